@@ -1,0 +1,102 @@
+package controlproto
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"syscall"
+	"time"
+)
+
+// hostWait is how long a host waits on a client: for its line, for it to take
+// the reply, and for it to hang up after a bearer.
+const hostWait = time.Second
+
+// Read reads the one request of a connection, waiting at most a second. It
+// refuses another user's Unix socket. Answer an error with [Refusal], unless
+// it is an [*UnknownCommandError] for a verb of your own.
+func (d Decoder) Read(conn net.Conn) (Request, error) {
+	if err := checkPeer(conn); err != nil {
+		return Request{}, err
+	}
+	if err := conn.SetReadDeadline(time.Now().Add(hostWait)); err != nil {
+		return Request{}, err
+	}
+	defer conn.SetReadDeadline(time.Time{}) //nolint:errcheck // fails only once conn is closed
+	data, err := readLine(conn, maxLine)
+	if err != nil {
+		return Request{}, fmt.Errorf("%w: the line lacks its LF: %w", ErrMalformed, err)
+	}
+	return d.Decode(data)
+}
+
+// readLine reads until it has an LF or limit bytes. It asks for one byte more
+// than the limit, so that whatever came with the line is seen.
+func readLine(r io.Reader, limit int) ([]byte, error) {
+	buf := make([]byte, limit+1)
+	for n := 0; ; {
+		m, err := r.Read(buf[n:])
+		if n += m; n >= limit || bytes.IndexByte(buf[n-m:n], '\n') >= 0 {
+			return buf[:n], nil
+		}
+		if errors.Is(err, io.EOF) {
+			return nil, io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// WriteReply writes the reply to verb, which is "" when no request was read.
+// If the reply cannot be encoded, the client gets a refusal and the caller the
+// error.
+//
+// After a bearer it waits up to a second for the client to hang up, and any
+// error matches [ErrUndelivered].
+func WriteReply(conn net.Conn, verb Verb, reply Reply) error {
+	line, err := reply.Encode(verb)
+	if err != nil {
+		line, _ = Refusal(fmt.Errorf("the host acted, but cannot send its reply: %w", err)).Encode(verb)
+	}
+	err = errors.Join(err, writeLine(conn, line))
+	if reply.Bearer.Reveal() == "" {
+		return err
+	}
+	if err == nil && (verb != VerbGrant || !reply.OK) {
+		err = errors.New("only a successful reply to grant carries one")
+	}
+	if err == nil {
+		err = awaitHangUp(conn)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUndelivered, err)
+	}
+	return nil
+}
+
+func writeLine(conn net.Conn, line []byte) error {
+	if err := conn.SetWriteDeadline(time.Now().Add(hostWait)); err != nil {
+		return err
+	}
+	defer conn.SetWriteDeadline(time.Time{}) //nolint:errcheck // fails only once conn is closed
+	_, err := conn.Write(line)
+	return err
+}
+
+// awaitHangUp catches a client that left with the reply still in the kernel's
+// buffer. The write succeeded then, but the close arrives as a reset.
+func awaitHangUp(conn net.Conn) error {
+	if c, ok := conn.(interface{ CloseWrite() error }); ok {
+		_ = c.CloseWrite() // frees a client that reads to the end
+	}
+	if conn.SetReadDeadline(time.Now().Add(hostWait)) != nil {
+		return nil
+	}
+	if _, err := conn.Read(make([]byte, 1)); errors.Is(err, syscall.ECONNRESET) {
+		return err
+	}
+	return nil
+}

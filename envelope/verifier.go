@@ -1,0 +1,129 @@
+package envelope
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/grantwire/grantwire/internal/hook"
+)
+
+// Config is what a [Verifier] needs.
+type Config struct {
+	// Audience is this service's name. Required.
+	Audience Audience
+
+	// Exactly one of Keys and Registry says who may sign for an address.
+	Keys     Keys
+	Registry Registry
+
+	// Nonces remembers accepted envelopes. Required: see [OpenDirStore].
+	// Verifiers of one audience must share it.
+	Nonces NonceStore
+
+	// PastSkew and FutureSkew narrow the window of freshness. Zero means
+	// [MaxSkew], which is also the most.
+	PastSkew, FutureSkew Seconds
+
+	// Now is the clock. Nil means [time.Now].
+	Now func() time.Time
+
+	// Accelerator speeds up returning signers. Zero means crypto/ed25519.
+	Accelerator Accelerator
+}
+
+// An Accelerator comes from package envelope/fastverify. No other code can make
+// one, so it is no way to skip the check.
+type Accelerator = hook.Accelerator
+
+// A Registry checks an envelope's signature for a verifier that has no keys.
+type Registry interface {
+	// Approve returns the result of [Keyring.Verify] on the registry's verdict.
+	Approve(ctx context.Context, signed Signed) (Approval, error)
+}
+
+// A Verifier accepts each good request once. It is safe for concurrent use.
+type Verifier struct{ config Config }
+
+// NewVerifier checks config.
+func NewVerifier(config Config) (*Verifier, error) {
+	if err := config.Audience.Check(); err != nil {
+		return nil, err
+	}
+	switch {
+	case (config.Keys == nil) == (config.Registry == nil):
+		return nil, errors.New("envelope: set one of Config.Keys and Config.Registry")
+	case config.Nonces == nil:
+		return nil, errors.New("envelope: Config.Nonces is required, or requests could be replayed; see OpenDirStore")
+	case config.PastSkew > MaxSkew || config.FutureSkew > MaxSkew:
+		return nil, fmt.Errorf("envelope: a skew is a number of seconds, at most %d", MaxSkew)
+	}
+	config.PastSkew = cmp.Or(config.PastSkew, MaxSkew)
+	config.FutureSkew = cmp.Or(config.FutureSkew, MaxSkew)
+	return &Verifier{config}, nil
+}
+
+// A Sender is who signed a request that passed every check.
+type Sender struct {
+	Address Address
+	Time    UnixTime
+	Nonce   Nonce
+}
+
+// Verify checks form, signature, freshness, audience, body and replay, in that
+// order. So body is read only for a fresh envelope from a known sender, and
+// only a request that passes all else spends its nonce. A nil body is an empty
+// one.
+//
+// Verify reads body to its end: bound it, and act on its bytes only afterwards.
+func (v *Verifier) Verify(ctx context.Context, signed Signed, body io.Reader) (Sender, error) {
+	c := &v.config
+	e, err := Parse(signed.Envelope)
+	if err != nil {
+		return Sender{}, err
+	}
+	if err := v.checkSignature(ctx, e, signed); err != nil {
+		return Sender{}, err
+	}
+	if err := checkFresh(e.Time, readClock(c.Now), c.PastSkew, c.FutureSkew); err != nil {
+		return Sender{}, err
+	}
+	if e.Audience != c.Audience {
+		return Sender{}, fmt.Errorf("%w: %s, not %s", ErrWrongAudience, e.Audience, c.Audience)
+	}
+	hash, err := hashBody(body)
+	if err != nil {
+		return Sender{}, err
+	}
+	if hash != e.BodyHash {
+		return Sender{}, ErrWrongBody
+	}
+	// A slow body can outlast the window.
+	now := readClock(c.Now)
+	if err := checkFresh(e.Time, now, c.PastSkew, c.FutureSkew); err != nil {
+		return Sender{}, err
+	}
+	err = c.Nonces.Spend(ctx, Claim{e.Address, e.Nonce, e.Time, now, c.FutureSkew})
+	if err != nil {
+		return Sender{}, refusalOrUnavailable(err, "nonce store", ErrReplay, ErrStale)
+	}
+	return Sender{e.Address, e.Time, e.Nonce}, nil
+}
+
+func (v *Verifier) checkSignature(ctx context.Context, e Envelope, signed Signed) error {
+	sig, err := parseSignature(signed.Signature)
+	if err != nil {
+		return err
+	}
+	if v.config.Keys != nil {
+		return checkSigned(ctx, v.config.Keys, e.Address, signed.Envelope, sig, v.config.Accelerator)
+	}
+	approval, err := v.config.Registry.Approve(ctx, signed)
+	if err == nil {
+		err = approval.verdict.approves(e)
+	}
+	return refusalOrUnavailable(err, "registry", ErrDenied)
+}
