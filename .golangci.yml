@@ -19,6 +19,7 @@ linters:
       excludes:
         - G104 # errcheck's job
         - G304 # opening a path that the user names is what these programs are for
+        - G703 # the same, found by taint analysis
     depguard:
       rules:
         # Each core package stands alone, so a reviewer can read it alone. The

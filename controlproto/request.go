@@ -2,6 +2,7 @@ package controlproto
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/grantwire/grantwire/internal/wire"
 )
@@ -112,4 +113,11 @@ func (r Request) Encode() ([]byte, error) {
 		return fmt.Appendf(nil, "mcp grant-v2 %s\n", r.grant.blob()), nil
 	}
 	return nil, fmt.Errorf("%w: the zero Request asks for nothing", ErrMalformed)
+}
+
+// Fields returns the request's line cut at its spaces, for a verb that a host
+// still handles with its old code.
+func (r Request) Fields() []string {
+	line, _ := r.Encode()
+	return strings.Fields(string(line))
 }

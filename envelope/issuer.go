@@ -14,9 +14,8 @@ const maxJudged = 8 << 10
 
 // IssuerConfig is what an [Issuer] needs.
 type IssuerConfig struct {
-	// KeyID names Key, the registry's own Ed25519 key. Both are required.
+	// KeyID names the registry's own key. Required.
 	KeyID KeyID
-	Key   crypto.Signer
 
 	// Keys finds the senders' keys. Required.
 	Keys Keys
@@ -36,17 +35,16 @@ type Issuer struct {
 	key    signingKey
 }
 
-// NewIssuer checks config.
-func NewIssuer(config IssuerConfig) (*Issuer, error) {
+// NewIssuer takes the registry's own Ed25519 key.
+func NewIssuer(key crypto.Signer, config IssuerConfig) (*Issuer, error) {
 	if config.KeyID == "" || config.Keys == nil {
 		return nil, errors.New("envelope: IssuerConfig needs a KeyID and Keys")
 	}
-	key, err := newSigningKey(config.Key)
+	k, err := newSigningKey(key)
 	if err != nil {
 		return nil, err
 	}
-	config.Key = nil // or printing the Issuer would print it
-	return &Issuer{config, key}, nil
+	return &Issuer{config, k}, nil
 }
 
 // Keyring returns what a client must pin to trust this issuer.

@@ -57,7 +57,7 @@ func (s *scanner) err(kind string) error {
 // hexValues has 0xff for all but lower-case hex digits.
 var hexValues = func() (table [256]byte) {
 	for c := range table {
-		table[c] = byte(strings.IndexByte("0123456789abcdef", byte(c))) //nolint:gosec // -1 is meant to wrap
+		table[c] = byte(strings.IndexByte("0123456789abcdef", byte(c)))
 	}
 	return table
 }()

@@ -1,0 +1,234 @@
+package controlproto_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	cp "github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/internal/leaktest"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
+func wantErr(t *testing.T, err, class error) {
+	t.Helper()
+	if !errors.Is(err, class) {
+		t.Errorf("got error %v, want %v", err, class)
+	}
+}
+
+func b64(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s)) }
+
+const someID = "VT-WQXscYuj6_yrOR0Wvjw"
+
+var hostileGrant = cp.Grant{
+	Label:  must(cp.ParseLabel("Agent control 86400")),
+	Scopes: cp.Observe,
+	TTL:    must(cp.ParseTTL("900")),
+}
+
+func TestEveryVerbRoundTrips(t *testing.T) {
+	for line, req := range map[string]cp.Request{
+		"ping":                      must(cp.NewRequest(cp.VerbPing)),
+		"stop":                      must(cp.NewRequest(cp.VerbStop)),
+		"attach":                    must(cp.NewRequest(cp.VerbAttach)),
+		"mcp list":                  must(cp.NewRequest(cp.VerbList)),
+		"mcp revoke-all":            must(cp.NewRequest(cp.VerbRevokeAll)),
+		"resize 65535 0":            cp.NewResize(cp.Size{Cols: 65535}),
+		"resize 0 65535":            cp.NewResize(cp.Size{Rows: 65535}),
+		"mcp revoke " + someID:      must(cp.NewRevoke(must(cp.ParseGrantID(someID)))),
+		"rotate " + b64("now stop"): must(cp.NewRotate(must(cp.ParsePassword("now stop")))),
+		"mcp grant-v2 " + b64(`{"label":"Agent control 86400","scopes":"observe","ttl":900}`): must(cp.NewGrant(hostileGrant)),
+	} {
+		if got := must(req.Encode()); string(got) != line+"\n" {
+			t.Errorf("%v encodes to %q, want %q", req, got, line)
+		}
+		got, err := cp.Decoder{}.Decode([]byte(line + "\r\n"))
+		if err != nil || got.Verb() != req.Verb() || got.Size() != req.Size() || got.Grant() != req.Grant() ||
+			got.GrantID() != req.GrantID() || got.Password().Reveal() != req.Password().Reveal() {
+			t.Errorf("%q decodes to %#v, %v", line, got, err)
+		}
+	}
+}
+
+func TestZeroValuesMakeNoRequest(t *testing.T) {
+	wantErr(t, errOf(cp.Request{}.Encode()), cp.ErrMalformed)
+	wantErr(t, errOf(cp.NewRequest(cp.VerbGrant)), cp.ErrMalformed)
+	wantErr(t, errOf(cp.NewRequest("ping\nstop")), cp.ErrMalformed)
+	wantErr(t, errOf(cp.NewRotate(cp.Password{})), cp.ErrBadPassword)
+	wantErr(t, errOf(cp.NewRevoke(cp.GrantID{})), cp.ErrMalformed)
+	for _, scopes := range []cp.Scopes{0, 4} {
+		wantErr(t, errOf(cp.NewGrant(cp.Grant{Scopes: scopes})), cp.ErrBadScopes)
+		if scopes.Has(cp.ScopeObserve) || scopes.List() != nil || scopes.String() != "invalid scopes" {
+			t.Errorf("Scopes(%d) has authority", scopes)
+		}
+	}
+}
+
+func TestDecodeRefusals(t *testing.T) {
+	for class, lines := range map[error][]string{
+		cp.ErrMalformed: {
+			"", "\n", "ping", "ping \n", " ping\n", "ping x\n", "ping\r\r\n", "ping\n\n", "mcp list x\n",
+			"resize 1\n", "resize 1 2 3\n", "resize 65536 1\n", "resize 1 65536\n", "resize +1 1\n", "resize 1 x\n",
+			"rotate\n", "rotate YQ==\n", "rotate YQ YQ\n", "mcp revoke\n", "mcp revoke " + someID + " x\n",
+			"mcp revoke " + someID[1:] + "\n", "mcp revoke " + strings.Replace(someID, "_", "/", 1) + "\n",
+			"mcp grant-v2\n", "mcp grant-v2 = \n", "mcp grant-v2 =\n", "mcp grant-v2 " + b64("{}") + "\n",
+			"mcp grant a\n", "mcp grant a observe 1 2\n", "mcp grant  observe 900\n",
+			"mcp\tgrant a control 9\n", "mcp grant\u00a0a control 9\n", "title a\tb\n", "title \xff\n",
+		},
+		cp.ErrTooLarge:       {strings.Repeat("x", 2048) + "\n", "mcp grant-v2 " + strings.Repeat("A", 1537) + "\n"},
+		cp.ErrUnknownCommand: {strings.Repeat("x", 2047) + "\n", "mcp\n", "mcp ping\n", "list\n"},
+		cp.ErrBadLabel:       {"mcp grant \u2003a observe\n", "mcp grant a\x1b observe\n"},
+		cp.ErrBadScopes: {
+			"mcp grant a observe,\n", "mcp grant a observe,control\n", "mcp grant a observe,interrupt\n",
+			"mcp grant a " + strings.Repeat("observe,", 14) + "input,input,input\n",
+		},
+		cp.ErrBadTTL:      {"mcp grant a observe +1\n"},
+		cp.ErrBadPassword: {"rotate " + b64(strings.Repeat("x", 1025)) + "\n"},
+	} {
+		for _, line := range lines {
+			if _, err := (cp.Decoder{LegacyGrant: true}).Decode([]byte(line)); !errors.Is(err, class) {
+				t.Errorf("%.40q: got %v, want %v", line, err, class)
+			}
+		}
+	}
+}
+
+func TestRefusalNamesTheByte(t *testing.T) {
+	for line, want := range map[string]string{"resize 1  2\n": "byte 9:", "ping": "byte 4:", "ping\nx": "byte 5:"} {
+		if _, err := (cp.Decoder{}).Decode([]byte(line)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q in it", line, err, want)
+		}
+	}
+}
+
+func TestLegacyGrantIsOffAndNeverHandedOn(t *testing.T) {
+	_, err := cp.Decoder{}.Decode([]byte("mcp grant a control 60\n"))
+	wantErr(t, err, cp.ErrUnknownCommand)
+	if _, handedOn := errors.AsType[*cp.UnknownCommandError](err); handedOn {
+		t.Error("a host would pass the legacy grant to its own parser")
+	}
+}
+
+func TestScopes(t *testing.T) {
+	all := []cp.Scope{cp.ScopeObserve, cp.ScopeInput, cp.ScopeInterrupt}
+	for text, n := range map[string]int{
+		"observe": 1, "observe,observe": 1, "control": 2, "input,observe": 2, "controlInterrupt": 3,
+		"interrupt,input,observe": 3, strings.Repeat("input,", 16) + "interrupt,observe,observe"[:17] + ",observe,input": 3,
+	} {
+		scopes := must(cp.ParseScopes(text))
+		if !slices.Equal(scopes.List(), all[:n]) {
+			t.Errorf("%q is %v", text, scopes.List())
+		}
+		for i, scope := range all {
+			if scopes.Has(scope) != (i < n) {
+				t.Errorf("%q: Has(%v) is wrong", text, scope)
+			}
+		}
+	}
+}
+
+func TestNewTTLNeverLengthens(t *testing.T) {
+	for _, d := range []time.Duration{-time.Hour, 0, time.Second - 1} {
+		wantErr(t, errOf(cp.NewTTL(d)), cp.ErrBadTTL)
+	}
+	for _, d := range []time.Duration{time.Second, 2*time.Second - 1} {
+		if got := must(cp.NewTTL(d)).Seconds(); got != 1 {
+			t.Errorf("%v is %d s", d, got)
+		}
+	}
+}
+
+func TestIDs(t *testing.T) {
+	seen := map[cp.SessionID]bool{}
+	for range 1000 {
+		id := cp.NewSessionID()
+		if seen[id] || strings.HasPrefix(id.String(), "-") || must(cp.ParseSessionID(id.String())) != id {
+			t.Fatalf("bad session id %v", id)
+		}
+		seen[id] = true
+	}
+	session, grant := cp.NewSessionID(), cp.NewGrantID()
+	must(cp.ParseGrantID(grant.String()))
+	if got := must(json.Marshal([]any{session, grant})); string(got) != fmt.Sprintf("[%q,%q]", session, grant) {
+		t.Errorf("JSON is %s", got)
+	}
+}
+
+func TestHugeLineCostsNoMore(t *testing.T) {
+	cost := func(size int) float64 {
+		line := append(bytes.Repeat([]byte{'x'}, size), '\n')
+		return testing.AllocsPerRun(5, func() { wantErr(t, errOf(cp.Decoder{}.Decode(line)), cp.ErrTooLarge) })
+	}
+	if small, huge := cost(3<<10), cost(64<<20); huge > small+2 { // the race detector empties fmt's pool at random
+		t.Errorf("%v allocations for 64 MiB, %v for 3 KiB", huge, small)
+	}
+}
+
+func TestSecretsNeverPrint(t *testing.T) {
+	const secret = "correct-horse-battery"
+	password, bearer := must(cp.ParsePassword(secret)), must(cp.ParseBearer(secret))
+	leaktest.Check(t, password, []byte(secret))
+	leaktest.Check(t, bearer, []byte(secret))
+	leaktest.Check(t, must(cp.NewRotate(password)), []byte(secret))
+	leaktest.Check(t, cp.Reply{Bearer: bearer, Password: password}, []byte(secret))
+	for _, err := range []error{
+		errOf(cp.ParsePassword(secret + "\n")),
+		errOf(cp.ParseBearer(secret + " ")),
+		errOf(cp.Decoder{}.Decode([]byte("rotate " + secret + "!\n"))),
+		errOf(cp.Decoder{}.Decode([]byte("rotat " + b64(secret) + "\n"))),
+		errOf(cp.DecodeReply(cp.VerbGrant, []byte(`{"ok":"`+secret+`"}`+"\n"))),
+		errOf(cp.DecodeReply(cp.VerbList, []byte(`{"ok":true,"grants":[{"created_at":"`+secret+`"}]}`+"\n"))),
+	} {
+		if err == nil {
+			t.Fatal("no refusal")
+		}
+		leaktest.Check(t, err, []byte(secret))
+	}
+}
+
+func TestTextDisplay(t *testing.T) {
+	for _, readable := range []string{
+		`plain "text" é 日本語 �`, "👩\u200d💻", "👩🏽\u200d💻", "❤\ufe0f\u200d🔥", "🙂\u200d↔\ufe0f", "🐈\u200d⬛",
+		"1\ufe0f\u20e3", "©\ufe0f", "☺\ufe0e", "\U0001fae9", "می\u200cخواهم", "क्\u200dष",
+	} {
+		if got := cp.Text(readable).String(); got != readable {
+			t.Errorf("%+q shows as %+q", readable, got)
+		}
+	}
+	for text, want := range map[cp.Text]string{
+		"\x1b[2J\r\n\x7f\u009b": `\x1b[2J\r\n\x7f\u009b`,
+		"a\u202eb\u2066\u061c":  `a\u202eb\u2066\u061c`,
+		"a\u200db\u200cc\u200b": `a\u200db\u200cc\u200b`,
+		"\u2028\u00a0\ufeff":    `\u2028\u00a0\ufeff`,
+		"\u3164\u2800\u034f":    `\u3164\u2800\u034f`,
+		"a\ufe0f1\ufe0f":        `a\ufe0f1\ufe0f`,
+		"👩\u200d\u200d💻\u200d":  `👩\u200d\u200d💻\u200d`,
+		"👩\u200c💻\ufe01":        `👩\u200c💻\ufe01`,
+		"❤\ufe0f\ufe0f":         "❤\ufe0f" + `\ufe0f`,
+		"م\u200ca\u200cم":       `م\u200ca\u200cم`,
+		"\U000e0041\xff":        `\U000e0041\xff`,
+		`\x1b`:                  `\\x1b`,
+	} {
+		if got := fmt.Sprint(text); got != want {
+			t.Errorf("%+q shows as %s, want %s", string(text), got, want)
+		}
+	}
+	if got := fmt.Sprint(must(cp.ParseLabel("\u202e")), cp.Scope("\n")); got != `\u202e\n` {
+		t.Errorf("a label and a scope show as %q", got)
+	}
+}

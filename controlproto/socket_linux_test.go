@@ -1,0 +1,94 @@
+package controlproto_test
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	cp "github.com/grantwire/grantwire/controlproto"
+)
+
+const nobody = 65534
+
+// asNobody runs do on a thread of another user, which then ends. That user
+// keeps root's access to files, so that only peer credentials can stop it.
+func asNobody[T any](t *testing.T, do func() (T, error)) (value T) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("changing users needs root")
+	}
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		var err error
+		if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, 0, nobody, 0); errno != 0 {
+			err = errno
+		} else if err = unix.Setfsuid(0); err == nil {
+			value, err = do()
+		}
+		done <- err
+	}()
+	check(t, <-done)
+	return value
+}
+
+func TestClientSendsNothingToAnotherUser(t *testing.T) {
+	path := filepath.Dir(socketPath(t))
+	l := asNobody(t, func() (net.Listener, error) { return net.Listen("unix", path) })
+	defer l.Close()
+	ownDialer := cp.Client{Dial: func(context.Context) (net.Conn, error) { return net.Dial("unix", path) }}
+	for _, c := range []cp.Client{cp.NewClient(path), ownDialer} {
+		wantErr(t, errOf(c.Rotate(t.Context(), must(cp.ParsePassword("hunter2")))), fs.ErrPermission)
+		if got := must(io.ReadAll(must(l.Accept()))); len(got) != 0 {
+			t.Errorf("the other user read %q", got)
+		}
+	}
+}
+
+func TestHostHearsNothingFromAnotherUser(t *testing.T) {
+	path := socketPath(t)
+	serve(t, &cp.Server{}, must(cp.Listen(path)))
+	conn := asNobody(t, func() (net.Conn, error) { return net.Dial("unix", path) })
+	if got := must(io.ReadAll(conn)); len(got) != 0 {
+		t.Errorf("the other user read %q", got)
+	}
+
+	// A host with its own listener is covered by Read.
+	l := must(net.Listen("unix", path+"2"))
+	defer l.Close()
+	must(io.WriteString(asNobody(t, func() (net.Conn, error) { return net.Dial("unix", path+"2") }), "stop\n"))
+	wantErr(t, errOf(cp.Decoder{}.Read(must(l.Accept()))), fs.ErrPermission)
+
+	check(t, os.Chown(filepath.Dir(path), nobody, nobody))
+	wantErr(t, errOf(cp.Listen(path+"3")), fs.ErrPermission)
+}
+
+func TestBearerLeftUnreadIsRevoked(t *testing.T) {
+	b, path := newBook(), socketPath(t)
+	serve(t, &cp.Server{Grants: b, Logger: quiet}, must(cp.Listen(path)))
+	conn := must(net.Dial("unix", path))
+	must(conn.Write(must(must(cp.NewGrant(hostileGrant)).Encode())))
+	must(conn.Read(make([]byte, 1))) // so the host's write has succeeded
+	conn.Close()
+	b.want(t, hostileMint, revoked)
+}
+
+func TestClientWaitsOutAFullBacklog(t *testing.T) {
+	path := filepath.Dir(socketPath(t))
+	fd := must(unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0))
+	defer unix.Close(fd)
+	check(t, unix.Bind(fd, &unix.SockaddrUnix{Name: path}))
+	check(t, unix.Listen(fd, 0))
+	defer must(net.Dial("unix", path)).Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	wantErr(t, cp.NewClient(path).Stop(ctx), context.DeadlineExceeded)
+}

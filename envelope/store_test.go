@@ -1,0 +1,216 @@
+package envelope_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/internal/osfile"
+)
+
+// claim dates nonce n at epoch+at, on a clock at epoch+now.
+func claim(n uint64, at, now envelope.UnixTime) envelope.Claim {
+	c := envelope.Claim{Address: address, Time: epoch + at, Now: epoch + now, FutureSkew: envelope.MaxSkew}
+	binary.BigEndian.PutUint64(c.Nonce[:], n)
+	return c
+}
+
+func spend(t *testing.T, s envelope.NonceStore, c envelope.Claim, want error) {
+	t.Helper()
+	wantErr(t, s.Spend(t.Context(), c), want)
+}
+
+func openDir(dir string) *envelope.DirStore {
+	return must(envelope.OpenDirStore(envelope.DirConfig{Path: dir}))
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestMemoryStoreWarmsUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := config()
+		c.Now, c.FutureSkew, c.Nonces = nil, 5, envelope.NewMemoryStore(envelope.MemoryConfig{})
+		time.Sleep(5 * time.Second)
+		err := verify(c, signAt(time.Now().Unix()), nil)
+		if wantErr(t, err, envelope.ErrUnavailable); !strings.Contains(fmt.Sprint(err), "for 1 s more") {
+			t.Errorf("%v does not say how long", err)
+		}
+		time.Sleep(time.Second)
+		wantErr(t, verify(c, signAt(time.Now().Unix()), nil), nil)
+		wantErr(t, verify(c, signAt(time.Now().Unix()-1), nil), envelope.ErrUnavailable)
+	})
+}
+
+func TestFullStoreMakesRoomOnlyByExpiry(t *testing.T) {
+	for _, s := range []envelope.NonceStore{
+		envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: 4, UnsafeSkipWarmUp: true}),
+		must(envelope.OpenDirStore(envelope.DirConfig{Path: filepath.Join(t.TempDir(), "d"), Capacity: 4})),
+	} {
+		spend(t, s, claim(1, -300, 0), nil)
+		spend(t, s, claim(2, -299, 0), nil)
+		spend(t, s, claim(3, 0, 0), envelope.ErrStoreFull)
+		spend(t, s, claim(1, -300, 0), envelope.ErrReplay)
+		spend(t, s, claim(3, 0, 1), nil)
+		spend(t, s, claim(2, -299, 1), envelope.ErrReplay)
+		spend(t, s, claim(1, -300, 0), envelope.ErrStale)
+		spend(t, s, claim(4, 302, 1), envelope.ErrStale)
+		for node, want := range []error{nil, nil, envelope.ErrStoreFull} {
+			c := claim(3, 0, 1)
+			c.Address = envelope.NewAddress(1, uint32(node))
+			spend(t, s, c, want)
+		}
+		spend(t, s, claim(3, 0, 300), envelope.ErrReplay)
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		wantErr(t, s.Spend(ctx, claim(9, 300, 300)), envelope.ErrUnavailable)
+	}
+}
+
+func TestDirStoreRemembersAcrossRestartsAndRewrites(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "a", "b")
+	running := openDir(dir)
+	spend(t, running, claim(1, 0, 0), nil)
+	spend(t, openDir(dir), claim(2, 1, 0), nil)
+	spend(t, openDir(dir), claim(3, 600, 300), nil)
+	spend(t, openDir(dir), claim(1, 0, 300), envelope.ErrReplay)
+	spend(t, openDir(dir), claim(4, -1, 0), envelope.ErrStale)
+
+	spend(t, openDir(dir), claim(4, 301, 301), nil) // drops the first record
+	if size := must(os.Stat(filepath.Join(dir, "nonces"))).Size(); size != 4*32 {
+		t.Errorf("the file has %d bytes, want a header and three records", size)
+	}
+	for _, s := range []*envelope.DirStore{running, openDir(dir)} {
+		spend(t, s, claim(1, 0, 0), envelope.ErrStale)
+		spend(t, s, claim(2, 1, 0), envelope.ErrReplay)
+		spend(t, s, claim(3, 600, 301), envelope.ErrReplay)
+		spend(t, s, claim(4, 301, 301), envelope.ErrReplay)
+	}
+}
+
+// The file was written by the first release, and must open in every later one.
+func TestDirStoreOpensVersion1(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "d")
+	check(t, os.Mkdir(dir, 0o700))
+	check(t, os.WriteFile(filepath.Join(dir, "nonces"), must(os.ReadFile("testdata/nonces-v1")), 0o600))
+	s := openDir(dir)
+	spend(t, s, claim(1, -10, 0), envelope.ErrReplay)
+	spend(t, s, claim(2, 10, 0), envelope.ErrReplay)
+	spend(t, s, claim(3, -296, 0), envelope.ErrStale)
+	spend(t, s, claim(3, -295, 0), nil)
+}
+
+func TestDirStoreAfterACrashOrDamage(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "d")
+	file, running := filepath.Join(dir, "nonces"), openDir(dir)
+	spend(t, running, claim(1, 0, 0), nil)
+	whole := must(os.ReadFile(file))
+	put := func(parts ...[]byte) { check(t, os.WriteFile(file, slices.Concat(parts...), 0o600)) }
+
+	for _, unfinished := range [][]byte{whole[32:63], make([]byte, 32)} {
+		put(whole, unfinished)
+		spend(t, openDir(dir), claim(2, 0, 0), nil)
+		spend(t, openDir(dir), claim(1, 0, 0), envelope.ErrReplay)
+		spend(t, openDir(dir), claim(2, 0, 0), envelope.ErrReplay)
+	}
+	damaged := [][]byte{nil, slices.Concat(whole[:32], make([]byte, 32), whole[32:])}
+	for i := range whole {
+		flipped := bytes.Clone(whole)
+		flipped[i] ^= 1
+		damaged = append(damaged, flipped)
+	}
+	for _, data := range damaged {
+		put(data)
+		wantErr(t, errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})), envelope.ErrUnavailable)
+		if !bytes.Equal(must(os.ReadFile(file)), data) {
+			t.Fatal("a damaged file was changed")
+		}
+	}
+	put(whole[:32])
+	spend(t, running, claim(2, 0, 0), envelope.ErrUnavailable)
+	check(t, os.Remove(file))
+	spend(t, running, claim(2, 0, 0), envelope.ErrUnavailable)
+	check(t, os.RemoveAll(dir))
+	spend(t, running, claim(2, 0, 0), envelope.ErrUnavailable)
+}
+
+func TestDirStoreRefusesABadPlace(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "file"), nil, 0o600))
+	for _, path := range []string{"", filepath.Join(dir, "file")} {
+		if errOf(envelope.OpenDirStore(envelope.DirConfig{Path: path})) == nil {
+			t.Errorf("opened %q", path)
+		}
+	}
+	if runtime.GOOS == "windows" {
+		return
+	}
+	for _, mode := range []fs.FileMode{0o720, 0o702} {
+		check(t, os.Chmod(dir, mode))
+		if err := errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})); !errors.Is(err, fs.ErrPermission) {
+			t.Errorf("mode %v: got %v", mode, err)
+		}
+	}
+}
+
+func TestDirStoreGivesUpOnAHeldLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := filepath.Join(t.TempDir(), "d")
+		s, lock := openDir(dir), must(os.Open(filepath.Join(dir, "lock")))
+		check(t, osfile.Lock(t.Context(), lock))
+		first := make(chan error)
+		go func() { first <- s.Spend(t.Context(), claim(1, 0, 0)) }()
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		wantErr(t, s.Spend(ctx, claim(1, 0, 0)), envelope.ErrUnavailable)
+		wantErr(t, <-first, envelope.ErrUnavailable)
+		lock.Close()
+		spend(t, s, claim(1, 0, 0), nil)
+	})
+}
+
+func TestDirStoreBetweenProcesses(t *testing.T) {
+	const claims, variable = 60, "ENVELOPE_TEST_DIR"
+	if dir := os.Getenv(variable); dir != "" {
+		s := openDir(dir)
+		for n := range envelope.UnixTime(claims) { // the clock runs on, so the file is rewritten too
+			if s.Spend(t.Context(), claim(uint64(n), 20*n, 20*n)) == nil {
+				fmt.Printf("accepted %d.\n", n)
+			}
+		}
+		return
+	}
+	dir := filepath.Join(t.TempDir(), "d")
+	outputs := make(chan []byte, 3)
+	for range cap(outputs) {
+		go func() {
+			child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$") //nolint:gosec // this test binary
+			child.Env = append(os.Environ(), variable+"="+dir)
+			outputs <- must(child.Output())
+		}()
+	}
+	all := string(slices.Concat(<-outputs, <-outputs, <-outputs))
+	for n := range claims {
+		if got := strings.Count(all, fmt.Sprintf("accepted %d.", n)); got != 1 {
+			t.Errorf("nonce %d was accepted %d times", n, got)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package envelope_test
+
+import (
+	"context"
+	"crypto/ed25519"
+	"encoding/base64"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/grantwire/grantwire/envelope"
+)
+
+var standing = envelope.Standing{Online: true, LastSeen: 7, KeyGeneration: 3}
+
+func newIssuer(s envelope.Standing, err error) *envelope.Issuer {
+	return must(envelope.NewIssuer(privateKey(9), envelope.IssuerConfig{
+		KeyID: "k", Keys: config().Keys, Now: clockAt(epoch),
+		Standing: func(context.Context, envelope.Address) (envelope.Standing, error) { return s, err },
+	}))
+}
+
+func TestVerdictYes(t *testing.T) {
+	issuer, signed := newIssuer(standing, nil), signAt(epoch-300)
+	j := must(issuer.Judge(t.Context(), signed))
+	e, ring := must(envelope.Parse(signed.Envelope)), issuer.Keyring()
+	v := must(ring.Verify(j.Signed, e)).Verdict()
+	if j.Cause != nil || !v.Valid || v.Address != address || v.Standing != standing || v.VerifiedAt != epoch {
+		t.Errorf("got %#v, %v", v, j.Cause)
+	}
+
+	wantErr(t, errOf(ring.Verify(j.Signed, must(envelope.Parse(signAt(epoch).Envelope)))), envelope.ErrWrongEnvelope)
+	wantErr(t, errOf(envelope.Keyring{"other": ring["k"]}.Verify(j.Signed, e)), envelope.ErrBadKey)
+	wantErr(t, errOf(envelope.Keyring{"k": newSigner(1).PublicKey()}.Verify(j.Signed, e)), envelope.ErrBadSignature)
+	wantErr(t, errOf(ring.Verify(envelope.SignedVerdict{Verdict: j.Signed.Verdict, KeyID: "k"}, e)), envelope.ErrMalformed)
+	wantErr(t, errOf(ring.Verify(envelope.SignedVerdict{Signature: j.Signed.Signature, KeyID: "k"}, e)), envelope.ErrMalformed)
+
+	v.Address = envelope.NewAddress(1, 1)
+	sig := base64.StdEncoding.EncodeToString(ed25519.Sign(privateKey(9), []byte(v.String())))
+	wantErr(t, errOf(ring.Verify(envelope.SignedVerdict{Verdict: v.String(), Signature: sig, KeyID: "k"}, e)), envelope.ErrWrongEnvelope)
+}
+
+func TestVerdictNoIsAnErrorAndTellsNothing(t *testing.T) {
+	good := signAt(epoch)
+	for cause, signed := range map[error]envelope.Signed{
+		envelope.ErrMalformed:    {Envelope: good.Envelope},
+		envelope.ErrBadSignature: must(newSigner(3).Sign(t.Context(), audience, nil)),
+		envelope.ErrStale:        signAt(epoch + 301),
+		envelope.ErrDenied:       good,
+	} {
+		issuer := newIssuer(standing, envelope.ErrDenied)
+		j := must(issuer.Judge(t.Context(), signed))
+		wantErr(t, j.Cause, cause)
+		approval, err := issuer.Keyring().Verify(j.Signed, must(envelope.Parse(signed.Envelope)))
+		wantErr(t, err, envelope.ErrDenied)
+		denied, ok := errors.AsType[*envelope.DeniedError](err)
+		if !ok || approval.Verdict().Valid || !strings.HasSuffix(denied.Verdict.String(), "|0001abcd1234|0|0|0|0|0|1790000000") {
+			t.Errorf("%v: got %v", cause, j.Signed)
+		}
+	}
+	j := must(newIssuer(standing, nil).Judge(t.Context(), envelope.Signed{Envelope: strings.Repeat("x", 8192)}))
+	if must(envelope.ParseVerdict(j.Signed.Verdict)).Valid {
+		t.Error("rubbish is valid")
+	}
+}
+
+func TestNoVerdictAtAll(t *testing.T) {
+	wantErr(t, errOf(newIssuer(standing, errDown).Judge(t.Context(), signAt(epoch))), envelope.ErrUnavailable)
+	wantErr(t, errOf(newIssuer(standing, nil).Judge(t.Context(), envelope.Signed{Envelope: strings.Repeat("x", 8193)})), envelope.ErrMalformed)
+	for _, s := range []envelope.Standing{{LastSeen: -1}, {KeyGeneration: -1}} {
+		wantErr(t, errOf(newIssuer(s, nil).Judge(t.Context(), signAt(epoch))), envelope.ErrMalformed)
+	}
+	for _, c := range []envelope.IssuerConfig{{KeyID: "k"}, {Keys: envelope.StaticKeys{}}} {
+		if errOf(envelope.NewIssuer(privateKey(9), c)) == nil {
+			t.Errorf("took %+v", c)
+		}
+	}
+	wantErr(t, errOf(envelope.NewIssuer(nil, envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{}})), envelope.ErrBadKey)
+}
+
+type registryFunc func(envelope.Signed) (envelope.Approval, error)
+
+func (f registryFunc) Approve(_ context.Context, s envelope.Signed) (envelope.Approval, error) {
+	return f(s)
+}
+
+func TestVerifierWithARegistry(t *testing.T) {
+	issuer := newIssuer(standing, nil)
+	honest := func(s envelope.Signed) (envelope.Approval, error) {
+		return issuer.Keyring().Verify(must(issuer.Judge(t.Context(), s)).Signed, must(envelope.Parse(s.Envelope)))
+	}
+	c, signed := config(), signAt(epoch)
+	c.Keys, c.Registry = nil, registryFunc(honest)
+	wantErr(t, verify(c, must(newSigner(3).Sign(t.Context(), audience, nil)), nil), envelope.ErrDenied)
+	wantErr(t, verify(c, must(newSigner(1).Sign(t.Context(), "other", nil)), nil), envelope.ErrWrongAudience)
+	wantErr(t, verify(c, signed, strings.NewReader("x")), envelope.ErrWrongBody)
+	wantErr(t, verify(c, signed, nil), nil)
+	wantErr(t, verify(c, signed, nil), envelope.ErrReplay)
+
+	for _, faulty := range []registryFunc{
+		func(envelope.Signed) (envelope.Approval, error) { return envelope.Approval{}, nil },
+		func(envelope.Signed) (envelope.Approval, error) { return honest(signed) },
+		func(envelope.Signed) (envelope.Approval, error) { return envelope.Approval{}, errDown },
+	} {
+		c.Registry = faulty
+		wantErr(t, verify(c, signAt(epoch), nil), envelope.ErrUnavailable)
+	}
+}

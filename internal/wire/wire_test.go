@@ -1,0 +1,118 @@
+package wire
+
+import (
+	"math"
+	"strings"
+	"testing"
+)
+
+func TestCheckText(t *testing.T) {
+	for text, want := range map[string]string{
+		"ab": "", " ~": "", "\ufffd": "", "\u00a0": "", "abcd": "",
+		"a":        "must be 2 to 4 bytes long",
+		"abcde":    "must be 2 to 4 bytes long",
+		"é\xff":    "must be UTF-8, and byte 2 is not",
+		"a\x1f":    "must have no control character, and byte 1 is one",
+		"\x7fa":    "must have no control character, and byte 0 is one",
+		"ab\u009f": "must have no control character, and byte 2 is one",
+	} {
+		if got := message(CheckText(text, 2, 4)); got != want {
+			t.Errorf("CheckText(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestParseDigits(t *testing.T) {
+	for text, want := range map[string]int64{"0": 0, "090": 90, "9223372036854775807": math.MaxInt64} {
+		if got, ok := ParseDigits(text); !ok || got != want {
+			t.Errorf("ParseDigits(%q) = %d, %t", text, got, ok)
+		}
+	}
+	for _, text := range []string{"", "/", ":", "+1", "-0", "1_0", "９", "9223372036854775808", "18446744073709551617"} {
+		if _, ok := ParseDigits(text); ok {
+			t.Errorf("ParseDigits took %q", text)
+		}
+	}
+}
+
+func TestBase64HasOneSpelling(t *testing.T) {
+	if got, ok := URL.AppendDecode([]byte("x"), []byte("-_8")); !ok || string(got) != "x\xfb\xff" {
+		t.Errorf("got %q, %t", got, ok)
+	}
+	for enc, texts := range map[Base64][]string{
+		URL: {"-_9", "-_8=", "+/8", "-_\r8", "-_8\n", "\r\n\r\n"},
+		Std: {"+/9=", "+/8", "-_8=", "+/\r8=", "+/8=\n"},
+	} {
+		for _, text := range texts {
+			if _, ok := enc.Decode(text); ok {
+				t.Errorf("took %q", text)
+			}
+		}
+	}
+}
+
+func TestReadObject(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"s":"a","n":1}`: "a 1",
+		" \t\r\n{ \"n\" : -0.5E+1 , \"s\" : \"\" } ": " -0.5E+1",
+		`{"\u0073":"\"\\\/\b\f\n\r\t","n":1e-9}`:     "\"\\/\b\f\n\r\t 1e-9",
+		`{"s":"é\u00E9\ud83e\udd8a\ufffd","n":90}`:   "éé🦊\ufffd 90",
+
+		``:                     "byte 0: want a JSON object",
+		`{}`:                   "byte 1: want a string",
+		`{"s":""}`:             `byte 7: missing key "n"`,
+		`{"n":1}`:              `byte 6: missing key "s"`,
+		`{"s":"" "n":1}`:       "byte 8: want a comma",
+		`{"s" ""}`:             "byte 5: want a colon",
+		`{"S":""}`:             "byte 1: unknown key (letter case counts)",
+		`{"s":"","\u0073":""}`: `byte 8: duplicate key "s"`,
+		`{"s":null}`:           "byte 5: want a string",
+		`{"s":"","n":1}x`:      "byte 14: nothing may follow the object",
+		`{"s":"","n":1,}`:      "byte 13: want the end of the object: no other key is allowed, and none twice",
+		"{\"s\":\"\x1f\"}":     "byte 6: the string is not closed, or has a bare control character",
+		"{\"s\":\"\x80\"}":     "byte 6: invalid UTF-8",
+		`{"s":"\x0041"}`:       "byte 6: invalid escape or lone surrogate",
+		`{"s":"\u+041"}`:       "byte 6: invalid escape or lone surrogate",
+		`{"s":"\u004`:          "byte 6: invalid escape or lone surrogate",
+		`{"s":"\u0041`:         "byte 12: the string is not closed, or has a bare control character",
+		`{"s":"\ud800\u0041"}`: "byte 6: invalid escape or lone surrogate",
+		`{"s":"\udc00\ud800"}`: "byte 6: invalid escape or lone surrogate",
+		`{"n":"1"}`:            "byte 5: want a number",
+		`{"n":01}`:             "byte 5: want a number",
+		`{"n":-}`:              "byte 5: want a number",
+		`{"n":1.}`:             "byte 5: want a number",
+		`{"n":.5}`:             "byte 5: want a number",
+		`{"n":1e+}`:            "byte 5: want a number",
+	} {
+		data, f := []byte(text), []Field{{Key: "s"}, {Key: "n", Number: true}}
+		got := message(ReadObject(data, f))
+		if got == "" {
+			got = string(data[f[0].Start:f[0].End]) + " " + string(data[f[1].Start:f[1].End])
+		}
+		if got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestQuote(t *testing.T) {
+	const text, quoted = "<é \"\\\x1f\u2028\u2029", `"<é \"\\\u001f\u2028\u2029"`
+	if got := string(AppendQuote(nil, text)); got != quoted {
+		t.Errorf("got %s, want %s", got, quoted)
+	}
+	if got, err := Unquote([]byte(quoted)); err != nil || got != text {
+		t.Errorf("got %q, %v", got, err)
+	}
+	for _, bad := range []string{"1", quoted + " ", strings.TrimSuffix(quoted, `"`)} {
+		if _, err := Unquote([]byte(bad)); err == nil {
+			t.Errorf("took %s", bad)
+		}
+	}
+}
+
+func message(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}

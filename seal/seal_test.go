@@ -1,0 +1,224 @@
+package seal_test
+
+import (
+	"bytes"
+	"crypto/ecdh"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/grantwire/grantwire/internal/leaktest"
+	"github.com/grantwire/grantwire/seal"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
+func wantErr(t *testing.T, err, class error) {
+	t.Helper()
+	if !errors.Is(err, class) {
+		t.Errorf("got error %v, want %v", err, class)
+	}
+}
+
+var (
+	team     = seal.Team{Session: "s", Requester: "u", Request: "r"}
+	versions = []seal.Version{seal.V2, seal.V3}
+	b64      = base64.RawURLEncoding.EncodeToString
+)
+
+func TestRoundTripAtTheLimits(t *testing.T) {
+	long := strings.Repeat("é", 128)
+	for _, version := range versions {
+		key := must(seal.NewRequestKey(version))
+		for _, binding := range []seal.Binding{team, seal.Team{Session: long, Requester: long, Request: long}, seal.Vault{Session: "s", Account: "u"}} {
+			for _, secret := range [][]byte{{0}, bytes.Repeat([]byte{0xff}, 8192)} {
+				to := must(seal.ParsePublicKey(key.PublicKey().String()))
+				sent := must(seal.Seal(to, binding, secret))
+				text := []byte(fmt.Sprintf("%-16384s", sent))
+				got := must(seal.ParseDelivery(text))
+				if got != sent || got.Version() != version || to.Version() != version || !bytes.Equal(must(key.Open(binding, got)).Reveal(), secret) {
+					t.Errorf("%s, %T: %d bytes did not come back", version, binding, len(secret))
+				}
+				wantErr(t, errOf(seal.ParseDelivery(append(text, ' '))), seal.ErrTooLarge)
+			}
+		}
+		wantErr(t, errOf(seal.Seal(key.PublicKey(), team, nil)), seal.ErrMalformed)
+		wantErr(t, errOf(seal.Seal(key.PublicKey(), team, make([]byte, 8193))), seal.ErrTooLarge)
+	}
+}
+
+func TestEveryFailureToOpenIsTheSame(t *testing.T) {
+	for _, version := range versions {
+		key := must(seal.NewRequestKey(version))
+		d := must(seal.Seal(key.PublicKey(), team, []byte("secret")))
+		errs := []error{errOf(key.Open(team, seal.Delivery{}))}
+		for _, other := range versions {
+			errs = append(errs, errOf(must(seal.NewRequestKey(other)).Open(team, d)))
+		}
+		for _, other := range []seal.Binding{
+			seal.Team{Session: "x", Requester: "u", Request: "r"}, seal.Team{Session: "s", Requester: "x", Request: "r"},
+			seal.Team{Session: "s", Requester: "u", Request: "x"}, seal.Vault{Session: "s", Account: "u"},
+		} {
+			errs = append(errs, errOf(key.Open(other, d)))
+		}
+		for i, err := range errs {
+			if !errors.Is(err, seal.ErrCannotOpen) || err.Error() != seal.ErrCannotOpen.Error() {
+				t.Errorf("%s, failure %d: %v", version, i, err)
+			}
+		}
+	}
+}
+
+func TestBadBindings(t *testing.T) {
+	key := must(seal.NewRequestKey(seal.V2))
+	d := must(seal.Seal(key.PublicKey(), team, []byte("secret")))
+	wantErr(t, errOf(key.Open(nil, d)), seal.ErrBadBinding)
+	for _, bad := range []string{"", "u\x00mcp-team:r", "\u0085", "\xff", strings.Repeat("x", 257)} {
+		for _, b := range []seal.Binding{
+			seal.Team{Session: bad, Requester: "u", Request: "r"}, seal.Team{Session: "s", Requester: bad, Request: "r"},
+			seal.Team{Session: "s", Requester: "u", Request: bad}, seal.Vault{Session: bad, Account: "u"}, seal.Vault{Session: "s", Account: bad},
+		} {
+			wantErr(t, b.Check(), seal.ErrBadBinding)
+			wantErr(t, errOf(key.Open(b, d)), seal.ErrBadBinding)
+			wantErr(t, errOf(seal.Seal(key.PublicKey(), b, []byte("x"))), seal.ErrBadBinding)
+		}
+	}
+}
+
+func TestBadKeys(t *testing.T) {
+	p256, xwing := must(seal.NewRequestKey(seal.V2)).PublicKey().String(), must(seal.NewRequestKey(seal.V3)).PublicKey().String()
+	for _, text := range []string{
+		"", p256 + "=", p256 + "\n", b64(make([]byte, 65)), "xwing." + p256, xwing[6:],
+		"xwing." + b64(bytes.Repeat([]byte{0xff}, 1216)), strings.Repeat("A", 1<<20),
+	} {
+		wantErr(t, errOf(seal.ParsePublicKey(text)), seal.ErrBadKey)
+	}
+	wantErr(t, errOf(seal.NewPublicKey(nil)), seal.ErrBadKey)
+	wantErr(t, errOf(seal.NewRequestKey("")), seal.ErrBadKey)
+	wantErr(t, errOf(seal.NewXWingKey(make([]byte, 31))), seal.ErrBadKey)
+	for _, key := range []ecdh.KeyExchanger{nil, (*ecdh.PrivateKey)(nil), must(ecdh.X25519().GenerateKey(rand.Reader))} {
+		wantErr(t, errOf(seal.NewP256Key(key)), seal.ErrBadKey)
+	}
+	wantErr(t, errOf(seal.Seal(seal.PublicKey{}, team, []byte("x"))), seal.ErrBadKey)
+	wantErr(t, errOf(seal.PrivateKey{}.Open(team, seal.Delivery{})), seal.ErrBadKey)
+
+	smallOrder := must(base64.RawURLEncoding.DecodeString(xwing[6:]))
+	clear(smallOrder[1184:])
+	wantErr(t, errOf(seal.Seal(must(seal.ParsePublicKey("xwing."+b64(smallOrder))), team, []byte("x"))), seal.ErrBadKey)
+}
+
+func TestBadDeliveries(t *testing.T) {
+	point, enc := must(seal.NewRequestKey(seal.V2)).PublicKey().String(), b64(make([]byte, 1120))
+	sealed := func(size int) string { return b64(make([]byte, size)) }
+	for _, c := range []struct {
+		k, s string
+		want error
+	}{
+		{point, "v2." + sealed(28), seal.ErrMalformed},
+		{point, "v2." + sealed(28+8193), seal.ErrTooLarge},
+		{enc, "v3." + sealed(16), seal.ErrMalformed},
+		{enc, "v3." + sealed(16+8193), seal.ErrTooLarge},
+		{point, "v3." + sealed(40), seal.ErrMalformed},
+		{enc, "v2." + sealed(40), seal.ErrBadKey},
+		{enc, "v4." + sealed(40), seal.ErrMalformed},
+		{point + "=", "v2." + sealed(40), seal.ErrMalformed},
+		{point, `v2.\n` + sealed(40), seal.ErrMalformed},
+		{point, `v2.` + sealed(40) + `","x":"`, seal.ErrMalformed},
+	} {
+		data := fmt.Appendf(nil, `{"k":"%s","s":"%s"}`, c.k, c.s)
+		before := bytes.Clone(data)
+		if _, err := seal.ParseDelivery(data); !errors.Is(err, c.want) || !bytes.Equal(data, before) {
+			t.Errorf("%.10s %.10s: got %v, want %v and the input unchanged", c.k, c.s, err, c.want)
+		}
+	}
+}
+
+// hardwareKey has only the methods of the interface.
+type hardwareKey struct {
+	ecdh.KeyExchanger
+	fault error
+}
+
+func (k *hardwareKey) ECDH(peer *ecdh.PublicKey) ([]byte, error) {
+	return must(k.KeyExchanger.ECDH(peer)), k.fault
+}
+
+func TestAnyKeyExchanger(t *testing.T) {
+	hardware := &hardwareKey{KeyExchanger: must(ecdh.P256().GenerateKey(rand.Reader))}
+	key := must(seal.NewP256Key(hardware))
+	d := must(seal.Seal(key.PublicKey(), team, []byte("secret")))
+	if got := must(key.Open(team, d)).Reveal(); string(got) != "secret" {
+		t.Errorf("got %q", got)
+	}
+	hardware.fault = errors.New("unplugged")
+	wantErr(t, errOf(key.Open(team, d)), seal.ErrCannotOpen)
+
+	sum := sha256.Sum256(hardware.PublicKey().Bytes())
+	h := hex.EncodeToString(sum[:])
+	if got, want := key.PublicKey().Fingerprint(), h[:4]+"-"+h[4:8]+"-"+h[8:12]+"-"+h[12:16]; got != want {
+		t.Errorf("fingerprint %s, want %s", got, want)
+	}
+}
+
+func TestJSON(t *testing.T) {
+	var sent, got struct {
+		Key      seal.PublicKey
+		Delivery seal.Delivery
+	}
+	if sent.Delivery.String() != "" || (seal.Secret{}).Reveal() != nil {
+		t.Error("zero values are not empty")
+	}
+	sent.Key = must(seal.NewRequestKey(seal.V2)).PublicKey()
+	sent.Delivery = must(seal.Seal(sent.Key, team, []byte("x")))
+	if err := json.Unmarshal(must(json.Marshal(sent)), &got); err != nil || got != sent {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestSecretsNeverPrint(t *testing.T) {
+	secret := []byte("thirty-two bytes, all secret....")
+	for _, key := range []seal.PrivateKey{must(seal.NewXWingKey(secret)), must(seal.NewP256Key(must(ecdh.P256().NewPrivateKey(secret))))} {
+		leaktest.Check(t, key, secret)
+		leaktest.Check(t, must(key.Open(team, must(seal.Seal(key.PublicKey(), team, secret)))), secret)
+	}
+	leaktest.Check(t, errOf(seal.ParseDelivery(secret)), secret)
+	leaktest.Check(t, errOf(seal.ParsePublicKey(b64(secret))), secret)
+}
+
+// The seals that shell.online publishes are not ours to copy. The test looks
+// for them beside the checkout.
+func TestUpstreamSeals(t *testing.T) {
+	for _, maker := range []string{"browser", "go"} {
+		t.Run(maker, func(t *testing.T) {
+			data, err := os.ReadFile("../../shared/upstream/vault-share-v2-" + maker + ".json")
+			if errors.Is(err, fs.ErrNotExist) {
+				t.Skip("shell.online's test seals are not here")
+			}
+			var v map[string]string
+			if err := json.Unmarshal(must(data, err), &v); err != nil {
+				t.Fatal(err)
+			}
+			key := must(seal.NewP256Key(must(ecdh.P256().NewPrivateKey(must(hex.DecodeString(v["recipient_private_key_hex"]))))))
+			d := must(seal.ParseDelivery(fmt.Appendf(nil, `{"k":%q,"s":%q}`, v["sender_public_key"], v["sealed"])))
+			got := must(key.Open(seal.Vault{Session: v["session_id"], Account: v["uid"]}, d))
+			if string(got.Reveal()) != v["password"] || key.PublicKey().String() != v["recipient_public_key"] {
+				t.Errorf("opened %q with the key %v", got.Reveal(), key.PublicKey())
+			}
+		})
+	}
+}
