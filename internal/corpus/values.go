@@ -87,5 +87,5 @@ func (v Values) Names() []string { return slices.Sorted(maps.Keys(v)) }
 
 // MarshalJSON writes the names in order, so that output is repeatable.
 func (v Values) MarshalJSON() ([]byte, error) {
-	return json.Marshal(map[string]jsontext.Value(v), json.Deterministic(true))
+	return json.Marshal(map[string]jsontext.Value(v), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/grantwire/grantwire/controlproto"
+)
+
+const detachKey = 0x1d // Ctrl-]
+
+func runAttach(cmd *cobra.Command, client controlproto.Client, _ []string) error {
+	ctx, detach := untilSignal(cmd)
+	defer detach()
+	conn, err := client.Attach(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	context.AfterFunc(ctx, func() { conn.Close() })
+
+	if term.IsTerminal(stdinFD()) {
+		state, err := term.MakeRaw(stdinFD())
+		if err != nil {
+			return err
+		}
+		defer cmd.PrintErrln("\nDetached.")
+		defer term.Restore(stdinFD(), state) //nolint:errcheck // nothing more can be done
+		cmd.PrintErr("Attached. Ctrl-] detaches.\r\n")
+		go followSize(ctx, client)
+		go func() {
+			copyUntilDetach(conn, os.Stdin)
+			detach()
+		}()
+	} else {
+		go func() {
+			// A failed write shows as the end of the output.
+			_, _ = io.Copy(conn, os.Stdin)
+			if c, ok := conn.(interface{ CloseWrite() error }); ok {
+				_ = c.CloseWrite()
+			}
+		}()
+	}
+	// A host that ends with our input unread resets the connection.
+	if _, err := io.Copy(cmd.OutOrStdout(), conn); ctx.Err() == nil && !errors.Is(err, syscall.ECONNRESET) {
+		return err
+	}
+	return nil
+}
+
+func copyUntilDetach(w io.Writer, r io.Reader) {
+	buf := make([]byte, 4096)
+	for {
+		n, err := r.Read(buf)
+		keys, _, detached := bytes.Cut(buf[:n], []byte{detachKey})
+		// After a failed write, the host's last output is still to be shown.
+		if _, _ = w.Write(keys); detached || err != nil {
+			return
+		}
+	}
+}
+
+// followSize tells the host each new size of this terminal. It polls, since
+// not every system has a signal for that.
+func followSize(ctx context.Context, client controlproto.Client) {
+	var last controlproto.Size
+	for tick := time.Tick(200 * time.Millisecond); ctx.Err() == nil; <-tick {
+		cols, rows, err := term.GetSize(stdinFD())
+		if size := (controlproto.Size{Cols: uint16(cols), Rows: uint16(rows)}); err == nil && size != last { //nolint:gosec // the kernel's are 16 bits too
+			last = size
+			_ = client.Resize(ctx, size) // a host may keep its own size
+		}
+	}
+}

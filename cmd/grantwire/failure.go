@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/grantwire/grantwire/internal/corpus"
+	"github.com/grantwire/grantwire/internal/replay"
+)
+
+const failureHeader = "go test fuzz v1"
+
+// mirrors lists the fuzz targets whose arguments are an operation's inputs, with
+// each argument's name and type.
+var mirrors = map[string]struct {
+	op   corpus.Op
+	args string
+}{
+	"FuzzControlDecode":  {"control.decode", "wire []byte"},
+	"FuzzGrantEncode":    {"grant.encode", "label string, scopes string, ttl string"},
+	"FuzzEnvelopeVerify": {"envelope.verify", "public_key string, envelope string, signature string, audience string, body []byte, now int64"},
+	"FuzzVerdictVerify":  {"verdict.verify", "public_key string, verdict string, signature string, envelope string"},
+	"FuzzSealOpen":       {"seal.open", "private_key []byte, xwing bool, session string, requester string, request string, vault bool, delivery []byte"},
+}
+
+// A failureFile is an input that go test -fuzz saved, at
+// PACKAGE/testdata/fuzz/TARGET/NAME.
+type failureFile struct {
+	path, target string
+	op           corpus.Op // empty if the target mirrors none
+	in           corpus.Values
+}
+
+func (f failureFile) id() string { return f.target + "/" + filepath.Base(f.path) }
+
+var fuzzValue = regexp.MustCompile(`^([\w\[\].]+)\((.*)\)$`)
+
+func parseFailureFile(path string, text []byte) (failureFile, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return failureFile{}, err
+	}
+	f := failureFile{path: abs, target: filepath.Base(filepath.Dir(abs)), in: corpus.Values{}}
+	if !strings.HasPrefix(f.target, "Fuzz") {
+		return failureFile{}, fmt.Errorf("%s: a failure file must be in a folder with its target's name, such as FuzzControlDecode", path)
+	}
+	var types, values []string
+	for line := range strings.Lines(strings.TrimPrefix(string(text), failureHeader)) {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		match := fuzzValue.FindStringSubmatch(line)
+		if match != nil && (match[1] == "string" || match[1] == "[]byte") {
+			match[2], err = strconv.Unquote(match[2])
+		}
+		if match == nil || err != nil {
+			return failureFile{}, fmt.Errorf("%s: value %d is not as go test writes it", path, len(values)+1)
+		}
+		types, values = append(types, match[1]), append(values, match[2])
+	}
+
+	// Another module's target may have one of our names, and other arguments.
+	mirror := mirrors[f.target]
+	args := strings.Split(mirror.args, ", ")
+	fits, named := len(args) == len(values), map[string]string{}
+	for i := range min(len(args), len(values)) {
+		name, typ, _ := strings.Cut(args[i], " ")
+		fits, named[name] = fits && typ == types[i], values[i]
+	}
+	if !fits {
+		for i, value := range values {
+			f.in.SetText(fmt.Sprintf("argument %d", i+1), value)
+		}
+		return f, nil
+	}
+	if named["xwing"] == "true" {
+		named["key_type"] = "xwing"
+	}
+	if named["vault"] == "true" {
+		delete(named, "request")
+	}
+	delete(named, "xwing")
+	delete(named, "vault")
+	f.op = mirror.op
+	for name, value := range named {
+		f.in.SetText(name, value)
+	}
+	return f, nil
+}
+
+// replay has the file's own target judge it, where that can be run, and
+// compares another implementation with ours.
+func (f failureFile) replay(ctx context.Context, config replay.Config) (replay.Report, error) {
+	c := corpus.Case{ID: f.id(), Op: f.op, Why: "The fuzz target's checks must hold for this input.", In: f.in}
+	result := replay.Result{Case: c}
+	result.Status, result.Detail = f.runTarget(ctx)
+	if f.op != "" {
+		ours, err := replay.Answer(config.Table, c)
+		if err != nil {
+			result.Status, result.Detail = replay.Broken, err.Error()
+			return replay.Report{result}, nil
+		}
+		result.Got = &ours
+	}
+	if config.Against == "" {
+		return replay.Report{result}, nil
+	}
+	if f.op == "" {
+		return nil, fmt.Errorf("%s: the target's arguments are no adapter operation's, so --against cannot run it", f.id())
+	}
+	if result.Status == replay.TargetFails { // so our answer is no yardstick
+		return replay.Report{result}, nil
+	}
+	c.Why, c.Want, c.Reject = "A fuzzer's input. What is wanted is only the answer of our codecs.", result.Got.Out, result.Got.Reject
+	return replay.Run(ctx, config, []corpus.Case{c})
+}
+
+func (f failureFile) runTarget(ctx context.Context) (replay.Status, string) {
+	name := filepath.Base(f.path)
+	dir, inPackage := strings.CutSuffix(f.path, filepath.Join("testdata", "fuzz", f.target, name))
+	if !inPackage {
+		return replay.Unjudged, "only its fuzz target can judge this file: put it in testdata/fuzz/" + f.target + " of the target's package"
+	}
+	pattern := "^" + regexp.QuoteMeta(f.target) + "$/^" + regexp.QuoteMeta(name) + "$"
+	cmd := exec.CommandContext(ctx, "go", "test", "-count=1", "-v", "-run="+pattern, ".") //nolint:gosec // no shell, and the names are quoted
+	cmd.Dir, cmd.Cancel = dir, func() error { return cmd.Process.Signal(os.Interrupt) }
+	output, err := cmd.CombinedOutput()
+	detail := fmt.Sprintf("go -C %s test -run='%s'\n%.4000s", dir, pattern, output)
+	switch {
+	case err == nil && strings.Contains(string(output), "--- PASS: "+f.id()+" "):
+		return replay.Passed, ""
+	case err != nil && strings.Contains(string(output), "=== RUN   "+f.target+"\n"):
+		return replay.TargetFails, detail
+	case len(output) == 0:
+		detail += fmt.Sprint(err)
+	}
+	return replay.Unjudged, "only its fuzz target can judge this file, and that did not run:\n" + detail
+}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/internal/cli"
+)
+
+const hostHelp = `HOST is a socket's path or a session id. Flags come before it, and -- before an
+id that starts with a dash. Whatever follows HOST is taken as it stands.`
+
+type hostFunc func(cmd *cobra.Command, client controlproto.Client, args []string) error
+
+// hostCommand completes a command whose first argument is HOST, and which takes
+// from least to most after it.
+func hostCommand(cmd *cobra.Command, least, most int, run hostFunc) *cobra.Command {
+	cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + "\n\n" + hostHelp
+	cmd.Flags().SetInterspersed(false)
+	cmd.DisableFlagsInUseLine = true
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		err := cli.Args(1+least, 1+most)(cmd, args)
+		if len(args) > 1+most && strings.HasPrefix(args[len(args)-1], "-") {
+			return fmt.Errorf("%w; flags come before HOST", err)
+		}
+		return err
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := cli.Host(args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd, client, args[1:])
+	}
+	return cmd
+}
+
+func newMCPCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "mcp",
+		Short:   "Mint, list and revoke a session's grants",
+		Example: `  grantwire mcp grant "$SESSION" "My Agent" observe 900`,
+	}
+	cmd.AddCommand(
+		withJSON(hostCommand(&cobra.Command{
+			Use:   "grant [--json] HOST LABEL SCOPES [TTL]",
+			Short: "Mint a grant, and print its bearer",
+			Long: `Mint a grant, and print its bearer.
+
+SCOPES is observe, control or controlInterrupt, or a comma list of observe, input
+and interrupt that equals one of them. TTL is in seconds; without it, or with 0,
+the host picks.`,
+			Example: `  BEARER=$(grantwire mcp grant "$SESSION" "My Agent" observe 900)`,
+		}, 2, 3, runGrant)),
+		withJSON(hostCommand(&cobra.Command{
+			Use:     "list [--json] HOST",
+			Short:   "List the grants, one a line: id, state, scopes, expiry and label",
+			Example: `  grantwire mcp list "$SESSION"`,
+		}, 0, 0, runList)),
+		hostCommand(&cobra.Command{
+			Use:     "revoke HOST ID",
+			Short:   "End one grant",
+			Example: `  grantwire mcp revoke "$SESSION" VT-WQXscYuj6_yrOR0Wvjw`,
+		}, 1, 1, func(cmd *cobra.Command, client controlproto.Client, args []string) error {
+			id, err := controlproto.ParseGrantID(args[0])
+			if err != nil {
+				return cli.Usage(err)
+			}
+			return client.Revoke(cmd.Context(), id)
+		}),
+		hostCommand(&cobra.Command{
+			Use:     "revoke-all HOST",
+			Short:   "End every grant",
+			Example: `  grantwire mcp revoke-all "$SESSION"`,
+		}, 0, 0, func(cmd *cobra.Command, client controlproto.Client, _ []string) error {
+			return client.RevokeAll(cmd.Context())
+		}),
+	)
+	return cmd
+}
+
+func runGrant(cmd *cobra.Command, client controlproto.Client, args []string) error {
+	args = append(args, "0")
+	label, labelErr := controlproto.ParseLabel(args[0])
+	scopes, scopesErr := controlproto.ParseScopes(args[1])
+	ttl, ttlErr := controlproto.ParseTTL(args[2])
+	if err := cmp.Or(labelErr, scopesErr, ttlErr); err != nil {
+		return cli.Usage(err)
+	}
+	bearer, err := client.Grant(cmd.Context(), controlproto.Grant{Label: label, Scopes: scopes, TTL: ttl})
+	if err != nil {
+		return err
+	}
+	return printResult(cmd, map[string]string{"bearer": bearer.Reveal()}, bearer.Reveal())
+}
+
+func runList(cmd *cobra.Command, client controlproto.Client, _ []string) error {
+	grants, err := client.List(cmd.Context())
+	if err != nil {
+		return err
+	}
+	type entry struct {
+		ID        controlproto.GrantID `json:"grant_id"`
+		Label     controlproto.Text    `json:"label"`
+		Scopes    []controlproto.Scope `json:"scopes"`
+		CreatedAt time.Time            `json:"created_at"`
+		ExpiresAt time.Time            `json:"expires_at"`
+		Revoked   bool                 `json:"revoked"`
+		Live      bool                 `json:"live"`
+	}
+	var entries []entry
+	var lines []string
+	for _, g := range grants {
+		entries = append(entries, entry(g))
+		state := "expired"
+		if g.Live {
+			state = "live"
+		} else if g.Revoked {
+			state = "revoked"
+		}
+		// Only the label, which is last, may hold a space.
+		lines = append(lines, fmt.Sprintf("%s  %-7s  %-23s  %s  %s", g.ID, state,
+			cmp.Or(strings.ReplaceAll(joinScopes(g.Scopes), " ", `\x20`), "-"), g.ExpiresAt.UTC().Format(time.RFC3339), g.Label))
+	}
+	return printResult(cmd, map[string][]entry{"grants": entries}, lines...)
+}
+
+func joinScopes(scopes []controlproto.Scope) string {
+	names := make([]string, len(scopes))
+	for i, scope := range scopes {
+		names[i] = scope.String()
+	}
+	return strings.Join(names, ",")
+}

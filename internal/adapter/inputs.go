@@ -1,0 +1,76 @@
+package adapter
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/grantwire/grantwire/internal/corpus"
+)
+
+// Inputs reads a request's inputs. One that is missing or unreadable comes back
+// as a zero value, and makes the answer a bad request whatever the operation
+// returns. So an operation reads all its inputs before it can refuse.
+type Inputs struct {
+	values corpus.Values
+	fault  *error
+}
+
+// Fail makes the answer a bad request, unless err is nil.
+func (in *Inputs) Fail(err error) {
+	if *in.fault == nil {
+		*in.fault = err
+	}
+}
+
+// Has reports whether an optional input is there.
+func (in *Inputs) Has(name string) bool { return in.values.Has(name) }
+
+// Text returns the bytes of name or name_hex.
+func (in *Inputs) Text(name string) string {
+	text, err := in.values.Lookup(name)
+	in.Fail(err)
+	return text
+}
+
+// Int returns a number that is given as a decimal string.
+func (in *Inputs) Int(name string) int64 {
+	n, err := strconv.ParseInt(in.Text(name), 10, 64)
+	if err != nil {
+		in.Fail(fmt.Errorf("%s must be a decimal string that fits 64 bits", name))
+	}
+	return n
+}
+
+// IntOr is Int for an optional input.
+func (in *Inputs) IntOr(name string, absent int64) int64 {
+	if !in.Has(name) {
+		return absent
+	}
+	return in.Int(name)
+}
+
+// Bool returns a boolean.
+func (in *Inputs) Bool(name string) bool { return get[bool](in, name) }
+
+// Strings returns an array of strings.
+func (in *Inputs) Strings(name string) []string { return get[[]string](in, name) }
+
+// Objects returns an array of objects.
+func (in *Inputs) Objects(name string) []*Inputs {
+	var objects []*Inputs
+	for _, values := range get[[]corpus.Values](in, name) {
+		objects = append(objects, &Inputs{values, in.fault})
+	}
+	return objects
+}
+
+func get[T corpus.Value](in *Inputs, name string) T {
+	value, err := corpus.Get[T](in.values, name)
+	in.Fail(err)
+	return value
+}
+
+// SetInt stores an output number, as a decimal string.
+func SetInt[T ~int | ~int64 | ~uint16](out corpus.Values, name string, n T) {
+	out.SetText(name, strconv.FormatInt(int64(n), 10))
+}

@@ -1,0 +1,137 @@
+// Package keyfile loads keys for packages envelope and seal from the files that
+// people have: PEM (PKCS#8, SPKI, SEC1), OpenSSH, JWK, Pilot's key file, and the
+// bare wire form. The content decides the format, never the file's name.
+package keyfile
+
+import (
+	"crypto"
+	"crypto/ecdh"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/seal"
+)
+
+// The classes of error, for [errors.Is].
+var (
+	ErrMalformed      = errors.New("not a usable key")
+	ErrEncrypted      = errors.New("the key is encrypted")
+	ErrWrongAlgorithm = errors.New("wrong algorithm")
+	ErrNotPrivate     = errors.New("this is a public key, and a private key is needed")
+	ErrMismatch       = errors.New("the private and public halves of the key do not match")
+)
+
+// A Type is a key's algorithm.
+type Type string
+
+// The types.
+const (
+	Ed25519 Type = "ed25519" // signs envelopes and verdicts
+	P256    Type = "p256"    // receives version 2 seals
+	XWing   Type = "xwing"   // receives version 3 seals
+)
+
+// A Key is a checked public key, with its private half if the file had one.
+// That half stays hidden from fmt, slog and JSON. The zero value is invalid.
+type Key struct {
+	typ     Type
+	verify  envelope.PublicKey
+	sealTo  seal.PublicKey
+	private func() []byte // the seed or scalar, out of reflection's reach
+	path    string        // for messages
+}
+
+// Type returns the key's algorithm.
+func (k Key) Type() Type { return k.typ }
+
+// IsPrivate reports whether k has its private half.
+func (k Key) IsPrivate() bool { return k.private != nil }
+
+// String returns the public key in its wire form.
+func (k Key) String() string {
+	if k.typ == Ed25519 {
+		return k.verify.String()
+	}
+	return k.sealTo.String()
+}
+
+// VerifyKey returns the public half of an Ed25519 key.
+func (k Key) VerifyKey() (envelope.PublicKey, error) {
+	if k.typ != Ed25519 {
+		return envelope.PublicKey{}, k.fault(fmt.Errorf("%w: the key is %s, and signatures need ed25519", ErrWrongAlgorithm, k.typ))
+	}
+	return k.verify, nil
+}
+
+// Signer returns a signer for address, from a private Ed25519 key.
+func (k Key) Signer(address envelope.Address) (*envelope.Signer, error) {
+	key, err := k.ed25519()
+	if err != nil {
+		return nil, err
+	}
+	return envelope.NewSigner(address, key)
+}
+
+// CryptoSigner returns a private Ed25519 key for [envelope.NewIssuer].
+func (k Key) CryptoSigner() (crypto.Signer, error) {
+	key, err := k.ed25519()
+	if err != nil {
+		return nil, err
+	}
+	return hiddenSigner(func() ed25519.PrivateKey { return key }), nil
+}
+
+// SealKey returns the public half of a P-256 or X-Wing key.
+func (k Key) SealKey() (seal.PublicKey, error) {
+	if k.typ != P256 && k.typ != XWing {
+		return seal.PublicKey{}, k.fault(fmt.Errorf("%w: the key is %s, and seals need p256 or xwing", ErrWrongAlgorithm, k.typ))
+	}
+	return k.sealTo, nil
+}
+
+// OpenKey returns a private P-256 or X-Wing key.
+func (k Key) OpenKey() (seal.PrivateKey, error) {
+	if _, err := k.SealKey(); err != nil {
+		return seal.PrivateKey{}, err
+	}
+	if !k.IsPrivate() {
+		return seal.PrivateKey{}, k.fault(ErrNotPrivate)
+	}
+	if k.typ == XWing {
+		return seal.NewXWingKey(k.private())
+	}
+	key, err := ecdh.P256().NewPrivateKey(k.private())
+	if err != nil {
+		return seal.PrivateKey{}, err
+	}
+	return seal.NewP256Key(key)
+}
+
+func (k Key) ed25519() (ed25519.PrivateKey, error) {
+	if _, err := k.VerifyKey(); err != nil {
+		return nil, err
+	}
+	if !k.IsPrivate() {
+		return nil, k.fault(ErrNotPrivate)
+	}
+	return ed25519.NewKeyFromSeed(k.private()), nil
+}
+
+func (k Key) fault(err error) error {
+	if k.path == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", k.path, err)
+}
+
+// hiddenSigner stands in for an ed25519.PrivateKey, which fmt would print.
+type hiddenSigner func() ed25519.PrivateKey
+
+func (s hiddenSigner) Public() crypto.PublicKey { return s().Public() }
+
+func (s hiddenSigner) Sign(rand io.Reader, message []byte, opts crypto.SignerOpts) ([]byte, error) {
+	return s().Sign(rand, message, opts)
+}
