@@ -29,18 +29,23 @@ func (d Decoder) Decode(data []byte) (Request, error) {
 	if err != nil {
 		return Request{}, err
 	}
-	line = bytes.TrimSuffix(line, []byte{'\r'})
+	if n := len(line); n > 0 && line[n-1] == '\r' {
+		line = line[:n-1]
+	}
 	var fields [5][]byte // as many as any verb has; n counts the rest too
 	n := 0
-	for rest, more := line, true; more; n++ {
-		offset := len(line) - len(rest)
-		var field []byte
-		if field, rest, more = bytes.Cut(rest, []byte{' '}); len(field) == 0 {
-			return Request{}, fmt.Errorf("%w: byte %d: empty field; one space separates fields", ErrMalformed, offset)
+	for start := 0; start <= len(line); n++ {
+		field := line[start:]
+		if end := bytes.IndexByte(field, ' '); end >= 0 {
+			field = field[:end]
+		}
+		if len(field) == 0 {
+			return Request{}, fmt.Errorf("%w: byte %d: empty field; one space separates fields", ErrMalformed, start)
 		}
 		if n < len(fields) {
 			fields[n] = field
 		}
+		start += len(field) + 1
 	}
 
 	if string(fields[0]) == "mcp" {
@@ -49,7 +54,7 @@ func (d Decoder) Decode(data []byte) (Request, error) {
 			if n != 3 {
 				return Request{}, errForm("mcp grant-v2 BLOB")
 			}
-			return asRequest(parseBlob(fields[2]))
+			return parseBlob(fields[2])
 		case "grant":
 			return d.decodeLegacy(fields[2:], n-2)
 		case "list":
@@ -105,7 +110,7 @@ func (d Decoder) decodeLegacy(args [][]byte, n int) (Request, error) {
 	if i := bytes.IndexFunc(args[0], unicode.IsSpace); i >= 0 {
 		return Request{}, fmt.Errorf("%w: its byte %d is white space, which needs grant-v2", ErrBadLabel, i)
 	}
-	return asRequest(parseGrant(args[0], args[1], args[2]))
+	return parseGrant(args[0], args[1], args[2])
 }
 
 // cutLine checks that data is one whole line, and returns it without the LF.
@@ -120,13 +125,6 @@ func cutLine(data []byte, limit int) ([]byte, error) {
 		return nil, fmt.Errorf("%w: byte %d: nothing may follow the line's LF", ErrMalformed, end+1)
 	}
 	return data[:end], nil
-}
-
-func asRequest(grant Grant, err error) (Request, error) {
-	if err != nil {
-		return Request{}, err
-	}
-	return NewGrant(grant)
 }
 
 func bare(verb Verb, args int) (Request, error) {

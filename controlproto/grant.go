@@ -77,6 +77,11 @@ var (
 func ParseScopes(s string) (Scopes, error) { return parseScopes([]byte(s)) }
 
 func parseScopes(b []byte) (Scopes, error) {
+	for s := Observe; s.valid(); s++ {
+		if string(b) == presetNames[s] {
+			return s, nil
+		}
+	}
 	if len(b) > maxScopes {
 		return 0, fmt.Errorf("%w: over %d bytes", ErrBadScopes, maxScopes)
 	}
@@ -88,7 +93,7 @@ func parseScopes(b []byte) (Scopes, error) {
 		named |= 1 << (slices.Index(scopeOrder[:], Scope(name)) + 1)
 	}
 	for s := Observe; s.valid(); s++ {
-		if named == 2<<s-2 || string(b) == presetNames[s] {
+		if named == 2<<s-2 {
 			return s, nil
 		}
 	}
@@ -148,34 +153,34 @@ func (g Grant) blob() string {
 	return wire.URL.Encode(append(b, '}'))
 }
 
-func parseBlob(blob []byte) (Grant, error) {
+func parseBlob(blob []byte) (Request, error) {
 	if len(blob) > maxBlob {
-		return Grant{}, fmt.Errorf("%w: the grant blob is over %d characters", ErrTooLarge, maxBlob)
+		return Request{}, fmt.Errorf("%w: the grant blob is over %d characters", ErrTooLarge, maxBlob)
 	}
 	var buf [maxBlob / 4 * 3]byte
 	data, ok := wire.URL.AppendDecode(buf[:0], blob)
 	if !ok {
-		return Grant{}, fmt.Errorf("%w: the grant blob must be base64url, unpadded, with unused bits zero", ErrMalformed)
+		return Request{}, fmt.Errorf("%w: the grant blob must be base64url, unpadded, with unused bits zero", ErrMalformed)
 	}
 	f := [...]wire.Field{{Key: "label"}, {Key: "scopes"}, {Key: "ttl", Number: true}}
 	if err := wire.ReadObject(data, f[:]); err != nil {
-		return Grant{}, fmt.Errorf("%w: the grant blob's JSON: %w", ErrMalformed, err)
+		return Request{}, fmt.Errorf("%w: the grant blob's JSON: %w", ErrMalformed, err)
 	}
 	return parseGrant(data[f[0].Start:f[0].End], data[f[1].Start:f[1].End], data[f[2].Start:f[2].End])
 }
 
-func parseGrant(label, scopes, ttl []byte) (Grant, error) {
+func parseGrant(label, scopes, ttl []byte) (Request, error) {
 	l, err := ParseLabel(string(label))
 	if err != nil {
-		return Grant{}, err
+		return Request{}, err
 	}
 	s, err := parseScopes(scopes)
 	if err != nil {
-		return Grant{}, err
+		return Request{}, err
 	}
 	seconds, ok := wire.ParseDigits(ttl)
 	if !ok {
-		return Grant{}, errTTL
+		return Request{}, errTTL
 	}
-	return Grant{l, s, TTL{seconds}}, nil
+	return Request{verb: VerbGrant, grant: Grant{l, s, TTL{seconds}}}, nil
 }

@@ -63,18 +63,19 @@ var hexValues = func() (table [256]byte) {
 }()
 
 func (s *scanner) hex(dst []byte, want string) {
-	field := s.peek(2*len(dst), false)
-	if len(field) != 2*len(dst) {
-		s.advance(field, false, want)
+	rest, size := s.line[s.pos:], 2*len(dst)
+	if len(rest) <= size || rest[size] != '|' {
+		s.advance("", false, want)
 		return
 	}
 	var seen byte
-	for i := range dst {
-		high, low := hexValues[field[2*i]], hexValues[field[2*i+1]]
-		dst[i] = high<<4 | low
-		seen |= high | low
+	for i := 0; i < len(dst); i += 2 { // every field has an even number of bytes
+		digits := rest[2*i : 2*i+4]
+		a, b, c, d := hexValues[digits[0]], hexValues[digits[1]], hexValues[digits[2]], hexValues[digits[3]]
+		dst[i+1], dst[i] = c<<4|d, a<<4|b
+		seen |= a | b | c | d
 	}
-	s.advance(field, seen < 16, want)
+	s.advance(rest[:size], seen < 16, want)
 }
 
 func (s *scanner) address() Address {

@@ -80,15 +80,12 @@ func readMember(data []byte, i int, fields []Field) (next int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	var f *Field
-	for n := range fields {
-		if fields[n].Key == string(data[i+1:end]) {
-			f = &fields[n]
+	for fields[0].Key != string(data[i+1:end]) {
+		if fields = fields[1:]; len(fields) == 0 {
+			return 0, errAt(i, "unknown key (letter case counts)")
 		}
 	}
-	if f == nil {
-		return 0, errAt(i, "unknown key (letter case counts)")
-	}
+	f := &fields[0]
 	if f.End != 0 {
 		return 0, errAt(i, "duplicate key "+strconv.Quote(f.Key))
 	}
@@ -112,7 +109,10 @@ func readString(data []byte, i int) (end, next int, err error) {
 	if at(data, i) != '"' {
 		return 0, 0, errAt(i, "want a string")
 	}
-	i++
+	// Most strings are plain to the end, and need no copying.
+	for i++; i < len(data) && plain[data[i]]; {
+		i++
+	}
 	for end = i; ; {
 		c := at(data, i)
 		r, size := rune(c), 1
@@ -134,6 +134,13 @@ func readString(data []byte, i int) (end, next int, err error) {
 		i += size
 	}
 }
+
+var plain = func() (table [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()
 
 // readEscape reads the escape that b starts with. Size is 0 if it is invalid.
 func readEscape(b []byte) (r rune, size int) {
@@ -200,8 +207,10 @@ func skipDigits(data []byte, i int) int {
 }
 
 func skipSpace(data []byte, i int) int {
-	for c := at(data, i); c == ' ' || c == '\t' || c == '\r' || c == '\n'; c = at(data, i) {
-		i++
+	for ; i < len(data); i++ {
+		if c := data[i]; c > ' ' || c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			break
+		}
 	}
 	return i
 }

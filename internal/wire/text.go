@@ -37,10 +37,12 @@ func CheckText(s string, minLen, maxLen int) error {
 func ParseDigits[T string | []byte](s T) (n int64, ok bool) {
 	for i := range len(s) {
 		digit := int64(s[i] - '0')
-		if digit > 9 || n > (math.MaxInt64-digit)/10 {
+		if digit > 9 || n > math.MaxInt64/10 {
 			return 0, false
 		}
-		n = n*10 + digit
+		if n = n*10 + digit; n < 0 {
+			return 0, false
+		}
 	}
 	return n, len(s) > 0
 }
