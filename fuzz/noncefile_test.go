@@ -1,0 +1,100 @@
+package fuzz
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/grantwire/grantwire/envelope"
+)
+
+// A nonceFile is a directory's file after a few acceptances. The test knows
+// nothing of its format, only how long it was after each.
+type nonceFile struct {
+	dir, path string
+	whole     []byte
+	ends      []int // ends[i] and ends[i+1] enclose what claim i added
+}
+
+func claim(i int) envelope.Claim {
+	return envelope.Claim{Address: envelope.NewAddress(1, 2), Nonce: envelope.Nonce{byte(i & 0xff)}, Time: 1_800_000_000, Now: 1_800_000_000}
+}
+
+func newNonceFile(t testing.TB) nonceFile {
+	f := nonceFile{dir: filepath.Join(t.TempDir(), "store")}
+	f.path = filepath.Join(f.dir, "nonces")
+	store := must(f.open())
+	for i := range 5 {
+		f.ends = append(f.ends, len(must(os.ReadFile(f.path))))
+		if err := store.Spend(t.Context(), claim(i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	f.whole = must(os.ReadFile(f.path))
+	f.ends = append(f.ends, len(f.whole))
+	return f
+}
+
+func (f nonceFile) open() (*envelope.DirStore, error) {
+	return envelope.OpenDirStore(envelope.DirConfig{Path: f.dir})
+}
+
+// check writes data in the file's place. The store may refuse to work, but may
+// forget a claim only if the file ends before its record, or in a blank one, as
+// after a crash. That much damage it must get over.
+func (f nonceFile) check(t rapid.TB, data []byte) {
+	if err := os.WriteFile(f.path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	store, err := f.open()
+	if cutShort := len(data) >= f.ends[0] && bytes.HasPrefix(f.whole, data); err != nil {
+		agree(t, string(data), err, cutShort, []error{envelope.ErrUnavailable})
+		return
+	}
+	for i := range len(f.ends) - 1 {
+		start, end := f.ends[i], f.ends[i+1]
+		if len(data) < end || len(data) == end && bytes.Count(data[start:], []byte{0}) == end-start {
+			return
+		}
+		if err := store.Spend(context.Background(), claim(i)); !errors.Is(err, envelope.ErrReplay) {
+			t.Fatalf("claim %d again: got %v, want a replay; the file is\n%x, and was\n%x", i, err, data, f.whole)
+		}
+	}
+}
+
+// damaged overwrites a part of the file, and cuts or lengthens it.
+func (f nonceFile) damaged(at byte, patch []byte, length byte) []byte {
+	data := make([]byte, length)
+	copy(data, f.whole)
+	copy(data[min(at, length):], patch)
+	return data
+}
+
+func FuzzNonceFile(f *testing.F) {
+	file := newNonceFile(f)
+	length := byte(len(file.whole) % 256)
+	f.Add(byte(0), []byte{}, length)
+	f.Add(byte(70), []byte{1}, length)
+	f.Add(byte(64), make([]byte, 32), length)
+	f.Add(byte(0), []byte{}, length-5)
+	f.Add(byte(0), []byte{}, length+32)
+	f.Fuzz(func(t *testing.T, at byte, patch []byte, length byte) { file.check(t, file.damaged(at, patch, length)) })
+}
+
+func TestNonceFile(t *testing.T) {
+	file := newNonceFile(t)
+	offsets := rapid.OneOf(rapid.Map(rapid.SampledFrom(file.ends), func(n int) byte { return byte(n & 0xff) }), rapid.Byte())
+	property(t, 5, func(t *rapid.T) {
+		length := byte(len(file.whole) % 256)
+		if rapid.Bool().Draw(t, "resize") {
+			length = offsets.Draw(t, "length")
+		}
+		patch := pick(t, "patch", []byte(bytesOf(t, "byte", 1)), nil, make([]byte, 32), make([]byte, 64))
+		file.check(t, file.damaged(offsets.Draw(t, "at"), patch, length))
+	})
+}
