@@ -1,0 +1,12 @@
+//go:build !unix
+
+package fuzzrun
+
+import "os/exec"
+
+// runTree leaves cmd on our console, which hands Ctrl-C to it and its children.
+// It is killed if it still runs after cmd.WaitDelay.
+func runTree(cmd *exec.Cmd) error {
+	cmd.Cancel = nil
+	return cmd.Run()
+}

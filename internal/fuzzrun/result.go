@@ -1,0 +1,61 @@
+package fuzzrun
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// A Status is how a target ended.
+type Status string
+
+const (
+	Passed  Status = "ok"
+	Failed  Status = "fail"
+	Skipped Status = "skip" // the target skipped itself
+)
+
+// A Result is the outcome of one target.
+type Result struct {
+	Target `json:",inline"`
+	Status Status `json:"status"`
+	Execs  int64  `json:"execs,omitzero"` // of one that passed; 0 if its corpus took all its time
+
+	// After a failure:
+	Output []string `json:"output,omitempty"`
+	Input  string   `json:"input,omitempty"`  // the file that holds the failing input, if one does
+	Replay string   `json:"replay,omitempty"` // a shell command
+}
+
+// failure describes a failure on the named input or, without one, of the target as a whole.
+func (t Target) failure(log *transcript, input string) Result {
+	r := Result{Target: t, Status: Failed, Output: slices.Concat(log.head, log.tail)}
+	// The engine's own advice works only in the package's directory.
+	r.Output = slices.DeleteFunc(r.Output, func(line string) bool {
+		line = strings.TrimSpace(line)
+		return line == "" || line == "FAIL" || line == "To re-run:" || strings.HasPrefix(line, "go test -run="+t.Name+"/")
+	})
+	pattern := "^" + t.Name + "$"
+	if input != "" {
+		pattern += "/^" + regexp.QuoteMeta(input) + "$"
+	}
+	r.Replay = "go test -run " + shellQuote(pattern) + " " + t.Package
+
+	if slices.Contains(t.stored(), input) {
+		r.Input = filepath.Join(t.storeDir(), input)
+		if here, err := os.Getwd(); err == nil {
+			r.Input = strings.TrimPrefix(r.Input, here+string(filepath.Separator))
+		}
+	}
+	return r
+}
+
+func shellQuote(s string) string {
+	if runtime.GOOS == "windows" {
+		return `"` + s + `"` // cmd.exe knows no other quotes, and no file's name holds one
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

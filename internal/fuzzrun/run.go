@@ -1,0 +1,146 @@
+package fuzzrun
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// LeastShare is what a target gets however little of the budget is left.
+const LeastShare = time.Second
+
+// grace is how long a target may take over its seeds, or run past its share,
+// before it counts as hung.
+const grace = 3 * time.Minute
+
+// A Runner fuzzes targets one after another.
+type Runner struct {
+	Budget   time.Duration     // for all targets; building is not counted
+	Workers  int               // 0 for one a core
+	Progress func(line string) // told what is under way
+	Done     func(Result)      // told of each target as it ends
+}
+
+// Run goes on past a target that fails. It returns an error only if it could
+// not run them all.
+func (r Runner) Run(ctx context.Context, targets []Target) error {
+	cache, err := goOutput(ctx, "env", "GOCACHE")
+	if err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "grantwire-fuzz-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+
+	binaries := map[string]string{}
+	for _, t := range targets {
+		if binaries[t.Package] != "" {
+			continue
+		}
+		r.Progress("building " + t.Package)
+		binaries[t.Package] = filepath.Join(scratch, strconv.Itoa(len(binaries))+".test.exe")
+		if _, err := goOutput(ctx, "test", "-c", "-fuzz=.", "-o", binaries[t.Package], t.Package); err != nil {
+			return err
+		}
+	}
+
+	end := time.Now().Add(r.Budget)
+	for i, t := range targets {
+		// What one target leaves over, or overruns, is spread over the rest.
+		share := max(time.Until(end)/time.Duration(len(targets)-i), LeastShare)
+		r.Progress(fmt.Sprintf("[%d/%d] %s for %s", i+1, len(targets), t, share.Round(100*time.Millisecond)))
+		// This is where "go test -fuzz" keeps its corpus, so the two build on each other.
+		job := job{Runner: r, Target: t, binary: binaries[t.Package], corpus: filepath.Join(cache, "fuzz", t.Package)}
+		result, err := job.run(ctx, share)
+		if result.Status == Failed || err == nil {
+			r.Done(result)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type job struct {
+	Runner
+	Target
+	binary, corpus string
+}
+
+func (j job) run(ctx context.Context, share time.Duration) (Result, error) {
+	start, only := time.Now(), "^"+j.Name+"$"
+
+	// Seeds and stored failures run apart, as the fuzzer may not get through
+	// them in its share, and would then pass.
+	log, failed, err := j.test(ctx, 2*grace, "-test.run="+only, "-test.timeout="+grace.String())
+	if err != nil {
+		return Result{}, err
+	}
+	if failed {
+		return j.failure(log, log.failedSeed), nil
+	}
+
+	before := j.stored()
+	share = max(share-time.Since(start), LeastShare)
+	args := []string{
+		"-test.run=^$", "-test.fuzz=" + only, "-test.fuzzcachedir=" + j.corpus, "-test.fuzztime=" + share.String(),
+		// By default, one input that adds coverage can hold a worker for a minute.
+		"-test.fuzzminimizetime=" + min(share/10, 5*time.Second).String(),
+	}
+	if j.Workers > 0 {
+		args = append(args, "-test.parallel="+strconv.Itoa(j.Workers))
+	}
+	log, failed, err = j.test(ctx, share+grace, args...)
+
+	// When time runs out during minimization, the file is the only sign of a finding.
+	written := slices.DeleteFunc(j.stored(), func(name string) bool { return slices.Contains(before, name) })
+	switch {
+	case len(written) > 0 && (failed || err != nil):
+		return j.failure(log, written[0]), err
+	case err != nil:
+		return Result{}, err
+	case failed && !log.onlyDeadline():
+		return j.failure(log, log.failedSeed), nil
+	case !log.started:
+		return Result{Target: j.Target, Status: Skipped}, nil
+	}
+	return Result{Target: j.Target, Status: Passed, Execs: log.execs}, nil
+}
+
+// test runs the test binary as "go test" would.
+func (j job) test(ctx context.Context, limit time.Duration, args ...string) (log *transcript, failed bool, err error) {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	log = &transcript{target: j.Name, progress: j.Progress, shown: time.Now()}
+	err = child{path: j.binary, dir: j.dir, args: append(args, "-test.paniconexit0"), stdout: log, stderr: log}.run(limited)
+	log.flush()
+	switch {
+	case ctx.Err() != nil:
+		return log, false, ctx.Err()
+	case limited.Err() != nil:
+		log.line(fmt.Sprintf("still running after %s, and stopped", limit.Round(time.Second)))
+		log.finding = true
+		return log, true, nil
+	case exited(err):
+		return log, true, nil
+	}
+	return log, false, err
+}
+
+func (t Target) storeDir() string { return filepath.Join(t.dir, "testdata", "fuzz", t.Name) }
+
+// stored returns the names of the target's files of failing input.
+func (t Target) stored() (names []string) {
+	entries, _ := os.ReadDir(t.storeDir()) // most targets have no such directory
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
