@@ -67,9 +67,10 @@ func Set[T Value](v Values, name string, value T) {
 }
 
 // Get returns a value that must be there.
-func Get[T Value](v Values, name string) (value T, err error) {
+func Get[T Value](v Values, name string) (T, error) {
+	var value, zero T
 	if v[name].Kind() == 'n' || json.Unmarshal(v[name], &value) != nil {
-		return value, fmt.Errorf("%s is missing or of the wrong type", name)
+		return zero, fmt.Errorf("%s is missing or of the wrong type", name)
 	}
 	return value, nil
 }
