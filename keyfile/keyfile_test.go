@@ -102,6 +102,7 @@ func TestEveryFormAsPeopleSaveIt(t *testing.T) {
 		"CRLF":        func(s string) string { return strings.ReplaceAll(s+"\n", "\n", "\r\n") },
 		"blank lines": func(s string) string { return "\n" + strings.ReplaceAll(s, "\n", "\n\n") },
 		"indented":    func(s string) string { return "  " + strings.ReplaceAll(s, "\n", " \n\t") },
+		"pasted":      func(s string) string { return "# a\n```text\n// b\n" + s + "\n```\n" },
 		"BOM":         func(s string) string { return "\ufeff" + s },
 		"UTF-16": func(s string) string {
 			return must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s + "\r\n"))

@@ -8,6 +8,7 @@ import (
 	"crypto/rsa"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
@@ -36,6 +37,10 @@ var (
 		"they are never taken for a seed, so save a private key as PEM or JWK")
 )
 
+// filler is a blank line, a comment, or the fence around a pasted key. A bare
+// key can start with two slashes, but has no space after them.
+var filler = regexp.MustCompile("^($|#|// |```)")
+
 // Parse reads the one key in a file's content, which is at most 64 KiB.
 func Parse(data []byte) (Key, error) {
 	if len(data) > maxFile {
@@ -47,7 +52,7 @@ func Parse(data []byte) (Key, error) {
 	}
 	var lines []string
 	for line := range strings.FieldsFuncSeq(string(decoded), func(r rune) bool { return r == '\r' || r == '\n' }) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		if line = strings.TrimSpace(line); !filler.MatchString(line) {
 			lines = append(lines, line)
 		}
 	}

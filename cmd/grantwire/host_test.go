@@ -70,8 +70,11 @@ func serve(l net.Listener, session controlproto.SessionID, j journal) (stop func
 		},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error)
-	go func() { done <- server.Serve(ctx, l) }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = server.Serve(ctx, l) // a failure shows in the client
+	}()
 	return func() { cancel(); <-done }
 }
 

@@ -47,6 +47,13 @@ func Usagef(format string, args ...any) error { return Usage(fmt.Errorf(format, 
 func Run(root *cobra.Command) int {
 	root.Version = Version()
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		// That error repeats the argument, and a PEM key starts with dashes.
+		if strings.HasPrefix(err.Error(), "bad flag syntax") {
+			return errors.New("an argument starts with dashes, but is no flag")
+		}
+		return err
+	})
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
 	started := false

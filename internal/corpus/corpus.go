@@ -3,7 +3,6 @@
 package corpus
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -115,17 +114,26 @@ func ReadText(r io.Reader) ([]byte, error) {
 	return text, err
 }
 
+// Lines cuts text at each LF, CRLF or CR, and trims each line.
+func Lines(text []byte) []string {
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimSpace(line)
+	}
+	return lines
+}
+
 // Parse reads the text of one file. Its errors start with name and a line.
 func Parse(name string, text []byte) ([]Case, error) {
 	var cases []Case
 	firstLine := map[string]int{}
-	n := 0
-	for line := range bytes.Lines(text) {
-		if n++; len(bytes.TrimSpace(line)) == 0 {
+	for i, line := range Lines(text) {
+		n := i + 1
+		if line == "" {
 			continue
 		}
 		var c Case
-		if err := json.Unmarshal(line, &c); err != nil {
+		if err := json.Unmarshal([]byte(line), &c); err != nil {
 			return nil, fmt.Errorf("%s:%d: want one case a line, as JSON in UTF-8: %w", name, n, err)
 		}
 		if err := c.Check(); err != nil {

@@ -1,6 +1,7 @@
 package corpus_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -11,6 +12,12 @@ import (
 func TestBuiltinNeverComesBackEmpty(t *testing.T) {
 	if cases, err := corpus.Builtin("control.decod"); err == nil {
 		t.Errorf("got %d cases and no error", len(cases))
+	}
+}
+
+func TestLines(t *testing.T) {
+	if got := corpus.Lines([]byte("a\r b \r\n\nc")); !slices.Equal(got, []string{"a", "b", "", "c"}) {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -74,8 +74,9 @@ func (d *driver) runProcess(ctx context.Context, first int) (next int, err error
 			return i + 1, nil
 		}
 		d.answered = true
-		err = p.stayQuiet(d.watch)
-		if err == nil && i == len(d.cases)-1 {
+		if i < len(d.cases)-1 {
+			err = p.stayQuiet(d.watch)
+		} else {
 			err = p.finish()
 		}
 		switch {

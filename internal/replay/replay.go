@@ -141,7 +141,7 @@ func judge(config Config, c corpus.Case, o outcome) Result {
 // ParseKnown reads a list of known failures: an id a line, and comments from #.
 func ParseKnown(text []byte) []string {
 	var ids []string
-	for line := range strings.Lines(string(text)) {
+	for _, line := range corpus.Lines(text) {
 		line, _, _ = strings.Cut(line, "#")
 		if id := strings.TrimSpace(line); id != "" {
 			ids = append(ids, id)
