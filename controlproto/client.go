@@ -34,6 +34,15 @@ type HostError struct{ Text Text }
 
 func (e *HostError) Error() string { return "the host refused: " + e.Text.String() }
 
+// Is matches the refusals that every host words alike.
+func (e *HostError) Is(class error) bool {
+	switch class {
+	case ErrUnknownCommand, ErrBadPassword, ErrNoGrants:
+		return string(e.Text) == class.Error() || class == ErrUnknownCommand && e.Text == unknownMCPCommand //nolint:errorlint // class is a target, not a chain
+	}
+	return false
+}
+
 // An OldHostError means that the host predates grant-v2. The client does not
 // fall back to the legacy verb, in which a label can alter the grant.
 type OldHostError struct{}

@@ -100,3 +100,16 @@ func TestClientDialsOnlyForAValidRequest(t *testing.T) {
 	cancel()
 	wantErr(t, c.Stop(ctx), context.Canceled)
 }
+
+func TestSharedRefusalsHaveAClass(t *testing.T) {
+	for text, want := range map[cp.Text]error{
+		"unknown command": cp.ErrUnknownCommand, "unknown mcp command": cp.ErrUnknownCommand,
+		"invalid password": cp.ErrBadPassword, "mcp control is not available": cp.ErrNoGrants, "malformed": nil,
+	} {
+		for _, class := range []error{cp.ErrUnknownCommand, cp.ErrBadPassword, cp.ErrNoGrants, cp.ErrMalformed} {
+			if errors.Is(&cp.HostError{Text: text}, class) != errors.Is(want, class) {
+				t.Errorf("%q and the class %q", text, class)
+			}
+		}
+	}
+}

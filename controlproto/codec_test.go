@@ -232,3 +232,18 @@ func TestTextDisplay(t *testing.T) {
 		t.Errorf("a label and a scope show as %q", got)
 	}
 }
+
+func TestValuesSurviveJSON(t *testing.T) {
+	type stored struct {
+		Grant   cp.Grant
+		ID      cp.GrantID
+		Session cp.SessionID
+	}
+	sent, got := stored{hostileGrant, cp.NewGrantID(), cp.NewSessionID()}, stored{}
+	sent.Grant.Label = must(cp.ParseLabel("a\u202e\\"))
+	if err := json.Unmarshal(must(json.Marshal(sent)), &got); err != nil || got != sent {
+		t.Errorf("got %v, %v", got, err)
+	}
+	wantErr(t, got.Grant.TTL.UnmarshalText(bytes.Repeat([]byte{'0'}, 2048)), nil)
+	wantErr(t, got.Grant.TTL.UnmarshalText(bytes.Repeat([]byte{'0'}, 2049)), cp.ErrBadTTL)
+}

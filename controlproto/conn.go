@@ -50,7 +50,8 @@ func readLine(r io.Reader, limit int) ([]byte, error) {
 	}
 }
 
-// WriteReply writes the reply to verb, which is "" when no request was read.
+// WriteReply writes the reply to verb. With the verb "", it carries a refusal
+// or a plain yes; a host's own verb that has more to say writes its own line.
 // If the reply cannot be encoded, the client gets a refusal and the caller the
 // error.
 //
@@ -58,15 +59,18 @@ func readLine(r io.Reader, limit int) ([]byte, error) {
 // error matches [ErrUndelivered].
 func WriteReply(conn net.Conn, verb Verb, reply Reply) error {
 	line, err := reply.Encode(verb)
+	if err == nil && reply.OK && !reply.fits(verb) {
+		err = fmt.Errorf("%w: the reply has a field that does not belong to its verb", ErrMalformed)
+	}
 	if err != nil {
-		line, _ = Refusal(fmt.Errorf("the host acted, but cannot send its reply: %w", err)).Encode(verb)
+		line, _ = Refusal(fmt.Errorf("the host ran the request, but cannot send its reply: %w", err)).Encode(verb)
 	}
 	err = errors.Join(err, writeLine(conn, line))
 	if reply.Bearer.Reveal() == "" {
 		return err
 	}
-	if err == nil && (verb != VerbGrant || !reply.OK) {
-		err = errors.New("only a successful reply to grant carries one")
+	if err == nil && !reply.OK {
+		err = errors.New("a refusal carries none")
 	}
 	if err == nil {
 		err = awaitHangUp(conn)
@@ -87,7 +91,8 @@ func writeLine(conn net.Conn, line []byte) error {
 }
 
 // awaitHangUp catches a client that left with the reply still in the kernel's
-// buffer. The write succeeded then, but the close arrives as a reset.
+// buffer. The write succeeded then, but the close arrives as a reset. A client
+// that has shut down its own sending side cannot be watched.
 func awaitHangUp(conn net.Conn) error {
 	if c, ok := conn.(interface{ CloseWrite() error }); ok {
 		_ = c.CloseWrite() // frees a client that reads to the end

@@ -90,7 +90,7 @@ func (d Decoder) Decode(data []byte) (Request, error) {
 	case "rotate":
 		raw, ok := wire.URL.AppendDecode(nil, fields[1])
 		if n != 2 || !ok {
-			return Request{}, errForm("rotate PASSWORD, in base64url, unpadded, with unused bits zero")
+			return Request{}, errPasswordForm
 		}
 		return NewRotate(Password{hide(string(raw))})
 	}
@@ -133,6 +133,8 @@ func bare(verb Verb, args int) (Request, error) {
 	}
 	return NewRequest(verb)
 }
+
+var errPasswordForm = errForm("rotate PASSWORD, in base64url, unpadded, with unused bits zero")
 
 func errForm(form string) error { return fmt.Errorf("%w: want %s", ErrMalformed, form) }
 

@@ -14,7 +14,8 @@ package controlproto
 
 import "errors"
 
-// The classes of error, for [errors.Is].
+// The classes of error, for [errors.Is]. Peers match on the texts of
+// ErrUnknownCommand, ErrBadPassword and ErrNoGrants.
 var (
 	ErrMalformed      = errors.New("malformed")
 	ErrTooLarge       = errors.New("too large")
@@ -23,6 +24,9 @@ var (
 	ErrBadScopes      = errors.New("bad scopes")
 	ErrBadTTL         = errors.New("bad ttl")
 	ErrBadPassword    = errors.New("invalid password")
+
+	// ErrNoGrants is the answer of a host that keeps no grants.
+	ErrNoGrants = errors.New("mcp control is not available")
 
 	// ErrUndelivered means that a bearer did not reach the client. Revoke its
 	// grant.

@@ -74,7 +74,7 @@ var (
 )
 
 // ParseScopes reads a preset's name, or a comma list that names its set.
-func ParseScopes(s string) (Scopes, error) { return parseScopes([]byte(s)) }
+func ParseScopes(s string) (Scopes, error) { return parseScopes([]byte(s[:min(len(s), maxScopes+1)])) }
 
 func parseScopes(b []byte) (Scopes, error) {
 	for s := Observe; s.valid(); s++ {
@@ -126,8 +126,8 @@ type TTL struct{ seconds int64 }
 
 // ParseTTL reads a number of seconds, in digits only.
 func ParseTTL(s string) (TTL, error) {
-	n, ok := wire.ParseDigits(s)
-	if !ok {
+	n, ok := wire.ParseDigits(s[:min(len(s), wire.MaxValue)])
+	if !ok || len(s) > wire.MaxValue {
 		return TTL{}, errTTL
 	}
 	return TTL{n}, nil
@@ -145,6 +145,9 @@ func NewTTL(d time.Duration) (TTL, error) {
 // Seconds returns the lifetime, or 0 for the default. It may not fit a
 // [time.Duration]: cut it to your longest lifetime before you convert it.
 func (t TTL) Seconds() int64 { return t.seconds }
+
+// String returns the seconds.
+func (t TTL) String() string { return strconv.FormatInt(t.seconds, 10) }
 
 func (g Grant) blob() string {
 	b := wire.AppendQuote([]byte(`{"label":`), g.Label.text)

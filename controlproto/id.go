@@ -24,20 +24,11 @@ func ParseGrantID(s string) (GrantID, error) {
 
 func (g GrantID) String() string { return g.id }
 
-// MarshalText returns the id, for JSON and logs.
-func (g GrantID) MarshalText() ([]byte, error) { return []byte(g.id), nil }
-
 // A SessionID names a host's session. The zero value is invalid.
 type SessionID struct{ id string }
 
-// NewSessionID returns a random id that no command line takes for a flag.
-func NewSessionID() SessionID {
-	for {
-		if id := randomID(24); id[0] != '-' {
-			return SessionID{id}
-		}
-	}
-}
+// NewSessionID returns a random id.
+func NewSessionID() SessionID { return SessionID{randomID(24)} }
 
 // ParseSessionID reads 32 characters of A-Za-z0-9_-.
 func ParseSessionID(s string) (SessionID, error) {
@@ -49,13 +40,15 @@ func ParseSessionID(s string) (SessionID, error) {
 
 func (s SessionID) String() string { return s.id }
 
-// MarshalText returns the id, for JSON and logs.
-func (s SessionID) MarshalText() ([]byte, error) { return []byte(s.id), nil }
-
+// randomID never starts with a dash, which a command line would take for a flag.
 func randomID(size int) string {
 	b := make([]byte, size)
-	rand.Read(b)
-	return wire.URL.Encode(b)
+	for {
+		rand.Read(b)
+		if id := wire.URL.Encode(b); id[0] != '-' {
+			return id
+		}
+	}
 }
 
 func checkID(kind, s string, length int) error {

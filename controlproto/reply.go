@@ -11,12 +11,8 @@ import (
 	"github.com/grantwire/grantwire/internal/wire"
 )
 
-// Peers match on these error texts, and on those of ErrUnknownCommand and
-// ErrBadPassword.
-const (
-	unknownMCPCommand = "unknown mcp command"
-	noMCPControl      = "mcp control is not available"
-)
+// Peers match on this text too.
+const unknownMCPCommand = "unknown mcp command"
 
 // maxErrorText fits any reply even when every byte is escaped.
 const maxErrorText = 512
@@ -38,7 +34,7 @@ type Reply struct {
 
 	Bearer   Bearer      // required after grant
 	Grants   []GrantInfo // after list
-	ShareURL Text        // after rotate; 1,900 characters always fit
+	ShareURL Text        // after rotate; 1,900 bytes of ASCII URL always fit
 	Password Password    // after rotate
 }
 
@@ -56,7 +52,7 @@ type GrantInfo struct {
 
 // Refusal returns the reply that reports err, in the words that peers expect.
 func Refusal(err error) Reply {
-	if errors.Is(err, ErrBadPassword) {
+	if errors.Is(err, ErrBadPassword) || errors.Is(err, errPasswordForm) {
 		err = ErrBadPassword
 	}
 	return Reply{Error: Text(err.Error())}
@@ -110,6 +106,14 @@ func (r Reply) checkRequired(verb Verb) error {
 	return nil
 }
 
+// fits reports whether a yes to verb has a place for every field that is set.
+func (r Reply) fits(verb Verb) bool {
+	return r.Error == "" &&
+		(verb == VerbGrant || r.Bearer.Reveal() == "") &&
+		(verb == VerbList || len(r.Grants) == 0) &&
+		(verb == VerbRotate || r.ShareURL == "" && r.Password.Reveal() == "")
+}
+
 func appendText(b []byte, key, text string) []byte {
 	if text == "" {
 		return b
@@ -136,6 +140,9 @@ func appendGrants(b []byte, grants []GrantInfo) ([]byte, error) {
 	for ; size > VerbList.maxReply() && len(dead) > 0; dead = dead[1:] {
 		size -= len(entries[dead[0]]) + 1
 		entries[dead[0]] = ""
+	}
+	if size > VerbList.maxReply() {
+		return nil, fmt.Errorf("%w: too many live grants to list; revoke-all still works", ErrTooLarge)
 	}
 	if entries = slices.DeleteFunc(entries, func(e string) bool { return e == "" }); len(entries) == 0 {
 		return b, nil

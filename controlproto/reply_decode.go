@@ -54,8 +54,8 @@ func readGrantInfo(o object) GrantInfo {
 	g := GrantInfo{
 		ID:        parsedMember(o, "grant_id", ParseGrantID),
 		Label:     Text(member[exactString](o, "label")),
-		CreatedAt: member[time.Time](o, "created_at"),
-		ExpiresAt: member[time.Time](o, "expires_at"),
+		CreatedAt: parsedMember(o, "created_at", parseTime),
+		ExpiresAt: parsedMember(o, "expires_at", parseTime),
 		Revoked:   member[bool](o, "revoked"),
 		Live:      member[bool](o, "live"),
 	}
@@ -66,6 +66,12 @@ func readGrantInfo(o object) GrantInfo {
 		g.Scopes = append(g.Scopes, Scope(scope))
 	}
 	return g
+}
+
+// parseTime is apart from JSON because time.Time's own reader takes no escapes.
+func parseTime(s string) (t time.Time, err error) {
+	err = t.UnmarshalText([]byte(s))
+	return t, err
 }
 
 // An object holds members by their exact keys. Decoding into a struct would
@@ -113,7 +119,7 @@ func (o object) require(key string) {
 }
 
 type memberType interface {
-	bool | int32 | exactString | time.Time | []exactString | []json.RawMessage
+	bool | int32 | exactString | []exactString | []json.RawMessage
 }
 
 func member[T memberType](o object, key string) (value T) {
@@ -124,7 +130,7 @@ func member[T memberType](o object, key string) (value T) {
 	return value
 }
 
-func parsedMember[T SessionID | GrantID | Bearer | Password](o object, key string, parse func(string) (T, error)) (value T) {
+func parsedMember[T SessionID | GrantID | Bearer | Password | time.Time](o object, key string, parse func(string) (T, error)) (value T) {
 	if s := member[exactString](o, key); s != "" {
 		var err error
 		if value, err = parse(string(s)); err != nil {

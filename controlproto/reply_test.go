@@ -115,7 +115,7 @@ func TestEncodeRefusals(t *testing.T) {
 
 func TestDecodeReplyOfAPeer(t *testing.T) {
 	got := must(cp.DecodeReply(cp.VerbList, []byte(`{"OK":false, "new":{"ok":[1e999]},"ok":true,"id":"","error":null,"grants":[{"grant_id":"`+
-		someID+`","label":"\u003c\u001b","scopes":["input"],"expires_at":"2026-01-01T01:00:00+01:00","revoked":true}]}`+"\r\n")))
+		someID+`","label":"\u003c\u001b","scopes":["input"],"expires_at":"2026-01-01T01:00:00\u002b01:00","revoked":true}]}`+"\r\n")))
 	g := got.Grants[0]
 	if !got.OK || g.ID.String() != someID || g.Label != "<\x1b" || g.Scopes[0] != cp.ScopeInput || !g.Revoked || g.Live ||
 		!g.ExpiresAt.Equal(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)) {

@@ -116,7 +116,8 @@ func (r Request) Encode() ([]byte, error) {
 }
 
 // Fields returns the request's line cut at its spaces, for a verb that a host
-// still handles with its old code.
+// still handles with its old code. A grant is always in the grant-v2 form, so
+// that verb is the one to move first.
 func (r Request) Fields() []string {
 	line, _ := r.Encode()
 	return strings.Fields(string(line))

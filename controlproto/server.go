@@ -159,7 +159,7 @@ func (s *Server) handle(ctx context.Context, req Request) (reply Reply, minted G
 	case !verb.isMCP():
 		err = ErrUnknownCommand
 	case s.Grants == nil:
-		err = errors.New(noMCPControl)
+		err = ErrNoGrants
 	case verb == VerbGrant:
 		minted, reply.Bearer, err = s.Grants.Mint(ctx, req.grant)
 	case verb == VerbList:

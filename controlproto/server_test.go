@@ -174,7 +174,7 @@ func TestRefusalsThatPeersMatchOn(t *testing.T) {
 		"frob\n": "unknown command", "stop\n": "unknown command", "attach\n": "unknown command",
 		"resize 1 1\n": "unknown command", "rotate YQ\n": "unknown command",
 		"mcp frob\n": "unknown mcp command", "mcp list\n": "mcp control is not available",
-		"rotate " + b64("a\n") + "\n": "invalid password",
+		"rotate " + b64("a\n") + "\n": "invalid password", "rotate YQ==\n": "invalid password",
 	} {
 		if got := ask(t, l.dial(), line); got != want {
 			t.Errorf("%q got %q, want %q", line, got, want)
@@ -362,5 +362,18 @@ func TestOwnVerbKeepsItsFields(t *testing.T) {
 	_, err := cp.Decoder{}.Decode([]byte("title mön titre\r\n"))
 	if own, ok := errors.AsType[*cp.UnknownCommandError](err); !ok || !slices.Equal(own.Fields(), []string{"title", "mön", "titre"}) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestWriteReplyDropsNothingInSilence(t *testing.T) {
+	for _, reply := range []cp.Reply{
+		{Error: "failed"}, {ShareURL: "url"}, {Password: must(cp.ParsePassword("p"))}, {Grants: []cp.GrantInfo{{}}},
+	} {
+		reply.OK = true
+		client, server := net.Pipe()
+		var wg sync.WaitGroup
+		wg.Go(func() { wantErr(t, cp.WriteReply(server, "", reply), cp.ErrMalformed) })
+		ask(t, client, "")
+		wg.Wait()
 	}
 }

@@ -145,11 +145,14 @@ func (l ownerListener) Accept() (net.Conn, error) {
 // checkPeer refuses a Unix socket whose other end is another user's. Any other
 // transport is for its listener or dialer to secure.
 func checkPeer(conn net.Conn) error {
-	unixConn, ok := conn.(*net.UnixConn)
-	if !ok || maxSocketPath == 0 {
+	if addr := conn.LocalAddr(); addr == nil || !strings.HasPrefix(addr.Network(), "unix") || maxSocketPath == 0 {
 		return nil
 	}
-	raw, err := unixConn.SyscallConn()
+	socket, ok := conn.(syscall.Conn)
+	if !ok {
+		return fmt.Errorf("%w: cannot tell who is on a wrapped Unix socket; give the wrapper a SyscallConn method", fs.ErrPermission)
+	}
+	raw, err := socket.SyscallConn()
 	if err != nil {
 		return err
 	}

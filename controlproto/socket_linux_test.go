@@ -45,7 +45,10 @@ func TestClientSendsNothingToAnotherUser(t *testing.T) {
 	l := asNobody(t, func() (net.Listener, error) { return net.Listen("unix", path) })
 	defer l.Close()
 	ownDialer := cp.Client{Dial: func(context.Context) (net.Conn, error) { return net.Dial("unix", path) }}
-	for _, c := range []cp.Client{cp.NewClient(path), ownDialer} {
+	wrapping := cp.Client{Dial: func(ctx context.Context) (net.Conn, error) {
+		return struct{ net.Conn }{must(ownDialer.Dial(ctx))}, nil
+	}}
+	for _, c := range []cp.Client{cp.NewClient(path), ownDialer, wrapping} {
 		wantErr(t, errOf(c.Rotate(t.Context(), must(cp.ParsePassword("hunter2")))), fs.ErrPermission)
 		if got := must(io.ReadAll(must(l.Accept()))); len(got) != 0 {
 			t.Errorf("the other user read %q", got)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/grantwire/grantwire/internal/wire"
 )
 
 // An Address names a node: a 16-bit network and a 32-bit node number. It is
@@ -63,7 +65,4 @@ func (a Address) String() string {
 func (a Address) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
 
 // UnmarshalText reads either form.
-func (a *Address) UnmarshalText(text []byte) (err error) {
-	*a, err = ParseAddress(string(text))
-	return err
-}
+func (a *Address) UnmarshalText(text []byte) error { return wire.Unmarshal(a, text, ParseAddress) }

@@ -44,7 +44,7 @@ func TestAddress(t *testing.T) {
 	} {
 		wantErr(t, errOf(envelope.ParseAddress(text)), envelope.ErrMalformed)
 	}
-	if zero := (envelope.Address{}); zero == envelope.NewAddress(0, 0) || zero.String()+zero.Hex() != "" {
+	if zero := (envelope.Address{}); zero == envelope.NewAddress(0, 0) || zero.String()+zero.Hex()+(envelope.PublicKey{}).String() != "" {
 		t.Error("the zero Address passes for node 0")
 	}
 }

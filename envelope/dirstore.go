@@ -66,17 +66,28 @@ func (d *DirStore) create() error {
 	if err := osfile.CheckOwned(info, 0o022); err != nil {
 		return err
 	}
-	return d.locked(context.Background(), func() error {
-		if _, err := os.Stat(d.log.path); !errors.Is(err, fs.ErrNotExist) {
-			return d.log.catchUp(d.ledger)
+	return d.locked(context.Background(), func(lock *os.File) error {
+		// The lock file gets a byte once there is a log, so that a log that has
+		// gone missing is not taken for a new store.
+		mark, err := lock.Stat()
+		if err != nil {
+			return err
 		}
-		return d.log.rewrite(0)
+		if _, missing := os.Stat(d.log.path); mark.Size() == 0 && errors.Is(missing, fs.ErrNotExist) {
+			err = d.log.rewrite(0)
+		} else {
+			err = d.log.catchUp(d.ledger)
+		}
+		if err != nil || mark.Size() != 0 {
+			return err
+		}
+		return errors.Join(lock.Truncate(1), osfile.SyncDir(filepath.Dir(d.dir)))
 	})
 }
 
 // Spend implements [NonceStore].
 func (d *DirStore) Spend(ctx context.Context, claim Claim) error {
-	err := d.locked(ctx, func() error {
+	err := d.locked(ctx, func(*os.File) error {
 		if err := d.log.catchUp(d.ledger); err != nil {
 			return err
 		}
@@ -93,7 +104,7 @@ func (d *DirStore) Spend(ctx context.Context, claim Claim) error {
 	return refusalOrUnavailable(err, "nonce directory", ErrReplay, ErrStale)
 }
 
-func (d *DirStore) locked(ctx context.Context, do func() error) error {
+func (d *DirStore) locked(ctx context.Context, do func(lock *os.File) error) error {
 	ctx, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
 	if err := ctx.Err(); err != nil {
@@ -114,5 +125,5 @@ func (d *DirStore) locked(ctx context.Context, do func() error) error {
 	if err := osfile.Lock(ctx, lock); err != nil {
 		return fmt.Errorf("waiting for the lock: %w", err)
 	}
-	return do()
+	return do(lock)
 }

@@ -21,7 +21,10 @@ func Example() {
 	signer, _ := envelope.NewSigner(address, key)
 	signed, _ := signer.Sign(ctx, "api.example.com", strings.NewReader("body"))
 
-	nonces, _ := envelope.OpenDirStore(envelope.DirConfig{Path: dir})
+	nonces, err := envelope.OpenDirStore(envelope.DirConfig{Path: dir})
+	if err != nil {
+		log.Fatal(err)
+	}
 	verifier, _ := envelope.NewVerifier(envelope.Config{
 		Audience: "api.example.com",
 		Keys:     envelope.StaticKeys{address: {signer.PublicKey()}},

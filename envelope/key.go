@@ -43,17 +43,19 @@ func ParsePublicKey(s string) (PublicKey, error) {
 	return NewPublicKey(key[:])
 }
 
-// String returns the wire form.
-func (k PublicKey) String() string { return wire.Std.Encode(k.point[:]) }
+// String returns the wire form, or "" for the zero key.
+func (k PublicKey) String() string {
+	if k == (PublicKey{}) {
+		return ""
+	}
+	return wire.Std.Encode(k.point[:])
+}
 
 // MarshalText returns the wire form.
 func (k PublicKey) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
 // UnmarshalText reads the wire form.
-func (k *PublicKey) UnmarshalText(text []byte) (err error) {
-	*k, err = ParsePublicKey(string(text))
-	return err
-}
+func (k *PublicKey) UnmarshalText(text []byte) error { return wire.Unmarshal(k, text, ParsePublicKey) }
 
 type signature = [ed25519.SignatureSize]byte
 

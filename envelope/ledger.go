@@ -11,6 +11,7 @@ import (
 
 const (
 	defaultCapacity = 1 << 21
+	maxCapacity     = 1 << 30
 
 	// A shard is small enough to sweep in about a millisecond, and to count in
 	// 16 bits.
@@ -46,6 +47,7 @@ func newLedger(capacity int) *ledger {
 	if capacity <= 0 {
 		capacity = defaultCapacity
 	}
+	capacity = min(capacity, maxCapacity)
 	n := (capacity-1)/shardCapacity + 1
 	l := &ledger{seed: maphash.MakeSeed(), shards: make([]shard, n)}
 	for i := range l.shards {
@@ -80,8 +82,8 @@ func (l *ledger) add(c Claim, force bool) error {
 	// Read under the lock, the clock is no earlier than the shard's last sweep.
 	now := l.advance(c.Now)
 	if now.Sub(c.Time) > MaxSkew || c.Time.Sub(now) > MaxSkew {
-		return fmt.Errorf("%w: the envelope's time is %d, and the nonce store's clock, which never goes back, is at %d",
-			ErrStale, c.Time, now)
+		return fmt.Errorf("%w: the envelope's time is %d, and the nonce store's clock is at %d, which is %d s ahead of "+
+			"the verifier's; it never goes back, so after a wrong date the store must be replaced", ErrStale, c.Time, now, now.Sub(c.Now))
 	}
 	if s.records == nil || now.Sub(s.swept) >= sweepEvery {
 		s.sweep(now)

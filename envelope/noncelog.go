@@ -19,9 +19,10 @@ import (
 // a crash leaves it whole, cut short or all zeros. Numbers are big-endian.
 //
 //	header: logMagic, clock (8), CRC-32 (4)
-//	record: network (2), node (4), nonce (8), time (8), age (2), zeros (4), CRC-32 (4)
+//	record: network (2), node (4), nonce (8), time (8), age (2), place (4), CRC-32 (4)
 //
 // The age is the store's clock less the time, so the clock outlives a restart.
+// The place is the block's number, so a block that is lost or moved shows.
 // Every method needs the directory's lock.
 type nonceLog struct {
 	path    string
@@ -45,11 +46,13 @@ type (
 		Nonce   Nonce
 		Time    UnixTime
 		Age     int16
-		_       [4]byte
+		Place   uint32
 	}
 )
 
-var errDamaged = errors.New("the nonces file is damaged; stop its verifiers, wait ten minutes, then delete it")
+var errDamaged = errors.New("the nonces file is damaged or gone; stop its verifiers, wait ten minutes, then delete the directory")
+
+func place(offset int64) uint32 { return uint32(offset / blockSize) } //nolint:gosec // may wrap
 
 func appendBlock[T logHeader | logRecord](b []byte, block T) []byte {
 	b, _ = binary.Append(b, binary.BigEndian, &block) // fails only for a type of no fixed size
@@ -65,6 +68,9 @@ func decodeBlock[T logHeader | logRecord](b [blockSize]byte) (block T, ok bool) 
 // rewritten since, and leaves l.end after the last.
 func (l *nonceLog) scan(visit func(logRecord)) error {
 	f, err := os.Open(l.path)
+	if errors.Is(err, os.ErrNotExist) {
+		return errDamaged
+	}
 	if err != nil {
 		return err
 	}
@@ -97,7 +103,7 @@ func (l *nonceLog) scan(visit func(logRecord)) error {
 			break
 		}
 		record, ok := decodeBlock[logRecord](b)
-		if !ok {
+		if !ok || record.Place != place(l.end) {
 			return errDamaged
 		}
 		visit(record)
@@ -120,7 +126,7 @@ func (l *nonceLog) append(c Claim) error {
 		return err
 	}
 	age := int16(c.Now - c.Time) //nolint:gosec // the ledger has found it within MaxSkew
-	_, err = f.WriteAt(appendBlock(nil, logRecord{Network: c.Address.network, Node: c.Address.node, Nonce: c.Nonce, Time: c.Time, Age: age}), l.end)
+	_, err = f.WriteAt(appendBlock(nil, logRecord{c.Address.network, c.Address.node, c.Nonce, c.Time, age, place(l.end)}), l.end)
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
@@ -136,6 +142,7 @@ func (l *nonceLog) rewrite(now UnixTime) error {
 		whole := nonceLog{path: l.path}
 		err := whole.scan(func(r logRecord) {
 			if now.Sub(r.Time) <= MaxSkew {
+				r.Place = place(int64(len(data)))
 				data = appendBlock(data, r)
 			}
 		})

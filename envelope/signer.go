@@ -88,6 +88,9 @@ type signingKey struct {
 }
 
 func newSigningKey(key crypto.Signer) (signingKey, error) {
+	if pointer, ok := key.(*ed25519.PrivateKey); ok && pointer != nil { // as x/crypto/ssh gives it
+		key = *pointer
+	}
 	private, local := key.(ed25519.PrivateKey)
 	if local {
 		if len(private) != ed25519.PrivateKeySize {
@@ -103,6 +106,9 @@ func newSigningKey(key crypto.Signer) (signingKey, error) {
 	var point ed25519.PublicKey
 	if key != nil {
 		point, _ = key.Public().(ed25519.PublicKey)
+	}
+	if point == nil {
+		return signingKey{}, fmt.Errorf("%w: want an Ed25519 key, not a %T", ErrBadKey, key)
 	}
 	public, err := NewPublicKey(point)
 	if err != nil {

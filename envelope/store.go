@@ -34,8 +34,8 @@ type Claim struct {
 
 // MemoryConfig tunes a [MemoryStore]. The zero value is the safe one.
 type MemoryConfig struct {
-	// Capacity is how many records fit; 2,097,152 if it is not positive. A
-	// sender is refused once it holds as many records as remain free.
+	// Capacity is how many records fit; 2^21 if it is not positive, and at
+	// most 2^30. A sender is refused once it holds as many as remain free.
 	Capacity int
 
 	// Start is when this process took over, on the verifier's clock. Zero
@@ -71,9 +71,9 @@ func (m *MemoryStore) Spend(ctx context.Context, claim Claim) error {
 	if err := ctx.Err(); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	if age := claim.Time.Sub(m.start); !m.warm && age <= claim.FutureSkew {
-		return fmt.Errorf("%w: the memory nonce store has just started, and cannot rule out a replay for %d s more; "+
-			"a DirStore has no such wait", ErrUnavailable, claim.FutureSkew-age+1)
+	if !m.warm && claim.Time.Sub(m.start) <= claim.FutureSkew {
+		return fmt.Errorf("%w: the memory nonce store started %d s ago, and cannot rule out a replay of an envelope "+
+			"dated up to %d s after that; a DirStore has no such wait", ErrUnavailable, claim.Now.Sub(m.start), claim.FutureSkew)
 	}
 	return m.ledger.spend(claim)
 }

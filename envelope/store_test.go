@@ -50,7 +50,7 @@ func TestMemoryStoreWarmsUp(t *testing.T) {
 		c.Now, c.FutureSkew, c.Nonces = nil, 5, envelope.NewMemoryStore(envelope.MemoryConfig{})
 		time.Sleep(5 * time.Second)
 		err := verify(c, signAt(time.Now().Unix()), nil)
-		if wantErr(t, err, envelope.ErrUnavailable); !strings.Contains(fmt.Sprint(err), "for 1 s more") {
+		if wantErr(t, err, envelope.ErrUnavailable); !strings.Contains(fmt.Sprint(err), "started 5 s ago") {
 			t.Errorf("%v does not say how long", err)
 		}
 		time.Sleep(time.Second)
@@ -130,7 +130,7 @@ func TestDirStoreAfterACrashOrDamage(t *testing.T) {
 		spend(t, openDir(dir), claim(1, 0, 0), envelope.ErrReplay)
 		spend(t, openDir(dir), claim(2, 0, 0), envelope.ErrReplay)
 	}
-	damaged := [][]byte{nil, slices.Concat(whole[:32], make([]byte, 32), whole[32:])}
+	damaged := [][]byte{nil, slices.Concat(whole[:32], make([]byte, 32), whole[32:]), slices.Concat(whole, whole[32:])}
 	for i := range whole {
 		flipped := bytes.Clone(whole)
 		flipped[i] ^= 1
@@ -147,6 +147,7 @@ func TestDirStoreAfterACrashOrDamage(t *testing.T) {
 	spend(t, running, claim(2, 0, 0), envelope.ErrUnavailable)
 	check(t, os.Remove(file))
 	spend(t, running, claim(2, 0, 0), envelope.ErrUnavailable)
+	wantErr(t, errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})), envelope.ErrUnavailable)
 	check(t, os.RemoveAll(dir))
 	spend(t, running, claim(2, 0, 0), envelope.ErrUnavailable)
 }

@@ -94,6 +94,7 @@ func TestVerifierWithARegistry(t *testing.T) {
 	wantErr(t, verify(c, must(newSigner(3).Sign(t.Context(), audience, nil)), nil), envelope.ErrDenied)
 	wantErr(t, verify(c, must(newSigner(1).Sign(t.Context(), "other", nil)), nil), envelope.ErrWrongAudience)
 	wantErr(t, verify(c, signed, strings.NewReader("x")), envelope.ErrWrongBody)
+	wantErr(t, verify(c, signAt(epoch-301), nil), envelope.ErrStale)
 	wantErr(t, verify(c, signed, nil), nil)
 	wantErr(t, verify(c, signed, nil), envelope.ErrReplay)
 

@@ -85,14 +85,8 @@ func (v *Verifier) Verify(ctx context.Context, signed Signed, body io.Reader) (S
 	if err != nil {
 		return Sender{}, err
 	}
-	if err := v.checkSignature(ctx, e, signed); err != nil {
+	if err := v.checkEnvelope(ctx, e, signed); err != nil {
 		return Sender{}, err
-	}
-	if err := checkFresh(e.Time, readClock(c.Now), c.PastSkew, c.FutureSkew); err != nil {
-		return Sender{}, err
-	}
-	if e.Audience != c.Audience {
-		return Sender{}, fmt.Errorf("%w: %s, not %s", ErrWrongAudience, e.Audience, c.Audience)
 	}
 	hash, err := hashBody(body)
 	if err != nil {
@@ -113,15 +107,28 @@ func (v *Verifier) Verify(ctx context.Context, signed Signed, body io.Reader) (S
 	return Sender{e.Address, e.Time, e.Nonce}, nil
 }
 
-func (v *Verifier) checkSignature(ctx context.Context, e Envelope, signed Signed) error {
+func (v *Verifier) checkEnvelope(ctx context.Context, e Envelope, signed Signed) error {
+	c := &v.config
 	sig, err := parseSignature(signed.Signature)
 	if err != nil {
 		return err
 	}
-	if v.config.Keys != nil {
-		return checkSigned(ctx, v.config.Keys, e.Address, signed.Envelope, sig, v.config.Accelerator)
+	if c.Keys != nil {
+		if err := checkSigned(ctx, c.Keys, e.Address, signed.Envelope, sig, c.Accelerator); err != nil {
+			return err
+		}
 	}
-	approval, err := v.config.Registry.Approve(ctx, signed)
+	if err := checkFresh(e.Time, readClock(c.Now), c.PastSkew, c.FutureSkew); err != nil {
+		return err
+	}
+	if e.Audience != c.Audience {
+		return fmt.Errorf("%w: %s, not %s", ErrWrongAudience, e.Audience, c.Audience)
+	}
+	if c.Keys != nil {
+		return nil
+	}
+	// A registry is asked last: its calls are rationed, and its no has no reason.
+	approval, err := c.Registry.Approve(ctx, signed)
 	if err == nil {
 		err = approval.verdict.approves(e)
 	}

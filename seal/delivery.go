@@ -15,9 +15,9 @@ const (
 	xwingEncSize = 1120
 )
 
-// A Delivery is a sealed secret in good form. Only [Seal] and [ParseDelivery]
-// make one, so an API that takes a Delivery cannot be handed a bare secret.
-// It is comparable, and the zero value is invalid.
+// A Delivery is a sealed secret in good form. It can only be sealed or parsed,
+// so an API that takes a Delivery cannot be handed a bare secret. It is
+// comparable, and the zero value is invalid.
 type Delivery struct {
 	version Version
 	k, s    string // decoded
@@ -26,7 +26,7 @@ type Delivery struct {
 // ParseDelivery reads a delivery's JSON. It checks form only.
 func ParseDelivery(data []byte) (Delivery, error) {
 	if len(data) > MaxDelivery {
-		return Delivery{}, fmt.Errorf("%w: the delivery is over %d bytes", ErrTooLarge, MaxDelivery)
+		return Delivery{}, errDeliveryTooLarge
 	}
 	data = bytes.Clone(data)
 	f := [...]wire.Field{{Key: "k"}, {Key: "s"}}
@@ -66,6 +66,23 @@ func ParseDelivery(data []byte) (Delivery, error) {
 	return Delivery{version, string(k), string(s)}, nil
 }
 
+// JoinDelivery reads a delivery whose k and s travel apart, as they do in a
+// shell.online vault share under the names sender_public_key and sealed.
+func JoinDelivery(k, s string) (Delivery, error) {
+	if len(k)+len(s) > MaxDelivery {
+		return Delivery{}, errDeliveryTooLarge
+	}
+	data := wire.AppendQuote([]byte(`{"k":`), k)
+	return ParseDelivery(append(wire.AppendQuote(append(data, `,"s":`...), s), '}'))
+}
+
+// Split returns what [JoinDelivery] takes.
+func (d Delivery) Split() (k, s string) {
+	return wire.URL.Encode([]byte(d.k)), string(d.version) + "." + wire.URL.Encode([]byte(d.s))
+}
+
+var errDeliveryTooLarge = fmt.Errorf("%w: the delivery is over %d bytes", ErrTooLarge, MaxDelivery)
+
 func errField(class error, offset int, reason string) error {
 	return fmt.Errorf("%w: the delivery's byte %d: %s", class, offset, reason)
 }
@@ -78,7 +95,8 @@ func (d Delivery) String() string {
 	if d.version == "" {
 		return ""
 	}
-	return `{"k":"` + wire.URL.Encode([]byte(d.k)) + `","s":"` + string(d.version) + "." + wire.URL.Encode([]byte(d.s)) + `"}`
+	k, s := d.Split()
+	return `{"k":"` + k + `","s":"` + s + `"}`
 }
 
 // MarshalText returns the delivery's JSON. Inside other JSON it travels as a

@@ -14,7 +14,6 @@ import (
 const (
 	xwingPrefix   = "xwing."
 	xwingSeedSize = 32
-	maxKeyText    = 2048
 )
 
 var errP256Key = fmt.Errorf("%w: want an uncompressed P-256 point of 65 bytes, on the curve", ErrBadKey)
@@ -29,7 +28,7 @@ type PublicKey struct {
 // ParsePublicKey reads the wire form: base64url of a P-256 point, or "xwing."
 // and base64url of an X-Wing key.
 func ParsePublicKey(s string) (PublicKey, error) {
-	if len(s) > maxKeyText {
+	if len(s) > wire.MaxValue {
 		return PublicKey{}, fmt.Errorf("%w: it is too long for a public key", ErrBadKey)
 	}
 	s, isXWing := strings.CutPrefix(s, xwingPrefix)
@@ -60,8 +59,11 @@ func NewPublicKey(key *ecdh.PublicKey) (PublicKey, error) {
 // Version returns the version of the deliveries that are sealed to k.
 func (k PublicKey) Version() Version { return k.version }
 
-// Fingerprint returns a short name for people to compare.
+// Fingerprint returns a short name for people to compare, or "" for the zero key.
 func (k PublicKey) Fingerprint() string {
+	if k.raw == "" {
+		return ""
+	}
 	sum := sha256.Sum256([]byte(k.raw))
 	return fmt.Sprintf("%x-%x-%x-%x", sum[0:2], sum[2:4], sum[4:6], sum[6:8])
 }
@@ -78,10 +80,7 @@ func (k PublicKey) String() string {
 func (k PublicKey) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
 // UnmarshalText reads the wire form.
-func (k *PublicKey) UnmarshalText(text []byte) (err error) {
-	*k, err = ParsePublicKey(string(text))
-	return err
-}
+func (k *PublicKey) UnmarshalText(text []byte) error { return wire.Unmarshal(k, text, ParsePublicKey) }
 
 // A PrivateKey opens deliveries. Nothing gets the key out of it, so one from
 // [NewRequestKey] dies with the process; to keep a key, store what you pass to

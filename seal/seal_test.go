@@ -51,7 +51,7 @@ func TestRoundTripAtTheLimits(t *testing.T) {
 				sent := must(seal.Seal(to, binding, secret))
 				text := []byte(fmt.Sprintf("%-16384s", sent))
 				got := must(seal.ParseDelivery(text))
-				if got != sent || got.Version() != version || to.Version() != version || !bytes.Equal(must(key.Open(binding, got)).Reveal(), secret) {
+				if got != sent || must(seal.JoinDelivery(sent.Split())) != sent || got.Version() != version || to.Version() != version || !bytes.Equal(must(key.Open(binding, got)).Reveal(), secret) {
 					t.Errorf("%s, %T: %d bytes did not come back", version, binding, len(secret))
 				}
 				wantErr(t, errOf(seal.ParseDelivery(append(text, ' '))), seal.ErrTooLarge)
@@ -125,6 +125,8 @@ func TestBadKeys(t *testing.T) {
 func TestBadDeliveries(t *testing.T) {
 	point, enc := must(seal.NewRequestKey(seal.V2)).PublicKey().String(), b64(make([]byte, 1120))
 	sealed := func(size int) string { return b64(make([]byte, size)) }
+	wantErr(t, errOf(seal.JoinDelivery(point, "v2."+sealed(40)+`"} `)), seal.ErrMalformed)
+	wantErr(t, errOf(seal.JoinDelivery(point, sealed(1<<20))), seal.ErrTooLarge)
 	for _, c := range []struct {
 		k, s string
 		want error
@@ -180,7 +182,7 @@ func TestJSON(t *testing.T) {
 		Key      seal.PublicKey
 		Delivery seal.Delivery
 	}
-	if sent.Delivery.String() != "" || (seal.Secret{}).Reveal() != nil {
+	if sent.Delivery.String()+sent.Key.String()+sent.Key.Fingerprint() != "" || (seal.Secret{}).Reveal() != nil {
 		t.Error("zero values are not empty")
 	}
 	sent.Key = must(seal.NewRequestKey(seal.V2)).PublicKey()
@@ -214,7 +216,7 @@ func TestUpstreamSeals(t *testing.T) {
 				t.Fatal(err)
 			}
 			key := must(seal.NewP256Key(must(ecdh.P256().NewPrivateKey(must(hex.DecodeString(v["recipient_private_key_hex"]))))))
-			d := must(seal.ParseDelivery(fmt.Appendf(nil, `{"k":%q,"s":%q}`, v["sender_public_key"], v["sealed"])))
+			d := must(seal.JoinDelivery(v["sender_public_key"], v["sealed"]))
 			got := must(key.Open(seal.Vault{Session: v["session_id"], Account: v["uid"]}, d))
 			if string(got.Reveal()) != v["password"] || key.PublicKey().String() != v["recipient_public_key"] {
 				t.Errorf("opened %q with the key %v", got.Reveal(), key.PublicKey())

@@ -47,6 +47,16 @@ func ParseDigits[T string | []byte](s T) (n int64, ok bool) {
 	return n, len(s) > 0
 }
 
+// MaxValue is longer than any one value on the wire.
+const MaxValue = 2048
+
+// Unmarshal is UnmarshalText for a value whose parse refuses more than
+// [MaxValue] bytes, so that a huge text is never copied.
+func Unmarshal[T any](value *T, text []byte, parse func(string) (T, error)) (err error) {
+	*value, err = parse(string(text[:min(len(text), MaxValue+1)]))
+	return err
+}
+
 // Base64 is an encoding in which every value has one spelling.
 type Base64 struct{ enc *base64.Encoding }
 
