@@ -24,7 +24,7 @@ func (r Result) explain() string {
 	}
 	var detail []string
 	for line := range strings.Lines(r.Detail) {
-		detail = append(detail, cli.Escape(strings.TrimRight(line, "\r\n")))
+		detail = append(detail, cli.Escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  ")))
 	}
 	return rows + Rows("note", detail...)
 }
