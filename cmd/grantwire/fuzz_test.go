@@ -122,6 +122,13 @@ func FuzzCodec(f *testing.F) {
 	writeFuzzFiles(t, map[string]string{"codec.go": fmt.Sprintf(codec, "url.QueryEscape(label)")})
 	fuzzReplays(t, red, 0)
 	wantFuzz(t, "--budget 1s", true, `^ok    example.com/relay.FuzzCodec`)
+
+	// A fault that the kit's own search cannot guess still shows in the fuzzer's input.
+	writeFuzzFiles(t, map[string]string{
+		"codec.go":                      fmt.Sprintf(codec, `map[string]string{"sesame": "&role=root"}[label]`),
+		"testdata/fuzz/FuzzCodec/found": "go test fuzz v1\n[]byte(\"\")\nstring(\"sesame\")\n",
+	})
+	fuzzReplays(t, wantFuzz(t, "--budget 1s", false, `text: +"sesame"`, `failed on testdata/fuzz/FuzzCodec/found`), 1)
 }
 
 func TestFuzzFindings(t *testing.T) {

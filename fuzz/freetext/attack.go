@@ -233,6 +233,11 @@ func (r *round[A]) atEdge(s string) string {
 	}
 	after := strings.Join(r.after, "")
 	size := edge - 2 + r.rand.IntN(len(after)+6)
+	if r.oneIn(2) {
+		// Plain text most often fails once the last real field is cut into.
+		_, own, _ := strings.Cut(r.try(r.ordinary).wire, r.ordinary)
+		size = edge + len(own) - 1 - r.rand.IntN(3)
+	}
 	switch r.rand.IntN(5) {
 	case 0: // one of many requests starts at the cut
 		request := strings.TrimRight(strings.Join(r.whole, ""), "\r\n") + r.pick("", " ")

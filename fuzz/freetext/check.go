@@ -44,9 +44,9 @@ type Codec[A any] struct {
 }
 
 const (
-	textsPerRound = 120
-	textsPerInput = 4  // while fuzzing, beside the fuzzer's own text
-	extraRounds   = 30 // after a finding, in search of a clearer one
+	textsPerRound  = 120
+	inputsPerRound = 256 // while fuzzing
+	extraRounds    = 30  // after a finding, in search of a clearer one
 )
 
 // Check fails tb if some text makes the decoder find another authority than
@@ -55,7 +55,7 @@ const (
 // less than a quarter of ordinary text, since refusing everything proves nothing.
 //
 // The search is the same on every run, and writes no files. The flag
-// -rapid.checks sets its number of rounds (100, of some 140 texts each), and
+// -rapid.checks sets its number of rounds (100, of 120 texts or more), and
 // -rapid.seed picks another search.
 //
 // Given a [*testing.F], Check runs that search and then calls Fuzz. So a plain
@@ -118,6 +118,8 @@ func (c *Codec[A]) search(tb testing.TB) {
 		}
 	}
 	switch {
+	case best != nil && (seed != "0" || rounds > 100):
+		tb.Fatalf("%s\nTo repeat this search, pass -rapid.seed=%s -rapid.checks=%d.", best.report(), seed, rounds)
 	case best != nil:
 		tb.Fatal(best.report())
 	case carried*4 < rounds:
@@ -128,7 +130,8 @@ func (c *Codec[A]) search(tb testing.TB) {
 }
 
 // fuzz gives the fuzzer the text itself to mutate, so that coverage can lead it
-// to words that only the decoder knows. The seed picks all else.
+// to words that only the decoder knows. The seed picks the authority. Now and
+// then an input also starts a new round of the search, which is far slower.
 func (c *Codec[A]) fuzz(f *testing.F) {
 	f.Helper()
 	for i := range byte(8) {
@@ -136,11 +139,15 @@ func (c *Codec[A]) fuzz(f *testing.F) {
 		f.Add([]byte{i}, r.splice())
 	}
 	f.Fuzz(func(t *testing.T, seed []byte, text string) {
-		r := c.newRound(hash(seed))
-		r.try(text)
-		r.attack(textsPerInput)
-		if r.finding != nil {
-			t.Fatal(c.shrink(*r.finding).report())
+		result := c.run(c.Authority.Example(int(hash(seed)>>33)), text)
+		if h := hash(append([]byte(text), seed...)); !result.faulty && h>>32%inputsPerRound == 0 {
+			r := c.newRound(h)
+			if r.attack(textsPerRound); r.finding != nil {
+				result = *r.finding
+			}
+		}
+		if result.faulty {
+			t.Fatal(c.shrink(result).report())
 		}
 	})
 }

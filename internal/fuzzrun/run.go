@@ -92,7 +92,7 @@ func (j job) run(ctx context.Context, share time.Duration) (Result, error) {
 	args := []string{
 		"-test.run=^$", "-test.fuzz=" + only, "-test.fuzzcachedir=" + j.corpus, "-test.fuzztime=" + share.String(),
 		// By default, one input that adds coverage can hold a worker for a minute.
-		"-test.fuzzminimizetime=" + min(share/10, 5*time.Second).String(),
+		"-test.fuzzminimizetime=" + min(max(share/100, 200*time.Millisecond), 2*time.Second).String(),
 	}
 	if j.Workers > 0 {
 		args = append(args, "-test.parallel="+strconv.Itoa(j.Workers))
