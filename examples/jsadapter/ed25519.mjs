@@ -4,6 +4,13 @@ import { base64, fromBase64, fromHex, hex, need, utf8 } from "./bytes.mjs";
 
 const P = 2n ** 255n - 19n;
 
+// Euler's criterion: n is a square if n^((P-1)/2) is 1.
+function isSquare(n) {
+  let power = 1n;
+  for (const bit of ((P - 1n) / 2n).toString(2)) power = (power ** 2n * (bit === "1" ? n : 1n)) % P;
+  return (power + P) % P === 1n;
+}
+
 /**
  * WebCrypto takes any 32 bytes for a public key, even a point of small order,
  * under which anyone can make signatures. Those show in the y coordinate alone.
@@ -16,6 +23,8 @@ export function importPublicKey(text) {
   // Orders 1, 2 and 4 have y = 1, -1 and 0. Order 8 has d·y⁴ + 2y² = 1, with d = -121665/121666.
   const order8 = (121666n * (2n * y ** 2n - 1n) - 121665n * y ** 4n) % P === 0n;
   need(y > 1n && y !== P - 1n && !order8, "bad-key", "of small order");
+  // The curve has a point at y if x² = (y² - 1) / (d·y² + 1) has a root.
+  need(isSquare((y ** 2n - 1n) * (121666n - 121665n * y ** 2n) * 121666n), "bad-key", "not on the curve");
   return crypto.subtle.importKey("raw", raw, "Ed25519", false, ["verify"]);
 }
 
