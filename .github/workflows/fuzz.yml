@@ -64,7 +64,7 @@ jobs:
         env:
           RAPID_SEED: ${{ github.run_id }}
           RAPID_CHECKS: 2000
-        run: go test -timeout 40m work | tee test-report.txt
+        run: go test -count=1 -timeout 40m work | tee test-report.txt
 
       # In a public repository, anyone who is signed in can read these.
       - name: Upload failing inputs
