@@ -38,7 +38,7 @@ func (e *HostError) Error() string { return "the host refused: " + e.Text.String
 func (e *HostError) Is(class error) bool {
 	switch class {
 	case ErrUnknownCommand, ErrBadPassword, ErrNoGrants:
-		return string(e.Text) == class.Error() || class == ErrUnknownCommand && e.Text == unknownMCPCommand //nolint:errorlint // class is a target, not a chain
+		return string(e.Text) == class.Error() || class == ErrUnknownCommand && e.Text == unknownMCPCommand
 	}
 	return false
 }

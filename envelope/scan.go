@@ -69,7 +69,7 @@ func (s *scanner) hex(dst []byte, want string) {
 		return
 	}
 	var seen byte
-	for i := 0; i < len(dst); i += 2 { // every field has an even number of bytes
+	for i := 0; i+1 < len(dst); i += 2 { // every field has an even number of bytes
 		digits := rest[2*i : 2*i+4]
 		a, b, c, d := hexValues[digits[0]], hexValues[digits[1]], hexValues[digits[2]], hexValues[digits[3]]
 		dst[i+1], dst[i] = c<<4|d, a<<4|b
