@@ -42,6 +42,7 @@ func (c *scriptedConn) Close() error {
 	return nil
 }
 
+func (*scriptedConn) LocalAddr() net.Addr              { return nil }
 func (*scriptedConn) SetDeadline(time.Time) error      { return nil }
 func (*scriptedConn) SetReadDeadline(time.Time) error  { return nil }
 func (*scriptedConn) SetWriteDeadline(time.Time) error { return nil }

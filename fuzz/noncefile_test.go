@@ -67,34 +67,41 @@ func (f nonceFile) check(t rapid.TB, data []byte) {
 	}
 }
 
-// damaged overwrites a part of the file, and cuts or lengthens it.
-func (f nonceFile) damaged(at byte, patch []byte, length byte) []byte {
-	data := make([]byte, length)
+// damaged copies a part of the file over another, which keeps checksums good;
+// overwrites a part; and cuts or lengthens the whole.
+func (f nonceFile) damaged(from, to, size, at byte, patch []byte, length byte) []byte {
+	data := make([]byte, 512)
 	copy(data, f.whole)
-	copy(data[min(at, length):], patch)
-	return data
+	copy(data[to:], data[from:][:size])
+	copy(data[at:], patch)
+	return data[:length]
 }
 
 func FuzzNonceFile(f *testing.F) {
 	file := newNonceFile(f)
-	length := byte(len(file.whole) % 256)
-	f.Add(byte(0), []byte{}, length)
-	f.Add(byte(70), []byte{1}, length)
-	f.Add(byte(64), make([]byte, 32), length)
-	f.Add(byte(0), []byte{}, length-5)
-	f.Add(byte(0), []byte{}, length+32)
-	f.Fuzz(func(t *testing.T, at byte, patch []byte, length byte) { file.check(t, file.damaged(at, patch, length)) })
+	end := byte(len(file.whole) & 0xff)
+	f.Add(byte(0), byte(0), byte(0), byte(0), []byte{}, end)
+	f.Add(byte(0), byte(0), byte(0), byte(0), []byte{}, end-5)
+	f.Add(byte(0), byte(0), byte(0), byte(64), make([]byte, 32), end)
+	f.Add(byte(32), byte(64), byte(32), byte(0), []byte{}, end)    // a record written in another's place
+	f.Add(byte(96), byte(64), byte(96), byte(0), []byte{}, end-32) // a record cut out
+	f.Fuzz(func(t *testing.T, from, to, size, at byte, patch []byte, length byte) {
+		file.check(t, file.damaged(from, to, size, at, patch, length))
+	})
 }
 
 func TestNonceFile(t *testing.T) {
 	file := newNonceFile(t)
 	offsets := rapid.OneOf(rapid.Map(rapid.SampledFrom(file.ends), func(n int) byte { return byte(n & 0xff) }), rapid.Byte())
 	property(t, 5, func(t *rapid.T) {
-		length := byte(len(file.whole) % 256)
+		size, length := byte(0), byte(len(file.whole)&0xff)
+		if rapid.Bool().Draw(t, "copy") {
+			size = offsets.Draw(t, "size")
+		}
 		if rapid.Bool().Draw(t, "resize") {
 			length = offsets.Draw(t, "length")
 		}
-		patch := pick(t, "patch", []byte(bytesOf(t, "byte", 1)), nil, make([]byte, 32), make([]byte, 64))
-		file.check(t, file.damaged(offsets.Draw(t, "at"), patch, length))
+		patch := pick(t, "patch", nil, []byte(bytesOf(t, "byte", 1)), make([]byte, 32), make([]byte, 64))
+		file.check(t, file.damaged(offsets.Draw(t, "from"), offsets.Draw(t, "to"), size, offsets.Draw(t, "at"), patch, length))
 	})
 }

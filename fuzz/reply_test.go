@@ -59,16 +59,16 @@ func checkReplyEncode(t rapid.TB, verb controlproto.Verb, reply controlproto.Rep
 }
 
 func FuzzReply(f *testing.F) {
-	for i := range byte(len(verbs) % 256) {
-		f.Add(i, rapid.Custom(func(t *rapid.T) string { return replyJSON(t, verbs[i]) }).Example(int(i))+"\n")
+	for _, in := range inputs(f, "reply.decode") {
+		f.Add(in.Text("verb"), in.Text("wire"))
 	}
-	f.Fuzz(func(t *testing.T, verb byte, wire string) { checkReplyDecode(t, verbs[int(verb)%len(verbs)], wire) })
+	f.Fuzz(func(t *testing.T, verb, wire string) { checkReplyDecode(t, controlproto.Verb(verb), wire) })
 }
 
 func listedJSON(t *rapid.T) string {
 	return jsonObject(t, member{"grant_id", `"` + grantID + `"`}, member{"label", jsonString(t, text(t, "label", 256))},
 		member{"scopes", "[" + jsonString(t, preset(t)) + "]"}, member{"revoked", "false"}, member{"live", "true"},
-		member{"created_at", `"2026-01-02T03:04:05.5+01:00"`}, member{"expires_at", `"` + maybeSpoil(t, "2026-01-02T04:04:05Z") + `"`})
+		member{"created_at", jsonString(t, "2026-01-02T03:04:05.5+01:00")}, member{"expires_at", `"` + maybeSpoil(t, "2026-01-02T04:04:05Z") + `"`})
 }
 
 func replyJSON(t *rapid.T, verb controlproto.Verb) string {

@@ -47,6 +47,7 @@ func checkOpen(t rapid.TB, k model.SealKey, b model.Binding, delivery string) st
 	if agree(t, delivery, err, ok, sealClasses) {
 		same(t, "the delivery written back", d.String(), want.String())
 	}
+	checkJoin(t, delivery)
 	key, err := realKey(k)
 	if !agree(t, fmt.Sprint(k), err, k.Valid(), sealClasses) {
 		return ""
@@ -56,6 +57,17 @@ func checkOpen(t rapid.TB, k model.SealKey, b model.Binding, delivery string) st
 	agree(t, fmt.Sprint(b, " ", delivery), err, ok, sealClasses)
 	same(t, "the secret", string(got.Reveal()), secret)
 	return secret
+}
+
+// checkJoin takes what looks like k and s out of the JSON, quotes and all, and
+// checks that neither can spell a part of the other.
+func checkJoin(t rapid.TB, delivery string) {
+	k, s, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(delivery, `{"k":"`), `"}`), `","s":"`)
+	want, ok := model.ParseDelivery(`{"k":` + model.Quote(k) + `,"s":` + model.Quote(s) + `}`)
+	if d, err := seal.JoinDelivery(k, s); agree(t, k+" "+s, err, ok, sealClasses) {
+		same(t, "the joined delivery", d.String(), want.String())
+		same(t, "its parts", fmt.Sprintln(d.Split()), fmt.Sprintln(k, s))
+	}
 }
 
 func FuzzSealOpen(f *testing.F) {
@@ -115,8 +127,8 @@ func recut(b model.Binding, first, second int) model.Binding {
 }
 
 func FuzzSealBothWays(f *testing.F) {
-	for i, in := range inputs(f, "seal.open") {
-		f.Add("key", i%2 == 0, in.Text("session"), in.Text("requester"), in.Text("request"), !in.Has("request"), "secret", uint16(1), uint16(2))
+	for i, in := range inputs(f, "seal.seal") {
+		f.Add("key", i%2 == 0, in.Text("session"), in.Text("requester"), in.Text("request"), !in.Has("request"), in.Text("secret"), uint16(1), uint16(2))
 	}
 	f.Fuzz(func(t *testing.T, key string, xwing bool, session, requester, request string, vault bool, secret string, first, second uint16) {
 		b := newBinding(session, requester, request, vault)

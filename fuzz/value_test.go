@@ -44,14 +44,12 @@ func checkValue(t rapid.TB, s string) {
 }
 
 func FuzzValue(f *testing.F) {
-	for _, in := range inputs(f, "envelope.sign") {
+	for _, in := range inputs(f, "address.parse") {
 		f.Add(in.Text("address"))
 	}
-	for _, in := range inputs(f, "envelope.verify") {
+	for _, in := range inputs(f, "seal.key", "envelope.verify") {
 		f.Add(in.Text("public_key"))
 	}
-	f.Add(sealKey("seed", false).Recipient().String())
-	f.Add(sealKey("seed", true).Recipient().String())
 	f.Add(grantID)
 	f.Add(sessionID)
 	f.Fuzz(func(t *testing.T, s string) { checkValue(t, s) })

@@ -92,7 +92,7 @@ func Grant(label, scopes, ttl string) (Request, bool) {
 	}
 	seconds, ok := number(ttl, 63)
 	r := Request{Verb: "grant", Label: label, Scopes: set, TTL: seconds}
-	return r, ok && r.Preset() != "" && IsText(label, 0, 256)
+	return r, ok && len(ttl) <= 2048 && r.Preset() != "" && IsText(label, 0, 256)
 }
 
 // Preset names the request's scopes, or is empty if no preset has them.
