@@ -1,0 +1,103 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+)
+
+// A fault is a mistake that someone could make: old, which must occur once in
+// the file, becomes new.
+type fault struct{ name, file, old, new string }
+
+// Only the properties may catch a fault. They read nothing from the corpus.
+var properties = []suite{{"fuzz", "^Test"}}
+
+func planted() ([]change, error) {
+	var changes []change
+	for _, f := range faults {
+		text, err := os.ReadFile(f.file)
+		if err != nil {
+			return nil, fmt.Errorf("%w; run this from the module's root", err)
+		}
+		if n := strings.Count(string(text), f.old); n != 1 {
+			return nil, fmt.Errorf("the fault %q: %s has %q %d times, not once; restate it in internal/faults/planted.go", f.name, f.file, f.old, n)
+		}
+		at := strings.Index(string(text), f.old)
+		changes = append(changes, change{f.name, f.file, string(text), at, at + len(f.old), f.new, properties})
+	}
+	return changes, nil
+}
+
+var faults = []fault{
+	{"line: fields are split on any white space", "controlproto/decode.go",
+		`var fields [5][]byte`, `line = []byte(strings.Join(strings.Fields(string(line)), " ")); var fields [5][]byte`},
+	{"line: bytes after the LF are ignored", "controlproto/decode.go", `case end+1 < len(data):`, `case false:`},
+	{"line: the limit leaves out the LF", "controlproto/decode.go", `maxLine = 2048`, `maxLine = 2049`},
+	{"line: the legacy verb is always on", "controlproto/decode.go", `if !d.LegacyGrant {`, `if false {`},
+	{"line: the legacy verb ignores extra fields", "controlproto/decode.go", `} else if n != 3 {`, `} else if n < 3 {`},
+	{"line: a size wraps round", "controlproto/decode.go", ` || rows > math.MaxUint16`, ``},
+	{"line: an unknown verb may hold white space", "controlproto/decode.go", `if !isWord(verb) {`, `if false {`},
+	{"reader: the buffer is no larger than the limit", "controlproto/conn.go", `make([]byte, limit+1)`, `make([]byte, limit)`},
+	{"reader: the end of input ends a line", "controlproto/conn.go", `return nil, io.ErrUnexpectedEOF`, `return append(buf[:n], '\n'), nil`},
+	{"reader: one read is taken for the whole line", "controlproto/conn.go", `n >= limit ||`, `n > 0 ||`},
+	{"client: attach reads past the reply", "controlproto/client.go", `r = byteReader{conn}`, `r = conn`},
+	{"server: revoke ends every grant", "controlproto/server.go", `s.Grants.Revoke(ctx, req.id)`, `s.Grants.RevokeAll(ctx)`},
+	{"grant: a label may be a byte longer", "controlproto/grant.go", `CheckText(s, 0, maxLabel)`, `CheckText(s, 0, maxLabel+1)`},
+	{"grant: the label is trimmed", "controlproto/grant.go", `return Label{s}, nil`, `return Label{string(bytes.TrimSpace([]byte(s)))}, nil`},
+	{"grant: the label is not escaped", "controlproto/grant.go",
+		"wire.AppendQuote([]byte(`{\"label\":`), g.Label.text)", "[]byte(`{\"label\":\"` + g.Label.text + `\"`)"},
+	{"grant: a set of scopes is rounded up to a preset", "controlproto/grant.go", `named == 2<<s-2`, `named&^(2<<s-2) == 0`},
+	{"grant: the lifetime passes through a Duration", "controlproto/grant.go",
+		`g.TTL.seconds, 10)`, `int64(time.Duration(g.TTL.seconds)*time.Second/time.Second), 10)`},
+	{"grant: under a second becomes the default", "controlproto/grant.go", `if d < time.Second {`, `if d <= 0 {`},
+	{"id: only the length is checked", "controlproto/id.go", `strings.Trim(s, alphabet) != ""`, `strings.Trim(s, alphabet) == s`},
+	{"reply: a live grant is left out", "controlproto/reply.go", `; !g.Live {`, `; !g.Live || g.Revoked {`},
+	{"reply: the list is measured without its LF", "controlproto/reply.go", `len("}\n")`, `len("}")`},
+	{"reply: the later of two keys wins", "controlproto/reply_decode.go", ` || o.members[key] != nil {`, ` {`},
+	{"display: a backslash is not escaped", "controlproto/text.go", ` && r != '\\'`, ``},
+	{"display: a joiner is shown anywhere", "controlproto/text.go", `isJoiningLetter(prev) && isJoiningLetter(next)`, `unicode.IsLetter(prev)`},
+
+	{"text: C1 controls pass", "internal/wire/text.go", `unicode.IsControl(r)`, `unicode.IsControl(r) && r < 0x80`},
+	{"text: U+FFFD is taken for bad UTF-8", "internal/wire/text.go", `size == 1 && r == utf8.RuneError`, `r == utf8.RuneError`},
+	{"number: it overflows", "internal/wire/text.go", `n > math.MaxInt64/10`, `n == math.MaxInt64`},
+	{"base64: unused bits are free", "internal/wire/text.go", `base64.RawURLEncoding.Strict()`, `base64.RawURLEncoding`},
+	{"base64: a signature has several spellings", "internal/wire/text.go", `base64.StdEncoding.Strict()`, `base64.StdEncoding`},
+	{"base64: CR and LF are skipped", "internal/wire/text.go", ` || b.enc.EncodedLen(len(out)-len(dst)) != len(src)`, ``},
+	{"json: a key may come twice", "internal/wire/json.go", `if f.End != 0 {`, `if false {`},
+	{"json: anything may follow the object", "internal/wire/json.go", `i != len(data) {`, `i > len(data) {`},
+	{"json: a broken surrogate pair is repaired", "internal/wire/json.go", `utf16.DecodeRune(r, low); r == utf8.RuneError`, `utf16.DecodeRune(r, low); low == 0`},
+
+	{"address: the two networks may differ", "envelope/address.go", `strings.EqualFold(s, a.String())`, `strings.HasSuffix(a.String(), ":"+strings.ToUpper(groups))`},
+	{"envelope: a time may have a leading zero", "envelope/scan.go", `ok && (field[0] != '0' || len(field) == 1)`, `ok`},
+	{"envelope: an audience may hold a bar", "envelope/envelope.go", `c-'a' > 'z'-'a'`, `c-'a' > '|'-'a'`},
+	{"key: a point of small order passes", "envelope/key.go", `p.MultByCofactor(p).Equal(`, `p.Equal(`},
+	{"key: a point has two spellings", "envelope/key.go", `!bytes.Equal(p.Bytes(), key)`, `bytes.Equal(p.Bytes(), nil)`},
+	{"freshness: the difference is a Duration", "envelope/time.go",
+		`return Seconds(t) - Seconds(u)`, `return Seconds(max(0, time.Duration(t-u)*time.Second) / time.Second)`},
+	{"freshness: the last second is left out", "envelope/time.go", `age > past`, `age >= past`},
+	{"verifier: the audience is matched by prefix", "envelope/verifier.go", `e.Audience != c.Audience`, `e.Audience[:min(len(e.Audience), len(c.Audience))] != c.Audience`},
+	{"verifier: the body is not checked", "envelope/verifier.go", `hash != e.BodyHash`, `hash == (Hash{})`},
+	{"verifier: a slow body outlasts the window", "envelope/verifier.go", `checkFresh(e.Time, now, c.PastSkew, c.FutureSkew)`, `checkFresh(now, now, 0, 0)`},
+	{"signer: the nonce is constant", "envelope/signer.go", `if !fixed {`, `if fixed {`},
+	{"verdict: the address is not compared", "envelope/verdict.go", `case v.Address != e.Address:`, `case false:`},
+	{"verdict: the hash is not compared", "envelope/verdict.go", `v.EnvelopeHash != sha256.Sum256([]byte(e.String()))`, `v.EnvelopeHash == sha256.Sum256(nil)`},
+	{"verdict: a signed no approves", "envelope/verdict.go", `case !v.Valid:`, `case false:`},
+	{"issuer: a stale envelope gets a yes", "envelope/issuer.go", `checkFresh(e.Time, v.VerifiedAt,`, `checkFresh(e.Time, e.Time,`},
+	{"nonces: a record goes a second early", "envelope/ledger.go", `offset >= -int16(MaxSkew)`, `offset > -int16(MaxSkew)`},
+	{"nonces: the store's clock goes back", "envelope/ledger.go", `now := l.advance(c.Now)`, `now := c.Now`},
+	{"nonces: one sender can fill the store", "envelope/ledger.go", `int(s.held[sender]) >= s.capacity-len(s.records)`, `len(s.records) >= s.capacity`},
+	{"nonces: the warm-up is a second short", "envelope/store.go", `<= claim.FutureSkew`, `< claim.FutureSkew`},
+	{"nonces: another process's records go unread", "envelope/dirstore.go", `if err := d.log.catchUp(d.ledger); err != nil {`, `if err := d.log.scan(func(logRecord) {}); err != nil {`},
+	{"nonces: a rewrite drops records still needed", "envelope/noncelog.go", `now.Sub(r.Time) <= MaxSkew`, `now <= r.Time`},
+	{"nonces: a damaged record is skipped", "envelope/noncelog.go", `if !ok || record.Place`, `if !ok { continue } else if record.Place`},
+	{"nonces: a record may stand in another's place", "envelope/noncelog.go", ` || record.Place != place(l.end)`, ``},
+
+	{"binding: parts are not checked", "seal/binding.go", `return parts, checkParts(parts)`, `return parts, nil`},
+	{"binding: v2 drops the request", "seal/v2.go", ` + parts[2].text`, ``},
+	{"binding: v3 drops the lengths", "seal/v3.go",
+		`b.AddUint16LengthPrefixed(func(b *cryptobyte.Builder) { b.AddBytes([]byte(p.text)) })`, `b.AddBytes([]byte(p.text))`},
+	{"seal: a secret may be a byte longer", "seal/seal.go", `len(secret) > MaxSecret`, `len(secret) > MaxSecret+1`},
+	{"delivery: the caller's bytes are changed", "seal/delivery.go", `data = bytes.Clone(data)`, `data = bytes.TrimPrefix(data, nil)`},
+	{"delivery: bytes can move between k and s", "seal/delivery.go", `len(k) != xwingEncSize`, `len(k) == 0`},
+}
