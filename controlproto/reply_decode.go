@@ -22,7 +22,9 @@ func DecodeReply(verb Verb, data []byte) (Reply, error) {
 		return Reply{}, fmt.Errorf("%w: the reply is not JSON in UTF-8", ErrMalformed)
 	}
 	o := readObject(line, &err)
-	o.require("ok")
+	if !o.has("ok") {
+		o.fail("lacks ok")
+	}
 	r := Reply{
 		OK:      member[bool](o, "ok"),
 		Session: parsedMember(o, "id", ParseSessionID),
@@ -59,8 +61,11 @@ func readGrantInfo(o object) GrantInfo {
 		Revoked:   member[bool](o, "revoked"),
 		Live:      member[bool](o, "live"),
 	}
-	if g.ID == (GrantID{}) {
-		o.fail("lacks a grant_id")
+	// A missing time would show as the year 1, and a live grant as long expired.
+	for _, key := range []string{"grant_id", "created_at", "expires_at"} {
+		if member[exactString](o, key) == "" {
+			o.fail("lacks a grant's " + key)
+		}
 	}
 	for _, scope := range member[[]exactString](o, "scopes") {
 		g.Scopes = append(g.Scopes, Scope(scope))
@@ -110,12 +115,6 @@ func (o object) fail(reason string) {
 
 func (o object) has(key string) bool {
 	return o.members[key] != nil && string(o.members[key]) != "null"
-}
-
-func (o object) require(key string) {
-	if !o.has(key) {
-		o.fail("lacks " + key)
-	}
 }
 
 type memberType interface {

@@ -115,7 +115,7 @@ func TestEncodeRefusals(t *testing.T) {
 
 func TestDecodeReplyOfAPeer(t *testing.T) {
 	got := must(cp.DecodeReply(cp.VerbList, []byte(`{"OK":false, "new":{"ok":[1e999]},"ok":true,"id":"","error":null,"grants":[{"grant_id":"`+
-		someID+`","label":"\u003c\u001b","scopes":["input"],"expires_at":"2026-01-01T01:00:00\u002b01:00","revoked":true}]}`+"\r\n")))
+		someID+`","label":"\u003c\u001b","scopes":["input"],"created_at":"2026-01-01T00:00:00Z","expires_at":"2026-01-01T01:00:00\u002b01:00","revoked":true}]}`+"\r\n")))
 	g := got.Grants[0]
 	if !got.OK || g.ID.String() != someID || g.Label != "<\x1b" || g.Scopes[0] != cp.ScopeInput || !g.Revoked || g.Live ||
 		!g.ExpiresAt.Equal(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)) {
@@ -128,6 +128,8 @@ func TestDecodeReplyRefusals(t *testing.T) {
 		``, `[]`, `{}`, `{"OK":true}`, `{"ok":null}`, `{"ok":1}`, `{"ok":false,"ok":true}`, `{"ok":true}{}`,
 		`{"ok":true,"id":"short"}`, `{"ok":true,"pid":-1}`, `{"ok":true,"pid":1.5}`, `{"ok":false,"error":"\ud800"}`,
 		"{\"ok\":true,\"x\":\"\xff\"}", `{"ok":true,"grants":[null]}`, `{"ok":true,"grants":[{}]}`,
+		`{"ok":true,"grants":[{"grant_id":"` + someID + `","created_at":"2026-01-01T00:00:00Z"}]}`,
+		`{"ok":true,"grants":[{"grant_id":"` + someID + `","expires_at":"2026-01-01T00:00:00Z"}]}`,
 	} {
 		if _, err := cp.DecodeReply(cp.VerbList, []byte(line+"\n")); !errors.Is(err, cp.ErrMalformed) {
 			t.Errorf("%q: got %v", line, err)
