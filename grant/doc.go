@@ -1,0 +1,30 @@
+// Package grant makes a request for authority binding. A [Book] mints a
+// session's grants under the policy of [Lifetime], checks their bearers, and
+// ends them. It plugs into the control line as it is:
+//
+//	book := grant.NewBook(grant.Config{})
+//	defer book.Close()
+//	server := controlproto.Server{Session: session, Grants: book, Rotate: book.Rotate}
+//
+// A label is kept for display and never read. Package mcpguard enforces a book
+// on an MCP server.
+package grant
+
+import "errors"
+
+// The classes of error, for [errors.Is].
+var (
+	// ErrUnknown is a bearer or an id that the book does not hold.
+	ErrUnknown = errors.New("no such grant")
+
+	// ErrFull means that a grant must end before another is minted.
+	ErrFull = errors.New("too many live grants")
+
+	// ErrBadRequester is the refusal of [ParseRequester].
+	ErrBadRequester = errors.New("bad requester")
+
+	// The causes of a grant's death. ErrClosed also refuses a mint.
+	ErrExpired = errors.New("the grant has expired")
+	ErrRevoked = errors.New("the grant was revoked")
+	ErrClosed  = errors.New("the session has ended")
+)
