@@ -12,14 +12,19 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 )
+
+// likeKey matches PEM, JSON, and 32 bytes or more in base64 or hex. It goes by
+// looks, since a key that would not load is a secret too.
+var likeKey = regexp.MustCompile(`-----BEGIN |\{\s*\\?"|^[\w+/=\s-]{43,}$`)
 
 // Load reads the one key in a file, which may be a pipe.
 func Load(path string) (Key, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		if k, _ := Parse([]byte(path)); k.IsPrivate() { // err would print it
-			return Key{}, fmt.Errorf("%w: want the path of a key file, and this is the key itself", fs.ErrNotExist)
+		if likeKey.MatchString(path) { // err would print it
+			return Key{}, fmt.Errorf("want the path of a key file, and this looks like a key itself, so it is not shown: %w", errors.Unwrap(err))
 		}
 		return Key{}, err
 	}

@@ -187,7 +187,28 @@ func TestBareBytesAreNeverASeed(t *testing.T) {
 }
 
 func TestKeyGivenAsAPathIsNotRepeated(t *testing.T) {
-	if _, err := keyfile.Load(edJWK(ed[32:])); err == nil || leaktest.Shows(err.Error(), seed) {
+	for _, key := range []string{
+		edJWK(ed[32:]),
+		edJWK(make([]byte, 32)),
+		std(seed),
+		std(seed) + "\r",
+		std(ed),
+		std([]byte(pkcs8(ed))),
+		fmt.Sprintf("%x", seed),
+		"My key: " + strings.ReplaceAll(pkcs8(ed), "\n", `\n`),
+	} {
+		if _, err := keyfile.Load(key); err == nil || strings.Contains(err.Error(), key) || leaktest.Shows(err.Error(), seed) {
+			t.Errorf("got %v", err)
+		}
+	}
+	const path = "no/such/folder/with/a/name/as/long/as/a/key/node.pem"
+	if _, err := keyfile.Load(path); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), path) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestJWKOfAnotherCurveIsNamedInFull(t *testing.T) {
+	if _, err := keyfile.Parse([]byte(`{"kty":"EC","crv":"secp256k1"}`)); !strings.Contains(fmt.Sprint(err), "secp256k1") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -120,7 +120,7 @@ func parseJSON(text []byte) (Key, error) {
 	case file.Kty == "":
 		return Key{}, errMalformed("want one JWK, with kty, or Pilot's key file, with private_key and public_key")
 	case file.Crv != "Ed25519" && file.Crv != "P-256":
-		return Key{}, errAlgorithm(fmt.Sprintf("a JWK of type %.10q", strings.TrimSpace(file.Kty+" "+file.Crv)))
+		return Key{}, errAlgorithm(fmt.Sprintf("a JWK of type %.16q", strings.TrimSpace(file.Kty+" "+file.Crv)))
 	}
 	var jwk jose.JSONWebKey
 	if jwk.UnmarshalJSON(text) != nil {
