@@ -79,12 +79,20 @@ func Builtin(ops ...Op) ([]Case, error) {
 	return cases, err
 }
 
-// Load reads every .jsonl file in fsys, at any depth, that is not hidden.
+// Load reads every .jsonl file in fsys, at any depth. It skips hidden files and
+// folders.
 func Load(fsys fs.FS) ([]Case, error) {
 	var all []Case
 	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || entry.Name()[0] == '.' || !strings.EqualFold(path.Ext(name), ".jsonl") {
+		if err != nil || name == "." {
 			return err
+		}
+		hidden := entry.Name()[0] == '.'
+		if hidden && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if hidden || entry.IsDir() || !strings.EqualFold(path.Ext(name), ".jsonl") {
+			return nil
 		}
 		f, err := fsys.Open(name)
 		if err != nil {

@@ -3,6 +3,7 @@ package corpus_test
 import (
 	"slices"
 	"testing"
+	"testing/fstest"
 
 	"github.com/go-json-experiment/json"
 
@@ -12,6 +13,18 @@ import (
 func TestBuiltinNeverComesBackEmpty(t *testing.T) {
 	if cases, err := corpus.Builtin("control.decod"); err == nil {
 		t.Errorf("got %d cases and no error", len(cases))
+	}
+}
+
+func TestLoadSkipsWhatIsHidden(t *testing.T) {
+	junk := &fstest.MapFile{Data: []byte("junk")}
+	cases, err := corpus.Load(fstest.MapFS{
+		"a/cases.jsonl":   {Data: []byte(`{"id":"a","op":"o","in":{},"want":{}}`)},
+		"a/._cases.jsonl": junk,
+		".venv/log.jsonl": junk,
+	})
+	if err != nil || len(cases) != 1 {
+		t.Errorf("got %d cases, %v", len(cases), err)
 	}
 }
 

@@ -1,10 +1,10 @@
 package corpus
 
 import (
+	"bytes"
 	"encoding/hex"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"unicode/utf8"
 
@@ -78,8 +78,8 @@ func Get[T Value](v Values, name string) (T, error) {
 // Equal reports whether v and w hold the same values, however they are escaped.
 func (v Values) Equal(w Values) bool {
 	return maps.EqualFunc(v, w, func(a, b jsontext.Value) bool {
-		var x, y any
-		return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+		a, b = a.Clone(), b.Clone()
+		return a.Canonicalize() == nil && b.Canonicalize() == nil && bytes.Equal(a, b)
 	})
 }
 

@@ -15,19 +15,21 @@ const (
 	watchEach    = 20 * time.Millisecond
 	watchSuspect = 200 * time.Millisecond
 
-	// An adapter that has yet to give any answer gets this many tries.
+	// An adapter that has yet to give any answer gets this many tries. So that
+	// one which ignores some operation does not cost a wait for each of its
+	// cases, maxHangs also holds for each operation.
 	maxHangs, maxBreaks = 3, 20
 )
 
-var errGaveUp = errors.New("the adapter has answered nothing so far; check its command, and that it flushes each line")
+var errGaveUp = errors.New(`the adapter has answered no case of their operation; check its command, that it flushes each line, and that it answers {"unsupported":true} to what it lacks`)
 
 // drive fills outcomes, with a new process after each breakdown. Answers carry
 // no id, so what an adapter does after one answer would by default be taken for
 // the next. Most of the work here is to blame the right case for it.
 func drive(ctx context.Context, config Config, cases []corpus.Case, outcomes []outcome) error {
-	d := driver{config: config, cases: cases, outcomes: outcomes}
+	d := driver{config: config, cases: cases, outcomes: outcomes, answered: map[corpus.Op]bool{}, hangsOf: map[corpus.Op]int{}}
 	for next := 0; next < len(cases); {
-		if !d.answered && (d.hangs == maxHangs || d.breaks == maxBreaks) {
+		if d.gaveUp(cases[next].Op) {
 			outcomes[next] = outcome{err: errGaveUp}
 			next++
 			continue
@@ -49,8 +51,16 @@ type driver struct {
 	outcomes []outcome
 
 	watch         time.Duration
-	answered      bool
+	answered      map[corpus.Op]bool
+	hangsOf       map[corpus.Op]int
 	hangs, breaks int
+}
+
+func (d *driver) gaveUp(op corpus.Op) bool {
+	if len(d.answered) == 0 {
+		return d.hangs >= maxHangs || d.breaks >= maxBreaks
+	}
+	return !d.answered[op] && d.hangsOf[op] >= maxHangs
 }
 
 // runProcess runs cases from first for as long as one process stays sound, and
@@ -61,25 +71,29 @@ func (d *driver) runProcess(ctx context.Context, first int) (next int, err error
 		return 0, err
 	}
 	defer p.stop()
-	for i := first; i < len(d.cases); i++ {
+	for i := first; ; i++ {
 		answer, err := p.ask(ctx, d.cases[i], d.config.Timeout)
 		if d.outcomes[i] = (outcome{answer, err}); err != nil {
 			p.stop()
 			d.breaks++
 			if errors.Is(err, errHang) {
 				d.hangs++
+				d.hangsOf[d.cases[i].Op]++
 			} else if i > first && d.blameAlone(ctx, i-1) {
 				return i, nil
 			}
 			return i + 1, nil
 		}
-		d.answered = true
-		if i < len(d.cases)-1 {
-			err = p.stayQuiet(d.watch)
-		} else {
+		d.answered[d.cases[i].Op] = true
+		last := i+1 == len(d.cases) || d.gaveUp(d.cases[i+1].Op)
+		if last {
 			err = p.finish()
+		} else {
+			err = p.stayQuiet(d.watch)
 		}
 		switch {
+		case err == nil && last:
+			return i + 1, nil
 		case err == nil:
 			continue
 		case errors.Is(err, errSurplus) && d.watch == 0:
@@ -90,7 +104,6 @@ func (d *driver) runProcess(ctx context.Context, first int) (next int, err error
 		d.outcomes[i].err = fmt.Errorf("after its answer, %w", err)
 		return i + 1, nil
 	}
-	return len(d.cases), nil
 }
 
 // blameAlone reports whether case i, run alone, breaks the adapter after its

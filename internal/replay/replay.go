@@ -67,6 +67,9 @@ func Run(ctx context.Context, config Config, cases []corpus.Case) (Report, error
 	outcomes := make([]outcome, len(cases))
 	if config.Against == "" {
 		for i, c := range cases {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
 			outcomes[i].answer, outcomes[i].err = Answer(config.Table, c)
 		}
 	} else if err := drive(ctx, config, cases, outcomes); err != nil {

@@ -1,6 +1,7 @@
 package replay_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -55,6 +56,14 @@ func TestCorpus(t *testing.T) {
 		if !classes[refusal.Class] {
 			t.Errorf("no case has the class %s", refusal.Class)
 		}
+	}
+}
+
+func TestRunEndsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := replay.Run(ctx, replay.Config{Table: adapter.Core()}, builtin(t)); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }
 
