@@ -132,18 +132,15 @@ func inspectDelivery(text []byte) ([]field, error) {
 	if err != nil {
 		return nil, err
 	}
-	var parts map[string]string
-	if err := json.Unmarshal([]byte(d.String()), &parts); err != nil {
-		return nil, err
-	}
-	sealed, _ := wire.URL.Decode(strings.TrimPrefix(parts["s"], string(d.Version())+"."))
-	suite, k, overhead := "P-256, HKDF-SHA256, AES-256-GCM", "a one-time key, which names no sender", 12+16
+	k, s := d.Split()
+	sealed, _ := wire.URL.Decode(strings.TrimPrefix(s, string(d.Version())+"."))
+	suite, about, overhead := "P-256, HKDF-SHA256, AES-256-GCM", "a one-time key, which names no sender", 12+16
 	if d.Version() == seal.V3 {
-		suite, k, overhead = "HPKE with X-Wing, HKDF-SHA256, AES-256-GCM", "an encapsulated key, which names no sender", 16
+		suite, about, overhead = "HPKE with X-Wing, HKDF-SHA256, AES-256-GCM", "an encapsulated key, which names no sender", 16
 	}
 	return []field{
 		{"version", string(d.Version()), suite},
-		{"k", parts["k"], k},
+		{"k", k, about},
 		{"secret_bytes", strconv.Itoa(len(sealed) - overhead), "sealed in s"},
 	}, nil
 }

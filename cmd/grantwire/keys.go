@@ -21,7 +21,7 @@ p256 and xwing (post-quantum) keys receive seals.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			key, err := keyfile.Generate(keyfile.Type(typ))
 			if err != nil {
-				return cli.Usagef("--type: %w", err)
+				return cli.Usagef("--type: want ed25519, p256 or xwing")
 			}
 			if path == "" || path == "-" {
 				return cli.Usagef("-o must name a file: a private key is never printed")

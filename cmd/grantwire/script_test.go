@@ -35,6 +35,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("XDG_STATE_HOME", env.WorkDir+"/state")
 			env.Setenv("GOCACHE", strings.TrimSpace(string(goCache)))
+			env.Setenv("CR", "\r")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -78,7 +79,7 @@ var likeWireKey = regexp.MustCompile(`^(xwing\.[\w-]{64,}|B[\w-]{64,}|[\w+/]{43}
 
 // recipient tries the wire form first, so that no file can stand in for a key.
 func recipient(to string) (seal.PublicKey, error) {
-	public, wireErr := seal.ParsePublicKey(to)
+	public, wireErr := seal.ParsePublicKey(strings.TrimSpace(to))
 	if wireErr == nil {
 		return public, nil
 	}
