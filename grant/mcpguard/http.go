@@ -127,8 +127,9 @@ func (g *guard) readBody(w http.ResponseWriter, r *http.Request) ([]byte, *refus
 	if err != nil {
 		return nil, cutBody
 	}
-	// Left in place, the deadline would cancel a long call.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+	// Left in place, a deadline would cancel a long call.
+	conn := http.NewResponseController(w)
+	_, _ = conn.SetReadDeadline(time.Time{}), conn.SetWriteDeadline(time.Time{})
 	// MCP has dropped batches, and one status cannot answer for several calls.
 	if !bytes.HasPrefix(bytes.TrimLeft(body, " \t\r\n"), []byte("{")) {
 		return nil, notOne

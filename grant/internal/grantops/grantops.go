@@ -1,0 +1,90 @@
+// Package grantops has the corpus operations of this module. Their cases are in
+// testdata/corpus, and docs/grants.md describes them.
+package grantops
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/internal/shelltools"
+	"github.com/grantwire/grantwire/internal/adapter"
+	"github.com/grantwire/grantwire/internal/corpus"
+)
+
+// Table returns every operation.
+func Table() adapter.Table {
+	return adapter.Table{
+		Operations: map[corpus.Op]adapter.Operation{
+			"grant.lifetime": {Run: lifetime},
+			"shell.send":     {Run: send},
+		},
+		Refusals: []adapter.Refusal{
+			{Err: controlproto.ErrBadScopes, Class: "bad-scopes"},
+			{Err: controlproto.ErrBadTTL, Class: "bad-ttl"},
+			{Err: grant.ErrClosed, Class: "session-ended"},
+			{Err: shelltools.ErrBadText, Class: "bad-text"},
+			{Err: shelltools.ErrBadOperationID, Class: "bad-operation-id"},
+			{Err: shelltools.ErrConflict, Class: "conflict"},
+		},
+	}
+}
+
+func lifetime(in *adapter.Inputs, out corpus.Values) error {
+	scopes, scopesErr := controlproto.ParseScopes(in.Text("scopes"))
+	ttl, ttlErr := controlproto.ParseTTL(in.Text("ttl"))
+	var config grant.Config
+	if in.Has("session_left") {
+		config.Ends = time.Now().Add(time.Duration(min(max(in.Int("session_left"), 0), 1<<31)) * time.Second)
+	}
+	if err := cmp.Or(scopesErr, ttlErr); err != nil {
+		return err
+	}
+	book := grant.NewBook(config)
+	defer book.Close()
+	if _, _, err := book.Mint(context.Background(), controlproto.Grant{Scopes: scopes, TTL: ttl}); err != nil {
+		return err
+	}
+	list, err := book.List(context.Background())
+	if err != nil {
+		return err
+	}
+	// Rounding up gives back the moment that the session has run.
+	adapter.SetInt(out, "seconds", (list[0].ExpiresAt.Sub(list[0].CreatedAt)+time.Second-1)/time.Second)
+	return nil
+}
+
+// send makes the calls in order under one grant, and stops at a refusal.
+func send(in *adapter.Inputs, out corpus.Values) error {
+	var calls []shelltools.SendArgs
+	for _, call := range in.Objects("calls") {
+		calls = append(calls, shelltools.SendArgs{
+			Text: call.Text("text"), Enter: call.Has("enter") && call.Bool("enter"), OperationID: call.Text("operation_id"),
+		})
+	}
+	ctx, book := context.Background(), grant.NewBook(grant.Config{MaxScopes: controlproto.Control})
+	defer book.Close()
+	_, bearer, err := book.Mint(ctx, controlproto.Grant{Scopes: controlproto.Control})
+	if err != nil {
+		return err
+	}
+	g, err := book.Check(bearer)
+	if err != nil {
+		return err
+	}
+	var sender shelltools.Sender
+	var written []byte
+	for _, call := range calls {
+		_, err := sender.Send(ctx, g, call, func(keys []byte) shelltools.SendResult {
+			written = append(written, keys...)
+			return shelltools.SendResult{}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	out.SetText("written", string(written))
+	return nil
+}

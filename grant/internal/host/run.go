@@ -1,0 +1,211 @@
+//go:build linux || darwin
+
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/internal/terminal"
+)
+
+// grace is how long each step of an ending may take.
+const grace = 3 * time.Second
+
+// Run serves a session until its program exits, and returns the status to exit
+// with: the program's, or 0 after the stop verb.
+func Run(ctx context.Context, config Config) (status int, err error) {
+	cmd := exec.Command(config.Command[0], config.Command[1:]...) //nolint:gosec // running the user's command is the point
+	if _, err := exec.LookPath(config.Command[0]); err != nil {
+		return 0, err
+	}
+	cmd.Env = childEnv(config.Interactive)
+	signals := catchSignals()
+	defer signal.Stop(signals)
+
+	where := Addresses{Session: controlproto.NewSessionID()}
+	if where.Socket, err = filepath.Abs(cmp.Or(config.Socket, where.Session.SocketPath())); err != nil {
+		return 0, err
+	}
+	socket, err := controlproto.Listen(cmp.Or(config.Socket, where.Socket))
+	if err != nil {
+		return 0, err
+	}
+	defer socket.Close()
+	port, url, err := listen(config)
+	if err != nil {
+		return 0, err
+	}
+	defer port.Close()
+	where.MCPURL = url
+
+	// No tool interrupts, so no grant is given or shown that scope.
+	allowed := grant.Config{MaxScopes: controlproto.Observe}
+	if config.Input {
+		allowed.MaxScopes = controlproto.Control
+	}
+	book := grant.NewBook(allowed)
+	var team Team
+	if config.Team != nil {
+		if team, err = config.Team(ctx, Session{where.Session, book, config.Logger}); err != nil {
+			return 0, err
+		}
+		defer inBackground(ctx, team.Run)()
+	}
+	defer book.Close()
+	if err := config.Ready(where); err != nil {
+		return 0, err
+	}
+
+	var mirror io.Writer
+	var size controlproto.Size
+	if config.Interactive {
+		saved, err := term.MakeRaw(syscall.Stdin)
+		if err != nil {
+			return 0, err
+		}
+		defer term.Restore(syscall.Stdin, saved) //nolint:errcheck // fails only if the terminal is gone
+		mirror, size = os.Stdout, ownSize()
+	}
+	t, err := terminal.Start(cmd, size, mirror)
+	if err != nil {
+		return 0, fmt.Errorf("starting the command: %w", err)
+	}
+	defer t.Signal(syscall.SIGKILL)
+	if config.Interactive {
+		go t.TypeFrom(ctx, os.Stdin)
+	}
+
+	stopped, stop := context.WithCancel(ctx)
+	defer stop()
+	control := &controlproto.Server{
+		Session: where.Session,
+		Decoder: controlproto.Decoder{LegacyGrant: config.LegacyGrant},
+		Logger:  config.Logger,
+		Grants:  book,
+		Rotate:  book.Rotate,
+		Resize:  t.Resize,
+		Stop:    func(context.Context) error { book.Close(); stop(); return nil },
+		Attach: func(ctx context.Context, accept func() (net.Conn, error)) error {
+			conn, err := accept()
+			if err != nil {
+				return err
+			}
+			return t.Attach(ctx, conn)
+		},
+	}
+	web, err := newWebServer(config, t, book, team.LiveCheck)
+	if err != nil {
+		return 0, err
+	}
+	// Without the socket nobody could revoke, so a server's failure ends the session.
+	failed := make(chan error, 2)
+	defer inBackground(ctx, func(ctx context.Context) { failed <- control.Serve(ctx, socket) })()
+	go func() { failed <- web.Serve(port) }()
+	defer shutDown(web)
+
+	for {
+		select {
+		case <-t.Done():
+			if status, _ = t.Exited(); stopped.Err() != nil {
+				return 0, nil
+			}
+			return status, nil
+		case <-stopped.Done():
+			end(book, t, syscall.SIGHUP)
+			return 0, nil
+		case err := <-failed:
+			end(book, t, syscall.SIGHUP)
+			return 0, err
+		case sig := <-signals:
+			switch sig {
+			case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP:
+				return end(book, t, sig), nil
+			case syscall.SIGWINCH:
+				if config.Interactive {
+					ctx, cancel := context.WithTimeout(ctx, grace)
+					_ = t.Resize(ctx, ownSize()) // the next signal tries again
+					cancel()
+				}
+			case syscall.SIGPIPE: // a closed log must not end the host
+			default:
+				t.Signal(sig)
+			}
+		}
+	}
+}
+
+// end kills every grant at once, and then the program, as gently as it allows.
+func end(book *grant.Book, t *terminal.Terminal, first os.Signal) (status int) {
+	book.Close()
+	for _, sig := range slices.Compact([]os.Signal{first, syscall.SIGHUP, syscall.SIGKILL}) {
+		t.Signal(sig)
+		select {
+		case <-t.Done():
+		case <-time.After(grace):
+		}
+	}
+	if status, exited := t.Exited(); exited {
+		return status
+	}
+	return 128 + int(syscall.SIGKILL)
+}
+
+func catchSignals() chan os.Signal {
+	signals := make(chan os.Signal, 16)
+	for _, sig := range []os.Signal{
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH, syscall.SIGPIPE,
+	} {
+		if sig != syscall.SIGHUP || !signal.Ignored(sig) { // as under nohup
+			signal.Notify(signals, sig)
+		}
+	}
+	return signals
+}
+
+// inBackground starts work, and returns what cancels it and waits for it.
+func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work(ctx)
+	}()
+	return func() {
+		cancel()
+		select {
+		case <-done:
+		case <-time.After(grace):
+		}
+	}
+}
+
+// childEnv leaves out our own settings, which name the owner's key.
+func childEnv(interactive bool) []string {
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GRANTWIRE_") })
+	if !interactive {
+		env = append(env, "TERM=xterm-256color") // the emulator is its only terminal
+	}
+	return env
+}
+
+func ownSize() controlproto.Size {
+	cols, rows, _ := term.GetSize(syscall.Stdout)                    // zeros keep the size
+	return controlproto.Size{Cols: uint16(cols), Rows: uint16(rows)} //nolint:gosec // the kernel's are 16 bits too
+}

@@ -1,0 +1,26 @@
+//go:build !unix
+
+package terminal
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+
+	"github.com/grantwire/grantwire/controlproto"
+)
+
+// Start fails here, so nothing reaches the rest.
+
+func startOnPTY(*exec.Cmd, controlproto.Size) (ours, theirs *os.File, err error) {
+	return nil, nil, errors.ErrUnsupported
+}
+
+func setSize(*os.File, controlproto.Size) error { return errors.ErrUnsupported }
+func exitStatus(state *os.ProcessState) int     { return state.ExitCode() }
+func signalGroup(*os.Process, os.Signal)        {}
+
+type waiting struct{ pty *os.File }
+
+func (waiting) Read([]byte) (int, error) { return 0, io.EOF }

@@ -1,0 +1,80 @@
+//go:build unix
+
+package terminal
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+
+	"github.com/grantwire/grantwire/controlproto"
+)
+
+// startOnPTY returns both ends. While we hold the program's end, reading goes on
+// even if the program closes its own and opens /dev/tty later.
+func startOnPTY(cmd *exec.Cmd, size controlproto.Size) (ours, theirs *os.File, err error) {
+	blocking, theirs, err := pty.Open()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer blocking.Close()
+	// That file is in blocking mode, where no deadline can end a write.
+	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	err = unix.SetNonblock(fd, true)
+	ours = os.NewFile(uintptr(fd), "terminal")
+	if err = errors.Join(err, setSize(ours, size)); err == nil {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs, theirs, theirs
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, ours.Close(), theirs.Close())
+	}
+	return ours, theirs, nil
+}
+
+// control reaches the descriptor without putting it back in blocking mode.
+func control(f *os.File, use func(fd int) error) error {
+	raw, err := f.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var useErr error
+	err = raw.Control(func(fd uintptr) { useErr = use(int(fd)) })
+	return errors.Join(err, useErr)
+}
+
+func setSize(f *os.File, size controlproto.Size) error {
+	return control(f, func(fd int) error {
+		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: size.Cols, Row: size.Rows})
+	})
+}
+
+// waiting reads what is there already, and fails rather than wait for more.
+type waiting struct{ pty *os.File }
+
+func (w waiting) Read(p []byte) (n int, err error) {
+	err = control(w.pty, func(fd int) (err error) {
+		n, err = unix.Read(fd, p)
+		return err
+	})
+	return max(n, 0), err
+}
+
+func exitStatus(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
+}
+
+func signalGroup(leader *os.Process, sig os.Signal) {
+	_ = unix.Kill(-leader.Pid, sig.(syscall.Signal)) // it may just have exited
+}
