@@ -1,0 +1,31 @@
+package envelope_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/grantwire/grantwire/envelope"
+)
+
+// Up to this size a store is one shard, and so counts exactly.
+func TestOneSenderGetsHalfOfTheLargestExactStore(t *testing.T) {
+	const capacity = 1 << 15
+	store := envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: capacity, UnsafeSkipWarmUp: true})
+	for n := range uint64(capacity / 2) {
+		if err := store.Spend(t.Context(), claim(n, 1000, 1000)); err != nil {
+			t.Fatalf("claim %d: %v", n, err)
+		}
+	}
+	spend(t, store, claim(capacity, 1000, 1000), envelope.ErrStoreFull)
+}
+
+func TestDirStoreReopenedSmallerForgetsNothing(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "store")
+	for n := range uint64(3) {
+		spend(t, openDir(dir), claim(n, 1000, 1000), nil)
+	}
+	small := must(envelope.OpenDirStore(envelope.DirConfig{Path: dir, Capacity: 1}))
+	for n := range uint64(3) {
+		spend(t, small, claim(n, 1000, 1000), envelope.ErrReplay)
+	}
+}
