@@ -86,8 +86,8 @@ func numeral(t *rapid.T, label string) string {
 func scopesText(t *rapid.T) string {
 	if rapid.Bool().Draw(t, "list") {
 		list := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"observe", "input", "interrupt", "observe", "input", "control", "", "Input"}), 1, 4).Draw(t, "scopes"), ",")
-		if rarely(t, "long list") { // 127, 129 and 131 bytes: a valid list's length is odd
-			list = "observe" + strings.Repeat(",input", 19) + pick(t, "last", ",input", ",observe", ",interrupt")
+		if rarely(t, "long list") { // 127 bytes or a few more: a valid list's length is odd
+			list = "observe" + strings.Repeat(",input", 19) + pick(t, "last", ",input", ",observe", ",input,interrupt")
 		}
 		return list
 	}

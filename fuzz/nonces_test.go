@@ -147,8 +147,9 @@ func runService(t *rapid.T, dir string, processes int) {
 	}
 	t.Repeat(map[string]func(*rapid.T){
 		"new": s.sendNew, "new too": s.sendNew, "replay": s.replay, "step": s.step,
-		"upset": func(t *rapid.T) {
+		"maybe restart": func(t *rapid.T) {
 			if rapid.Bool().Draw(t, "restart") {
+				s.capacity = pick(t, "capacity", s.capacity, 1, 100)
 				s.processes[0] = s.start()
 			}
 		},

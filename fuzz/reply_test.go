@@ -88,13 +88,21 @@ func replyJSON(t *rapid.T, verb controlproto.Verb) string {
 }
 
 func TestReplyDecode(t *testing.T) {
-	property(t, 20, func(t *rapid.T) {
+	property(t, 15, func(t *rapid.T) {
 		verb := pick(t, "verb", verbs...)
 		line := replyJSON(t, verb)
 		if rarely(t, "space up to the limit") {
 			line = pad(line, " ", model.MaxReply(string(verb))-pick(t, "under", 1, 0))
 		}
 		checkReplyDecode(t, verb, line+"\n")
+	})
+}
+
+// The reply around the entry is clean, so that no other fault hides the entry's.
+func TestListEntryDecode(t *testing.T) {
+	property(t, 15, func(t *rapid.T) {
+		entry := strings.ReplaceAll(listedJSON(t), "\n", " ")
+		checkReplyDecode(t, controlproto.VerbList, `{"ok":true,"grants":[`+entry+"]}\n")
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	gobuild "go/build"
 	"go/scanner"
 	"go/token"
 	"maps"
@@ -62,8 +63,8 @@ func mutants() ([]change, error) {
 		}
 		slices.SortFunc(files, func(a, b mutatedFile) int { return cmp.Compare(a.Name, b.Name) })
 		for _, f := range files {
-			if path.Dir(f.Name) != "." { // in a subpackage
-				continue
+			if built, _ := gobuild.Default.MatchFile(pkg, f.Name); !built || path.Dir(f.Name) != "." {
+				continue // for another system, or in a subpackage
 			}
 			file := path.Join(pkg, f.Name)
 			text, err := os.ReadFile(file)

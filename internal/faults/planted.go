@@ -55,6 +55,7 @@ var faults = []fault{
 	{"reply: a live grant is left out", "controlproto/reply.go", `; !g.Live {`, `; !g.Live || g.Revoked {`},
 	{"reply: the list is measured without its LF", "controlproto/reply.go", `len("}\n")`, `len("}")`},
 	{"reply: the later of two keys wins", "controlproto/reply_decode.go", ` || o.members[key] != nil {`, ` {`},
+	{"reply: a listed grant may lack its expiry", "controlproto/reply_decode.go", `"grant_id", "created_at", "expires_at"`, `"grant_id", "created_at"`},
 	{"display: a backslash is not escaped", "controlproto/text.go", ` && r != '\\'`, ``},
 	{"display: a joiner is shown anywhere", "controlproto/text.go", `isJoiningLetter(prev) && isJoiningLetter(next)`, `unicode.IsLetter(prev)`},
 
@@ -87,6 +88,7 @@ var faults = []fault{
 	{"nonces: a record goes a second early", "envelope/ledger.go", `offset >= -int16(MaxSkew)`, `offset > -int16(MaxSkew)`},
 	{"nonces: the store's clock goes back", "envelope/ledger.go", `now := l.advance(c.Now)`, `now := c.Now`},
 	{"nonces: one sender can fill the store", "envelope/ledger.go", `int(s.held[sender]) >= s.capacity-len(s.records)`, `len(s.records) >= s.capacity`},
+	{"nonces: a full store drops what it reads back", "envelope/ledger.go", `if !force && s.full(key.sender) {`, `if s.full(key.sender) {`},
 	{"nonces: the warm-up is a second short", "envelope/store.go", `<= claim.FutureSkew`, `< claim.FutureSkew`},
 	{"nonces: another process's records go unread", "envelope/dirstore.go", `if err := d.log.catchUp(d.ledger); err != nil {`, `if err := d.log.scan(func(logRecord) {}); err != nil {`},
 	{"nonces: a rewrite drops records still needed", "envelope/noncelog.go", `now.Sub(r.Time) <= MaxSkew`, `now <= r.Time`},

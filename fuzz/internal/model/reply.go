@@ -97,8 +97,8 @@ func read[T any](object map[string]jsontext.Value, key string, into *T, options 
 }
 
 func readTime(object map[string]jsontext.Value, key string, into *time.Time) bool {
-	var text *string
-	return read(object, key, &text) && (text == nil || into.UnmarshalText([]byte(*text)) == nil)
+	var text string
+	return read(object, key, &text) && into.UnmarshalText([]byte(text)) == nil
 }
 
 // Fit leaves out dead grants, oldest first, until the reply is short enough.
