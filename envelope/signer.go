@@ -1,6 +1,7 @@
 package envelope
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/ed25519"
@@ -88,8 +89,8 @@ type signingKey struct {
 }
 
 func newSigningKey(key crypto.Signer) (signingKey, error) {
-	if pointer, ok := key.(*ed25519.PrivateKey); ok && pointer != nil { // as x/crypto/ssh gives it
-		key = *pointer
+	if pointer, ok := key.(*ed25519.PrivateKey); ok { // as x/crypto/ssh gives it
+		key = *cmp.Or(pointer, new(ed25519.PrivateKey))
 	}
 	private, local := key.(ed25519.PrivateKey)
 	if local {

@@ -208,7 +208,7 @@ func TestKeysThatLiveElsewhere(t *testing.T) {
 
 func TestSignerRefusals(t *testing.T) {
 	mismatched := ed25519.PrivateKey(append(privateKey(1).Seed(), privateKey(2)[32:]...))
-	for _, key := range []crypto.Signer{nil, privateKey(1)[:32], mismatched, &mismatched} {
+	for _, key := range []crypto.Signer{nil, privateKey(1)[:32], mismatched, &mismatched, (*ed25519.PrivateKey)(nil)} {
 		wantErr(t, errOf(envelope.NewSigner(address, key)), envelope.ErrBadKey)
 	}
 	wantErr(t, errOf(envelope.NewSigner(envelope.Address{}, privateKey(1))), envelope.ErrMalformed)
