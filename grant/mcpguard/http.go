@@ -151,16 +151,17 @@ func (h *heldResponse) Write(p []byte) (int, error) { return h.body.Write(p) }
 // send gives up when life ends, so that a client cannot put off its reading
 // until after a revocation.
 func (h *heldResponse) send(life context.Context, w http.ResponseWriter) {
-	cut := make(chan struct{})
+	conn, cut := http.NewResponseController(w), make(chan struct{})
 	stop := context.AfterFunc(life, func() {
 		defer close(cut)
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Unix(1, 0))
+		_ = conn.SetWriteDeadline(time.Unix(1, 0))
 	})
 	maps.Copy(w.Header(), h.header)
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Content-Length", strconv.Itoa(h.body.Len()))
 	w.WriteHeader(cmp.Or(h.status, http.StatusOK))
 	_, _ = h.body.WriteTo(w) // nobody is left to tell
+	_ = conn.Flush()
 	if !stop() {
 		<-cut
 	}

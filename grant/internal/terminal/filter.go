@@ -83,6 +83,9 @@ func (f *filter) execute(control byte) {
 }
 
 func (f *filter) esc(cmd ansi.Cmd) {
+	if cmd == 'c' { // a full reset
+		f.screen.useAlternate(false)
+	}
 	f.screen.do(appendSet([]byte{ansi.ESC}, cmd.Intermediate(), cmd.Final()))
 }
 
@@ -92,11 +95,14 @@ func (f *filter) csi(cmd ansi.Cmd, params ansi.Params) {
 		return
 	case 'h', 'l':
 		params.ForEach(0, func(_, mode int, _ bool) {
+			if cmd.Prefix() != '?' {
+				return
+			}
 			switch mode {
-			case 6, 7, 25, 1047, 1048, 1049: // origin, wrap, cursor and the other screen
-				if cmd.Prefix() == '?' {
-					f.screen.do(fmt.Appendf(nil, "\x1b[?%d%c", mode, cmd.Final()))
-				}
+			case 6, 7, 1048: // origin, wrap and the saved cursor
+				f.screen.do(fmt.Appendf(nil, "\x1b[?%d%c", mode, cmd.Final()))
+			case 47, 1047, 1049:
+				f.screen.useAlternate(cmd.Final() == 'h')
 			}
 		})
 		return

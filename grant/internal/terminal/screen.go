@@ -14,7 +14,7 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 )
 
-// The largest grid. Each cell costs the emulator over 200 bytes.
+// The largest grid. Each cell costs the emulators about 450 bytes.
 const (
 	MaxCols = 512
 	MaxRows = 256
@@ -34,22 +34,24 @@ func fit(size, old controlproto.Size) controlproto.Size {
 // grid to scroll, so lines are gathered first, and those that would scroll out
 // of sight are never drawn.
 type screen struct {
-	size     controlproto.Size
-	reply    func([]byte) // gets the answers to queries, and must not block
-	emulator *vt.Emulator
-	pending  []byte
+	size    controlproto.Size
+	reply   func([]byte) // gets the answers to queries, and must not block
+	pending []byte
+
+	// The alternate screen is a second emulator: the scrollback of the built-in
+	// one cannot be shortened, and grows to hundreds of megabytes.
+	emulator, hidden *vt.Emulator
+	alternate        bool
 }
 
 func newScreen(size controlproto.Size, reply func([]byte)) *screen {
 	s := &screen{size: size, reply: reply}
-	s.open()
+	s.emulator, s.hidden = s.open(), s.open()
 	return s
 }
 
-func (s *screen) open() {
+func (s *screen) open() *vt.Emulator {
 	emulator := vt.NewEmulator(int(s.size.Cols), int(s.size.Rows))
-	s.emulator = emulator
-	// Each of its two screens has a scrollback, and only one can be shortened.
 	emulator.SetScrollbackSize(1)
 	go func() { // it blocks until its answers are read
 		for buf := make([]byte, 256); ; {
@@ -60,10 +62,26 @@ func (s *screen) open() {
 			s.reply(bytes.Clone(buf[:n]))
 		}
 	}()
+	return emulator
 }
 
-// close leaves the emulator's own Close alone, which races with its Read.
-func (s *screen) close() { s.emulator.InputPipe().(io.Closer).Close() }
+// release stands in for the emulator's Close, which races with its Read.
+func release(emulator *vt.Emulator) { emulator.InputPipe().(io.Closer).Close() }
+
+func (s *screen) close() {
+	release(s.emulator)
+	release(s.hidden)
+}
+
+func (s *screen) useAlternate(on bool) {
+	if on == s.alternate {
+		return
+	}
+	s.flush()
+	if s.emulator, s.hidden, s.alternate = s.hidden, s.emulator, on; on {
+		s.draw([]byte(ansi.ResetInitialState))
+	}
+}
 
 func (s *screen) print(r rune) {
 	if s.pending = utf8.AppendRune(s.pending, r); len(s.pending) >= maxPending {
@@ -112,8 +130,8 @@ func (s *screen) flush() {
 func (s *screen) draw(p []byte) {
 	defer func() {
 		if recover() != nil {
-			s.close()
-			s.open()
+			release(s.emulator)
+			s.emulator = s.open()
 		}
 	}()
 	_, _ = s.emulator.Write(p) // fails only once closed
@@ -121,12 +139,15 @@ func (s *screen) draw(p []byte) {
 
 func (s *screen) resize(size controlproto.Size) {
 	s.flush()
-	// The emulator would cut the bottom rows, which hold the newest text.
-	if over := s.emulator.CursorPosition().Y + 1 - int(size.Rows); over > 0 {
-		s.draw([]byte(ansi.ScrollUp(over)))
-	}
 	s.size = size
-	s.emulator.Resize(int(size.Cols), int(size.Rows))
+	for range 2 {
+		// The emulator would cut the bottom rows, which hold the newest text.
+		if over := s.emulator.CursorPosition().Y + 1 - int(size.Rows); over > 0 {
+			s.draw([]byte(ansi.ScrollUp(over)))
+		}
+		s.emulator.Resize(int(size.Cols), int(size.Rows))
+		s.emulator, s.hidden = s.hidden, s.emulator
+	}
 }
 
 // A Screen is the grid as text, without the blanks at the end of a row or of

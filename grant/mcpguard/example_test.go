@@ -1,0 +1,41 @@
+package mcpguard_test
+
+import (
+	"context"
+	"log"
+	"net/http"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/mcpguard"
+)
+
+// A server of one's own, whose grants "grantwire mcp" mints and revokes.
+func Example() {
+	server := mcp.NewServer(&mcp.Implementation{Name: "clock"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "now"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, string, error) {
+		return nil, time.Now().String(), nil
+	})
+
+	book := grant.NewBook(grant.Config{})
+	guarded, err := mcpguard.New(server, mcpguard.Config{
+		Book:  book,
+		Tools: map[string]controlproto.Scope{"now": controlproto.ScopeObserve},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	control := &controlproto.Server{Session: controlproto.NewSessionID(), Grants: book, Rotate: book.Rotate}
+	socket, err := controlproto.Listen(control.Session.SocketPath())
+	if err != nil {
+		log.Fatal(err)
+	}
+	go func() { log.Fatal(control.Serve(context.Background(), socket)) }()
+	log.Printf("grantwire mcp grant %s Agent observe", control.Session)
+	web := &http.Server{Addr: "127.0.0.1:8080", Handler: guarded, ReadHeaderTimeout: 5 * time.Second, IdleTimeout: time.Minute}
+	log.Fatal(web.ListenAndServe())
+}

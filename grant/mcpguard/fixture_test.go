@@ -1,0 +1,129 @@
+package mcpguard_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.uber.org/goleak"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/mcpguard"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const secret = "TERMINAL-TEXT"
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+type liveFunc func() (bool, error)
+
+func (f liveFunc) Authorized(context.Context, grant.Requester, controlproto.GrantID) (bool, error) {
+	return f()
+}
+
+// A fixture's tools are named after the scope that they need. The tool "block"
+// runs until it is cancelled, and "hidden" is not declared.
+type fixture struct {
+	http.Handler
+	server *mcp.Server
+	book   *grant.Book
+	runs   atomic.Int64
+	during func(context.Context, *mcp.CallToolRequest) error
+}
+
+func newFixture(t interface{ Cleanup(func()) }, config mcpguard.Config) *fixture {
+	if config.Book == nil {
+		config.Book = grant.NewBook(grant.Config{MaxScopes: controlproto.ControlInterrupt})
+	}
+	t.Cleanup(config.Book.Close)
+	f := &fixture{book: config.Book, server: mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)}
+	for _, name := range []string{"observe", "input", "interrupt", "block", "hidden"} {
+		tool := &mcp.Tool{Name: name, InputSchema: map[string]string{"type": "object"}}
+		f.server.AddTool(tool, func(ctx context.Context, req *mcp.CallToolRequest) (_ *mcp.CallToolResult, err error) {
+			if f.runs.Add(1); name == "block" {
+				<-ctx.Done()
+			}
+			if f.during != nil {
+				err = f.during(ctx, req)
+			}
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: secret}}}, err
+		})
+	}
+	f.server.AddResource(&mcp.Resource{URI: "test:a", Name: secret}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{Text: secret}}}, nil
+	})
+	f.server.AddPrompt(&mcp.Prompt{Name: "p", Title: secret}, func(context.Context, *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+		return &mcp.GetPromptResult{Description: secret}, nil
+	})
+	config.Tools = map[string]controlproto.Scope{"observe": "observe", "input": "input", "interrupt": "interrupt", "block": "observe"}
+	f.Handler = must(mcpguard.New(f.server, config))
+	return f
+}
+
+func (f *fixture) mint(scopes controlproto.Scopes) controlproto.Bearer {
+	_, bearer, err := f.book.Mint(context.Background(), controlproto.Grant{Scopes: scopes})
+	return must(bearer, err)
+}
+
+func (f *fixture) mintTeam() controlproto.Bearer {
+	_, bearer, err := f.book.MintTeam(context.Background(), must(grant.ParseRequester("teammate")), controlproto.TTL{})
+	return must(bearer, err)
+}
+
+func message(method, params string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
+}
+
+func call(tool string) string { return message("tools/call", fmt.Sprintf(`{"name":%q}`, tool)) }
+
+func request(url string, bearer controlproto.Bearer, body string) *http.Request {
+	r := must(http.NewRequest(http.MethodPost, url, strings.NewReader(body)))
+	r.Header.Set("Authorization", "Bearer "+bearer.Reveal())
+	r.Header.Set("Content-Type", "application/json")
+	r.Header.Set("Accept", "application/json, text/event-stream")
+	return r
+}
+
+type answer struct{ *httptest.ResponseRecorder }
+
+func (f *fixture) do(r *http.Request) answer {
+	a := answer{httptest.NewRecorder()}
+	f.ServeHTTP(a, r)
+	return a
+}
+
+func (f *fixture) post(bearer controlproto.Bearer, body string) answer {
+	return f.do(request("http://localhost/", bearer, body))
+}
+
+func (f *fixture) start(bearer controlproto.Bearer, body string) <-chan answer {
+	done := make(chan answer, 1)
+	go func() { done <- f.post(bearer, body) }()
+	return done
+}
+
+func (a answer) has(text string) bool { return strings.Contains(fmt.Sprint(a.Header(), a.Body), text) }
+
+func (a answer) want(t interface {
+	Helper()
+	Errorf(string, ...any)
+}, status int, shown bool,
+) {
+	t.Helper()
+	if a.Code != status || a.has(secret) != shown || a.Header().Get("Cache-Control") != "no-store" {
+		t.Errorf("got %d %v %s; want %d, no-store, and shown=%t", a.Code, a.Header(), a.Body, status, shown)
+	}
+}

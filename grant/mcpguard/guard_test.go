@@ -1,0 +1,340 @@
+package mcpguard_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/mcpguard"
+)
+
+func TestRequests(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{
+		MaxBody: 1000, Origins: []string{"https://app.example"}, ResourceMetadata: "https://relay.example/meta",
+		AllowHost: func(name string) bool { return name == "relay.example" },
+	})
+	bearer, ok := f.mint(controlproto.Observe), call("observe")
+	header := func(key string, values ...string) func(*http.Request) {
+		return func(r *http.Request) { r.Header[key] = values }
+	}
+	host := func(name string) func(*http.Request) {
+		return func(r *http.Request) { r.Host = name; r.Header.Set("Origin", "http://"+name) }
+	}
+	for name, c := range map[string]struct {
+		body      string
+		change    func(*http.Request)
+		status    int
+		challenge string
+	}{
+		"plain":              {ok, nil, 200, ""},
+		"lower-case scheme":  {ok, header("Authorization", "bearer  "+bearer.Reveal()), 200, ""},
+		"no bearer":          {ok, header("Authorization"), 401, `Bearer realm="mcp", resource_metadata="https://relay.example/meta"`},
+		"wrong bearer":       {ok, header("Authorization", "Bearer x"), 401, `error="invalid_token"`},
+		"two bearers":        {ok, header("Authorization", "Bearer "+bearer.Reveal(), "Bearer x"), 401, `error="invalid_token"`},
+		"lacks scope":        {call("input"), nil, 403, `error="insufficient_scope", scope="input"`},
+		"name given twice":   {message("tools/call", `{"name":"observe","name":"input"}`), nil, 403, `scope="input"`},
+		"foreign origin":     {ok, header("Origin", "https://other.example"), 403, ""},
+		"other local port":   {ok, header("Origin", "http://localhost:1"), 403, ""},
+		"null origin":        {ok, header("Origin", "null"), 403, ""},
+		"listed origin":      {ok, header("Origin", "https://app.example"), 200, ""},
+		"rebound name":       {ok, host("other.example"), 403, ""},
+		"name like loopback": {ok, host("127.0.0.1.other.example"), 403, ""},
+		"other address":      {ok, host("192.0.2.1"), 403, ""},
+		"allowed name":       {ok, host("Relay.example:443"), 200, ""},
+		"IPv6 loopback":      {ok, host("[::1]:80"), 200, ""},
+		"stream":             {"", func(r *http.Request) { r.Method = http.MethodGet }, 405, ""},
+		"batch":              {" [" + ok + "," + call("input") + "]", nil, 400, ""},
+		"at the limit":       {ok + strings.Repeat(" ", 1000-len(ok)), nil, 200, ""},
+		"over the limit":     {ok + strings.Repeat(" ", 1001-len(ok)), nil, 413, ""},
+		"over it, chunked":   {ok + strings.Repeat(" ", 1001-len(ok)), func(r *http.Request) { r.ContentLength = -1 }, 413, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := request("http://localhost/", bearer, c.body)
+			if c.change != nil {
+				c.change(r)
+			}
+			f.runs.Store(0)
+			a := f.do(r)
+			a.want(t, c.status, c.status == 200)
+			if ran := f.runs.Load() > 0; ran != (c.status == 200) {
+				t.Errorf("the tool ran: %t", ran)
+			}
+			if got := a.Header().Get("WWW-Authenticate"); !strings.Contains(got, c.challenge) || (got == "") != (c.challenge == "") {
+				t.Errorf("WWW-Authenticate is %q, want %q", got, c.challenge)
+			}
+		})
+	}
+}
+
+func TestUndeclaredIsDenied(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{})
+	type params struct{ mcp.ParamsBase }
+	err := mcp.AddReceivingCustomMethod(f.server, "future/peek", func(context.Context, *mcp.ServerSession, *params) (*mcp.CallToolResult, error) {
+		return nil, errors.New(secret)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	bearer := f.mint(controlproto.ControlInterrupt)
+	for _, method := range []string{
+		"resources/list", "resources/read", "resources/templates/list", "resources/subscribe", "prompts/list",
+		"prompts/get", "completion/complete", "logging/setLevel", "subscriptions/listen", "future/peek",
+	} {
+		if a := f.post(bearer, message(method, `{"uri":"test:a","name":"p"}`)); a.has(secret) || !a.has("-32601") {
+			t.Errorf("%s: %s", method, a.Body)
+		}
+	}
+	if hidden, absent := f.post(bearer, call("hidden")), f.post(bearer, call("absent")); hidden.Body.String() != absent.Body.String() || f.runs.Load() > 0 {
+		t.Errorf("an undeclared tool gives %s, and a missing one %s", hidden.Body, absent.Body)
+	}
+	if a := f.post(bearer, message("initialize", `{"protocolVersion":"2025-06-18"}`)); !a.has(`"capabilities":{"tools":{}}`) {
+		t.Errorf("initialize offers more than tools: %s", a.Body)
+	}
+}
+
+func TestDeclaredMethod(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{Methods: map[string]controlproto.Scope{"resources/read": controlproto.ScopeInput}})
+	read := message("resources/read", `{"uri":"test:a"}`)
+	f.post(f.mint(controlproto.Observe), read).want(t, 403, false)
+	a := f.post(f.mint(controlproto.Control), read)
+	if a.want(t, 200, true); !a.has(`"cacheScope":"private"`) {
+		t.Errorf("a shared cache may keep %s", a.Body)
+	}
+}
+
+func TestOtherTransportsAreRefused(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{})
+	f.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return f.server }, &mcp.StreamableHTTPOptions{Stateless: true})
+	if a := f.post(f.mint(controlproto.Observe), call("observe")); !a.has("refused by the guard") || f.runs.Load() > 0 {
+		t.Errorf("got %s", a.Body)
+	}
+}
+
+func TestBadConfig(t *testing.T) {
+	book := grant.NewBook(grant.Config{})
+	for i, config := range []mcpguard.Config{
+		{},
+		{Book: book, MaxCalls: -1},
+		{Book: book, Tools: map[string]controlproto.Scope{"a": "control"}},
+		{Book: book, Methods: map[string]controlproto.Scope{"tools/call": "observe"}},
+		{Book: book, Methods: map[string]controlproto.Scope{"tools/list": "input"}},
+		{Book: book, Methods: map[string]controlproto.Scope{"subscriptions/listen": "observe"}},
+	} {
+		if _, err := mcpguard.New(mcp.NewServer(&mcp.Implementation{}, nil), config); err == nil {
+			t.Errorf("config %d was accepted", i)
+		}
+	}
+}
+
+func TestNothingLeavesAfterDeath(t *testing.T) {
+	for _, failure := range []error{nil, errors.New(secret)} {
+		f := newFixture(t, mcpguard.Config{})
+		f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
+			_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: 1, Message: secret})
+			return errors.Join(f.book.RevokeAll(ctx), failure)
+		}
+		f.post(f.mint(controlproto.Observe), call("observe")).want(t, 401, false)
+	}
+}
+
+func TestLiveCheck(t *testing.T) {
+	for failAt := 1; failAt <= 4; failAt++ {
+		for _, status := range []int{401, 403, 503} {
+			var f *fixture
+			asked := 0
+			f = newFixture(t, mcpguard.Config{LiveCheck: liveFunc(func() (bool, error) {
+				switch asked++; {
+				case asked != failAt:
+					return true, nil
+				case status == 401:
+					return true, f.book.RevokeAll(t.Context())
+				case status == 503:
+					return true, errors.New(secret)
+				}
+				return false, nil
+			})})
+			f.post(f.mint(controlproto.Observe), call("observe")).want(t, 200, true)
+			if f.runs.Store(0); asked != 0 {
+				t.Fatal("the live check was asked about the owner's grant")
+			}
+			if a := f.post(f.mintTeam(), call("observe")); failAt == 4 {
+				a.want(t, 200, true)
+			} else {
+				a.want(t, status, false)
+			}
+			if ran := f.runs.Load() > 0; ran != (failAt > 2) || asked != min(failAt, 3) {
+				t.Errorf("with %d at check %d: asked %d times, and the tool ran: %t", status, failAt, asked, ran)
+			}
+		}
+	}
+	f := newFixture(t, mcpguard.Config{})
+	f.post(f.mintTeam(), message("ping", "{}")).want(t, 403, false)
+}
+
+func TestLimitsAndCancelling(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, mcpguard.Config{MaxCalls: 2})
+		busy, other := f.mint(controlproto.Observe), f.mint(controlproto.Observe)
+		first, second := f.start(busy, call("block")), f.start(busy, strings.Replace(call("block"), `"id":1`, `"id":"1"`, 1))
+		synctest.Wait()
+		f.post(busy, call("observe")).want(t, 429, false)
+		f.post(other, call("observe")).want(t, 200, true)
+
+		cancel := `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
+		f.post(other, cancel).want(t, 202, false)
+		if synctest.Wait(); len(first)+len(second) != 0 {
+			t.Fatal("one grant cancelled another's call")
+		}
+		f.post(busy, cancel).want(t, 202, false)
+		if synctest.Wait(); len(first) != 1 || len(second) != 0 {
+			t.Fatal("the cancellation did not end its own call alone")
+		}
+
+		ctx, hangUp := context.WithTimeout(t.Context(), time.Second)
+		defer hangUp()
+		start := time.Now()
+		if f.do(request("http://localhost/", busy, call("block")).WithContext(ctx)); time.Since(start) != time.Second {
+			t.Error("the call outlasted its client")
+		}
+		(<-second).want(t, 401, false) // at expiry
+	})
+}
+
+// pipes is a listener in memory, whose deadlines follow a fake clock.
+type pipes struct {
+	net.Listener
+	conns chan net.Conn
+}
+
+func (p pipes) Close() error { close(p.conns); return nil }
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, ok := <-p.conns; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func TestSlowClients(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, mcpguard.Config{MaxCalls: 1})
+		l, web := pipes{conns: make(chan net.Conn)}, &http.Server{Handler: f, ReadHeaderTimeout: time.Second, IdleTimeout: time.Second}
+		go func() { _ = web.Serve(l) }()
+		defer web.Close()
+		send := func(bearer controlproto.Bearer, body string, withheld int) net.Conn {
+			var wire bytes.Buffer
+			_ = request("http://localhost/", bearer, body).Write(&wire)
+			client, server := net.Pipe()
+			l.conns <- server
+			must(client.Write(wire.Bytes()[:wire.Len()-withheld]))
+			synctest.Wait()
+			return client
+		}
+		bearer := f.mint(controlproto.Observe)
+
+		var stalled []net.Conn
+		for range 9 {
+			stalled = append(stalled, send(bearer, call("observe"), 1))
+		}
+		f.post(bearer, message("ping", "{}")).want(t, 429, false)
+		for _, conn := range stalled {
+			if got := must(io.ReadAll(conn)); !bytes.HasPrefix(got, []byte("HTTP/1.1 408")) {
+				t.Errorf("a stalled body got %q", got)
+			}
+		}
+
+		deaf := send(bearer, call("observe"), 0)
+		time.Sleep(11 * time.Second)
+		if got := must(io.ReadAll(deaf)); len(got) > 0 {
+			t.Errorf("a client that did not read still got %q", got)
+		}
+
+		late, long := send(bearer, call("observe"), 0), send(f.mint(controlproto.Observe), call("block"), 0)
+		_ = f.book.Revoke(t.Context(), must(f.book.Check(bearer)).ID())
+		synctest.Wait()
+		if got := must(io.ReadAll(late)); len(got) > 0 {
+			t.Errorf("reading after the revocation got %q", got)
+		}
+		if got := must(io.ReadAll(long)); !bytes.HasPrefix(got, []byte("HTTP/1.1 401")) {
+			t.Errorf("a call that lasted until its grant expired got %q", got)
+		}
+	})
+}
+
+func TestLog(t *testing.T) {
+	var log bytes.Buffer
+	f := newFixture(t, mcpguard.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	bearer := f.mint(controlproto.Observe)
+	for _, body := range []string{call("observe"), call("input"), call(secret), message(secret, "{}")} {
+		f.post(bearer, body)
+	}
+	f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
+		if mcpguard.GrantFrom(ctx) != must(f.book.Check(bearer)) || req.Extra.Header.Get("Authorization") != "" {
+			t.Error("the tool has the wrong grant, or can see the bearer")
+		}
+		panic(secret)
+	}
+	f.post(bearer, call("observe")).want(t, 200, false)
+	for _, want := range []string{"allowed grant=%s method=tools/call tool=observe", "lacks-scope grant=%s method=tools/call tool=input", "undeclared grant=%s", "panicked grant=%s"} {
+		if want = fmt.Sprintf("outcome="+want, must(f.book.Check(bearer))); !strings.Contains(log.String(), want) {
+			t.Errorf("the log lacks %q:\n%s", want, &log)
+		}
+	}
+	if strings.Contains(log.String(), secret) || strings.Contains(log.String(), bearer.Reveal()) {
+		t.Errorf("the log has a secret:\n%s", &log)
+	}
+}
+
+// BenchmarkGuard takes turns between a bare and a guarded server, so that both
+// meet the same load. The client is as thin as can be, and hides no cost.
+func BenchmarkGuard(b *testing.B) {
+	newServer := func() *mcp.Server {
+		server := mcp.NewServer(&mcp.Implementation{Name: "bench"}, nil)
+		server.AddTool(&mcp.Tool{Name: "empty", InputSchema: map[string]string{"type": "object"}},
+			func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return nil, nil })
+		return server
+	}
+	f := newFixture(b, mcpguard.Config{})
+	var bearer controlproto.Bearer
+	for range 8 {
+		bearer = f.mint(controlproto.Observe)
+	}
+	bare := newServer()
+	var urls [2]string
+	for i, handler := range []http.Handler{
+		mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return bare }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}),
+		must(mcpguard.New(newServer(), mcpguard.Config{Book: f.book, Tools: map[string]controlproto.Scope{"empty": "observe"}})),
+	} {
+		web := httptest.NewServer(handler)
+		defer web.Close()
+		urls[i] = web.URL
+	}
+	var spent [2]time.Duration
+	for n, body := 0, call("empty"); b.Loop(); n++ {
+		for _, side := range [2]int{n % 2, 1 - n%2} {
+			r, start := request(urls[side], bearer, body), time.Now()
+			response := must(http.DefaultClient.Do(r))
+			got := must(io.ReadAll(response.Body))
+			response.Body.Close()
+			if spent[side] += time.Since(start); !bytes.Contains(got, []byte(`"result"`)) {
+				b.Fatalf("got %s", got)
+			}
+		}
+	}
+	b.ReportMetric(float64(spent[0])/float64(b.N), "bare-ns/call")
+	b.ReportMetric(float64(spent[1])/float64(b.N), "guarded-ns/call")
+	b.ReportMetric(float64(spent[1])/float64(spent[0]), "guarded/bare")
+}
