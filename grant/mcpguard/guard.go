@@ -98,6 +98,7 @@ func New(server *mcp.Server, config Config) (http.Handler, error) {
 		JSONResponse:               true,
 		DisableLocalhostProtection: true, // ours is stricter, and knows AllowHost
 		MaxRequestBodyBytes:        -1,   // the body is read already
+		StreamKeepAlive:            -1,
 		OnRequestSummary:           g.noteRequest,
 	})
 	return g, nil
