@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -118,7 +119,7 @@ func TestDeclaredMethod(t *testing.T) {
 
 func TestOtherTransportsAreRefused(t *testing.T) {
 	f := newFixture(t, mcpguard.Config{})
-	f.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return f.server }, &mcp.StreamableHTTPOptions{Stateless: true})
+	f.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return f.server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
 	if a := f.post(f.mint(controlproto.Observe), call("observe")); !a.has("refused by the guard") || f.runs.Load() > 0 {
 		t.Errorf("got %s", a.Body)
 	}
@@ -323,13 +324,16 @@ func BenchmarkGuard(b *testing.B) {
 		urls[i] = web.URL
 	}
 	var spent [2]time.Duration
+	var times [2][]time.Duration
 	for n, body := 0, call("empty"); b.Loop(); n++ {
 		for _, side := range [2]int{n % 2, 1 - n%2} {
 			r, start := request(urls[side], bearer, body), time.Now()
 			response := must(http.DefaultClient.Do(r))
 			got := must(io.ReadAll(response.Body))
 			response.Body.Close()
-			if spent[side] += time.Since(start); !bytes.Contains(got, []byte(`"result"`)) {
+			took := time.Since(start)
+			spent[side], times[side] = spent[side]+took, append(times[side], took)
+			if !bytes.Contains(got, []byte(`"result"`)) {
 				b.Fatalf("got %s", got)
 			}
 		}
@@ -337,4 +341,7 @@ func BenchmarkGuard(b *testing.B) {
 	b.ReportMetric(float64(spent[0])/float64(b.N), "bare-ns/call")
 	b.ReportMetric(float64(spent[1])/float64(b.N), "guarded-ns/call")
 	b.ReportMetric(float64(spent[1])/float64(spent[0]), "guarded/bare")
+	slices.Sort(times[0])
+	slices.Sort(times[1])
+	b.ReportMetric(float64(times[1][b.N/2])/float64(times[0][b.N/2]), "guarded/bare-median")
 }
