@@ -3,7 +3,9 @@ package mcpguard
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"slices"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -16,9 +18,10 @@ const spareRequests = 8
 
 // An exchange is one HTTP request, and so one MCP message.
 type exchange struct {
-	grant *grant.Grant
-	ctx   context.Context // ends with the request or the grant
-	end   func()
+	grant   *grant.Grant
+	request context.Context
+	work    context.Context // ends with the request, the grant or a cancellation
+	cancel  context.CancelFunc
 
 	// Set while the SDK serves the request.
 	method, tool string
@@ -27,8 +30,9 @@ type exchange struct {
 	response     heldResponse
 
 	// Under guard.mu.
-	id     jsonrpc.ID
-	cancel context.CancelFunc // set once a handler runs
+	id      jsonrpc.ID
+	calling bool // a handler runs
+	sending bool // the last check has passed
 }
 
 type exchangeKey struct{}
@@ -38,27 +42,61 @@ func exchangeFrom(ctx context.Context) *exchange {
 	return x
 }
 
-func (g *guard) admit(request context.Context, x *exchange) *refusal {
+// workContext is the SDK's context for a handler, made to end with the
+// exchange's work. The SDK's own outlasts even the request.
+type workContext struct {
+	context.Context
+	sdk context.Context
+}
+
+func (c workContext) Value(key any) any { return c.sdk.Value(key) }
+
+func (g *guard) admit(x *exchange) *refusal {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.flights[x.grant])-spareRequests >= g.MaxCalls {
+	flights, known := g.flights[x.grant]
+	if len(flights)-spareRequests >= g.MaxCalls {
 		return tooMany
 	}
-	g.flights[x.grant] = append(g.flights[x.grant], x)
-	ctx, cancel := context.WithCancel(request)
-	stop := context.AfterFunc(x.grant.Context(), cancel)
-	x.ctx, x.end = ctx, func() { stop(); cancel() }
+	if under := x.grant; !known {
+		context.AfterFunc(under.Context(), func() { g.abort(under) })
+	}
+	x.work, x.cancel = context.WithCancel(x.request)
+	g.flights[x.grant] = append(flights, x)
 	return nil
 }
 
-func (g *guard) release(x *exchange) {
-	x.end()
+// abort stops a dead grant's work. It also cuts off a response that is on its
+// way, so that a client cannot put off its reading until after a revocation.
+func (g *guard) abort(dead *grant.Grant) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.flights[x.grant] = slices.DeleteFunc(g.flights[x.grant], func(other *exchange) bool { return other == x })
-	if len(g.flights[x.grant]) == 0 {
-		delete(g.flights, x.grant)
+	for _, x := range g.flights[dead] {
+		if x.cancel(); x.sending {
+			_ = http.NewResponseController(x.response.w).SetWriteDeadline(time.Unix(1, 0))
+		}
 	}
+	delete(g.flights, dead)
+}
+
+func (g *guard) release(x *exchange) {
+	x.cancel()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if flights, known := g.flights[x.grant]; known {
+		g.flights[x.grant] = slices.DeleteFunc(flights, func(other *exchange) bool { return other == x })
+	}
+}
+
+// startSending leaves no moment at which a death neither refuses the response
+// nor cuts it off.
+func (g *guard) startSending(x *exchange) *refusal {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if x.sending = x.grant.Context().Err() == nil; !x.sending {
+		return badBearer
+	}
+	return nil
 }
 
 func (g *guard) noteRequest(ctx context.Context, summary mcp.StreamableHTTPRequestSummary) {
@@ -68,20 +106,20 @@ func (g *guard) noteRequest(ctx context.Context, summary mcp.StreamableHTTPReque
 	x.method, x.id = summary.Method, summary.RequestID
 }
 
-// startCall counts x as a call in flight, which cancel stops.
-func (g *guard) startCall(x *exchange, cancel context.CancelFunc) *refusal {
+// startCall counts x as a call in flight.
+func (g *guard) startCall(x *exchange) *refusal {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	calls := 0
 	for _, other := range g.flights[x.grant] {
-		if other.cancel != nil {
+		if other.calling {
 			calls++
 		}
 	}
 	if calls >= g.MaxCalls {
 		return tooMany
 	}
-	x.cancel = cancel
+	x.calling = true
 	return nil
 }
 
@@ -101,7 +139,7 @@ func (g *guard) cancelCall(under *grant.Grant, notification []byte) {
 	defer g.mu.Unlock()
 	var calls []*exchange
 	for _, x := range g.flights[under] {
-		if x.cancel != nil && x.id == id {
+		if x.calling && x.id == id {
 			calls = append(calls, x)
 		}
 	}

@@ -144,8 +144,9 @@ func (g *guard) check(x *exchange) *refusal {
 	if g.LiveCheck == nil {
 		return noConsent
 	}
-	ctx, cancel := context.WithTimeout(x.ctx, patience)
+	ctx, cancel := context.WithTimeout(x.request, patience)
 	defer cancel()
+	defer context.AfterFunc(x.grant.Context(), cancel)()
 	yes, err := g.LiveCheck.Authorized(ctx, requester, x.grant.ID())
 	switch {
 	case x.grant.Err() != nil: // it died while we asked

@@ -283,8 +283,8 @@ func TestLog(t *testing.T) {
 		f.post(bearer, body)
 	}
 	f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
-		if mcpguard.GrantFrom(ctx) != must(f.book.Check(bearer)) || req.Extra.Header.Get("Authorization") != "" {
-			t.Error("the tool has the wrong grant, or can see the bearer")
+		if mcpguard.GrantFrom(ctx) != must(f.book.Check(bearer)) {
+			t.Error("the tool has the wrong grant")
 		}
 		panic(secret)
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -28,20 +27,23 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A wrapped writer may have no deadlines; its server's then apply.
 	conn := http.NewResponseController(w)
 	_ = conn.SetReadDeadline(time.Now().Add(patience))
-	x := new(exchange)
+	x := &exchange{request: r.Context(), response: heldResponse{w: w}}
 	refused := g.authenticate(x, r)
 	if refused == nil {
-		refused = g.admit(r.Context(), x)
+		refused = g.admit(x)
 	}
 	if refused == nil {
 		defer g.release(x)
 		refused = g.serve(x, w, r)
 	}
 	_ = conn.SetWriteDeadline(time.Now().Add(patience))
-	if refused != nil {
-		g.refuse(w, refused)
+	if refused == nil {
+		refused = g.startSending(x)
+	}
+	if refused == nil {
+		x.response.send()
 	} else {
-		x.response.send(x.grant.Context(), w)
+		g.refuse(w, refused)
 	}
 	g.log(r.Context(), x, refused)
 }
@@ -50,12 +52,12 @@ func (g *guard) authenticate(x *exchange, r *http.Request) *refusal {
 	if !g.knowsHost(r) {
 		return badHost
 	}
-	own := "http://" + r.Host
+	own := "http://"
 	if r.TLS != nil {
-		own = "https://" + r.Host
+		own = "https://"
 	}
 	for _, origin := range r.Header["Origin"] {
-		if origin != own && !slices.Contains(g.Origins, origin) {
+		if origin != own+r.Host && !slices.Contains(g.Origins, origin) {
 			return badOrigin
 		}
 	}
@@ -101,10 +103,6 @@ func (g *guard) serve(x *exchange, w http.ResponseWriter, r *http.Request) *refu
 
 	inner := r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
 	inner.Body = io.NopCloser(bytes.NewReader(body))
-	// Handlers are shown the headers, and have no need of the bearer.
-	inner.Header = maps.Clone(r.Header)
-	delete(inner.Header, "Authorization")
-	x.response.header = http.Header{}
 	g.sdk.ServeHTTP(&x.response, inner) // returns once the handler has
 
 	if x.method == methodCancelled {
@@ -137,34 +135,24 @@ func (g *guard) readBody(w http.ResponseWriter, r *http.Request) ([]byte, *refus
 	return body, nil
 }
 
-// A heldResponse keeps what the SDK writes until the last check has passed.
+// A heldResponse keeps the status and the body until the last check has passed.
+// No handler can set a header.
 type heldResponse struct {
-	header http.Header
+	w      http.ResponseWriter
 	status int
 	body   bytes.Buffer
 }
 
-func (h *heldResponse) Header() http.Header         { return h.header }
+func (h *heldResponse) Header() http.Header         { return h.w.Header() }
 func (h *heldResponse) WriteHeader(status int)      { h.status = cmp.Or(h.status, status) }
 func (h *heldResponse) Write(p []byte) (int, error) { return h.body.Write(p) }
 
-// send gives up when life ends, so that a client cannot put off its reading
-// until after a revocation.
-func (h *heldResponse) send(life context.Context, w http.ResponseWriter) {
-	conn, cut := http.NewResponseController(w), make(chan struct{})
-	stop := context.AfterFunc(life, func() {
-		defer close(cut)
-		_ = conn.SetWriteDeadline(time.Unix(1, 0))
-	})
-	maps.Copy(w.Header(), h.header)
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("Content-Length", strconv.Itoa(h.body.Len()))
-	w.WriteHeader(cmp.Or(h.status, http.StatusOK))
-	_, _ = h.body.WriteTo(w) // nobody is left to tell
-	_ = conn.Flush()
-	if !stop() {
-		<-cut
-	}
+func (h *heldResponse) send() {
+	h.Header().Set("Cache-Control", "no-store")
+	h.Header().Set("Content-Length", strconv.Itoa(h.body.Len()))
+	h.w.WriteHeader(cmp.Or(h.status, http.StatusOK))
+	_, _ = h.body.WriteTo(h.w)                  // nobody is left to tell
+	_ = http.NewResponseController(h.w).Flush() // while a death can still cut it off
 }
 
 // log names a method or a tool only if it is declared: any other name is the

@@ -47,15 +47,12 @@ func (g *guard) middleware(next mcp.MethodHandler) mcp.MethodHandler {
 				x.outcome, result, err = "panicked", nil, errPanicked
 			}
 		}()
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(x.ctx, cancel)()
 		if !isOpen(method) {
-			if err := g.authorize(x, method, req, cancel); err != nil {
+			if err := g.authorize(x, method, req); err != nil {
 				return nil, err
 			}
 		}
-		if result, err = next(ctx, method, req); err != nil {
+		if result, err = next(workContext{x.work, ctx}, method, req); err != nil {
 			return nil, err
 		}
 		return g.narrow(result, x.grant.Scopes()), nil
@@ -64,7 +61,7 @@ func (g *guard) middleware(next mcp.MethodHandler) mcp.MethodHandler {
 
 // authorize goes by the SDK's own reading of the message, so that no second
 // parser can see one tool where the SDK runs another.
-func (g *guard) authorize(x *exchange, method string, req mcp.Request, cancel context.CancelFunc) error {
+func (g *guard) authorize(x *exchange, method string, req mcp.Request) error {
 	scope, undeclared := g.Methods[method], errNoMethod
 	if call, ok := req.(*mcp.CallToolRequest); ok && method == methodCallTool {
 		if scope, undeclared = g.Tools[call.Params.Name], errNoTool; scope != "" {
@@ -78,7 +75,7 @@ func (g *guard) authorize(x *exchange, method string, req mcp.Request, cancel co
 	case !x.grant.Scopes().Has(scope):
 		x.refused = lacksScope(scope)
 	default:
-		if x.refused = g.startCall(x, cancel); x.refused == nil {
+		if x.refused = g.startCall(x); x.refused == nil {
 			x.refused = g.check(x)
 		}
 	}
