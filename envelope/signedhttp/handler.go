@@ -1,0 +1,150 @@
+package signedhttp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/grantwire/grantwire/envelope"
+)
+
+// Config is what [NewHandler] needs.
+type Config struct {
+	Verifier envelope.Config // required
+	Form     Form
+
+	// MaxBody bounds a body, which is held in memory. Zero means 1 MiB.
+	MaxBody int64
+
+	// BodyTimeout is how long a body may take. Zero means 10 seconds.
+	BodyTimeout time.Duration
+
+	// Logger gets the cause of each refusal. Nil means [slog.Default].
+	Logger *slog.Logger
+}
+
+// NewHandler returns a handler that passes a request to next only once it has
+// verified, with the bytes that were checked as its body and its sender in
+// [SenderFrom].
+//
+// Every refusal is the same 401. The answer is 503 if the keys or the nonce
+// store could not decide, and 413 for a known sender's body that is too large.
+func NewHandler(config Config, next http.Handler) (http.Handler, error) {
+	if next == nil || config.MaxBody < 0 || config.BodyTimeout < 0 {
+		return nil, errors.New("signedhttp: NewHandler needs a handler, and limits that are not negative")
+	}
+	var err error
+	if config.Verifier.Audience, err = config.Form.audience(config.Verifier.Audience); err != nil {
+		return nil, err
+	}
+	verifier, err := envelope.NewVerifier(config.Verifier)
+	if err != nil {
+		return nil, err
+	}
+	config.MaxBody = cmp.Or(config.MaxBody, defaultMaxBody)
+	config.BodyTimeout = cmp.Or(config.BodyTimeout, 10*time.Second)
+	return &handler{config, verifier, next}, nil
+}
+
+type senderKey struct{}
+
+// SenderFrom returns who signed the request that ctx belongs to.
+func SenderFrom(ctx context.Context) (sender envelope.Sender, ok bool) {
+	sender, ok = ctx.Value(senderKey{}).(envelope.Sender)
+	return sender, ok
+}
+
+type handler struct {
+	config   Config
+	verifier *envelope.Verifier
+	next     http.Handler
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	source := &bodyReader{r: http.NoBody, deadline: time.Now().Add(h.config.BodyTimeout)}
+	control := http.NewResponseController(w)
+	hasBody := r.Body != nil && r.Body != http.NoBody
+	if hasBody {
+		// It stays after a refusal, for which net/http still drains the body.
+		_ = control.SetReadDeadline(source.deadline) // if w hides this, source still checks between reads
+		source.r = http.MaxBytesReader(w, r.Body, h.config.MaxBody)
+	}
+	if r.ContentLength > h.config.MaxBody {
+		source.err = &http.MaxBytesError{Limit: h.config.MaxBody}
+	}
+	sender, err := h.verify(r, source)
+	if err != nil {
+		h.refuse(w, r, err)
+		return
+	}
+	if hasBody {
+		_ = control.SetReadDeadline(time.Time{})
+	}
+	r = r.WithContext(context.WithValue(r.Context(), senderKey{}, sender))
+	r.Body, r.ContentLength = io.NopCloser(&source.read), int64(source.read.Len())
+	r.TransferEncoding, r.Trailer, r.GetBody = nil, nil, nil // trailers are not signed
+	h.next.ServeHTTP(w, r)
+}
+
+func (h *handler) verify(r *http.Request, body io.Reader) (envelope.Sender, error) {
+	pair, err := single(r.Header, EnvelopeHeader, SignatureHeader)
+	if err != nil {
+		return envelope.Sender{}, err
+	}
+	if pair[0] == "" {
+		return envelope.Sender{}, errors.New("the request has no " + EnvelopeHeader + " header")
+	}
+	// http.StripPrefix changes URL, and leaves RequestURI as it was sent.
+	prefix, err := h.config.Form.prefix(r.Method, cmp.Or(r.RequestURI, r.URL.RequestURI()), r.Header)
+	if err != nil {
+		return envelope.Sender{}, err
+	}
+	signed := envelope.Signed{Envelope: pair[0], Signature: pair[1]}
+	return h.verifier.Verify(r.Context(), signed, io.MultiReader(bytes.NewReader(prefix), body))
+}
+
+func (h *handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
+	status, level := http.StatusUnauthorized, slog.LevelWarn
+	if errors.Is(cause, envelope.ErrUnavailable) {
+		status, level = http.StatusServiceUnavailable, slog.LevelError
+	} else if _, ok := errors.AsType[*http.MaxBytesError](cause); ok {
+		status = http.StatusRequestEntityTooLarge
+	} else {
+		w.Header().Set("WWW-Authenticate", EnvelopeHeader)
+	}
+	claimed, _ := envelope.Parse(r.Header.Get(EnvelopeHeader))
+	const maxLogged = 256
+	cmp.Or(h.config.Logger, slog.Default()).Log(r.Context(), level, "signed request refused", "status", status, "cause", cause,
+		"claimed_address", claimed.Address, "path", r.URL.Path[:min(len(r.URL.Path), maxLogged)], "remote", r.RemoteAddr)
+	if r.ProtoMajor == 1 && r.ContentLength != 0 {
+		w.Header().Set("Connection", "close") // or net/http would wait for the body before it answers
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	http.Error(w, http.StatusText(status), status)
+}
+
+// A bodyReader keeps what the verifier reads, for the handler to read again.
+type bodyReader struct {
+	r        io.Reader
+	deadline time.Time
+	err      error
+	read     bytes.Buffer
+}
+
+func (b *bodyReader) Read(p []byte) (int, error) {
+	if b.err != nil {
+		return 0, b.err
+	}
+	n, err := b.r.Read(p)
+	if n > 0 && time.Now().After(b.deadline) {
+		return 0, os.ErrDeadlineExceeded
+	}
+	b.read.Write(p[:n])
+	return n, err
+}

@@ -1,0 +1,119 @@
+package pgtest
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// A Server is a private PostgreSQL on loopback, which a test may crash.
+type Server struct {
+	URL string
+
+	t         testing.TB
+	bin, dir  string
+	arguments []string
+	user      *syscall.Credential
+	running   *exec.Cmd
+}
+
+// StartServer makes and starts a server with settings such as "fsync=on". It
+// runs only where [URL] would.
+func StartServer(t testing.TB, settings ...string) *Server {
+	t.Helper()
+	bin, err := exec.Command("pg_config", "--bindir").Output()
+	if err != nil || os.Getenv("GRANTWIRE_TEST_POSTGRES") == "" {
+		unavailable(t, "this test needs GRANTWIRE_TEST_POSTGRES, and pg_config on the PATH")
+	}
+	check := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	s := &Server{t: t, bin: strings.TrimSpace(string(bin))}
+	s.dir, err = os.MkdirTemp("/tmp", "pgtest") // t.TempDir is closed to the server's user
+	check(err)
+	t.Cleanup(func() { s.Kill(); os.RemoveAll(s.dir) })
+	if os.Geteuid() == 0 { // the server refuses to run as root
+		u, err := user.Lookup("postgres")
+		check(err)
+		s.user = new(syscall.Credential)
+		_, err = fmt.Sscan(u.Uid+" "+u.Gid, &s.user.Uid, &s.user.Gid)
+		check(err)
+		check(os.Chown(s.dir, int(s.user.Uid), int(s.user.Gid)))
+	}
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	check(err)
+	s.URL = fmt.Sprintf("postgres://postgres@%s/postgres", l.Addr())
+	s.arguments = []string{"-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(l.Addr().(*net.TCPAddr).Port), "-k", ""}
+	for _, setting := range settings {
+		s.arguments = append(s.arguments, "-c", setting)
+	}
+	run(t, s.command("initdb", "-A", "trust", "-U", "postgres", "--no-sync", "-D", "data"))
+	l.Close()
+	s.Start()
+	return s
+}
+
+func (s *Server) command(name string, arguments ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(s.bin, name), arguments...) //nolint:gosec // the server's own programs
+	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.user}
+	return cmd
+}
+
+// Start starts the server after Kill, and waits until it has recovered.
+func (s *Server) Start() {
+	s.t.Helper()
+	var exited chan struct{}
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		select {
+		case <-exited: // it will not start while a process of the last one lingers
+			s.running = nil
+		default:
+		}
+		if s.running == nil {
+			cmd, done := s.command("postgres", s.arguments...), make(chan struct{})
+			if err := cmd.Start(); err != nil {
+				s.t.Fatal(err)
+			}
+			go func() { _ = cmd.Wait(); close(done) }()
+			s.running, exited = cmd, done
+		}
+		if s.command("pg_isready", "-d", s.URL).Run() == nil {
+			return
+		}
+	}
+	s.t.Fatal("PostgreSQL did not start")
+}
+
+// Kill sends SIGKILL to the server and each of its processes, so that nothing
+// is flushed.
+func (s *Server) Kill() {
+	if s.running == nil {
+		return
+	}
+	parent := s.running.Process
+	s.running = nil
+	// Each child has its own process group. Stopped, the parent makes no more.
+	if parent.Signal(syscall.SIGSTOP) != nil {
+		return
+	}
+	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, path := range stats {
+		var pid, ppid int
+		var name, state string
+		stat, _ := os.ReadFile(path)
+		if _, err := fmt.Sscan(string(stat), &pid, &name, &state, &ppid); err == nil && ppid == parent.Pid && name == "(postgres)" {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+	_ = parent.Kill()
+}
