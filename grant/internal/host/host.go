@@ -28,6 +28,7 @@ type Config struct {
 	Decisions *slog.Logger // for the guard's record of each request; may be nil
 
 	// Team, if set, is called before the program starts. Its error ends the host.
+	// Its context lasts for the call alone.
 	Team func(ctx context.Context, session Session) (Team, error)
 
 	// Ready is called once both servers listen, before the program starts.

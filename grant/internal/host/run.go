@@ -62,7 +62,9 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	book := grant.NewBook(allowed)
 	var team Team
 	if config.Team != nil {
-		if team, err = config.Team(ctx, Session{where.Session, book, config.Logger}); err != nil {
+		joining, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+		team, err = config.Team(joining, Session{where.Session, book, config.Logger})
+		if stop(); err != nil {
 			return 0, err
 		}
 		defer inBackground(ctx, team.Run)()

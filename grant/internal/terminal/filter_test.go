@@ -75,6 +75,17 @@ func FuzzFilter(f *testing.F) {
 		if !utf8.ValidString(text+grid) || strings.ContainsFunc(text+grid, control) {
 			t.Errorf("not plain text: %q and %q", text, grid)
 		}
+
+		s := newScreen(small, func([]byte) {})
+		defer s.close()
+		filter := newFilter(s)
+		for _, size := range []controlproto.Size{{Cols: 1 + uint16(readSize%32), Rows: 1 + uint16(readSize/32)}, small} {
+			filter.write([]byte(output))
+			s.resize(size)
+			if got := s.snapshot(); strings.Count(got.Text, "\n") >= int(size.Rows) || got.CursorRow > int(size.Rows) || got.CursorCol > int(size.Cols) {
+				t.Errorf("outside the grid: %+v", got)
+			}
+		}
 	})
 }
 
