@@ -12,8 +12,9 @@ import (
 // A Dialect names a kind of database.
 type Dialect string
 
-// The dialects. A SQLite database must be a file, opened with a busy_timeout
-// and with synchronous at FULL, which is SQLite's default.
+// The dialects. PostgreSQL must be the primary, at its default isolation level.
+// SQLite must be a file, with busy_timeout and journal_mode=WAL in its connection
+// string; without WAL it needs synchronous=EXTRA.
 const (
 	PostgreSQL Dialect = "postgresql"
 	SQLite     Dialect = "sqlite"
@@ -26,17 +27,18 @@ const (
 	readBack   = `SELECT ` + clock + `, EXISTS (SELECT 1 FROM grantwire_nonces WHERE sender = $1 AND nonce = $2)`
 )
 
+// Without IF NOT EXISTS, so that a table that was emptied is not taken for new.
 var schema = []string{
-	`CREATE TABLE IF NOT EXISTS grantwire_nonces (
+	`CREATE TABLE grantwire_nonces (
 		sender TEXT NOT NULL, nonce TEXT NOT NULL, unix_time BIGINT NOT NULL, PRIMARY KEY (sender, nonce))`,
-	`CREATE INDEX IF NOT EXISTS grantwire_nonces_by_time ON grantwire_nonces (unix_time, sender)`,
-	`INSERT INTO grantwire_nonces VALUES ('', '', 0) ON CONFLICT DO NOTHING`,
+	`CREATE INDEX grantwire_nonces_by_time ON grantwire_nonces (unix_time, sender)`,
+	`INSERT INTO grantwire_nonces VALUES ('', '', 0)`,
 }
 
 type dialect struct {
 	insert, sweep string
-	writers       int // at a time, in one process
-	prepare       func(context.Context, *sql.DB) error
+	objection     string // selects what is wrong with the settings, or ''
+	writers       int    // at a time, in one process
 }
 
 var dialects = map[Dialect]*dialect{
@@ -46,9 +48,26 @@ var dialects = map[Dialect]*dialect{
 			THEN set_config('synchronous_commit', 'on', true) = 'on' ELSE true END`),
 		sweep:   sweep(`FOR UPDATE SKIP LOCKED`),
 		writers: 16, // database/sql has no limit of its own, and the server has
-		prepare: preparePostgreSQL,
+		objection: `SELECT CASE
+			WHEN pg_is_in_recovery() THEN 'this is a standby; connect to the primary'
+			WHEN current_setting('transaction_isolation') NOT LIKE 'read %'
+				THEN 'set default_transaction_isolation to read committed, or concurrent writes will fail'
+			ELSE '' END`,
 	},
-	SQLite: {insert: insert(""), sweep: sweep(""), writers: 1, prepare: prepareSQLite},
+	SQLite: {
+		insert:  insert(""),
+		sweep:   sweep(""),
+		writers: 1,
+		// In DELETE mode a commit is the journal's removal, which only EXTRA syncs.
+		objection: `SELECT CASE
+			WHEN file = '' THEN 'a database in memory forgets its nonces; use a file, or envelope.MemoryStore'
+			WHEN timeout <= 0 THEN 'set busy_timeout in the connection string, or concurrent writes will fail'
+			WHEN journal_mode IN ('off', 'memory') OR journal_mode = 'delete' AND synchronous < 3
+				THEN 'set journal_mode to WAL in the connection string, or a loss of power allows a replay'
+			WHEN synchronous < 2 THEN 'set synchronous to FULL in the connection string, or a loss of power allows a replay'
+			ELSE '' END
+			FROM pragma_database_list, pragma_busy_timeout, pragma_journal_mode, pragma_synchronous WHERE name = 'main'`,
+	},
 }
 
 func insert(condition string) string {
@@ -64,43 +83,50 @@ func sweep(locking string) string {
 		clock, envelope.MaxSkew, sweepBatch, locking)
 }
 
-func preparePostgreSQL(ctx context.Context, db *sql.DB) error {
-	// IF NOT EXISTS is not safe against a second process doing the same.
-	return create(ctx, db, `SELECT pg_advisory_xact_lock(hashtext('grantwire_nonces'))`)
-}
-
-func prepareSQLite(ctx context.Context, db *sql.DB) error {
-	var inFile, waits, durable bool
-	err := db.QueryRowContext(ctx, `SELECT file <> '', timeout > 0, synchronous >= 2
-		FROM pragma_database_list, pragma_busy_timeout, pragma_synchronous WHERE name = 'main'`).Scan(&inFile, &waits, &durable)
-	switch {
-	case err != nil:
+func (d *dialect) prepare(ctx context.Context, db *sql.DB) error {
+	var objection string
+	if err := db.QueryRowContext(ctx, d.objection).Scan(&objection); err != nil {
 		return err
-	case !inFile:
-		return errors.New("a database in memory forgets its nonces; use a file, or envelope.MemoryStore")
-	case !waits:
-		return errors.New("set busy_timeout in the connection string, or concurrent writes will fail")
-	case !durable:
-		return errors.New("set synchronous to FULL in the connection string, or a loss of power allows a replay")
 	}
-	return create(ctx, db)
-}
-
-func create(ctx context.Context, db *sql.DB, first ...string) error {
+	if objection != "" {
+		return errors.New(objection)
+	}
 	// With the table in place, the database's user needs no right to make one.
-	var now int64
-	if db.QueryRowContext(ctx, `SELECT `+clock).Scan(&now) == nil {
+	if _, _, err := read(ctx, db, "", ""); err == nil {
 		return nil
 	}
+	failure := create(ctx, db)
+	if failure == nil {
+		return nil
+	}
+	if _, _, err := read(ctx, db, "", ""); err != nil {
+		return errors.Join(err, failure)
+	}
+	return nil // another process was first
+}
+
+func create(ctx context.Context, db *sql.DB) error {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // does nothing after Commit
-	for _, statement := range append(first, schema...) {
+	for _, statement := range schema {
 		if _, err := tx.ExecContext(ctx, statement); err != nil {
 			return err
 		}
 	}
 	return tx.Commit()
+}
+
+var errEmptied = errors.New("the table has lost its clock row, and perhaps its nonces; " +
+	"stop its verifiers, wait ten minutes, then drop it")
+
+// read returns the table's clock, and whether it has a record.
+func read(ctx context.Context, db *sql.DB, sender, nonce string) (now envelope.UnixTime, exists bool, err error) {
+	var row sql.NullInt64
+	if err = db.QueryRowContext(ctx, readBack, sender, nonce).Scan(&row, &exists); err == nil && !row.Valid {
+		err = errEmptied
+	}
+	return envelope.UnixTime(row.Int64), exists, err
 }

@@ -48,6 +48,7 @@ type Store struct {
 }
 
 // Open makes the table if it is missing. Processes may do so at the same time.
+// It refuses the settings that [PostgreSQL] and [SQLite] rule out.
 func Open(ctx context.Context, db *sql.DB, config Config) (*Store, error) {
 	d := dialects[config.Dialect]
 	if db == nil || d == nil || config.PerSecond < 0 {
@@ -91,9 +92,8 @@ func (s *Store) spend(ctx context.Context, claim envelope.Claim) (refusal, err e
 	if err != nil {
 		return nil, err
 	}
-	var clock envelope.UnixTime
-	var exists bool
-	if err := s.db.QueryRowContext(ctx, readBack, sender, nonce).Scan(&clock, &exists); err != nil {
+	clock, exists, err := read(ctx, s.db, sender, nonce)
+	if err != nil {
 		return nil, err
 	}
 	switch {
@@ -111,13 +111,13 @@ func (s *Store) spend(ctx context.Context, claim envelope.Claim) (refusal, err e
 // advance raises the clock and sweeps, about once a second. After a long pause
 // each call sweeps one batch, so that none takes long.
 func (s *Store) advance(ctx context.Context, now int64) error {
-	if now > s.raised.Load() {
+	if now != s.raised.Load() { // not >, so that a wrong date does not stick here too
 		if _, err := s.exec(ctx, raiseClock, now); err != nil {
 			return err
 		}
 		s.raised.Store(now)
 	}
-	if last := s.swept.Load(); now <= last || !s.swept.CompareAndSwap(last, now) {
+	if last := s.swept.Load(); now == last || !s.swept.CompareAndSwap(last, now) {
 		return nil
 	}
 	deleted, err := s.exec(ctx, s.dialect.sweep)

@@ -1,0 +1,72 @@
+package fleet
+
+import (
+	"database/sql"
+	"encoding/binary"
+	"errors"
+	"path/filepath"
+	"testing"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
+	_ "modernc.org/sqlite"
+
+	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/envelope/sqlnonce"
+	"github.com/grantwire/grantwire/internal/pgtest"
+)
+
+const (
+	epoch         = 1790000000
+	sqliteOptions = "?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)"
+)
+
+var drivers = map[sqlnonce.Dialect]string{sqlnonce.PostgreSQL: "pgx", sqlnonce.SQLite: "sqlite"}
+
+type database struct {
+	Dialect sqlnonce.Dialect
+	Source  string
+}
+
+func newDatabase(t *testing.T, dialect sqlnonce.Dialect) database {
+	if dialect == sqlnonce.PostgreSQL {
+		return database{dialect, pgtest.URL(t)}
+	}
+	return database{dialect, filepath.Join(t.TempDir(), "nonces.db") + sqliteOptions}
+}
+
+func onEach(t *testing.T, test func(*testing.T, database)) {
+	for dialect := range drivers {
+		t.Run(string(dialect), func(t *testing.T) { test(t, newDatabase(t, dialect)) })
+	}
+}
+
+// connect makes a pool of its own, as another process would.
+func (d database) connect(t *testing.T) *sql.DB {
+	db := must(sql.Open(drivers[d.Dialect], d.Source))
+	db.SetMaxIdleConns(16)
+	t.Cleanup(func() { db.Close() })
+	return db
+}
+
+func (d database) open(t *testing.T) (*sqlnonce.Store, error) {
+	return sqlnonce.Open(t.Context(), d.connect(t), sqlnonce.Config{Dialect: d.Dialect})
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// spend takes its times in seconds from the epoch above.
+func spend(t *testing.T, store envelope.NonceStore, nonce uint64, at, now envelope.UnixTime, want error) {
+	t.Helper()
+	claim := envelope.Claim{
+		Address: envelope.NewAddress(1, 2), Nonce: envelope.Nonce(binary.BigEndian.AppendUint64(nil, nonce)),
+		Time: epoch + at, Now: epoch + now,
+	}
+	if err := store.Spend(t.Context(), claim); !errors.Is(err, want) {
+		t.Fatalf("nonce %d, dated %d, at %d: got %v, want %v", nonce, at, now, err, want)
+	}
+}
