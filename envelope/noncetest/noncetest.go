@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,12 +29,17 @@ type Subject struct {
 type Start func(now time.Time) (envelope.NonceStore, error)
 
 // Check returns an error for each rule that the subject breaks. It drives the
-// clock through [envelope.Claim.Now], and so does not sleep.
+// clock through [envelope.Claim.Now], and so does not sleep. It finishes with one
+// history before it asks for the next. A pass does not prove that there is no
+// race, or that records reach the disk.
 func Check(ctx context.Context, subject Subject) error {
+	if subject.New == nil {
+		return errors.New("noncetest: Subject.New is required")
+	}
 	var errs []error
 	for _, rule := range rules {
 		r := &run{ctx: ctx, start: subject.New(rule.room), volatile: subject.Volatile}
-		if r.restart(-1000); r.err == nil {
+		if r.restart(born); r.err == nil {
 			rule.check(r)
 		}
 		if r.err != nil {
@@ -45,6 +51,8 @@ func Check(ctx context.Context, subject Subject) error {
 
 const (
 	epoch      = 1790000000
+	born       = -1000 // when each history starts, long enough ago for any warm-up
+	rounds     = 40
 	ample      = 4000
 	scant      = 16
 	concurrent = 8
@@ -100,28 +108,54 @@ var rules = []struct {
 		r.want(envelope.ErrStale, claim{nonce: 1}, claim{nonce: 5})
 	}},
 	{"a new history accepts at once", ample, func(r *run) {
-		if r.restart(0); !r.volatile {
-			r.want(nil, claim{time: -300})
+		if !r.volatile {
+			r.want(nil, claim{time: born - 300, now: born})
 		}
 	}},
-	{"spending is atomic", ample, func(r *run) {
-		r.race(40, 1, func(nonce uint64, _ int) claim { return claim{nonce: nonce} })
+	{"a short future skew cuts the wait after a start", ample, func(r *run) {
+		c := claim{time: born + 6, now: born + 6}.full()
+		c.FutureSkew = 5
+		if err := r.store.Spend(r.ctx, c); err != nil {
+			r.fail("6 s after a start, with a future skew of 5 s: %w", err)
+		}
 	}},
-	{"spending is atomic with sweeping", ample, func(r *run) {
-		// Copies come in their last second, while others move the clock past it.
-		r.race(40, 0, func(nonce uint64, racer int) claim {
-			at := 1000 * envelope.UnixTime(nonce) //nolint:gosec // small
-			if racer == concurrent/2 {
-				return claim{node: 1, nonce: nonce, time: at + 999, now: at + 999}
+	{"processes share their records and their clock", ample, func(r *run) {
+		first, second := r.pair()
+		r.wantOf(first, nil, claim{nonce: 1})
+		r.wantOf(second, nil, claim{nonce: 2})
+		r.wantOf(first, envelope.ErrReplay, claim{nonce: 2})
+		r.wantOf(second, envelope.ErrReplay, claim{nonce: 1})
+		r.wantOf(second, nil, claim{nonce: 3, time: 1000, now: 1000})
+		r.wantOf(first, envelope.ErrStale, claim{nonce: 1})
+	}},
+	{"spending is atomic", ample, func(r *run) {
+		first, second := r.pair()
+		for nonce := range uint64(rounds) {
+			copies := slices.Repeat([]claim{{nonce: nonce}}, concurrent)
+			if n := r.race(first, second, copies); n != 1 {
+				r.fail("one nonce was accepted %d times", n)
 			}
-			return claim{nonce: nonce, time: at, now: at + 300}
-		})
+		}
+	}},
+	{"a sweep lets no copy through", ample, func(r *run) {
+		// Copies come in their last second, while another claim moves the clock past it.
+		first, second := r.pair()
+		for nonce, at := uint64(0), envelope.UnixTime(0); nonce < rounds; nonce, at = nonce+1, at+1000 {
+			original := claim{nonce: nonce, time: at, now: at + 300}
+			r.want(nil, original)
+			claims := slices.Repeat([]claim{original}, concurrent)
+			claims[nonce%concurrent] = claim{node: 1, nonce: nonce, time: at + 999, now: at + 999}
+			if n := r.race(first, second, claims); n != 1 {
+				r.fail("%d were accepted of one new envelope and %d copies of a spent one", n, concurrent-1)
+			}
+		}
 	}},
 	{"a cancelled call is unavailable", ample, func(r *run) {
+		// The one failure that any store can be given. It must not fail open.
 		ctx, cancel := context.WithCancel(r.ctx)
 		cancel()
 		if err := r.store.Spend(ctx, claim{}.full()); err == nil || errors.Is(err, envelope.ErrReplay) || errors.Is(err, envelope.ErrStale) {
-			r.fail("got %v", err)
+			r.fail("got %v, want %v", err, envelope.ErrUnavailable)
 		}
 	}},
 }
@@ -163,37 +197,38 @@ func (r *run) restart(now int64) {
 	}
 }
 
-func (r *run) want(want error, claims ...claim) {
+// pair returns the store as two live processes see it, if it allows two.
+func (r *run) pair() (first, second envelope.NonceStore) {
+	if first = r.store; !r.volatile {
+		r.restart(born)
+	}
+	return first, r.store
+}
+
+func (r *run) want(want error, claims ...claim) { r.wantOf(r.store, want, claims...) }
+
+func (r *run) wantOf(store envelope.NonceStore, want error, claims ...claim) {
 	for _, c := range claims {
-		if err := r.store.Spend(r.ctx, c.full()); !errors.Is(err, want) {
+		if err := store.Spend(r.ctx, c.full()); !errors.Is(err, want) {
 			r.fail("claim %+v: got %v, want %v", c, err, want)
 		}
 	}
 }
 
-// race wants node 0's claim of each round to be accepted at most once, and at
-// least atLeast times. The racers are in two processes, if the store allows.
-func (r *run) race(rounds uint64, atLeast int32, claimOf func(round uint64, racer int) claim) {
-	stores := [2]envelope.NonceStore{r.store, r.store}
-	if !r.volatile {
-		r.restart(-1000)
-		stores[1] = r.store
+// race spends the claims at once, half on each store, and counts those accepted.
+func (r *run) race(first, second envelope.NonceStore, claims []claim) int32 {
+	var accepted atomic.Int32
+	var racers sync.WaitGroup
+	gate := make(chan struct{})
+	for i, c := range claims {
+		store := [...]envelope.NonceStore{first, second}[i%2]
+		racers.Go(func() {
+			if <-gate; store.Spend(r.ctx, c.full()) == nil {
+				accepted.Add(1)
+			}
+		})
 	}
-	for round := range rounds {
-		var accepted atomic.Int32
-		var racers sync.WaitGroup
-		gate := make(chan struct{})
-		for racer := range concurrent {
-			racers.Go(func() {
-				c := claimOf(round, racer)
-				if <-gate; stores[racer%2].Spend(r.ctx, c.full()) == nil && c.node == 0 {
-					accepted.Add(1)
-				}
-			})
-		}
-		close(gate)
-		if racers.Wait(); accepted.Load() > 1 || accepted.Load() < atLeast {
-			r.fail("one nonce was accepted %d times", accepted.Load())
-		}
-	}
+	close(gate)
+	racers.Wait()
+	return accepted.Load()
 }
