@@ -59,14 +59,17 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// spend takes its times in seconds from the epoch above.
-func spend(t *testing.T, store envelope.NonceStore, nonce uint64, at, now envelope.UnixTime, want error) {
-	t.Helper()
-	claim := envelope.Claim{
-		Address: envelope.NewAddress(1, 2), Nonce: envelope.Nonce(binary.BigEndian.AppendUint64(nil, nonce)),
+// claim takes its times in seconds from the epoch above.
+func claim(nonce uint64, at, now envelope.UnixTime) envelope.Claim {
+	return envelope.Claim{
+		Address: envelope.NewAddress(1, 0xab), Nonce: envelope.Nonce(binary.BigEndian.AppendUint64(nil, nonce)),
 		Time: epoch + at, Now: epoch + now,
 	}
-	if err := store.Spend(t.Context(), claim); !errors.Is(err, want) {
+}
+
+func spend(t *testing.T, store envelope.NonceStore, nonce uint64, at, now envelope.UnixTime, want error) {
+	t.Helper()
+	if err := store.Spend(t.Context(), claim(nonce, at, now)); !errors.Is(err, want) {
 		t.Fatalf("nonce %d, dated %d, at %d: got %v, want %v", nonce, at, now, err, want)
 	}
 }

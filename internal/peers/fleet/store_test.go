@@ -1,7 +1,14 @@
 package fleet
 
 import (
+	"context"
+	"crypto/rand"
 	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,5 +30,207 @@ func TestConformance(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+	})
+}
+
+func records(t *testing.T, db *sql.DB) (n int) {
+	t.Helper()
+	if err := db.QueryRow(`SELECT count(*) FROM grantwire_nonces WHERE sender <> ''`).Scan(&n); err != nil {
+		t.Fatal(err)
+	}
+	return n
+}
+
+func wantRefusal(t *testing.T, err error, advice string) {
+	t.Helper()
+	if !errors.Is(err, envelope.ErrUnavailable) || !strings.Contains(err.Error(), advice) {
+		t.Errorf("got %v, want ErrUnavailable with %q", err, advice)
+	}
+}
+
+func TestSweeping(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		store, db := must(d.open(t)), d.connect(t)
+		must(db.Exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500)
+			INSERT INTO grantwire_nonces SELECT 'another', CAST(i AS TEXT), %d FROM n`, epoch)))
+		spend(t, store, 1, 300, 300, nil)
+		if n := records(t, db); n != 2501 {
+			t.Fatalf("%d records in their last second, want 2501", n)
+		}
+		for _, want := range []int{1501, 501, 1, 1} { // a batch for each call
+			spend(t, store, 1, 300, 301, envelope.ErrReplay)
+			if n := records(t, db); n != want {
+				t.Fatalf("%d records, want %d", n, want)
+			}
+		}
+		spend(t, store, 2, 0, 301, envelope.ErrStale)
+		spend(t, store, 2, 602, 301, envelope.ErrStale)
+		if n := records(t, db); n != 1 {
+			t.Fatalf("refused claims left %d records", n-1)
+		}
+	})
+}
+
+// The insert has found the envelope fresh when another process sweeps its first
+// copy. A trigger holds it at that point.
+func TestASweepDuringAnInsert(t *testing.T) {
+	d := newDatabase(t, sqlnonce.PostgreSQL)
+	store, db := must(d.open(t)), d.connect(t)
+	spend(t, store, 1, 0, 300, nil)
+	must(db.Exec(`CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			PERFORM pg_advisory_xact_lock(1); RETURN NEW; END $$;
+		CREATE TRIGGER hold BEFORE INSERT ON grantwire_nonces FOR EACH ROW
+			WHEN (NEW.nonce = '0000000000000001') EXECUTE FUNCTION hold()`))
+	holder := must(db.BeginTx(t.Context(), nil))
+	must(holder.Exec(`SELECT pg_advisory_xact_lock(1)`))
+	answer := make(chan error, 1)
+	go func() { answer <- store.Spend(t.Context(), claim(1, 0, 300)) }()
+	for waiting := false; !waiting && len(answer) == 0; time.Sleep(time.Millisecond) {
+		if err := db.QueryRow(`SELECT count(*) > 0 FROM pg_stat_activity
+			WHERE datname = current_database() AND wait_event = 'advisory'`).Scan(&waiting); err != nil {
+			t.Fatal(err)
+		}
+	}
+	spend(t, must(d.open(t)), 2, 301, 301, nil)
+	if err := holder.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	if err := <-answer; !errors.Is(err, envelope.ErrStale) {
+		t.Fatalf("got %v, want ErrStale", err)
+	}
+}
+
+func TestFailsClosed(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		db := d.connect(t)
+		store := must(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: d.Dialect}))
+		spend(t, store, 1, 0, 0, nil)
+		wantRefusal(t, store.Spend(t.Context(), envelope.Claim{Time: epoch, Now: epoch}), "zero Address")
+
+		must(db.Exec(`DELETE FROM grantwire_nonces`))
+		wantRefusal(t, store.Spend(t.Context(), claim(1, 0, 0)), "wait ten minutes")
+		_, err := d.open(t)
+		wantRefusal(t, err, "wait ten minutes")
+
+		must(db.Exec(`DROP TABLE grantwire_nonces`))
+		spend(t, store, 1, 0, 0, envelope.ErrUnavailable)
+		spend(t, store, 1, 1, 1, envelope.ErrUnavailable)
+
+		must(d.open(t))
+		spend(t, store, 2, 1, 1, nil)
+		db.Close()
+		spend(t, store, 3, 1, 1, envelope.ErrUnavailable)
+		_, err = sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: d.Dialect})
+		wantRefusal(t, err, "closed")
+	})
+}
+
+func TestALockedTableIsUnavailable(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		holder := d.connect(t)
+		d.Source = strings.Replace(d.Source, "busy_timeout(10000)", "busy_timeout(50)", 1) // SQLite's wait ignores a context
+		store := must(d.open(t))
+		tx := must(holder.BeginTx(t.Context(), nil))
+		must(tx.Exec(`UPDATE grantwire_nonces SET unix_time = 1`))
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		wantRefusal(t, store.Spend(ctx, claim(1, 0, 0)), "nonce table")
+		if err := tx.Rollback(); err != nil {
+			t.Fatal(err)
+		}
+		spend(t, store, 1, 0, 0, nil)
+	})
+}
+
+// This is the recovery in docs/nonces.md.
+func TestLoweringAClockThatRanAhead(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		store, db := must(d.open(t)), d.connect(t)
+		spend(t, store, 1, 1e6, 1e6, nil)
+		spend(t, store, 2, 0, 0, envelope.ErrStale)
+		must(db.Exec(`UPDATE grantwire_nonces SET unix_time = 0 WHERE sender = ''`))
+		spend(t, store, 2, 600, 600, nil)
+		spend(t, store, 3, 1000, 1000, nil)
+		if n := records(t, db); n != 2 {
+			t.Fatalf("%d records, want 2: sweeping must resume", n)
+		}
+		spend(t, store, 1, 1e6, 1e6, envelope.ErrReplay)
+	})
+}
+
+func TestOpenRefusesABadConfig(t *testing.T) {
+	db := newDatabase(t, sqlnonce.SQLite).connect(t)
+	for _, config := range []sqlnonce.Config{{}, {Dialect: "mysql"}, {Dialect: sqlnonce.PostgreSQL}, {Dialect: sqlnonce.SQLite, PerSecond: -1}} {
+		if _, err := sqlnonce.Open(t.Context(), db, config); err == nil {
+			t.Errorf("%+v opened", config)
+		}
+	}
+	if _, err := sqlnonce.Open(t.Context(), nil, sqlnonce.Config{Dialect: sqlnonce.SQLite}); err == nil {
+		t.Error("no database opened")
+	}
+}
+
+func TestSQLiteSettings(t *testing.T) {
+	const waits = "busy_timeout(1000) "
+	for pragmas, advice := range map[string]string{
+		"journal_mode(WAL)": "busy_timeout",
+		waits:               "journal_mode",
+		waits + "journal_mode(OFF) synchronous(EXTRA)":    "journal_mode",
+		waits + "journal_mode(MEMORY) synchronous(EXTRA)": "journal_mode",
+		waits + "journal_mode(WAL) synchronous(NORMAL)":   "synchronous",
+		waits + "journal_mode(WAL) synchronous(OFF)":      "synchronous",
+		waits + "journal_mode(WAL)":                       "",
+		waits + "journal_mode(TRUNCATE)":                  "",
+		waits + "synchronous(EXTRA)":                      "",
+	} {
+		t.Run(pragmas, func(t *testing.T) {
+			source := filepath.Join(t.TempDir(), "db") + "?_pragma=" + strings.Join(strings.Fields(pragmas), "&_pragma=")
+			if store, err := (database{sqlnonce.SQLite, source}).open(t); advice != "" {
+				wantRefusal(t, err, advice)
+			} else {
+				spend(t, must(store, err), 1, 0, 0, nil)
+			}
+		})
+	}
+	for _, source := range []string{":memory:", "file::memory:", "file:"} {
+		_, err := database{sqlnonce.SQLite, source + sqliteOptions}.open(t)
+		wantRefusal(t, err, "in memory")
+	}
+}
+
+func withSetting(d database, setting string) database {
+	if strings.Contains(d.Source, "?") {
+		return database{d.Dialect, d.Source + "&" + setting}
+	}
+	return database{d.Dialect, d.Source + "?" + setting}
+}
+
+func TestPostgreSQLRefusesStrictIsolation(t *testing.T) {
+	_, err := withSetting(newDatabase(t, sqlnonce.PostgreSQL), "default_transaction_isolation=serializable").open(t)
+	wantRefusal(t, err, "read committed")
+}
+
+func TestPostgreSQLNeedsNoRightToCreate(t *testing.T) {
+	role := "test_" + strings.ToLower(rand.Text())
+	d := newDatabase(t, sqlnonce.PostgreSQL)
+	db := d.connect(t)
+	must(d.open(t))
+	must(db.Exec(fmt.Sprintf(`CREATE ROLE %s; REVOKE CREATE ON SCHEMA public FROM PUBLIC;
+		GRANT SELECT, INSERT, UPDATE, DELETE ON grantwire_nonces TO %[1]s`, role)))
+	t.Cleanup(func() { must(db.Exec(fmt.Sprintf(`DROP OWNED BY %s; DROP ROLE %[1]s`, role))) })
+	store := must(withSetting(d, "role="+role).open(t))
+	spend(t, store, 1, 0, 0, nil)
+	spend(t, store, 1, 0, 1, envelope.ErrReplay)
+}
+
+// Every later release must open this table. Add fixtures; never change one.
+func TestOpensVersion1(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		must(d.connect(t).Exec(string(must(os.ReadFile("testdata/nonces-v1.sql")))))
+		store := must(d.open(t))
+		spend(t, store, 1, -10, 0, envelope.ErrReplay)
+		spend(t, store, 0xabcdef, 10, 0, envelope.ErrReplay)
+		spend(t, store, 3, -296, 0, envelope.ErrStale)
+		spend(t, store, 3, -295, 0, nil)
 	})
 }
