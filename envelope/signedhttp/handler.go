@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/grantwire/grantwire/envelope"
@@ -22,7 +22,8 @@ type Config struct {
 	// MaxBody bounds a body, which is held in memory. Zero means 1 MiB.
 	MaxBody int64
 
-	// BodyTimeout is how long a body may take. Zero means 10 seconds.
+	// BodyTimeout is how long a body may take once its signature has passed, in
+	// place of the server's ReadTimeout. Zero means 10 seconds.
 	BodyTimeout time.Duration
 
 	// Logger gets the cause of each refusal. Nil means [slog.Default].
@@ -67,25 +68,14 @@ type handler struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	source := &bodyReader{r: http.NoBody, deadline: time.Now().Add(h.config.BodyTimeout)}
-	control := http.NewResponseController(w)
-	hasBody := r.Body != nil && r.Body != http.NoBody
-	if hasBody {
-		// It stays after a refusal, for which net/http still drains the body.
-		_ = control.SetReadDeadline(source.deadline) // if w hides this, source still checks between reads
-		source.r = http.MaxBytesReader(w, r.Body, h.config.MaxBody)
-	}
-	if r.ContentLength > h.config.MaxBody {
-		source.err = &http.MaxBytesError{Limit: h.config.MaxBody}
-	}
+	source := newBodyReader(w, r, h.config.MaxBody, h.config.BodyTimeout)
 	sender, err := h.verify(r, source)
 	if err != nil {
+		source.startClock() // net/http still drains a refused body
 		h.refuse(w, r, err)
 		return
 	}
-	if hasBody {
-		_ = control.SetReadDeadline(time.Time{})
-	}
+	source.setDeadline(time.Time{})
 	r = r.WithContext(context.WithValue(r.Context(), senderKey{}, sender))
 	r.Body, r.ContentLength = io.NopCloser(&source.read), int64(source.read.Len())
 	r.TransferEncoding, r.Trailer, r.GetBody = nil, nil, nil // trailers are not signed
@@ -98,7 +88,7 @@ func (h *handler) verify(r *http.Request, body io.Reader) (envelope.Sender, erro
 		return envelope.Sender{}, err
 	}
 	if pair[0] == "" {
-		return envelope.Sender{}, errors.New("the request has no " + EnvelopeHeader + " header")
+		return envelope.Sender{}, fmt.Errorf("%w: the request has no %s", envelope.ErrMalformed, EnvelopeHeader)
 	}
 	// http.StripPrefix changes URL, and leaves RequestURI as it was sent.
 	prefix, err := h.config.Form.prefix(r.Method, cmp.Or(r.RequestURI, r.URL.RequestURI()), r.Header)
@@ -127,24 +117,4 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	http.Error(w, http.StatusText(status), status)
-}
-
-// A bodyReader keeps what the verifier reads, for the handler to read again.
-type bodyReader struct {
-	r        io.Reader
-	deadline time.Time
-	err      error
-	read     bytes.Buffer
-}
-
-func (b *bodyReader) Read(p []byte) (int, error) {
-	if b.err != nil {
-		return 0, b.err
-	}
-	n, err := b.r.Read(p)
-	if n > 0 && time.Now().After(b.deadline) {
-		return 0, os.ErrDeadlineExceeded
-	}
-	b.read.Write(p[:n])
-	return n, err
 }

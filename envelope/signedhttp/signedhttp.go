@@ -14,6 +14,7 @@
 package signedhttp
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"net/http"
@@ -75,8 +76,10 @@ func (f Form) prefix(method, target string, header http.Header) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
+	// EscapedPath alone would give /a%2Fb" and /a/b%22 one spelling.
+	path := cmp.Or(u.RawPath, u.EscapedPath())
 	var b []byte
-	for _, part := range []string{method, u.EscapedPath(), u.RawQuery, content[0], content[1]} {
+	for _, part := range []string{method, path, u.RawQuery, content[0], content[1]} {
 		b = append(binary.BigEndian.AppendUint32(b, uint32(len(part))), part...) //nolint:gosec // a header is far below 4 GiB
 	}
 	return b, nil

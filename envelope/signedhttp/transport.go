@@ -3,6 +3,7 @@ package signedhttp
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -39,7 +40,7 @@ type TransportConfig struct {
 // request for another site, and follows a redirect to one without a signature.
 func NewTransport(config TransportConfig) (http.RoundTripper, error) {
 	u, err := url.Parse(config.URL)
-	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, errors.New("signedhttp: TransportConfig.URL must be like https://api.example.com")
 	}
 	if config.Signer == nil || config.MaxBody < 0 {
@@ -77,22 +78,50 @@ func (t *transport) staysHome(req *http.Request) bool {
 
 var errResend = errors.New("signedhttp: the connection keeps failing")
 
-func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	home := t.staysHome(req)
-	if !home && req.Response != nil {
-		return t.Base.RoundTrip(req)
-	}
-	source := cmp.Or[io.ReadCloser](req.Body, http.NoBody)
-	defer source.Close()
-	if !home {
+func (t *transport) RoundTrip(req *http.Request) (resp *http.Response, err error) {
+	switch {
+	case t.staysHome(req):
+		resp, err = t.sendSigned(req)
+	case req.Response != nil:
+		out := req.Clone(req.Context())
+		out.Header.Del(EnvelopeHeader) // a relay's request may hold the pair that it came with
+		out.Header.Del(SignatureHeader)
+		resp, err = t.Base.RoundTrip(out)
+	default:
+		if req.Body != nil {
+			req.Body.Close()
+		}
 		return nil, fmt.Errorf("signedhttp: this transport signs for %s only", t.URL)
 	}
+	if resp != nil {
+		resp.Request = req // staysHome follows it, and the signature stays out of the caller's logs
+	}
+	return resp, err
+}
+
+// readBody reads and closes req's body. Closing is also the only way to end a
+// read that outlasts the context.
+func (t *transport) readBody(req *http.Request) ([]byte, error) {
+	source := cmp.Or[io.ReadCloser](req.Body, http.NoBody)
+	stop := context.AfterFunc(req.Context(), func() { source.Close() })
 	body, err := io.ReadAll(http.MaxBytesReader(nil, source, t.MaxBody))
+	if !stop() {
+		return nil, context.Cause(req.Context())
+	}
+	source.Close()
 	if err != nil {
 		return nil, fmt.Errorf("signedhttp: reading a body of at most %d bytes: %w", t.MaxBody, err)
 	}
 	if req.ContentLength > 0 && req.ContentLength != int64(len(body)) {
 		return nil, fmt.Errorf("signedhttp: the body has %d bytes, but ContentLength is %d", len(body), req.ContentLength)
+	}
+	return body, nil
+}
+
+func (t *transport) sendSigned(req *http.Request) (*http.Response, error) {
+	body, err := t.readBody(req)
+	if err != nil {
+		return nil, err
 	}
 	prefix, err := t.Form.prefix(cmp.Or(req.Method, http.MethodGet), req.URL.RequestURI(), req.Header)
 	if err != nil {
@@ -130,7 +159,8 @@ func signedCopy(req *http.Request, signed envelope.Signed, body []byte) *http.Re
 }
 
 // isIdempotent is http.Transport's own rule. It resends any other request only
-// if the server cannot have seen it.
+// if the server cannot have seen it, or on HTTP/2 after a PROTOCOL_ERROR. That
+// is too rare to send every empty POST chunked, which some servers refuse.
 func isIdempotent(req *http.Request) bool {
 	switch req.Method {
 	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
