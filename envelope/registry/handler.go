@@ -1,0 +1,130 @@
+package registry
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/grantwire/grantwire/envelope"
+)
+
+const bodyTimeout = 10 * time.Second
+
+// Config is what [NewHandler] needs.
+type Config struct {
+	Issuer *envelope.Issuer // required
+
+	// PerMinute is how many requests one client may make in any minute. Zero
+	// means 60. An IPv6 client is its whole /64.
+	PerMinute int
+
+	// ClientAddr says whose allowance a request uses. Nil means the peer of the
+	// connection, so that all clients behind one proxy share theirs.
+	ClientAddr func(*http.Request) netip.Addr
+
+	// StaleThreshold is how long the issuer's Standing lets a node be silent and
+	// still be online. It is only reported. Zero means unknown.
+	StaleThreshold envelope.Seconds
+
+	// Logger gets the cause of each no and each failure. Nil means [slog.Default].
+	Logger *slog.Logger
+}
+
+// NewHandler serves POST /api/v1/verify and GET /api/v1/verify/keys.
+//
+// A verdict comes with status 200, and a no is the same whatever its cause.
+// There is none for a request that is unreadable (400), over 8 KiB (413) or
+// past the client's allowance (429), or if the issuer cannot decide (503).
+func NewHandler(config Config) (http.Handler, error) {
+	if config.Issuer == nil || !hasKeys(config.Issuer.Keyring()) || config.PerMinute < 0 {
+		return nil, errors.New("registry: Config needs an Issuer, and a PerMinute that is not negative")
+	}
+	keys, err := json.Marshal(newKeyList(config.Issuer.Keyring()))
+	if err != nil {
+		return nil, fmt.Errorf("registry: listing the issuer's key: %w", err)
+	}
+	if config.ClientAddr == nil {
+		config.ClientAddr = peerAddr
+	}
+	h := &handler{config, &limiter{perMinute: cmp.Or(config.PerMinute, 60), start: time.Now()}}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST "+verifyPath, h.verify)
+	mux.HandleFunc("GET "+keysPath, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, keys) })
+	return mux, nil
+}
+
+// peerAddr is zero for a Unix socket, whose peers then count as one.
+func peerAddr(r *http.Request) netip.Addr {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return peer.Addr()
+}
+
+type handler struct {
+	config  Config
+	limiter *limiter
+}
+
+func (h *handler) verify(w http.ResponseWriter, r *http.Request) {
+	// It stays after a refusal, for which net/http still drains the body.
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // if a wrapper hides this, the server's ReadTimeout is left
+	if wait := h.limiter.admit(h.config.ClientAddr(r)); wait > 0 {
+		h.log(r, slog.LevelDebug, errors.New("too many requests")) // or a flood would fill the log
+		w.Header().Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
+		http.Error(w, http.StatusText(http.StatusTooManyRequests), http.StatusTooManyRequests)
+		return
+	}
+	asked, err := readMessage[envelope.Signed](w, r.Body)
+	if err != nil {
+		status := http.StatusBadRequest
+		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			status = http.StatusRequestEntityTooLarge
+		}
+		h.log(r, slog.LevelWarn, fmt.Errorf("%w: %.200s", envelope.ErrMalformed, err.Error())) // it can quote the request
+		writeJSON(w, status, []byte(`{"valid":false}`))
+		return
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	answer, err := h.judge(r, asked)
+	if err != nil {
+		h.log(r, slog.LevelError, err)
+		http.Error(w, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)
+		return
+	}
+	writeJSON(w, http.StatusOK, answer)
+}
+
+func (h *handler) judge(r *http.Request, asked envelope.Signed) ([]byte, error) {
+	judgement, err := h.config.Issuer.Judge(r.Context(), asked)
+	if err != nil {
+		return nil, err
+	}
+	if judgement.Cause != nil {
+		claimed, _ := envelope.Parse(asked.Envelope)
+		h.log(r, slog.LevelWarn, judgement.Cause, slog.String("claimed_address", claimed.Address.String()))
+	}
+	answer, err := newReply(asked, judgement.Signed, h.config.StaleThreshold)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(answer)
+}
+
+func (h *handler) log(r *http.Request, level slog.Level, cause error, more ...slog.Attr) {
+	cmp.Or(h.config.Logger, slog.Default()).LogAttrs(r.Context(), level, "envelope not vouched for",
+		append(more, slog.Any("cause", cause), slog.String("client", h.config.ClientAddr(r).String()))...)
+}
+
+func writeJSON(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) //nolint:gosec // it is JSON, and says so
+}
