@@ -14,6 +14,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +22,8 @@ import (
 )
 
 const (
-	spendTimeout = 10 * time.Second
-	sweepBatch   = 1000
+	timeout    = 10 * time.Second
+	sweepBatch = 1000
 )
 
 // Config is what [Open] needs.
@@ -54,7 +55,14 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Store, error) {
 	if db == nil || d == nil || config.PerSecond < 0 {
 		return nil, errors.New("sqlnonce: Open needs a database, a Dialect, and a PerSecond that is not negative")
 	}
-	if err := d.prepare(ctx, db); err != nil {
+	// SQLite does not wait for a process that is turning a new file to WAL. Every
+	// driver passes on these words of SQLite's own.
+	err := d.prepare(ctx, db)
+	for end := time.Now().Add(timeout); err != nil && strings.Contains(err.Error(), "database is locked") && time.Now().Before(end); {
+		time.Sleep(10 * time.Millisecond)
+		err = d.prepare(ctx, db)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w: preparing the nonce table: %w", envelope.ErrUnavailable, err)
 	}
 	return &Store{db: db, dialect: d, perSecond: cmp.Or(config.PerSecond, 2000), turns: make(chan struct{}, d.writers)}, nil
@@ -62,7 +70,7 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Store, error) {
 
 // Spend implements [envelope.NonceStore].
 func (s *Store) Spend(ctx context.Context, claim envelope.Claim) error {
-	ctx, cancel := context.WithTimeout(ctx, spendTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	refusal, err := s.spend(ctx, claim)
 	if err != nil {

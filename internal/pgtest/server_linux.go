@@ -1,6 +1,7 @@
 package pgtest
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"os"
@@ -22,7 +23,10 @@ type Server struct {
 	bin, dir  string
 	arguments []string
 	user      *syscall.Credential
-	running   *exec.Cmd
+	running   *os.Process
+	exited    chan struct{}
+	killed    bool
+	log       bytes.Buffer // of the last start; read it only once exited is closed
 }
 
 // StartServer makes and starts a server with settings such as "fsync=on". It
@@ -34,6 +38,7 @@ func StartServer(t testing.TB, settings ...string) *Server {
 		unavailable(t, "this test needs GRANTWIRE_TEST_POSTGRES, and pg_config on the PATH")
 	}
 	check := func(err error) {
+		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -41,7 +46,7 @@ func StartServer(t testing.TB, settings ...string) *Server {
 	s := &Server{t: t, bin: strings.TrimSpace(string(bin))}
 	s.dir, err = os.MkdirTemp("/tmp", "pgtest") // t.TempDir is closed to the server's user
 	check(err)
-	t.Cleanup(func() { s.Kill(); os.RemoveAll(s.dir) })
+	t.Cleanup(func() { s.stop(); os.RemoveAll(s.dir) })
 	if os.Geteuid() == 0 { // the server refuses to run as root
 		u, err := user.Lookup("postgres")
 		check(err)
@@ -65,43 +70,63 @@ func StartServer(t testing.TB, settings ...string) *Server {
 
 func (s *Server) command(name string, arguments ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(s.bin, name), arguments...) //nolint:gosec // the server's own programs
-	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.user}
+	// A test that panics or times out runs no cleanup.
+	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.user, Pdeathsig: syscall.SIGQUIT}
 	return cmd
 }
 
 // Start starts the server after Kill, and waits until it has recovered.
 func (s *Server) Start() {
 	s.t.Helper()
-	var exited chan struct{}
 	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		select {
-		case <-exited: // it will not start while a process of the last one lingers
-			s.running = nil
-		default:
-		}
 		if s.running == nil {
-			cmd, done := s.command("postgres", s.arguments...), make(chan struct{})
-			if err := cmd.Start(); err != nil {
-				s.t.Fatal(err)
-			}
-			go func() { _ = cmd.Wait(); close(done) }()
-			s.running, exited = cmd, done
+			s.launch()
 		}
 		if s.command("pg_isready", "-d", s.URL).Run() == nil {
 			return
 		}
+		select {
+		case <-s.exited:
+			// After a kill, the port or the shared memory may be busy for a moment.
+			if s.running = nil; !s.killed {
+				s.t.Fatalf("PostgreSQL did not start:\n%s", &s.log)
+			}
+		default:
+		}
 	}
-	s.t.Fatal("PostgreSQL did not start")
+	s.stop()
+	s.t.Fatalf("PostgreSQL did not start in time:\n%s", &s.log)
+}
+
+func (s *Server) launch() {
+	cmd, exited := s.command("postgres", s.arguments...), make(chan struct{})
+	s.log.Reset()
+	cmd.Stderr = &s.log // every child has it too, so Wait outlasts them all
+	if err := cmd.Start(); err != nil {
+		s.t.Fatal(err)
+	}
+	go func() { _ = cmd.Wait(); close(exited) }()
+	s.running, s.exited = cmd.Process, exited
+}
+
+// stop lets the server free its shared memory, which Kill would leave behind.
+func (s *Server) stop() {
+	if s.running != nil {
+		_ = s.running.Signal(syscall.SIGQUIT)
+		<-s.exited
+		s.running = nil
+	}
 }
 
 // Kill sends SIGKILL to the server and each of its processes, so that nothing
-// is flushed.
+// is flushed, and waits until they are gone.
 func (s *Server) Kill() {
 	if s.running == nil {
 		return
 	}
-	parent := s.running.Process
-	s.running = nil
+	parent := s.running
+	s.running, s.killed = nil, true
+	defer func() { <-s.exited }()
 	// Each child has its own process group. Stopped, the parent makes no more.
 	if parent.Signal(syscall.SIGSTOP) != nil {
 		return

@@ -142,6 +142,16 @@ func TestALockedTableIsUnavailable(t *testing.T) {
 	})
 }
 
+// A process that turns a new file to WAL holds this lock for a moment.
+func TestOpenWaitsForANewSQLiteFile(t *testing.T) {
+	d := newDatabase(t, sqlnonce.SQLite)
+	holder := database{d.Dialect, strings.TrimSuffix(d.Source, sqliteOptions)}.connect(t)
+	tx := must(holder.BeginTx(t.Context(), nil))
+	must(tx.Exec(`CREATE TABLE other (a)`))
+	time.AfterFunc(100*time.Millisecond, func() { _ = tx.Rollback() })
+	spend(t, must(d.open(t)), 1, 0, 0, nil)
+}
+
 // This is the recovery in docs/nonces.md.
 func TestLoweringAClockThatRanAhead(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
