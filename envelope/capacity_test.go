@@ -19,6 +19,15 @@ func TestOneSenderGetsHalfOfTheLargestExactStore(t *testing.T) {
 	spend(t, store, claim(capacity, 1000, 1000), envelope.ErrStoreFull)
 }
 
+// A full shard sweeps early, which moves the time that its records count from.
+func TestRecordThatNeededASweepExpiresOnTime(t *testing.T) {
+	store := envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: 1, UnsafeSkipWarmUp: true})
+	spend(t, store, claim(1, -300, 0), nil)
+	spend(t, store, claim(2, 1, 1), nil)
+	spend(t, store, claim(2, 1, 301), envelope.ErrReplay)
+	spend(t, store, claim(3, 302, 302), nil)
+}
+
 func TestDirStoreReopenedSmallerForgetsNothing(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "store")
 	for n := range uint64(3) {

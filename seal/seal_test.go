@@ -126,7 +126,6 @@ func TestBadDeliveries(t *testing.T) {
 	point, enc := must(seal.NewRequestKey(seal.V2)).PublicKey().String(), b64(make([]byte, 1120))
 	sealed := func(size int) string { return b64(make([]byte, size)) }
 	wantErr(t, errOf(seal.JoinDelivery(point, "v2."+sealed(40)+`"} `)), seal.ErrMalformed)
-	wantErr(t, errOf(seal.JoinDelivery(point, sealed(1<<20))), seal.ErrTooLarge)
 	for _, c := range []struct {
 		k, s string
 		want error
@@ -147,6 +146,17 @@ func TestBadDeliveries(t *testing.T) {
 		if _, err := seal.ParseDelivery(data); !errors.Is(err, c.want) || !bytes.Equal(data, before) {
 			t.Errorf("%.10s %.10s: got %v, want %v and the input unchanged", c.k, c.s, err, c.want)
 		}
+	}
+}
+
+func TestHugePartIsRefusedWithoutACopy(t *testing.T) {
+	huge := strings.Repeat("A", 1<<20)
+	for _, parts := range [][2]string{{huge, ""}, {"", huge}} {
+		var err error
+		if n := testing.AllocsPerRun(10, func() { _, err = seal.JoinDelivery(parts[0], parts[1]) }); n != 0 {
+			t.Errorf("k of %d bytes and s of %d: %v allocations", len(parts[0]), len(parts[1]), n)
+		}
+		wantErr(t, err, seal.ErrTooLarge)
 	}
 }
 

@@ -35,6 +35,17 @@ func TestParseDigits(t *testing.T) {
 	}
 }
 
+// A text that was cut must still be too long, or it could pass for a shorter one.
+func TestUnmarshalCutsOneBytePastTheLimit(t *testing.T) {
+	length := func(s string) (int, error) { return len(s), nil }
+	for size, want := range map[int]int{MaxValue: MaxValue, MaxValue + 1: MaxValue + 1, 1 << 20: MaxValue + 1} {
+		var got int
+		if err := Unmarshal(&got, make([]byte, size), length); err != nil || got != want {
+			t.Errorf("of %d bytes, the parser saw %d, want %d: %v", size, got, want, err)
+		}
+	}
+}
+
 func TestBase64HasOneSpelling(t *testing.T) {
 	if got, ok := URL.AppendDecode([]byte("x"), []byte("-_8")); !ok || string(got) != "x\xfb\xff" {
 		t.Errorf("got %q, %t", got, ok)
