@@ -20,13 +20,6 @@ const (
 	SQLite     Dialect = "sqlite"
 )
 
-// The row whose sender is empty holds the clock.
-const (
-	clock      = `(SELECT unix_time FROM grantwire_nonces WHERE sender = '' AND nonce = '')`
-	raiseClock = `UPDATE grantwire_nonces SET unix_time = $1 WHERE sender = '' AND nonce = '' AND unix_time < $1`
-	readBack   = `SELECT ` + clock + `, EXISTS (SELECT 1 FROM grantwire_nonces WHERE sender = $1 AND nonce = $2)`
-)
-
 // Without IF NOT EXISTS, so that a table that was emptied is not taken for new.
 var schema = []string{
 	`CREATE TABLE grantwire_nonces (
@@ -36,28 +29,24 @@ var schema = []string{
 }
 
 type dialect struct {
-	insert, sweep string
-	objection     string // selects what is wrong with the settings, or ''
-	writers       int    // at a time, in one process
+	statements
+	objection string // selects what is wrong with the settings, or ''
+	writers   int    // at a time, in one process
 }
 
 var dialects = map[Dialect]*dialect{
 	PostgreSQL: {
-		// A nonce must be on disk before its request runs, whatever the default.
-		insert: insert(`AND CASE WHEN current_setting('synchronous_commit') = 'off'
-			THEN set_config('synchronous_commit', 'on', true) = 'on' ELSE true END`),
-		sweep:   sweep(`FOR UPDATE SKIP LOCKED`),
-		writers: 16, // database/sql has no limit of its own, and the server has
+		statements: newStatements(replan, durable, `FOR UPDATE SKIP LOCKED`),
+		writers:    16, // database/sql has no limit of its own, and the server has
 		objection: `SELECT CASE
-			WHEN pg_is_in_recovery() THEN 'this is a standby; connect to the primary'
+			WHEN current_setting('transaction_read_only') = 'on' THEN 'the connection is read-only; connect to the primary'
 			WHEN current_setting('transaction_isolation') NOT LIKE 'read %'
 				THEN 'set default_transaction_isolation to read committed, or concurrent writes will fail'
 			ELSE '' END`,
 	},
 	SQLite: {
-		insert:  insert(""),
-		sweep:   sweep(""),
-		writers: 1,
+		statements: newStatements("", "", ""),
+		writers:    1,
 		// In DELETE mode a commit is the journal's removal, which only EXTRA syncs.
 		objection: `SELECT CASE
 			WHEN file = '' THEN 'a database in memory forgets its nonces; use a file, or envelope.MemoryStore'
@@ -70,17 +59,35 @@ var dialects = map[Dialect]*dialect{
 	},
 }
 
-func insert(condition string) string {
-	return fmt.Sprintf(`INSERT INTO grantwire_nonces
-		SELECT CAST($1 AS TEXT), CAST($2 AS TEXT), CAST($3 AS BIGINT)
-		WHERE $3 >= %s - %d AND (SELECT count(*) FROM grantwire_nonces WHERE unix_time = $3 AND sender = $1) < $4 %s
-		ON CONFLICT DO NOTHING`, clock, envelope.MaxSkew, condition)
-}
+// Conditions for PostgreSQL that are always true, and are there for their effect.
+const (
+	// A plan that was cached while the table was small reads all of it in a burst.
+	// This makes such a plan look too dear to keep; one made for $1 drops the count.
+	replan = `AND ($1 IS NOT NULL OR (SELECT count(*) FROM generate_series(1, 1000000)) > 0)`
 
-func sweep(locking string) string {
-	return fmt.Sprintf(`DELETE FROM grantwire_nonces WHERE (sender, nonce) IN (
-		SELECT sender, nonce FROM grantwire_nonces WHERE unix_time < %s - %d ORDER BY unix_time LIMIT %d %s)`,
-		clock, envelope.MaxSkew, sweepBatch, locking)
+	// A nonce must be on disk before its request runs, whatever the default.
+	durable = `AND CASE WHEN current_setting('synchronous_commit') = 'off'
+		THEN set_config('synchronous_commit', 'on', true) = 'on' ELSE true END`
+)
+
+type statements struct{ raise, sweep, insert, read string }
+
+func newStatements(always, onInsert, locking string) statements {
+	const (
+		clockRow = `sender = '' AND nonce = ''`
+		clock    = `(SELECT unix_time FROM grantwire_nonces WHERE ` + clockRow + `)`
+	)
+	return statements{
+		raise: fmt.Sprintf(`UPDATE grantwire_nonces SET unix_time = $1 WHERE %s AND unix_time < $1 %s`, clockRow, always),
+		sweep: fmt.Sprintf(`DELETE FROM grantwire_nonces WHERE (sender, nonce) IN (
+			SELECT sender, nonce FROM grantwire_nonces WHERE unix_time < %s - $1 %s ORDER BY unix_time LIMIT %d %s)`,
+			clock, always, sweepBatch, locking),
+		insert: fmt.Sprintf(`INSERT INTO grantwire_nonces
+			SELECT CAST($1 AS TEXT), CAST($2 AS TEXT), CAST($3 AS BIGINT)
+			WHERE $3 >= %s - %d AND (SELECT count(*) FROM grantwire_nonces WHERE unix_time = $3 AND sender = $1) < $4 %s %s
+			ON CONFLICT DO NOTHING`, clock, envelope.MaxSkew, always, onInsert),
+		read: fmt.Sprintf(`SELECT %s, EXISTS (SELECT 1 FROM grantwire_nonces WHERE sender = $1 AND nonce = $2) WHERE true %s`, clock, always),
+	}
 }
 
 func (d *dialect) prepare(ctx context.Context, db *sql.DB) error {
@@ -92,14 +99,14 @@ func (d *dialect) prepare(ctx context.Context, db *sql.DB) error {
 		return errors.New(objection)
 	}
 	// With the table in place, the database's user needs no right to make one.
-	if _, _, err := read(ctx, db, "", ""); err == nil {
+	if _, _, err := d.lookUp(ctx, db, "", ""); err == nil {
 		return nil
 	}
 	failure := create(ctx, db)
 	if failure == nil {
 		return nil
 	}
-	if _, _, err := read(ctx, db, "", ""); err != nil {
+	if _, _, err := d.lookUp(ctx, db, "", ""); err != nil {
 		return errors.Join(err, failure)
 	}
 	return nil // another process was first
@@ -122,10 +129,10 @@ func create(ctx context.Context, db *sql.DB) error {
 var errEmptied = errors.New("the table has lost its clock row, and perhaps its nonces; " +
 	"stop its verifiers, wait ten minutes, then drop it")
 
-// read returns the table's clock, and whether it has a record.
-func read(ctx context.Context, db *sql.DB, sender, nonce string) (now envelope.UnixTime, exists bool, err error) {
+// lookUp returns the table's clock, and whether it has a record.
+func (d *dialect) lookUp(ctx context.Context, db *sql.DB, sender, nonce string) (now envelope.UnixTime, exists bool, err error) {
 	var row sql.NullInt64
-	if err = db.QueryRowContext(ctx, readBack, sender, nonce).Scan(&row, &exists); err == nil && !row.Valid {
+	if err = db.QueryRowContext(ctx, d.read, sender, nonce).Scan(&row, &exists); err == nil && !row.Valid {
 		err = errEmptied
 	}
 	return envelope.UnixTime(row.Int64), exists, err

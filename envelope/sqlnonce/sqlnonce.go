@@ -100,7 +100,7 @@ func (s *Store) spend(ctx context.Context, claim envelope.Claim) (refusal, err e
 	if err != nil {
 		return nil, err
 	}
-	clock, exists, err := read(ctx, s.db, sender, nonce)
+	clock, exists, err := s.dialect.lookUp(ctx, s.db, sender, nonce)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (s *Store) spend(ctx context.Context, claim envelope.Claim) (refusal, err e
 // each call sweeps one batch, so that none takes long.
 func (s *Store) advance(ctx context.Context, now int64) error {
 	if now != s.raised.Load() { // not >, so that a wrong date does not stick here too
-		if _, err := s.exec(ctx, raiseClock, now); err != nil {
+		if _, err := s.exec(ctx, s.dialect.raise, now); err != nil {
 			return err
 		}
 		s.raised.Store(now)
@@ -128,7 +128,7 @@ func (s *Store) advance(ctx context.Context, now int64) error {
 	if last := s.swept.Load(); now == last || !s.swept.CompareAndSwap(last, now) {
 		return nil
 	}
-	deleted, err := s.exec(ctx, s.dialect.sweep)
+	deleted, err := s.exec(ctx, s.dialect.sweep, int64(envelope.MaxSkew))
 	if deleted == sweepBatch {
 		s.swept.Store(0)
 	}

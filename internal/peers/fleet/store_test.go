@@ -152,7 +152,18 @@ func TestOpenWaitsForANewSQLiteFile(t *testing.T) {
 	spend(t, must(d.open(t)), 1, 0, 0, nil)
 }
 
-// This is the recovery in docs/nonces.md.
+// This test and the next follow the recoveries in docs/nonces.md.
+func TestRaisingTheClockAfterARestore(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		store, db := must(d.open(t)), d.connect(t)
+		spend(t, store, 1, 300, 0, nil)
+		must(db.Exec(`DELETE FROM grantwire_nonces WHERE sender <> ''`))
+		must(db.Exec(`UPDATE grantwire_nonces SET unix_time = CAST($1 AS BIGINT) + 601 WHERE sender = ''`, epoch))
+		spend(t, store, 1, 300, 1, envelope.ErrStale)
+		spend(t, store, 2, 301, 301, nil)
+	})
+}
+
 func TestLoweringAClockThatRanAhead(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
 		store, db := must(d.open(t)), d.connect(t)
@@ -215,9 +226,41 @@ func withSetting(d database, setting string) database {
 	return database{d.Dialect, d.Source + "?" + setting}
 }
 
-func TestPostgreSQLRefusesStrictIsolation(t *testing.T) {
-	_, err := withSetting(newDatabase(t, sqlnonce.PostgreSQL), "default_transaction_isolation=serializable").open(t)
-	wantRefusal(t, err, "read committed")
+func TestPostgreSQLSettings(t *testing.T) {
+	d := newDatabase(t, sqlnonce.PostgreSQL)
+	for setting, advice := range map[string]string{
+		"default_transaction_isolation=serializable": "read committed",
+		"default_transaction_read_only=on":           "primary",
+	} {
+		_, err := withSetting(d, setting).open(t)
+		wantRefusal(t, err, advice)
+	}
+}
+
+// A plan that is cached while the table is small reads the whole table.
+func TestPostgreSQLCachesNoPlan(t *testing.T) {
+	db := newDatabase(t, sqlnonce.PostgreSQL).connect(t)
+	db.SetMaxOpenConns(1)
+	store := must(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: sqlnonce.PostgreSQL}))
+	for now := range envelope.UnixTime(20) {
+		spend(t, store, uint64(now), now, now, nil)
+	}
+	var replanned, cached int
+	err := db.QueryRow(`SELECT count(*) FILTER (WHERE custom_plans >= 20), count(*) FILTER (WHERE generic_plans > 1)
+		FROM pg_prepared_statements`).Scan(&replanned, &cached)
+	if err != nil || replanned != 4 || cached != 0 {
+		t.Errorf("%d statements are planned each time and %d are not (%v), want 4 and 0", replanned, cached, err)
+	}
+}
+
+// Behind a pooler, pgx is told to prepare nothing.
+func TestPostgreSQLWithoutPreparedStatements(t *testing.T) {
+	d := newDatabase(t, sqlnonce.PostgreSQL)
+	for i, mode := range []string{"exec", "simple_protocol"} {
+		store := must(withSetting(d, "default_query_exec_mode="+mode).open(t))
+		spend(t, store, uint64(i), 0, 0, nil)
+		spend(t, store, uint64(i), 0, 1, envelope.ErrReplay)
+	}
 }
 
 func TestPostgreSQLNeedsNoRightToCreate(t *testing.T) {
