@@ -28,6 +28,18 @@ func TestRecordThatNeededASweepExpiresOnTime(t *testing.T) {
 	spend(t, store, claim(3, 302, 302), nil)
 }
 
+// A sweep copies a whole shard, so a sender must not get one for each refusal.
+func TestFullStoreSweepsOnceASecond(t *testing.T) {
+	store := envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: 1, UnsafeSkipWarmUp: true})
+	spend(t, store, claim(1, 0, 0), nil)
+	var err error
+	ctx, refused := t.Context(), claim(2, 1, 1)
+	if n := testing.AllocsPerRun(100, func() { err = store.Spend(ctx, refused) }); n != 0 {
+		t.Errorf("each refusal makes %v allocations", n)
+	}
+	wantErr(t, err, envelope.ErrStoreFull)
+}
+
 func TestDirStoreReopenedSmallerForgetsNothing(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "store")
 	for n := range uint64(3) {
