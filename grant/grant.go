@@ -29,6 +29,12 @@ func (r Requester) Text() controlproto.Text { return controlproto.Text(r.id) }
 // String returns the id escaped for display.
 func (r Requester) String() string { return r.Text().String() }
 
+// MarshalText returns the id byte for byte.
+func (r Requester) MarshalText() ([]byte, error) { return []byte(r.id), nil }
+
+// UnmarshalText calls [ParseRequester].
+func (r *Requester) UnmarshalText(text []byte) error { return wire.Unmarshal(r, text, ParseRequester) }
+
 // A Grant is authority that a [Book] gave. Its terms never change, and once
 // dead it stays so.
 type Grant struct {

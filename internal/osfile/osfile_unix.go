@@ -26,8 +26,11 @@ func CheckOwned(info fs.FileInfo, forbidden fs.FileMode) error {
 		return fmt.Errorf("%w: it belongs to another user", fs.ErrPermission)
 	}
 	if info.Mode()&forbidden != 0 {
-		return fmt.Errorf("%w: mode %04o lets other users in; use a directory of mode 0700",
-			fs.ErrPermission, info.Mode().Perm())
+		cure := "use a directory of mode 0700"
+		if !info.IsDir() {
+			cure = "give it mode 0600"
+		}
+		return fmt.Errorf("%w: mode %04o lets other users in; %s", fs.ErrPermission, info.Mode().Perm(), cure)
 	}
 	return nil
 }

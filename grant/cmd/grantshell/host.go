@@ -1,25 +1,27 @@
 package main
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/grantwire/grantwire/grant/internal/host"
+	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/internal/cli"
 )
 
 type hostFlags struct {
 	config                     host.Config
 	allowInput, readOnly, json bool
-	tlsCert, tlsKey, log       string
+	log                        string
+	listen                     listenFlags
+	account                    accountFlags
 }
 
 func newHostCommand() *cobra.Command {
@@ -46,27 +48,36 @@ command's status, or with 0 after "grantwire control stop".`,
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // the command's flags are its own
 	flags.StringVar(&f.config.Socket, "socket", "", "the control socket's `path`, in a directory of mode 0700 (default: under /tmp, by session id)")
-	flags.StringVar(&f.config.Listen, "listen", "127.0.0.1:0", "the `address` for MCP; any but loopback needs TLS")
-	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`")
-	flags.StringVar(&f.tlsKey, "tls-key", "", "the certificate's private key, a PEM `file`")
+	f.listen.register(cmd, "the `address` for MCP; any but loopback needs TLS")
 	flags.BoolVar(&f.allowInput, "allow-input", false, "let control grants type; without it every grant only observes")
 	flags.BoolVar(&f.readOnly, "read-only", false, "let no grant type, even with --allow-input")
 	flags.BoolVar(&f.config.LegacyGrant, "legacy-grant", false, "also read the old \"mcp grant\" line")
 	flags.StringVar(&f.log, "log", "", "append a JSON record of each MCP request and each fault to this `file`")
 	flags.BoolVar(&f.json, "json", false, "print the addresses as one line of JSON, and no instructions")
-	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	f.account.register(cmd)
+	flags.StringVar((*string)(&f.config.Team), "team", "", "the `team` that the session is for, if you are in several")
 	return cmd
 }
 
-func (f *hostFlags) run(cmd *cobra.Command, args []string) error {
+func (f *hostFlags) run(cmd *cobra.Command, args []string) (err error) {
 	config := &f.config
 	config.Command, config.Input = args, f.allowInput && !f.readOnly
 	config.Interactive = term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
 	config.Ready = func(where host.Addresses) error { return f.announce(cmd, where) }
-	if err := f.checkListen(); err != nil {
+	if config.Listen, config.Certificate, err = f.listen.check(); err != nil {
 		return err
 	}
-	// Team access plugs in here, by setting config.Team.
+	if config.Certificate == nil && !f.listen.loopback {
+		return cli.Usagef("--listen: off loopback, bearers need TLS; give --tls-cert and --tls-key")
+	}
+	if config.Team != "" && config.Team.Check() != nil {
+		return cli.Usagef("--team: %w", config.Team.Check())
+	}
+	if f.account.url.value() != "" || slices.ContainsFunc([]string{"key", "address", "audience", "team"}, cmd.Flags().Changed) {
+		if config.Owner, err = f.account.client(); err != nil {
+			return err
+		}
+	}
 	if err := f.openLog(cmd); err != nil {
 		return err
 	}
@@ -74,27 +85,10 @@ func (f *hostFlags) run(cmd *cobra.Command, args []string) error {
 	if err == nil && status != 0 {
 		os.Exit(status)
 	}
-	return err
-}
-
-func (f *hostFlags) checkListen() error {
-	addr, err := net.ResolveTCPAddr("tcp", f.config.Listen)
-	if err != nil {
-		return cli.Usagef("--listen: want HOST:PORT: %w", err)
+	if errors.Is(err, team.ErrWhichTeam) {
+		return fmt.Errorf("%w, with --team", err)
 	}
-	if f.tlsCert == "" {
-		if !addr.IP.IsLoopback() {
-			return cli.Usagef("--listen: off loopback, bearers need TLS; give --tls-cert and --tls-key")
-		}
-		f.config.Listen = addr.String() // a name could resolve differently next time
-		return nil
-	}
-	certificate, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
-	if err != nil {
-		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
-	}
-	f.config.Certificate = &certificate
-	return nil
+	return f.account.explain(err)
 }
 
 func (f *hostFlags) openLog(cmd *cobra.Command) error {
@@ -115,6 +109,9 @@ func (f *hostFlags) openLog(cmd *cobra.Command) error {
 }
 
 func (f *hostFlags) announce(cmd *cobra.Command, where host.Addresses) error {
+	if where.NotJoined != nil {
+		cmd.PrintErrf("grantshell: no team access for now, and the host keeps trying: %s\n", cli.Escape(where.NotJoined.Error()))
+	}
 	if !f.json {
 		target := where.Session.String()
 		if f.config.Socket != "" {
@@ -132,8 +129,11 @@ func (f *hostFlags) announce(cmd *cobra.Command, where host.Addresses) error {
   Give MCP clients: %s (Streamable HTTP)
   with the header:  Authorization: Bearer BEARER
   End all grants:   grantwire mcp revoke-all %[3]s
-
 `, where.Session, input, target, scopes, cli.Escape(where.MCPURL))
+		if f.config.Owner != nil {
+			cmd.PrintErrf("  Let the team see: grantshell permissions --mcp-team-access=true %s\n", where.Session)
+		}
+		cmd.PrintErrln()
 	}
 	if f.json || !f.config.Interactive {
 		return cli.PrintJSON(cmd.OutOrStdout(), where)

@@ -1,5 +1,6 @@
 // Grantshell is the reference host: it runs a command in a terminal that MCP
-// clients reach with grants. See docs/grantshell.md.
+// clients reach with grants. It is also the account service of team grants. See
+// docs/grantshell.md and docs/teams.md.
 package main
 
 import (
@@ -26,6 +27,10 @@ A host exits with the status of its command.`,
 	}
 	root.AddCommand(
 		newHostCommand(),
+		newPermissionsCommand(),
+		newTeamCommand(),
+		newAccountsCommand(),
+		newMemberCommand(),
 		newAdapterCommand(),
 	)
 	return root

@@ -1,5 +1,5 @@
 // Package grantops has the corpus operations of this module. Their cases are in
-// testdata/corpus, and docs/grants.md describes them.
+// testdata/corpus, and docs/corpus.md describes them.
 package grantops
 
 import (
@@ -10,6 +10,7 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/shelltools"
+	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
 )
@@ -20,6 +21,7 @@ func Table() adapter.Table {
 		Operations: map[corpus.Op]adapter.Operation{
 			"grant.lifetime": {Run: lifetime},
 			"shell.send":     {Run: send},
+			"live.answer":    {Run: liveAnswer},
 		},
 		Refusals: []adapter.Refusal{
 			{Err: controlproto.ErrBadScopes, Class: "bad-scopes"},
@@ -28,6 +30,8 @@ func Table() adapter.Table {
 			{Err: shelltools.ErrBadText, Class: "bad-text"},
 			{Err: shelltools.ErrBadOperationID, Class: "bad-operation-id"},
 			{Err: shelltools.ErrConflict, Class: "conflict"},
+			{Err: errForbidden, Class: "forbidden"},
+			{Err: team.ErrUnavailable, Class: "unavailable"},
 		},
 	}
 }

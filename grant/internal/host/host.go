@@ -3,13 +3,11 @@
 package host
 
 import (
-	"context"
 	"crypto/tls"
 	"log/slog"
 
 	"github.com/grantwire/grantwire/controlproto"
-	"github.com/grantwire/grantwire/grant"
-	"github.com/grantwire/grantwire/grant/mcpguard"
+	"github.com/grantwire/grantwire/grant/team"
 )
 
 // Config describes a session.
@@ -27,28 +25,12 @@ type Config struct {
 	Logger    *slog.Logger // for faults
 	Decisions *slog.Logger // for the guard's record of each request; may be nil
 
-	// Team, if set, is called before the program starts. Its error ends the host.
-	// Its context lasts for the call alone.
-	Team func(ctx context.Context, session Session) (Team, error)
+	// Owner, if set, opens the session at an account service, for Team.
+	Owner *team.Client
+	Team  team.Name
 
 	// Ready is called once both servers listen, before the program starts.
 	Ready func(Addresses) error
-}
-
-// A Session is what team access needs of a host.
-type Session struct {
-	ID     controlproto.SessionID
-	Book   *grant.Book
-	Logger *slog.Logger
-}
-
-// Team is a session's link to an account service.
-type Team struct {
-	LiveCheck mcpguard.LiveCheck
-
-	// Run works in the background. Its context ends once the book is closed, and
-	// the host then gives it three seconds to return.
-	Run func(ctx context.Context)
 }
 
 // Addresses says where a session is.
@@ -56,4 +38,7 @@ type Addresses struct {
 	Session controlproto.SessionID `json:"session"`
 	Socket  string                 `json:"socket"`
 	MCPURL  string                 `json:"mcp_url"`
+
+	// NotJoined is why the account service does not know of the session yet.
+	NotJoined error `json:"-"`
 }

@@ -5,6 +5,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -22,6 +23,9 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/terminal"
+	"github.com/grantwire/grantwire/grant/internal/webserver"
+	"github.com/grantwire/grantwire/grant/mcpguard"
+	"github.com/grantwire/grantwire/grant/team"
 )
 
 // grace is how long each step of an ending may take.
@@ -47,12 +51,12 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 		return 0, err
 	}
 	defer socket.Close()
-	port, url, err := listen(config)
+	port, url, err := webserver.Listen(config.Listen, config.Certificate)
 	if err != nil {
 		return 0, err
 	}
 	defer port.Close()
-	where.MCPURL = url
+	where.MCPURL = url + mcpPath
 
 	// No tool interrupts, so no grant is given or shown that scope.
 	allowed := grant.Config{MaxScopes: controlproto.Observe}
@@ -60,14 +64,14 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 		allowed.MaxScopes = controlproto.Control
 	}
 	book := grant.NewBook(allowed)
-	var team Team
-	if config.Team != nil {
-		joining, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
-		team, err = config.Team(joining, Session{where.Session, book, config.Logger})
-		if stop(); err != nil {
+	var live mcpguard.LiveCheck
+	if config.Owner != nil {
+		link, err := join(ctx, config, &where, book)
+		if err != nil {
 			return 0, err
 		}
-		defer inBackground(ctx, team.Run)()
+		live = link
+		defer inBackground(ctx, link.Run)()
 	}
 	defer book.Close()
 	if err := config.Ready(where); err != nil {
@@ -111,7 +115,7 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 			return t.Attach(ctx, conn)
 		},
 	}
-	web, err := newWebServer(config, t, book, team.LiveCheck)
+	web, err := newWebServer(config, t, book, live)
 	if err != nil {
 		return 0, err
 	}
@@ -119,7 +123,7 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	failed := make(chan error, 2)
 	defer inBackground(ctx, func(ctx context.Context) { failed <- control.Serve(ctx, socket) })()
 	go func() { failed <- web.Serve(port) }()
-	defer shutDown(web)
+	defer webserver.ShutDown(web, time.Second) // the calls that saw the program exit can say so
 
 	for {
 		select {
@@ -150,6 +154,21 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 			}
 		}
 	}
+}
+
+// join opens the session at the account service. If that is down the session
+// starts anyway, and joins later.
+func join(ctx context.Context, config Config, where *Addresses, book *grant.Book) (*team.Host, error) {
+	link, err := team.NewHost(team.HostConfig{Owner: config.Owner, Team: config.Team, Session: where.Session, Book: book, Logger: config.Logger})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	if err = link.Sync(ctx); errors.Is(err, team.ErrUnavailable) {
+		where.NotJoined, err = err, nil
+	}
+	return link, err
 }
 
 // end kills every grant at once, and then the program, as gently as it allows.

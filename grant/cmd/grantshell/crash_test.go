@@ -1,0 +1,223 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
+	"github.com/grantwire/grantwire/grant/team"
+	"github.com/grantwire/grantwire/internal/leaktest"
+	"github.com/grantwire/grantwire/internal/pgtest"
+	"github.com/grantwire/grantwire/seal"
+)
+
+// A churn is one session that asks, fetches and withdraws without pause, and
+// remembers what the service has confirmed.
+type churn struct {
+	librarySession
+	mate *team.Client
+
+	requests   []*team.Request
+	delivered  map[controlproto.GrantID]int
+	withdrawn  []controlproto.GrantID // before a confirmed withdrawal
+	off        bool                   // confirmed, with no "on" sent since
+	withdrawal team.Version
+}
+
+// fetch tries once, and does not wait for a service that is down.
+func (c *churn) fetch(ctx context.Context, request *team.Request) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if got, err := request.Wait(context.WithValue(ctx, cancelKey{}, cancel), nil); err == nil {
+		c.delivered[got.ID]++
+	}
+}
+
+type cancelKey struct{}
+
+// run returns at the first error, as when the service has died.
+func (c *churn) run(ctx context.Context) (err error) {
+	for err == nil {
+		c.off = false
+		var request *team.Request
+		if err = c.allow(ctx); err == nil {
+			request, err = c.mate.Ask(ctx, c.id, seal.V2)
+		}
+		if err == nil {
+			c.requests = append(c.requests, request)
+			err = c.Sync(ctx)
+			c.fetch(ctx, request)
+			c.fetch(ctx, request)
+		}
+		if err == nil || errors.Is(err, team.ErrFull) {
+			err = c.withdraw(ctx)
+		}
+	}
+	return err
+}
+
+func (c *churn) withdraw(ctx context.Context) error {
+	consent, err := c.owner.Withdraw(ctx, c.id)
+	if err == nil {
+		c.off, c.withdrawal, c.requests, c.withdrawn = true, consent.Version, nil, nil
+		for id := range c.delivered {
+			c.withdrawn = append(c.withdrawn, id)
+		}
+	}
+	return err
+}
+
+// The service is killed at 100 random moments, and with PostgreSQL the server too
+// at every fifth.
+func TestCrashes(t *testing.T) {
+	t.Run("SQLite", func(t *testing.T) {
+		db := teamtest.SQLite(t)
+		crashes(t, db, filepath.Dir(db), nil)
+	})
+	t.Run("PostgreSQL", func(t *testing.T) {
+		// Only the store's own setting makes a commit durable here, and the server
+		// logs every statement with its parameters.
+		server := pgtest.StartServer(t, "synchronous_commit=off", "fsync=off", "log_statement=all", "logging_collector=on")
+		var dir string
+		raw := teamtest.Raw(t, server.URL)
+		rigCheck(t, errors.Join(raw.QueryRow(`SHOW data_directory`).Scan(&dir), raw.Close()))
+		crashes(t, server.URL, dir, server)
+	})
+}
+
+func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
+	s, ctx := startService(t, db), t.Context()
+	var mu sync.Mutex
+	var bearers [][]byte
+	reported := regexp.MustCompile(`"bearer":"(gw_\w+)"`)
+	watcher := roundTripper(func(r *http.Request) (*http.Response, error) {
+		if r.GetBody != nil {
+			if body, err := r.GetBody(); err == nil {
+				data, _ := io.ReadAll(body)
+				if match := reported.FindSubmatch(data); match != nil {
+					mu.Lock()
+					bearers = append(bearers, match[1])
+					mu.Unlock()
+				}
+			}
+		}
+		resp, err := s.web.RoundTrip(r)
+		if cancel, ok := r.Context().Value(cancelKey{}).(context.CancelFunc); ok {
+			defer cancel()
+			if err == nil {
+				data, _ := io.ReadAll(resp.Body)
+				resp.Body.Close()
+				resp.Body = io.NopCloser(bytes.NewReader(data))
+			}
+		}
+		return resp, err
+	})
+	owner, mate := newPerson(t, db, 1), newPerson(t, db, 2)
+	var churns []*churn
+	for range 3 {
+		churns = append(churns, &churn{librarySession: newLibrarySession(s, owner, watcher), mate: mate.client(s, watcher), delivered: map[controlproto.GrantID]int{}})
+	}
+	kills := 100
+	if testing.Short() {
+		kills = 10
+	}
+	for kill := range kills {
+		var work sync.WaitGroup
+		mu.Lock()
+		before := len(bearers)
+		mu.Unlock()
+		for _, c := range churns {
+			work.Go(func() {
+				if err := c.run(ctx); !errors.Is(err, team.ErrUnavailable) {
+					t.Errorf("a crash gave %v", err)
+				}
+			})
+		}
+		eventually(t, "a report", func() bool { mu.Lock(); defer mu.Unlock(); return len(bearers) > before })
+		time.Sleep(rand.N(30 * time.Millisecond)) //nolint:gosec // no secret
+		if server != nil && kill%5 == 0 {
+			server.Kill()
+			s.stop(os.Kill)
+			server.Start()
+		}
+		s.stop(os.Kill)
+		work.Wait()
+		s.web.CloseIdleConnections()
+		s.start()
+
+		for _, c := range churns {
+			consent, err := c.owner.Consent(ctx, c.id)
+			if err != nil || consent.Version < c.withdrawal || c.off && consent.On {
+				t.Fatalf("kill %d lost a withdrawal: %+v, %v", kill, consent, err)
+			}
+			for _, request := range c.requests {
+				c.fetch(ctx, request)
+			}
+			for _, id := range c.withdrawn {
+				if yes, err := c.Authorized(ctx, team.MemberAt(mate.address), id); yes || err != nil {
+					t.Fatalf("kill %d revived a grant: %v", kill, err)
+				}
+			}
+			for _, times := range c.delivered {
+				if times > 1 {
+					t.Fatalf("kill %d: delivered %d times", kill, times)
+				}
+			}
+			for _, id := range c.withdrawn {
+				delete(c.delivered, id)
+			}
+			c.withdrawn = nil
+		}
+		// The table would fill before the hour that its rows are kept.
+		raw := teamtest.Raw(t, db)
+		_, err := raw.Exec(`DELETE FROM grantwire_requests WHERE acknowledged`)
+		rigCheck(t, errors.Join(err, raw.Close()))
+	}
+
+	s.stop(os.Kill)
+	stored := slices.Concat(s.log.Bytes(), readTree(t, dir))
+	if server != nil {
+		dump, err := exec.Command("pg_dump", db).Output()
+		rigCheck(t, err)
+		stored = append(stored, dump...)
+	}
+	if !bytes.Contains(stored, []byte(`{"k":"`)) {
+		t.Error("the search does not even find a delivery")
+	}
+	// All bearers start alike, so this finds any, and the slower check is for a few.
+	for _, c := range churns {
+		bearers = append(bearers, []byte(c.Token().Reveal()))
+	}
+	if regexp.MustCompile(`gwh?_[A-Z2-7]{8}`).Match(stored) || slices.ContainsFunc(bearers[len(bearers)-6:], func(b []byte) bool { return leaktest.Shows(string(stored), b) }) {
+		t.Error("a bearer or a token is stored")
+	}
+	t.Logf("%d kills, %d reports, %d MiB searched", kills, len(bearers)-len(churns), len(stored)>>20)
+}
+
+func readTree(t *testing.T, dir string) (all []byte) {
+	tree := os.DirFS(dir)
+	rigCheck(t, fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.Type().IsRegular() {
+			data, _ := fs.ReadFile(tree, path) // a running server may have removed it
+			all = append(all, data...)
+		}
+		return nil
+	}))
+	return all
+}

@@ -1,0 +1,124 @@
+// Package accounts is the account service of team grants. It records an owner's
+// consent, carries each request to the session's host, seals the bearer that the
+// host reports, and answers the relay's live check. Package team has its clients.
+//
+// It sees a bearer only on its way from the host into a seal. Whoever reads its
+// store learns no credential; whoever can write to it is trusted.
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/grantwire/grantwire/envelope/signedhttp"
+	"github.com/grantwire/grantwire/grant/team"
+)
+
+const (
+	requestWait  = 5 * time.Minute
+	longestGrant = 12 * time.Hour
+	vanishAfter  = 5 * time.Minute
+	keepEnded    = time.Hour
+	sweepEvery   = 15 * time.Second
+
+	maxBody  = 32 << 10 // a bearer with every byte escaped, and to spare
+	patience = 10 * time.Second
+)
+
+// Config is what a [Service] needs.
+type Config struct {
+	Store        Store         // required
+	Authenticate Authenticator // required; see [Signed]
+	Limits       Limits
+
+	// Now is the clock. Nil means [time.Now].
+	Now func() time.Time
+
+	// Logger gets each change and each fault, and never a credential. Nil means
+	// [slog.Default].
+	Logger *slog.Logger
+}
+
+// An Authenticator returns the handler for people's routes. That handler calls
+// next with who the caller is, or else answers 401 itself.
+type Authenticator func(next MemberHandler) (http.Handler, error)
+
+// A MemberHandler serves a request from a known caller.
+type MemberHandler func(w http.ResponseWriter, r *http.Request, caller team.Member)
+
+// Signed authenticates people by signed requests. A member's id is
+// [team.MemberAt] their address.
+func Signed(config signedhttp.Config) Authenticator {
+	config.MaxBody = cmp.Or(config.MaxBody, maxBody)
+	return func(next MemberHandler) (http.Handler, error) {
+		if config.Form != (signedhttp.Form{}) {
+			return nil, errors.New("accounts: a body-only signature would hold for any session")
+		}
+		return signedhttp.NewHandler(config, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			sender, _ := signedhttp.SenderFrom(r.Context())
+			next(w, r, team.MemberAt(sender.Address))
+		}))
+	}
+}
+
+// A Service is an [http.Handler]. Several may share one store.
+type Service struct {
+	store  Store
+	limits Limits
+	now    func() time.Time
+	log    *slog.Logger
+	routes *http.ServeMux
+}
+
+// New checks config. Call [Service.Run] too.
+func New(config Config) (*Service, error) {
+	l := config.Limits
+	if config.Store == nil || config.Authenticate == nil || min(l.Pending, l.Issued, l.Requests, l.PerMember, l.Sessions) < 0 {
+		return nil, errors.New("accounts: a Config needs a Store, Authenticate, and limits that are not negative")
+	}
+	l.Pending, l.Issued, l.Requests, l.Sessions = cmp.Or(l.Pending, 4), cmp.Or(l.Issued, 8), cmp.Or(l.Requests, 512), cmp.Or(l.Sessions, 4096)
+	l.PerMember = cmp.Or(l.PerMember, l.Requests-l.Requests/2)
+	s := &Service{store: config.Store, limits: l, now: config.Now, log: cmp.Or(config.Logger, slog.Default())}
+	if s.now == nil {
+		s.now = time.Now
+	}
+	if err := s.route(config.Authenticate); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Run closes the sessions whose host has been silent for five minutes, and
+// deletes what ended over an hour ago, until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	// A host cannot be blamed for silence while nobody could hear it.
+	listening, last := s.now(), s.now()
+	for ctx.Err() == nil {
+		now := s.now()
+		if now.UnixMilli()-last.UnixMilli() > time.Minute.Milliseconds() { // the machine slept, or its clock jumped
+			listening = now
+		}
+		last = now
+		if err := s.sweep(ctx, now, now.Sub(listening) > vanishAfter); err != nil && ctx.Err() == nil {
+			s.log.Error("sweeping failed", "cause", err)
+			listening = s.now()
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(sweepEvery):
+		}
+	}
+}
+
+func (s *Service) sweep(ctx context.Context, now time.Time, vanished bool) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := s.store.Sweep(ctx, now.Add(-keepEnded)); err != nil || !vanished {
+		return err
+	}
+	return s.store.CloseVanished(ctx, now.Add(-vanishAfter), now)
+}

@@ -1,0 +1,154 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/internal/teamapi"
+	"github.com/grantwire/grantwire/grant/team"
+)
+
+var statuses = map[team.Refusal]int{
+	team.ErrMalformed:    http.StatusBadRequest,
+	team.ErrWhichTeam:    http.StatusBadRequest,
+	team.ErrUnauthorized: http.StatusUnauthorized,
+	team.ErrNotMember:    http.StatusForbidden,
+	team.ErrNotOwner:     http.StatusForbidden,
+	team.ErrNoConsent:    http.StatusForbidden,
+	team.ErrNotFound:     http.StatusNotFound,
+	team.ErrOldVersion:   http.StatusConflict,
+	team.ErrConflict:     http.StatusConflict,
+	team.ErrGone:         http.StatusGone,
+	team.ErrFull:         http.StatusTooManyRequests,
+}
+
+func (s *Service) route(authenticate Authenticator) error {
+	const (
+		session = teamapi.Sessions + "{session}"
+		request = session + teamapi.Requests + "/{request}"
+	)
+	s.routes = http.NewServeMux()
+	for pattern, handler := range map[string]MemberHandler{
+		"PUT " + session:                               forPerson(s, s.open),
+		"GET " + session + teamapi.Automation:          forPerson(s, s.consent),
+		"PUT " + session + teamapi.Automation:          forPerson(s, s.setConsent),
+		"POST " + session + teamapi.Team:               forPerson(s, s.ask),
+		"GET " + session + teamapi.Team + "/{request}": forPerson(s, s.fetch),
+	} {
+		guarded, err := authenticate(handler)
+		if err != nil {
+			return err
+		}
+		s.routes.Handle(pattern, guarded)
+	}
+	s.routes.Handle("DELETE "+session, forHost(s, s.close))
+	s.routes.Handle("GET "+session+teamapi.Requests, forHost(s, s.poll))
+	s.routes.Handle("POST "+request+teamapi.Grant, forHost(s, s.report))
+	s.routes.Handle("POST "+request+teamapi.RevokeAck, forHost(s, s.acknowledge))
+	s.routes.Handle("GET "+teamapi.LiveCheck, forHost(s, s.liveCheck))
+	s.routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
+		answer(s, w, r, teamapi.Empty{}, s.store.Ping(r.Context()))
+	})
+	return nil
+}
+
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	// A GET route would serve HEAD too, and spend a delivery that it cannot send.
+	if r.Method == http.MethodHead && r.URL.Path != "/healthz" {
+		w.WriteHeader(http.StatusMethodNotAllowed)
+		return
+	}
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience)) // or the server's own applies
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	defer cancel()
+	s.routes.ServeHTTP(w, r.WithContext(ctx))
+}
+
+func forPerson[Reply any](s *Service, do func(*http.Request, Person) (Reply, error)) MemberHandler {
+	return func(w http.ResponseWriter, r *http.Request, caller team.Member) {
+		var reply Reply
+		session, err := controlproto.ParseSessionID(r.PathValue("session"))
+		switch {
+		case caller == (team.Member{}):
+			err = team.ErrUnauthorized
+		case err != nil:
+			err = team.ErrNotFound
+		default:
+			reply, err = do(r, Person{session, caller, s.now()})
+		}
+		answer(s, w, r, reply, err)
+	}
+}
+
+func forHost[Reply any](s *Service, do func(*http.Request, Host) (Reply, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var reply Reply
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		session, err := controlproto.ParseSessionID(cmp.Or(r.PathValue("session"), r.URL.Query().Get("session")))
+		if err != nil || !strings.EqualFold(scheme, "Bearer") || token == "" {
+			err = team.ErrUnauthorized
+		} else {
+			reply, err = do(r, Host{session, sha256.Sum256([]byte(token)), s.now()})
+		}
+		answer(s, w, r, reply, err)
+	}
+}
+
+func requestID(r *http.Request) (team.RequestID, error) {
+	if id := team.RequestID(r.PathValue("request")); id.Check() == nil {
+		return id, nil
+	}
+	return "", team.ErrNotFound
+}
+
+// read takes exactly the keys of Body: one that was ignored could be one that
+// the caller counted on. The decoder's error is dropped, as it may quote a bearer.
+func read[Body any](r *http.Request, shape string) (body Body, _ error) {
+	if r.ContentLength > maxBody {
+		return body, &http.MaxBytesError{Limit: maxBody}
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBody))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return body, err
+	}
+	if err != nil || json.Unmarshal(data, &body, json.RejectUnknownMembers(true)) != nil {
+		return body, malformed(shape)
+	}
+	return body, nil
+}
+
+func malformed(want string) error { return fmt.Errorf("%w: want %s", team.ErrMalformed, want) }
+
+func answer[Reply any](s *Service, w http.ResponseWriter, r *http.Request, reply Reply, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	if err == nil {
+		_ = json.MarshalWrite(w, reply) // nobody is left to tell
+		return
+	}
+	status, failure := http.StatusServiceUnavailable, teamapi.Failure{Code: "unavailable", Message: team.ErrUnavailable.Error()}
+	if refusal, ok := errors.AsType[team.Refusal](err); ok && statuses[refusal] != 0 {
+		status, failure = statuses[refusal], teamapi.Failure{Code: string(refusal), Message: err.Error()}
+	} else if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		status, failure = http.StatusRequestEntityTooLarge, teamapi.Failure{Code: string(team.ErrMalformed), Message: "the body is over 32 KiB"}
+	} else if !errors.Is(r.Context().Err(), context.Canceled) {
+		s.log.Error("request failed", "route", r.Pattern, "cause", err)
+	}
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.WriteHeader(status)
+	_ = json.MarshalWrite(w, failure)
+}

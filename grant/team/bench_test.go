@@ -1,0 +1,80 @@
+package team_test
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
+	"github.com/grantwire/grantwire/grant/team"
+	"github.com/grantwire/grantwire/grant/team/accounts"
+)
+
+// crowd is a service whose every session has a live grant. It returns a live
+// check of a random one, and a request to a server that runs one bare query.
+func crowd(b *testing.B, source string, sessions int) (check, bare func()) {
+	r, raw := newRig(b, source, accounts.Limits{}), teamtest.Raw(b, source)
+	const tokenHash = "3c469e9d6c5875d37a43f353d4f88e61fcf812c66eee3457465a40b0da4153e0" // of "token"
+	must(raw.Exec(fmt.Sprintf(`INSERT INTO grantwire_members VALUES ('%[1]s', 'red', '');
+		WITH RECURSIVE n (i) AS (SELECT 1000000 UNION ALL SELECT i + 1 FROM n WHERE i < 999999 + %[2]d)
+		INSERT INTO grantwire_sessions SELECT '_________________________' || i, 'red', 'owner', '%[3]s', TRUE, 1, 1, NULL FROM n;
+		INSERT INTO grantwire_requests SELECT id, 'r', '%[1]s', 'key', 'issued', 9000000000000, NULL, FALSE, '%[4]s', TRUE, NULL FROM grantwire_sessions;
+		ANALYZE`, someone, sessions, tokenHash, grantOf(0))))
+	pick := func() string { return fmt.Sprint("_________________________", 1000000+rand.N(sessions)) } //nolint:gosec // no secret
+
+	query := must(raw.Prepare(`SELECT consent FROM grantwire_sessions WHERE id = $1`))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var on bool
+		if query.QueryRowContext(r.Context(), r.URL.RawQuery).Scan(&on) == nil && on {
+			_, _ = io.WriteString(w, yes)
+		}
+	}))
+	b.Cleanup(server.Close)
+	token, id := must(controlproto.ParseBearer("token")), grantOf(0)
+	check = func() {
+		live := must(team.NewLiveCheck(team.LiveCheckConfig{
+			URL: r.URL, Session: must(controlproto.ParseSessionID(pick())), Token: func() controlproto.Bearer { return token }, Transport: r.Client().Transport,
+		}))
+		if !must(live.Authorized(background, someone, id)) {
+			b.Fatal("refused")
+		}
+	}
+	return check, func() {
+		resp := must(server.Client().Get(server.URL + "?" + pick()))
+		defer resp.Body.Close()
+		if string(must(io.ReadAll(resp.Body))) != yes {
+			b.Fatal("refused")
+		}
+	}
+}
+
+// BenchmarkLiveCheck takes turns, and reports the median ratio within a round.
+func BenchmarkLiveCheck(b *testing.B) {
+	teamtest.OnEach(b, func(b *testing.B, database teamtest.Database) {
+		check, bare := crowd(b, database(b), 10_000)
+		crowded, _ := crowd(b, database(b), 100_000)
+		turn := func(op func()) float64 {
+			start := time.Now()
+			for range 50 {
+				op()
+			}
+			return float64(time.Since(start))
+		}
+		var overBare, overFewer []float64
+		for b.Loop() {
+			floor, few, many := turn(bare), turn(check), turn(crowded)
+			overBare, overFewer = append(overBare, few/floor), append(overFewer, many/few)
+		}
+		b.ReportMetric(0, "ns/op")
+		for unit, ratios := range map[string][]float64{"check/bare": overBare, "100k/10k": overFewer} {
+			slices.Sort(ratios)
+			b.ReportMetric(ratios[len(ratios)/2], unit)
+		}
+	})
+}

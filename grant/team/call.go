@@ -1,0 +1,104 @@
+package team
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/internal/teamapi"
+	"github.com/grantwire/grantwire/internal/weburl"
+)
+
+const (
+	callTimeout = 15 * time.Second
+	maxReply    = 64 << 10
+)
+
+// A service is the account service, as one kind of caller reaches it.
+type service struct {
+	base  *url.URL
+	http  *http.Client
+	token func() controlproto.Bearer // nil for a person
+}
+
+func newService(base string, transport http.RoundTripper) (service, error) {
+	u, err := weburl.Parse(base)
+	if err != nil {
+		return service{}, fmt.Errorf("the account service: %w", err)
+	}
+	return service{base: u, http: weburl.Client(transport)}, nil
+}
+
+func (s service) session(id controlproto.SessionID, route string) *url.URL {
+	return s.base.JoinPath(teamapi.Sessions + id.String() + route)
+}
+
+// exchange returns a whole reply of at most limit bytes, or [ErrUnavailable].
+func (s service) exchange(ctx context.Context, method string, to *url.URL, body []byte, limit int64) (status int, reply []byte, _ error) {
+	req, err := http.NewRequestWithContext(ctx, method, to.String(), bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if s.token != nil {
+		req.Header.Set("Authorization", "Bearer "+s.token().Reveal())
+	}
+	resp, err := s.http.Do(req)
+	if err != nil {
+		return 0, nil, fmt.Errorf("%w: %s: %w", ErrUnavailable, s.base.Host, errors.Unwrap(err))
+	}
+	defer resp.Body.Close()
+	if reply, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, limit)); err != nil {
+		return 0, nil, fmt.Errorf("%w: reading a reply of at most %d bytes: %w", ErrUnavailable, limit, err)
+	}
+	return resp.StatusCode, reply, nil
+}
+
+// call sends body, unless it is nil. No error repeats the reply, which may hold
+// a secret or be written to mislead.
+func call[Reply, Body any](ctx context.Context, s service, method string, to *url.URL, body *Body) (reply Reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var data []byte
+	if body != nil {
+		if data, err = json.Marshal(body); err != nil {
+			return reply, ErrMalformed
+		}
+	}
+	status, data, err := s.exchange(ctx, method, to, data, maxReply)
+	switch {
+	case err != nil:
+		return reply, err
+	case status/100 == 2:
+		if json.Unmarshal(data, &reply) != nil {
+			return reply, errBadReply
+		}
+		return reply, nil
+	case status == http.StatusUnauthorized: // the importer's middleware words this one
+		return reply, ErrUnauthorized
+	}
+	var failure teamapi.Failure
+	if status/100 == 4 && json.Unmarshal(data, &failure) == nil && refusals[Refusal(failure.Code)] != "" {
+		return reply, Refusal(failure.Code)
+	}
+	return reply, errStatus(status)
+}
+
+var (
+	noBody      *teamapi.Empty
+	errBadReply = fmt.Errorf("%w: its reply is malformed", ErrUnavailable)
+)
+
+func errStatus(status int) error {
+	return fmt.Errorf("%w: it answered %d %s", ErrUnavailable, status, http.StatusText(status))
+}

@@ -1,0 +1,214 @@
+package team_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
+	"github.com/grantwire/grantwire/grant/mcpguard"
+	"github.com/grantwire/grantwire/grant/team"
+	"github.com/grantwire/grantwire/grant/team/accounts"
+	"github.com/grantwire/grantwire/internal/leaktest"
+	"github.com/grantwire/grantwire/seal"
+)
+
+var _, _ mcpguard.LiveCheck = (*team.Host)(nil), (*team.LiveCheck)(nil)
+
+// A hosting is a session with consent on, whose host's network may fail.
+type hosting struct {
+	*team.Host
+	name        team.Name
+	people      [4]team.Member
+	id          controlproto.SessionID
+	book        *grant.Book
+	owner, mate *team.Client
+	log         strings.Builder
+	lose        func() (request, reply bool)
+}
+
+func newHosting(t interface{ Fatal(...any) }, r *rig) *hosting {
+	h := &hosting{id: controlproto.NewSessionID(), book: grant.NewBook(grant.Config{MaxScopes: controlproto.Control})}
+	h.name, h.people = r.newTeam(t)
+	direct := r.Client().Transport
+	lossy := roundTripper(func(req *http.Request) (*http.Response, error) {
+		var request, reply bool
+		if h.lose != nil {
+			if request, reply = h.lose(); request {
+				return nil, io.ErrClosedPipe
+			}
+		}
+		resp, err := direct.RoundTrip(req)
+		if err == nil && reply {
+			resp.Body.Close()
+			return nil, io.ErrUnexpectedEOF
+		}
+		return resp, err
+	})
+	h.owner, h.mate = r.client(h.people[0], direct), r.client(h.people[2], direct)
+	h.Host = must(team.NewHost(team.HostConfig{
+		Owner: r.client(h.people[0], lossy), Session: h.id, Book: h.book, Transport: lossy, Logger: slog.New(slog.NewTextHandler(&h.log, nil)),
+	}))
+	if err := errors.Join(h.Sync(background), h.allow()); err != nil {
+		t.Fatal(err)
+	}
+	return h
+}
+
+func (h *hosting) allow() error {
+	seen, err := h.owner.Consent(background, h.id)
+	if err == nil {
+		_, err = h.owner.Allow(background, h.id, seen.Version)
+	}
+	return err
+}
+
+// Whatever is lost, the host mints no more than once for a request. Once the
+// network is back, the book's live grants are just those that the service allows.
+func TestHostRecovers(t *testing.T) {
+	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
+	rapid.Check(t, func(t *rapid.T) {
+		r.ahead.Store(0)
+		h := newHosting(t, r)
+		defer h.book.Close()
+		own, _, err := h.book.Mint(background, controlproto.Grant{Scopes: controlproto.Control})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var requests []*team.Request
+		minted := map[controlproto.GrantID]bool{}
+		sync := func() error {
+			err := h.Sync(background)
+			for _, g := range must(h.book.List(background)) {
+				if g.ID != own {
+					minted[g.ID] = true
+				}
+			}
+			return err
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"ask": func(*rapid.T) {
+				if request, err := h.mate.Ask(background, h.id, seal.V2); err == nil {
+					requests = append(requests, request)
+				}
+			},
+			"sync": func(t *rapid.T) {
+				h.lose = func() (bool, bool) { n := rapid.IntRange(0, 4).Draw(t, "loss"); return n == 3, n == 4 }
+				_ = sync()
+			},
+			"allow": func(*rapid.T) { _ = h.allow() },
+			"upset": func(t *rapid.T) {
+				switch rapid.IntRange(0, 5).Draw(t, "how") {
+				case 0:
+					_, _ = h.owner.Withdraw(background, h.id)
+				case 1:
+					r.ahead.Store(min(r.ahead.Load()+int64(3*time.Minute), int64(30*time.Minute)))
+				case 2:
+					_ = r.store.CloseVanished(background, r.now().Add(time.Second), r.now())
+				case 3:
+					for id := range minted {
+						_ = h.book.Revoke(background, id)
+					}
+				}
+			},
+		})
+		h.lose = nil
+		if err := sync(); err != nil || len(minted) > len(requests) || !h.book.Live(own) {
+			t.Fatalf("%d grants for %d requests; the owner's is live: %v; %v", len(minted), len(requests), h.book.Live(own), err)
+		}
+		for id := range minted {
+			if yes, err := h.Authorized(background, h.people[2], id); err != nil || yes != h.book.Live(id) {
+				t.Fatalf("the service says %v, %v, and the book %v", yes, err, h.book.Live(id))
+			}
+		}
+		for _, request := range requests {
+			got, err := request.Wait(background, nil)
+			if errors.Is(err, team.ErrGone) {
+				continue
+			}
+			g, checkErr := h.book.Check(got.Bearer)
+			if err != nil || checkErr != nil || g.ID() != got.ID || g.Scopes() != controlproto.Observe {
+				t.Fatalf("got %v: %v, %v", g, err, checkErr)
+			}
+			if who, isTeam := g.Requester(); !isTeam || who != h.people[2] || strings.Contains(h.log.String(), got.Bearer.Reveal()) {
+				t.Fatalf("a grant for %v, with the log %s", who, &h.log)
+			}
+			delete(minted, got.ID)
+		}
+		for id := range minted {
+			if h.book.Live(id) {
+				t.Fatal("a live grant is no request's")
+			}
+		}
+	})
+}
+
+func TestHostClosesItsSession(t *testing.T) {
+	h := newHosting(t, newRig(t, teamtest.SQLite(t), accounts.Limits{}))
+	request := must(h.mate.Ask(t.Context(), h.id, seal.V3))
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan struct{})
+	go func() { h.Run(ctx); close(done) }()
+	got, token := must(request.Wait(t.Context(), nil)), h.Token()
+	leaktest.Check(t, got, []byte(got.Bearer.Reveal()))
+	stop()
+	<-done
+	if _, err := h.owner.Consent(t.Context(), h.id); !errors.Is(err, team.ErrNotFound) || h.book.Live(got.ID) {
+		t.Errorf("the session or its grant is still there: %v", err)
+	}
+	if leaktest.Shows(h.log.String(), []byte(token.Reveal())) {
+		t.Error("the log has the token")
+	}
+}
+
+// Whoever changes a row after the owner has agreed gets no bearer for it.
+func TestAMovedDeliveryDoesNotOpen(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		source := database(t)
+		r, raw := newRig(t, source, accounts.Limits{}), teamtest.Raw(t, source)
+		h := newHosting(t, r)
+		defer h.book.Close()
+		first := must(h.mate.Ask(t.Context(), h.id, seal.V2))
+		must(h.mate.Ask(t.Context(), h.id, seal.V2))
+		// With one key for both, only the binding tells the deliveries apart.
+		r.ahead.Add(int64(time.Second))
+		last := must(h.mate.Ask(t.Context(), h.id, seal.V2))
+		const newest = `(SELECT max(expires_at) FROM grantwire_requests)`
+		must(raw.Exec(`UPDATE grantwire_requests SET recipient_key = (SELECT recipient_key FROM grantwire_requests WHERE expires_at = ` + newest + `)`))
+		var id string
+		teamtest.Check(t, raw.QueryRow(`SELECT id FROM grantwire_requests WHERE expires_at = `+newest).Scan(&id))
+		teamtest.Check(t, h.Sync(t.Context()))
+		must(raw.Exec(`UPDATE grantwire_requests SET bearer = (SELECT min(bearer) FROM grantwire_requests WHERE id <> $1) WHERE id = $1`, id))
+		for _, request := range []*team.Request{first, last} {
+			if _, err := request.Wait(t.Context(), nil); !errors.Is(err, seal.ErrCannotOpen) {
+				t.Errorf("got %v", err)
+			}
+		}
+	})
+}
+
+func TestWaitRidesOutAnOutage(t *testing.T) {
+	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
+	h, calls := newHosting(t, r), 0
+	defer h.book.Close()
+	request := must(r.client(h.people[1], roundTripper(func(req *http.Request) (*http.Response, error) {
+		if calls++; calls == 2 || calls == 3 {
+			return nil, io.ErrClosedPipe
+		}
+		return r.Client().Transport.RoundTrip(req)
+	})).Ask(t.Context(), h.id, seal.V2))
+	teamtest.Check(t, h.Sync(t.Context()))
+	outages := 0
+	if got, err := request.Wait(t.Context(), func(error) { outages++ }); err != nil || outages != 1 || !h.book.Live(got.ID) {
+		t.Errorf("%d outages, %v", outages, err)
+	}
+}

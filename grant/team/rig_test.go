@@ -1,0 +1,101 @@
+package team_test
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
+	"github.com/grantwire/grantwire/grant/team"
+	"github.com/grantwire/grantwire/grant/team/accounts"
+)
+
+var (
+	quiet      = slog.New(slog.DiscardHandler)
+	background = context.Background()
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// A rig is a service on loopback that takes callers at their word.
+type rig struct {
+	*httptest.Server
+	store accounts.Store
+	ahead atomic.Int64 // how far its clock is ahead of start
+	start time.Time
+}
+
+func (r *rig) now() time.Time { return r.start.Add(time.Duration(r.ahead.Load())) }
+
+func newRig(t testing.TB, source string, limits accounts.Limits) *rig {
+	r := &rig{store: teamtest.Open(t, source), start: time.Now().Truncate(time.Millisecond)}
+	limits.Requests = 1 << 20 // one database serves many runs
+	r.Server = httptest.NewServer(must(accounts.New(accounts.Config{
+		Store: r.store, Limits: limits, Now: r.now, Logger: quiet,
+		Authenticate: func(next accounts.MemberHandler) (http.Handler, error) {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				id, _ := url.QueryUnescape(r.Header.Get("Member"))
+				caller, _ := grant.ParseRequester(id)
+				next(w, r, caller)
+			}), nil
+		},
+	})))
+	r.Client().Transport.(*http.Transport).MaxIdleConnsPerHost = 16
+	t.Cleanup(r.Close)
+	return r
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func asMember(m team.Member) http.Header {
+	return http.Header{"Member": {url.QueryEscape(string(m.Text()))}}
+}
+
+func (r *rig) client(m team.Member, base http.RoundTripper) *team.Client {
+	return must(team.NewClient(team.ClientConfig{URL: r.URL, Member: m, Identity: roundTripper(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.Header.Set("Member", asMember(m).Get("Member"))
+		return base.RoundTrip(req)
+	})}))
+}
+
+func (r *rig) do(header http.Header, method, path, body string) (status int, reply string) {
+	req := must(http.NewRequest(method, r.URL+path, strings.NewReader(body)))
+	req.Header = header
+	resp := must(r.Client().Do(req))
+	defer resp.Body.Close()
+	if resp.Header.Get("Cache-Control") != "no-store" {
+		return 0, "the reply may be cached"
+	}
+	return resp.StatusCode, string(must(io.ReadAll(resp.Body)))
+}
+
+// newTeam has an owner and two teammates, whose ids would be other things in a
+// line, a query or a label. The fourth person is in no team.
+func (r *rig) newTeam(t interface{ Fatal(...any) }) (name team.Name, people [4]team.Member) {
+	name = team.Name(rand.Text())
+	for i, id := range []string{"owner", "x control 86400", "x&requester=owner#\u202e\"", "outsider"} {
+		if people[i] = must(grant.ParseRequester(id + string(name))); i < 3 {
+			if err := r.store.AddMember(background, accounts.Membership{Team: name, Member: people[i]}); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return name, people
+}

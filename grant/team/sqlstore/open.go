@@ -1,0 +1,152 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/grantwire/grantwire/envelope/sqlnonce"
+	"github.com/grantwire/grantwire/internal/osfile"
+)
+
+const connections = 8 // for reads, and as many for PostgreSQL's writes
+
+// ErrNewerRelease is the refusal of a database that a newer release has migrated.
+var ErrNewerRelease = errors.New("it is from a newer release; upgrade this program")
+
+// IsURL reports whether [Open] takes source for a server's, and not for a path.
+func IsURL(source string) bool {
+	return strings.Contains(source, "://") || strings.Contains(source, "host=") || strings.Contains(source, "dbname=")
+}
+
+func (s *Store) openPostgreSQL(ctx context.Context, source string) error {
+	config, err := pgx.ParseConfig(source)
+	if err != nil { // it may quote the password
+		return errors.New("want a path, or a URL like postgres://user@host:5432/name?sslmode=verify-full")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 10 * time.Second
+	}
+	s.dialect = dialect{
+		nonces:    sqlnonce.PostgreSQL,
+		isolation: sql.LevelReadCommitted, // each statement must see what was committed while it waited for a lock
+		// A withdrawal must be on disk before it is confirmed, whatever the
+		// default, and an instance that freezes must not keep its locks.
+		begin: `SELECT set_config('idle_in_transaction_session_timeout', '5s', true),
+			CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`,
+		lockStore:  `SELECT pg_advisory_xact_lock(hashtext('grantwire_sessions'))`,
+		lockRows:   ` FOR UPDATE`,
+		skipLocked: ` FOR UPDATE SKIP LOCKED`,
+	}
+	s.reads, s.writes = pool(stdlib.OpenDB(*config), connections), pool(stdlib.OpenDB(*config), connections)
+	return s.migrate(ctx)
+}
+
+func (s *Store) openSQLite(ctx context.Context, path string) error {
+	if path == "" {
+		return errors.New("its path is empty")
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	if err := createPrivate(path); err != nil {
+		return err
+	}
+	name := url.URL{
+		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: "mode=rw&_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)",
+	}
+	connector, err := sqlite.NewConnector(name.String())
+	if err != nil {
+		return err
+	}
+	s.dialect = dialect{nonces: sqlnonce.SQLite}
+	s.reads, s.writes = pool(sql.OpenDB(connector), connections), pool(sql.OpenDB(connector), 1)
+	if err := s.migrate(ctx); err != nil {
+		return err
+	}
+	// This comes last since it changes the file. It does not wait for a lock.
+	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		_, err := s.writes.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
+		if cause, ok := errors.AsType[*sqlite.Error](err); !ok || cause.Code()&0xff != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// createPrivate never opens a file that exists: closing it would drop every lock
+// that this process holds on it. SQLite gives its other files the same mode.
+func createPrivate(path string) error {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		return f.Close()
+	}
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if info.IsDir() {
+		return fmt.Errorf("%s is a directory; name a file in it", path)
+	}
+	if err := osfile.CheckOwned(info, 0o077); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func pool(db *sql.DB, size int) *sql.DB {
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	return db
+}
+
+// A file that has been released never changes. Add another.
+//
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+const readVersion = `SELECT coalesce(max(version), 0) FROM grantwire_migrations`
+
+// migrate checks the version and applies what is missing in one transaction, so
+// instances that start together take turns, and a refusal changes nothing.
+func (s *Store) migrate(ctx context.Context) error {
+	files, err := fs.Glob(migrations, "migrations/*.sql")
+	if err != nil {
+		return err
+	}
+	var version int
+	// With the tables in place, the database's user needs no right to make one.
+	if s.writes.QueryRowContext(ctx, readVersion).Scan(&version) == nil && version == len(files) {
+		return nil
+	}
+	return s.write(ctx, operator, func(t *tx) {
+		t.exec(t.lockStore)
+		t.exec(`CREATE TABLE IF NOT EXISTS grantwire_migrations (version INTEGER NOT NULL PRIMARY KEY)`)
+		if t.err = t.query(readVersion).Scan(&version); version > len(files) {
+			t.err = ErrNewerRelease
+		}
+		for ; t.err == nil && version < len(files); version++ {
+			var script []byte
+			script, t.err = migrations.ReadFile(files[version])
+			t.exec(string(script))
+			t.exec(`INSERT INTO grantwire_migrations VALUES ($1)`, version+1)
+		}
+	})
+}

@@ -1,0 +1,208 @@
+package sqlstore_test
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
+	"github.com/grantwire/grantwire/grant/team"
+	"github.com/grantwire/grantwire/grant/team/accounts"
+	"github.com/grantwire/grantwire/grant/team/sqlstore"
+	"github.com/grantwire/grantwire/grant/team/storetest"
+	"github.com/grantwire/grantwire/seal"
+)
+
+var check = teamtest.Check
+
+func TestConformance(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		var open []*sqlstore.Store
+		check(t, storetest.Check(t.Context(), func() (first, second accounts.Store) {
+			for _, store := range open { // or the server runs out of connections
+				check(t, store.Close())
+			}
+			source := database(t)
+			open = []*sqlstore.Store{teamtest.Open(t, source), teamtest.Open(t, source)}
+			return open[0], open[1]
+		}))
+	})
+}
+
+func TestInstancesStartAtOnce(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		for range 5 {
+			source := database(t)
+			var instances sync.WaitGroup
+			for range 6 {
+				instances.Go(func() {
+					store, err := sqlstore.Open(t.Context(), source)
+					if err != nil {
+						t.Error(err)
+					} else if err := errors.Join(store.Ping(t.Context()), store.Close()); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			instances.Wait()
+		}
+	})
+}
+
+func TestNewerDatabaseIsRefusedUntouched(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		source := database(t)
+		raw := teamtest.Raw(t, source)
+		_, err := raw.Exec(`CREATE TABLE grantwire_migrations (version INTEGER); INSERT INTO grantwire_migrations VALUES (9999)`)
+		check(t, err)
+		_ = os.Chmod(source, 0o600) // if it is a file
+		before, _ := os.ReadFile(source)
+		if _, err := sqlstore.Open(t.Context(), source); !errors.Is(err, sqlstore.ErrNewerRelease) {
+			t.Errorf("got %v", err)
+		}
+		if after, _ := os.ReadFile(source); !bytes.Equal(before, after) {
+			t.Error("the file changed")
+		}
+		for _, table := range []string{"grantwire_members", "grantwire_nonces"} {
+			if _, err := raw.Exec(`SELECT 1 FROM ` + table); err == nil { //nolint:gosec // constants
+				t.Errorf("%s was made", table)
+			}
+		}
+	})
+}
+
+func TestSQLiteFileIsPrivate(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no modes")
+	}
+	source := teamtest.SQLite(t)
+	teamtest.Open(t, source)
+	files, err := os.ReadDir(filepath.Dir(source))
+	if err != nil || len(files) != 3 {
+		t.Fatalf("want the file, its log and its index: %v, %v", files, err)
+	}
+	for _, file := range files {
+		if info, err := file.Info(); err != nil || info.Mode() != 0o600 || !strings.HasPrefix(file.Name(), filepath.Base(source)) {
+			t.Errorf("%v, %v", fs.FormatFileInfo(info), err)
+		}
+	}
+	check(t, os.Chmod(source, 0o640)) //nolint:gosec // the fault under test
+	if _, err := sqlstore.Open(t.Context(), source); !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), "0600") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestBadSourcesAreExplained(t *testing.T) {
+	t.Chdir(t.TempDir())
+	check(t, os.WriteFile("notes", []byte(strings.Repeat("not a database\n", 99)), 0o600))
+	for source, want := range map[string]string{
+		"": "empty", ".": "is a directory", "no/folder.db": "no/folder.db", "notes": "not a database",
+		"mysql://u:hunter2@127.0.0.1/x": "postgres://", "postgres://u:hunter2%zz@127.0.0.1/x": "postgres://",
+	} {
+		if _, err := sqlstore.Open(t.Context(), source); err == nil || !strings.Contains(filepath.ToSlash(err.Error()), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: %v", source, err)
+		}
+	}
+}
+
+// The dumps are of schema 1, and never change: every release must open them.
+// Their one key is the X-Wing key whose seed is all zeros.
+func openDump(t *testing.T, database teamtest.Database) (source string) {
+	source = database(t)
+	name := map[bool]string{false: "sqlite", true: "postgresql"}[sqlstore.IsURL(source)]
+	dump, err := os.ReadFile("../../testdata/schema1." + name + ".sql")
+	check(t, err)
+	raw := teamtest.Raw(t, source)
+	_, err = raw.Exec(string(dump))
+	check(t, errors.Join(err, raw.Close()))
+	_ = os.Chmod(source, 0o600) // if it is a file
+	return source
+}
+
+var (
+	dumpTime    = time.UnixMilli(1790000000000)
+	owner, mate = team.MemberAt(envelope.NewAddress(1, 1)), team.MemberAt(envelope.NewAddress(1, 2))
+)
+
+func dumpHost(name string) accounts.Host {
+	id, _ := controlproto.ParseSessionID(name + strings.Repeat("_", 32-len(name)))
+	return accounts.Host{Session: id, Token: accounts.TokenHash{1}, Now: dumpTime}
+}
+
+func dumpGrant(request team.RequestID) controlproto.GrantID {
+	id, _ := controlproto.ParseGrantID(string(request) + strings.Repeat("_", 22-len(request)))
+	return id
+}
+
+func TestSchema1Opens(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		ctx, store, host := t.Context(), teamtest.Open(t, openDump(t, database)), dumpHost("on")
+		if keys, err := store.Lookup(ctx, envelope.NewAddress(1, 2)); err != nil || len(keys) != 1 {
+			t.Errorf("keys: %v, %v", keys, err)
+		}
+		now := envelope.UnixTime(dumpTime.Unix())
+		if err := store.Spend(ctx, envelope.Claim{Address: envelope.NewAddress(1, 2), Nonce: envelope.Nonce{1}, Time: now, Now: now}); !errors.Is(err, envelope.ErrReplay) {
+			t.Errorf("a spent nonce: %v", err)
+		}
+		for name, want := range map[string]error{"on": nil, "off": nil, "closed": team.ErrNotFound} {
+			got, err := store.Consent(ctx, accounts.Person{Session: dumpHost(name).Session, Member: owner, Now: dumpTime})
+			if !errors.Is(err, want) || got.On != (name == "on") {
+				t.Errorf("session %s: %+v, %v", name, got, err)
+			}
+		}
+		if tasks, err := store.Poll(ctx, host); err != nil || len(tasks) != 2 || tasks[0].ID != "revoked" || tasks[1].ID != "pending" {
+			t.Errorf("tasks: %+v, %v", tasks, err)
+		}
+		key, err := seal.NewXWingKey(make([]byte, 32))
+		check(t, err)
+		for id, want := range map[team.RequestID]error{
+			"pending": nil, "issued": nil, "delivered": team.ErrGone, "expired": team.ErrGone, "revoked": team.ErrGone, "acknowledged": team.ErrGone,
+		} {
+			got, err := store.Fetch(ctx, accounts.Person{Session: host.Session, Member: mate, Now: dumpTime}, id)
+			secret, _ := key.Open(seal.Team{Session: host.Session.String(), Requester: mate.String(), Request: string(id)}, got.Delivery)
+			if !errors.Is(err, want) || (string(secret.Reveal()) == "the bearer") != (id == "issued") {
+				t.Errorf("fetching %s: %v", id, err)
+			}
+			if yes, err := store.Authorized(ctx, host, mate, dumpGrant(id)); err != nil || yes != (id == "issued" || id == "delivered") {
+				t.Errorf("checking %s: %v, %v", id, yes, err)
+			}
+		}
+	})
+}
+
+func TestTableRefusesABareBearer(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		raw := teamtest.Raw(t, openDump(t, database))
+		for _, change := range []string{`bearer = 'gw_bare'`, `sealed = FALSE`, `state = 'revoked'`} {
+			if _, err := raw.Exec(`UPDATE grantwire_requests SET ` + change + ` WHERE id = 'issued'`); err == nil || !strings.Contains(err.Error(), "only_sealed") { //nolint:gosec // constants
+				t.Errorf("%s: %v", change, err)
+			}
+		}
+	})
+}
+
+// An issued row is a stored yes, which must not be enough.
+func TestLiveCheckReadsEveryRow(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		for _, change := range []string{
+			`UPDATE grantwire_sessions SET consent = FALSE`, `UPDATE grantwire_sessions SET closed_at = 1`,
+			`UPDATE grantwire_members SET team = 'other'`, `UPDATE grantwire_requests SET requester = '1:0001.0000.0001'`,
+		} {
+			source := openDump(t, database)
+			_, err := teamtest.Raw(t, source).Exec(change)
+			check(t, err)
+			if yes, err := teamtest.Open(t, source).Authorized(t.Context(), dumpHost("on"), mate, dumpGrant("issued")); yes || err != nil {
+				t.Errorf("%s: %v, %v", change, yes, err)
+			}
+		}
+	})
+}
