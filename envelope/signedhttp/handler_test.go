@@ -203,6 +203,9 @@ func TestBehindProxyAndStripPrefix(t *testing.T) {
 				short.URL.Path = "/api/a"
 				expect(t, server.Client(), short, 401)
 			}
+			// Rewrite drops what it cannot parse from a query.
+			expect(t, newClient(backend, signedhttp.TransportConfig{}), request("GET", backend.URL+"/api/?a;b", ""), 200)
+			expect(t, newClient(front, signedhttp.TransportConfig{}), request("GET", front.URL+"/api/?a;b", ""), 401)
 		})
 	}
 }
