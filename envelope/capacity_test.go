@@ -7,6 +7,18 @@ import (
 	"github.com/grantwire/grantwire/envelope"
 )
 
+// A sweep copies a whole shard, so a sender must not get one for each refusal.
+func TestFullStoreSweepsOnceASecond(t *testing.T) {
+	store := envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: 1, UnsafeSkipWarmUp: true})
+	spend(t, store, claim(1, 0, 0), nil)
+	var err error
+	ctx, refused := t.Context(), claim(2, 1, 1)
+	if n := testing.AllocsPerRun(100, func() { err = store.Spend(ctx, refused) }); n != 0 {
+		t.Errorf("each refusal makes %v allocations", n)
+	}
+	wantErr(t, err, envelope.ErrStoreFull)
+}
+
 // Up to this size a store is one shard, and so counts exactly.
 func TestOneSenderGetsHalfOfTheLargestExactStore(t *testing.T) {
 	const capacity = 1 << 15
@@ -26,18 +38,6 @@ func TestRecordThatNeededASweepExpiresOnTime(t *testing.T) {
 	spend(t, store, claim(2, 1, 1), nil)
 	spend(t, store, claim(2, 1, 301), envelope.ErrReplay)
 	spend(t, store, claim(3, 302, 302), nil)
-}
-
-// A sweep copies a whole shard, so a sender must not get one for each refusal.
-func TestFullStoreSweepsOnceASecond(t *testing.T) {
-	store := envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: 1, UnsafeSkipWarmUp: true})
-	spend(t, store, claim(1, 0, 0), nil)
-	var err error
-	ctx, refused := t.Context(), claim(2, 1, 1)
-	if n := testing.AllocsPerRun(100, func() { err = store.Spend(ctx, refused) }); n != 0 {
-		t.Errorf("each refusal makes %v allocations", n)
-	}
-	wantErr(t, err, envelope.ErrStoreFull)
 }
 
 func TestDirStoreReopenedSmallerForgetsNothing(t *testing.T) {
