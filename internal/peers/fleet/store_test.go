@@ -128,7 +128,6 @@ func TestFailsClosed(t *testing.T) {
 func TestALockedTableIsUnavailable(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
 		holder := d.connect(t)
-		d.Source = strings.Replace(d.Source, "busy_timeout(10000)", "busy_timeout(50)", 1) // SQLite's wait ignores a context
 		store := must(d.open(t))
 		tx := must(holder.BeginTx(t.Context(), nil))
 		must(tx.Exec(`UPDATE grantwire_nonces SET unix_time = 1`))
