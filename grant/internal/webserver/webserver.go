@@ -2,6 +2,7 @@
 package webserver
 
 import (
+	"container/list"
 	"context"
 	"crypto/tls"
 	"log/slog"
@@ -9,12 +10,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 )
-
-// maxIdle bounds the connections that have no request under way.
-const maxIdle = 256
 
 // Listen returns a listener, with TLS if there is a certificate, and the URL
 // that clients should use.
@@ -44,14 +41,16 @@ func Listen(address string, certificate *tls.Certificate) (_ net.Listener, url s
 // New returns a server with a limit on all that a client can hold. A handler
 // that needs longer lifts the deadlines itself.
 func New(handler http.Handler, logger *slog.Logger) *http.Server {
+	idle := &idlers{places: map[net.Conn]*list.Element{}}
 	return &http.Server{
-		Handler:           handler,
+		Handler:           idle.exempt(handler),
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      15 * time.Second,
 		IdleTimeout:       time.Minute,
 		MaxHeaderBytes:    16 << 10,
-		ConnState:         new(idlers).track,
+		ConnContext:       withConn,
+		ConnState:         idle.track,
 		// Anyone can cause these, with a bad handshake.
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelInfo),
 	}
@@ -63,24 +62,4 @@ func ShutDown(server *http.Server, grace time.Duration) {
 	defer cancel()
 	_ = server.Shutdown(ctx)
 	server.Close()
-}
-
-// idlers closes the connection that has been silent longest when there are too
-// many, so that strangers can neither use up descriptors nor lock others out.
-type idlers struct {
-	mu    sync.Mutex
-	conns []net.Conn
-}
-
-func (i *idlers) track(conn net.Conn, state http.ConnState) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.conns = slices.DeleteFunc(i.conns, func(c net.Conn) bool { return c == conn })
-	if state == http.StateNew || state == http.StateIdle {
-		i.conns = append(i.conns, conn)
-	}
-	if len(i.conns) > maxIdle {
-		go i.conns[0].Close() // closing TLS can wait
-		i.conns = slices.Delete(i.conns, 0, 1)
-	}
 }

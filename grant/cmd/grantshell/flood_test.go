@@ -1,0 +1,168 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
+)
+
+type usage struct{ goroutines, descriptors, heapKiB int }
+
+// A child process tells what it holds to whoever connects.
+func init() {
+	dir := os.Getenv("GRANTWIRE_TEST_USAGE")
+	if dir == "" {
+		return
+	}
+	l, err := net.Listen("unix", filepath.Join(dir, strconv.Itoa(os.Getpid())))
+	go func() {
+		for err == nil {
+			var conn net.Conn
+			if conn, err = l.Accept(); err == nil {
+				var m runtime.MemStats
+				runtime.GC()
+				runtime.GC() // the second empties the pools
+				runtime.ReadMemStats(&m)
+				open, _ := os.ReadDir("/proc/self/fd")
+				fmt.Fprintln(conn, runtime.NumGoroutine(), len(open), m.HeapAlloc>>10)
+				conn.Close()
+			}
+		}
+	}()
+}
+
+func usageOf(t *testing.T, p *os.Process) (u usage) {
+	conn, err := net.Dial("unix", filepath.Join(os.Getenv("GRANTWIRE_TEST_USAGE"), strconv.Itoa(p.Pid)))
+	rigCheck(t, err)
+	defer conn.Close()
+	_, err = fmt.Fscan(conn, &u.goroutines, &u.descriptors, &u.heapKiB)
+	rigCheck(t, err)
+	return u
+}
+
+// A pest sends its start, and then nothing, a drip or a torrent.
+type pest struct {
+	start string
+	then  []byte
+	pause time.Duration
+}
+
+func (p pest) run(ctx context.Context, network, address string, connections *atomic.Int64) {
+	time.Sleep(rand.N(time.Second)) //nolint:gosec // no secret
+	for ; ctx.Err() == nil; time.Sleep(time.Second) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil {
+			continue
+		}
+		connections.Add(1)
+		stop := context.AfterFunc(ctx, func() { conn.Close() })
+		_, err = io.WriteString(conn, p.start)
+		for ; err == nil && p.then != nil; time.Sleep(p.pause) {
+			_, err = conn.Write(p.then)
+		}
+		_, _ = io.Copy(io.Discard, conn)
+		stop()
+		conn.Close()
+	}
+}
+
+// GRANTWIRE_FLOOD sets how long, and docs/limits.md has the figures.
+func TestFlood(t *testing.T) {
+	length, err := time.ParseDuration(cmp.Or(os.Getenv("GRANTWIRE_FLOOD"), "6s"))
+	rigCheck(t, err)
+	t.Setenv("GRANTWIRE_TEST_USAGE", filepath.Dir(rigSocket(t)))
+	db := teamtest.SQLite(t)
+	s := startService(t, db)
+	owner, mate := newPerson(t, db, 1), newPerson(t, db, 2)
+	h := startRig(t, owner.args(s, "--json", "cat")...)
+	mustRun(t, owner.args(s, "permissions", "--mcp-team-access=true", h.Session.String())...)
+	own, teams := h.mint(controlproto.Observe), mustRun(t, mate.args(s, "team", h.Session.String())...)
+	h.web.Transport.(*http.Transport).DisableKeepAlives, s.web.DisableKeepAlives = true, true
+	client := owner.client(s, s.web)
+	honest := func() {
+		_, err := h.control.List(t.Context())
+		rigCheck(t, err)
+		_, err = client.Consent(t.Context(), h.Session)
+		rigCheck(t, err)
+		h.want(own, "shell_screen", "{}", 200)
+		h.want(teams, "shell_screen", "{}", 200)
+	}
+	honest()
+	servers := map[string]*os.Process{"host": h.cmd.Process, "service": s.cmd.Process}
+	before := map[string]usage{}
+	for name, p := range servers {
+		before[name] = usageOf(t, p)
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var pests sync.WaitGroup
+	var connections atomic.Int64
+	release := func(n int, p pest, network, address string) {
+		for range n {
+			pests.Go(func() { p.run(ctx, network, address, &connections) })
+		}
+	}
+	drip, torrent := []byte("x"), bytes.Repeat([]byte("x"), 64<<10)
+	release(300, pest{}, "unix", h.Socket)
+	release(300, pest{"mcp ", drip, 500 * time.Millisecond}, "unix", h.Socket)
+	release(20, pest{"mcp ", torrent, 0}, "unix", h.Socket)
+	for _, target := range []string{h.MCPURL, s.URL + "/api/cli/sessions/" + h.Session.String() + "/mcp/team"} {
+		u, err := url.Parse(target)
+		rigCheck(t, err)
+		head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\n", u.Path, u.Host)
+		known := head + "Authorization: Bearer " + h.mint(controlproto.Observe) + "\r\n"
+		release(400, pest{}, "tcp", u.Host)
+		release(400, pest{head + "X: ", drip, time.Second}, "tcp", u.Host)
+		release(400, pest{head + "Content-Length: 9999\r\n\r\n", drip, time.Second}, "tcp", u.Host)
+		release(100, pest{known + "Content-Length: 9999\r\n\r\n", drip, time.Second}, "tcp", u.Host)
+		release(10, pest{head + "X: ", torrent, 0}, "tcp", u.Host)
+		release(10, pest{known + "Transfer-Encoding: chunked\r\n\r\nfffffffff\r\n", torrent, 0}, "tcp", u.Host)
+	}
+	rounds, peak := 0, map[string]usage{}
+	for start := time.Now(); rounds < 3 || time.Since(start) < length; rounds++ {
+		honest()
+		for name, p := range servers {
+			u := usageOf(t, p)
+			peak[name] = usage{max(peak[name].goroutines, u.goroutines), max(peak[name].descriptors, u.descriptors), max(peak[name].heapKiB, u.heapKiB)}
+		}
+		time.Sleep(500 * time.Millisecond)
+	}
+	cancel()
+	pests.Wait()
+
+	t.Logf("%d hostile connections, %d honest rounds", connections.Load(), rounds)
+	for name, p := range servers {
+		if n := peak[name].descriptors; n < 500 {
+			t.Errorf("the flood did not reach the %s, which had %d descriptors", name, n)
+		}
+		// The service keeps up to 8 more database connections, of two descriptors each.
+		spare := map[string]usage{"host": {4, 2, 4096}, "service": {4, 18, 4096}}[name]
+		var after usage
+		eventually(t, fmt.Sprintf("the %s is back at %+v", name, before[name]), func() bool {
+			after = usageOf(t, p)
+			return after.goroutines <= before[name].goroutines+spare.goroutines &&
+				after.descriptors <= before[name].descriptors+spare.descriptors && after.heapKiB <= before[name].heapKiB+spare.heapKiB
+		})
+		t.Logf("%s: before %+v, peak %+v, after %+v", name, before[name], peak[name], after)
+	}
+}

@@ -1,0 +1,56 @@
+package webserver
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"testing"
+	"time"
+)
+
+func TestStrangersGiveWay(t *testing.T) {
+	l, url, err := Listen("127.0.0.1:0", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	entered, release := make(chan struct{}), make(chan struct{})
+	server := New(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if entered <- struct{}{}; r.Method == http.MethodGet {
+			<-release
+		}
+	}), slog.New(slog.DiscardHandler))
+	server.ReadTimeout, server.WriteTimeout = 0, 0 // only the cap closes anything
+	go func() { _ = server.Serve(l) }()
+	defer server.Close()
+
+	honest := make(chan error)
+	go func() {
+		resp, err := http.Get(url) //nolint:gosec // this test's server
+		if err == nil {
+			resp.Body.Close()
+		}
+		honest <- err
+	}()
+	<-entered
+	var strangers []net.Conn
+	for range maxIdle + 10 {
+		conn, err := net.Dial("tcp", l.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n")
+		<-entered
+		strangers = append(strangers, conn)
+	}
+	_ = strangers[0].SetDeadline(time.Now().Add(30 * time.Second))
+	if _, err := io.ReadAll(strangers[0]); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("the oldest stranger still has a connection")
+	}
+	if close(release); <-honest != nil {
+		t.Error("a request under way was cut off")
+	}
+}
