@@ -18,7 +18,7 @@ import (
 	"github.com/grantwire/grantwire"
 )
 
-const maxFile = 64 << 20
+const maxFile = 16 << 20
 
 // An Op names an adapter operation, such as control.decode.
 type Op string
