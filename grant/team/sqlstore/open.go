@@ -10,10 +10,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -27,10 +29,11 @@ const connections = 8 // for reads, and as many for PostgreSQL's writes
 // ErrNewerRelease is the refusal of a database that a newer release has migrated.
 var ErrNewerRelease = errors.New("it is from a newer release; upgrade this program")
 
+// A mistyped URL must not pass for a path: errors and file names show those.
+var serverSource = regexp.MustCompile(`(?i)://|^postgres(ql)?:|(^|\s)(host|dbname|user|password|service)\s*=`)
+
 // IsURL reports whether [Open] takes source for a server's, and not for a path.
-func IsURL(source string) bool {
-	return strings.Contains(source, "://") || strings.Contains(source, "host=") || strings.Contains(source, "dbname=")
-}
+func IsURL(source string) bool { return serverSource.MatchString(source) }
 
 func (s *Store) openPostgreSQL(ctx context.Context, source string) error {
 	config, err := pgx.ParseConfig(source)
@@ -40,6 +43,8 @@ func (s *Store) openPostgreSQL(ctx context.Context, source string) error {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
 	}
+	// A replica may not have heard of a withdrawal, and a pool would keep it.
+	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	s.dialect = dialect{
 		nonces:    sqlnonce.PostgreSQL,
 		isolation: sql.LevelReadCommitted, // each statement must see what was committed while it waited for a lock

@@ -107,6 +107,7 @@ func TestBadSourcesAreExplained(t *testing.T) {
 	for source, want := range map[string]string{
 		"": "empty", ".": "is a directory", "no/folder.db": "no/folder.db", "notes": "not a database",
 		"mysql://u:hunter2@127.0.0.1/x": "postgres://", "postgres://u:hunter2%zz@127.0.0.1/x": "postgres://",
+		"postgres:/u:hunter2@127.0.0.1/x": "postgres://", "password=hunter2 oops": "postgres://",
 	} {
 		if _, err := sqlstore.Open(t.Context(), source); err == nil || !strings.Contains(filepath.ToSlash(err.Error()), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", source, err)

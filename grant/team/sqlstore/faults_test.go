@@ -1,0 +1,76 @@
+package sqlstore_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
+	"github.com/grantwire/grantwire/grant/team/accounts"
+	"github.com/grantwire/grantwire/internal/pgtest"
+)
+
+// A teammate chooses when to hang up, which interrupts the driver anywhere.
+func TestCancelledCallsLeaveNoLock(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		source, host := openDump(t, database), dumpHost("on")
+		first, second := teamtest.Open(t, source), teamtest.Open(t, source)
+		for range 20 {
+			var calls sync.WaitGroup
+			for range 2 {
+				calls.Go(func() {
+					for range 10 {
+						ctx, cancel := context.WithTimeout(t.Context(), rand.N(2*time.Millisecond)) //nolint:gosec // no secret
+						_, _ = first.Authorized(ctx, host, mate, dumpGrant("issued"))
+						_, _ = first.Fetch(ctx, accounts.Person{Session: host.Session, Member: mate, Now: dumpTime}, "pending")
+						cancel()
+					}
+				})
+			}
+			calls.Wait()
+			for _, store := range []accounts.Store{second, first} {
+				_, err := store.Withdraw(t.Context(), accounts.Person{Session: host.Session, Member: owner, Now: dumpTime})
+				check(t, err)
+			}
+			if yes, err := first.Authorized(t.Context(), host, mate, dumpGrant("issued")); yes || err != nil {
+				t.Fatalf("got %v, %v", yes, err)
+			}
+		}
+	})
+}
+
+// In a failover, a name may lead to a replica for a while. A connection made
+// then would answer from old rows, and refuse writes, for as long as it lasts.
+func TestAReplicaIsNeverAsked(t *testing.T) {
+	source := openDump(t, pgtest.URL)
+	store, host := teamtest.Open(t, source), dumpHost("on")
+	admin, err := teamtest.Raw(t, source).Conn(t.Context())
+	check(t, err)
+	defer admin.Close()
+	var name string
+	check(t, admin.QueryRowContext(t.Context(), `SELECT current_database()`).Scan(&name))
+	run := func(statement string) {
+		_, err := admin.ExecContext(t.Context(), statement)
+		check(t, err)
+	}
+	withdraw := func() error {
+		_, err := store.Withdraw(t.Context(), accounts.Person{Session: host.Session, Member: owner, Now: dumpTime})
+		return err
+	}
+	run(`ALTER DATABASE ` + name + ` SET default_transaction_read_only = on`)
+	run(`SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
+	for range 3 { // the first may only find its connection dead
+		_ = withdraw()
+		if yes, err := store.Authorized(t.Context(), host, mate, dumpGrant("issued")); err == nil {
+			t.Errorf("a replica has answered %v", yes)
+		}
+	}
+	run(`ALTER DATABASE ` + name + ` RESET default_transaction_read_only`)
+	check(t, withdraw())
+	if _, err := store.Authorized(t.Context(), host, mate, controlproto.GrantID{}); err != nil {
+		t.Error(err)
+	}
+}
