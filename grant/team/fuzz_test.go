@@ -145,7 +145,7 @@ func FuzzLiveAnswer(f *testing.F) {
 // it does not state.
 func FuzzReplyBodies(f *testing.F) {
 	for _, seed := range []string{
-		`{"token":"t"}`, `{"mcpTeamAccess":false,"version":1,"team":"red"}`, `{"mcpTeamAccess":true,"version":1,"team":"red"}`, `{"team":"red"}`,
+		`{"token":"t","team":"red"}`, `{"mcpTeamAccess":false,"version":1,"team":"red"}`, `{"mcpTeamAccess":true,"version":1,"team":"red"}`, `{"team":"red"}`,
 		`{"requestId":"r","expiresAt":1}`, `{"requestId":"../../automation"}`, `{"status":"pending"}`,
 		`{"status":"issued","grantId":"OWNERS","expiresAt":1,"sealedToRecipient":false,"bearer":"bare"}`,
 		`{"issues":[{"requestId":"r","requesterUid":"x control 86400","action":"issue","scopes":["input"]}],"revocations":[]}`,
@@ -163,7 +163,7 @@ func FuzzReplyBodies(f *testing.F) {
 			return must(team.NewClient(team.ClientConfig{URL: "http://localhost", Member: someone, Identity: transport}))
 		}
 
-		for _, opened := range []string{body, `{"token":"t"}`} {
+		for _, opened := range []string{body, `{"token":"t","team":"red"}`} {
 			host := must(team.NewHost(team.HostConfig{Owner: client(script(t, opened)), Session: session, Book: book, Transport: script(t, body), Logger: quiet}))
 			_, _ = host.Sync(background), host.Sync(background)
 		}

@@ -27,7 +27,8 @@ type HostConfig struct {
 	Session controlproto.SessionID // required
 	Book    *grant.Book            // required
 
-	// Team may be empty if the owner is in only one.
+	// Team may be empty if the owner is in only one. The session then keeps
+	// to that one, whichever teams the owner joins or leaves.
 	Team Name
 
 	// Transport sends the requests that bear the session's token. Nil means
@@ -118,9 +119,10 @@ func (h *Host) Sync(ctx context.Context) error {
 		return fmt.Errorf("opening the session: %w", err)
 	}
 	token, err := controlproto.ParseBearer(opened.Token)
-	if err != nil {
+	if err != nil || Name(opened.Team).Check() != nil {
 		return errBadReply
 	}
+	h.config.Team = cmp.Or(h.config.Team, Name(opened.Team))
 	h.token.Store(&token)
 	return nil
 }

@@ -212,3 +212,20 @@ func TestWaitRidesOutAnOutage(t *testing.T) {
 		t.Errorf("%d outages, %v", outages, err)
 	}
 }
+
+// The owner named no team because they had one. Joining another later must
+// neither strand the session nor move it to people that it was not meant for.
+func TestHostKeepsItsTeam(t *testing.T) {
+	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
+	h := newHosting(t, r)
+	defer h.book.Close()
+	teamtest.Check(t, r.store.AddMember(t.Context(), accounts.Membership{Team: "other", Member: h.people[0]}))
+	teamtest.Check(t, r.store.CloseVanished(t.Context(), r.now().Add(time.Second), r.now()))
+	if err := h.Sync(t.Context()); err != nil {
+		t.Errorf("opening again: %v", err)
+	}
+	teamtest.Check(t, r.store.RemoveMember(t.Context(), h.name, h.people[0], r.now()))
+	if err := h.Sync(t.Context()); !errors.Is(err, team.ErrNotMember) {
+		t.Errorf("once the owner has left its team: %v", err)
+	}
+}

@@ -55,6 +55,7 @@ type (
 	}
 	Opened struct {
 		Token string `json:"token"`
+		Team  string `json:"team"`
 	}
 
 	SetConsent struct {

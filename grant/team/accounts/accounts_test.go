@@ -53,7 +53,8 @@ func TestVanishedHostsAreClosedAndSwept(t *testing.T) {
 		teamtest.Check(t, store.AddMember(ctx, accounts.Membership{Team: "red", Member: owner}))
 		host := accounts.Host{Session: controlproto.NewSessionID()}
 		person := accounts.Person{Session: host.Session, Member: owner, Now: time.Now()}
-		teamtest.Check(t, store.OpenSession(ctx, person, "", host.Token, accounts.Limits{Sessions: 1}))
+		_, err := store.OpenSession(ctx, person, "", host.Token, accounts.Limits{Sessions: 1})
+		teamtest.Check(t, err)
 		after := func(d time.Duration, want string) {
 			t.Helper()
 			time.Sleep(d)

@@ -20,11 +20,11 @@ func (s *Service) open(r *http.Request, owner Person) (none teamapi.Opened, _ er
 		return none, err
 	}
 	token := "gwh_" + rand.Text() + rand.Text()
-	if err := s.store.OpenSession(r.Context(), owner, name, sha256.Sum256([]byte(token)), s.limits); err != nil {
+	if name, err = s.store.OpenSession(r.Context(), owner, name, sha256.Sum256([]byte(token)), s.limits); err != nil {
 		return none, err
 	}
-	s.log.Info("session opened", "session", owner.Session, "owner", owner.Member.String())
-	return teamapi.Opened{Token: token}, nil
+	s.log.Info("session opened", "session", owner.Session, "owner", owner.Member.String(), "team", name)
+	return teamapi.Opened{Token: token, Team: string(name)}, nil
 }
 
 func (s *Service) consent(r *http.Request, owner Person) (teamapi.Consent, error) {

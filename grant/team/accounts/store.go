@@ -31,10 +31,10 @@ type Store interface {
 	RemoveMember(ctx context.Context, name team.Name, member team.Member, now time.Time) error
 
 	// OpenSession starts a session with consent off, in the named team or else the
-	// owner's only one. Its owner, and nobody else, may open it again; that
-	// revokes its requests. Its version is not below Now in Unix milliseconds,
-	// so that none returns after a sweep.
-	OpenSession(ctx context.Context, owner Person, name team.Name, token TokenHash, limits Limits) error
+	// owner's only one, and returns that team. Its owner, and nobody else, may open
+	// it again; that revokes its requests. Its version is not below Now in Unix
+	// milliseconds, so that none returns after a sweep.
+	OpenSession(ctx context.Context, owner Person, name team.Name, token TokenHash, limits Limits) (team.Name, error)
 
 	// CloseSession also revokes the session's requests.
 	CloseSession(ctx context.Context, host Host) error

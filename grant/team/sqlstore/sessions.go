@@ -57,9 +57,9 @@ func (s *Store) writeAsHost(ctx context.Context, h accounts.Host, do func(*tx)) 
 }
 
 // OpenSession implements [accounts.Store].
-func (s *Store) OpenSession(ctx context.Context, owner accounts.Person, name team.Name, token accounts.TokenHash, limits accounts.Limits) error {
+func (s *Store) OpenSession(ctx context.Context, owner accounts.Person, name team.Name, token accounts.TokenHash, limits accounts.Limits) (team.Name, error) {
 	id, member := owner.Session.String(), text(owner.Member)
-	return s.write(ctx, owner.Member, func(t *tx) {
+	err := s.write(ctx, owner.Member, func(t *tx) {
 		t.exec(t.lockStore)
 		var teams int
 		t.err = t.query(`SELECT count(*), coalesce(min(team), '') FROM grantwire_members WHERE member = $1 AND $2 IN (team, '')`, member, name).Scan(&teams, &name)
@@ -73,6 +73,7 @@ func (s *Store) OpenSession(ctx context.Context, owner accounts.Person, name tea
 			id, name, member, tokenText(token), owner.Now.UnixMilli())
 		t.revoke(owner.Now, `session = $2`, id)
 	})
+	return name, err
 }
 
 // CloseSession implements [accounts.Store].

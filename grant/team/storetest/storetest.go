@@ -2,6 +2,7 @@
 package storetest
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -129,7 +130,9 @@ func (s session) host() accounts.Host {
 }
 
 func (s session) open(by team.Member, name team.Name) error {
-	return s.store.OpenSession(s.ctx, s.as(by), name, s.token, s.limits)
+	got, err := s.store.OpenSession(s.ctx, s.as(by), name, s.token, s.limits)
+	s.expect(err != nil || got == cmp.Or(name, "red"), "opened in team %q", got)
+	return err
 }
 
 func (s session) consent() team.Consent {
