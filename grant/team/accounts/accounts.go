@@ -38,8 +38,8 @@ type Config struct {
 	// Now is the clock. Nil means [time.Now].
 	Now func() time.Time
 
-	// Logger gets each change and each fault, and never a credential. Nil means
-	// [slog.Default].
+	// Logger gets each change, up to 60 failed requests a minute, and never a
+	// credential. Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -51,9 +51,9 @@ type Authenticator func(next MemberHandler) (http.Handler, error)
 type MemberHandler func(w http.ResponseWriter, r *http.Request, caller team.Member)
 
 // Signed authenticates people by signed requests. A member's id is
-// [team.MemberAt] their address.
+// [team.MemberAt] their address. It logs up to 60 refusals a minute.
 func Signed(config signedhttp.Config) Authenticator {
-	config.MaxBody = cmp.Or(config.MaxBody, maxBody)
+	config.MaxBody, config.Logger = cmp.Or(config.MaxBody, maxBody), sparing(config.Logger)
 	return func(next MemberHandler) (http.Handler, error) {
 		if config.Form != (signedhttp.Form{}) {
 			return nil, errors.New("accounts: a body-only signature would hold for any session")
@@ -71,6 +71,7 @@ type Service struct {
 	limits Limits
 	now    func() time.Time
 	log    *slog.Logger
+	faults *slog.Logger // of requests
 	routes *http.ServeMux
 }
 
@@ -82,7 +83,7 @@ func New(config Config) (*Service, error) {
 	}
 	l.Pending, l.Issued, l.Requests, l.Sessions = cmp.Or(l.Pending, 4), cmp.Or(l.Issued, 8), cmp.Or(l.Requests, 512), cmp.Or(l.Sessions, 4096)
 	l.PerMember = cmp.Or(l.PerMember, l.Requests-l.Requests/2)
-	s := &Service{store: config.Store, limits: l, now: config.Now, log: cmp.Or(config.Logger, slog.Default())}
+	s := &Service{store: config.Store, limits: l, now: config.Now, log: cmp.Or(config.Logger, slog.Default()), faults: sparing(config.Logger)}
 	if s.now == nil {
 		s.now = time.Now
 	}

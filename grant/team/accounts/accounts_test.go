@@ -119,3 +119,27 @@ func TestSignedCoversTheRoute(t *testing.T) {
 		t.Error("took the body-only form")
 	}
 }
+
+// A log that fills the disk would keep owners from withdrawing.
+func TestStrangersCannotFillTheLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		store, logger := teamtest.Open(t, teamtest.SQLite(t)), slog.New(slog.NewTextHandler(&log, nil))
+		service, err := accounts.New(accounts.Config{Store: store, Logger: logger, Authenticate: accounts.Signed(signedhttp.Config{
+			Verifier: envelope.Config{Audience: "a", Keys: store, Nonces: store}, Logger: logger,
+		})})
+		teamtest.Check(t, errors.Join(err, store.Close()))
+		for target, line := range map[string]string{"/api/cli/sessions/x/automation": "signed request refused", "/healthz": "request failed"} {
+			log.Reset()
+			for i := range 101 {
+				if i == 100 {
+					time.Sleep(time.Minute)
+				}
+				service.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("GET", target, nil))
+			}
+			if n := strings.Count(log.String(), line); n != 61 || !strings.HasSuffix(log.String(), " skipped=40\n") {
+				t.Errorf("%s: %d lines", target, n)
+			}
+		}
+	})
+}

@@ -144,7 +144,7 @@ func answer[Reply any](s *Service, w http.ResponseWriter, r *http.Request, reply
 	} else if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		status, failure = http.StatusRequestEntityTooLarge, teamapi.Failure{Code: string(team.ErrMalformed), Message: "the body is over 32 KiB"}
 	} else if !errors.Is(r.Context().Err(), context.Canceled) {
-		s.log.Error("request failed", "route", r.Pattern, "cause", err)
+		s.faults.Error("request failed", "route", r.Pattern, "cause", err)
 	}
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
