@@ -52,8 +52,8 @@ brings none back.`,
 		Example: `  grantshell permissions --mcp-team-access=true "$SESSION"`,
 	}, func(c sessionCall) error {
 		consent, err := c.setConsent(on)
-		if errors.Is(err, team.ErrUnavailable) && on != nil && !*on {
-			return fmt.Errorf("%w. Team access may still be on; \"grantwire mcp revoke-all\" and stopping the host need no service", err)
+		if on != nil && !*on && (errors.Is(err, team.ErrUnavailable) || errors.Is(err, team.ErrUnauthorized)) {
+			return fmt.Errorf("team access may still be on (\"grantwire mcp revoke-all\" and stopping the host need no service): %w", err)
 		}
 		if err != nil {
 			return err
@@ -107,7 +107,8 @@ func newTeamCommand() *cobra.Command {
 		}
 		request, err := c.client.Ask(c.Context(), c.session, version)
 		if errors.Is(err, team.ErrFull) {
-			return fmt.Errorf("%w: the session or the service has all the team requests that it takes", err)
+			return fmt.Errorf("%w: the session or the service has all the team requests that it takes; "+
+				"the owner can free the session's by turning team access off and on", err)
 		}
 		if err != nil {
 			return err

@@ -105,7 +105,13 @@ func TestHostJoinsOnceTheServiceIsUp(t *testing.T) {
 	if _, stderr, code := run(newPerson(t, "", 9).args(s, "host", "true")...); code != 1 || !strings.Contains(stderr, "is a member") {
 		t.Errorf("a stranger's host: exit %d, %q", code, stderr)
 	}
-	s.stop(os.Kill)
+	withdraw := newPerson(t, "", 1).args(s, "permissions", "--mcp-team-access=false", controlproto.NewSessionID().String())
+	for _, cause := range []string{"is a member", "unavailable"} {
+		if _, stderr, code := run(withdraw...); code != 1 || !strings.Contains(stderr, cause) || !strings.Contains(stderr, "may still be on") {
+			t.Errorf("a withdrawal that failed: exit %d, %q", code, stderr)
+		}
+		s.stop(os.Kill)
+	}
 	h := startRig(t, owner.args(s, "--json", "cat")...)
 	h.want(h.mint(controlproto.Observe), "shell_status", "{}", 200)
 	s.start()
