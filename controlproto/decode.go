@@ -32,6 +32,9 @@ func (d Decoder) Decode(data []byte) (Request, error) {
 	if n := len(line); n > 0 && line[n-1] == '\r' {
 		line = line[:n-1]
 	}
+	if grant, ok := usualGrant(line); ok {
+		return Request{verb: VerbGrant, grant: grant}, nil
+	}
 	var fields [5][]byte // as many as any verb has; n counts the rest too
 	n := 0
 	for start := 0; start <= len(line); n++ {

@@ -110,7 +110,7 @@ func readString(data []byte, i int) (end, next int, err error) {
 		return 0, 0, errAt(i, "want a string")
 	}
 	// Most strings are plain to the end, and need no copying.
-	for i++; i < len(data) && plain[data[i]]; {
+	for i++; i < len(data) && IsPlain(data[i]); {
 		i++
 	}
 	for end = i; ; {
@@ -135,8 +135,11 @@ func readString(data []byte, i int) (end, next int, err error) {
 	}
 }
 
+// IsPlain reports whether c is printable ASCII that a JSON string holds as it is.
+func IsPlain(c byte) bool { return plain[c] }
+
 var plain = func() (table [256]bool) {
-	for c := ' '; c < utf8.RuneSelf; c++ {
+	for c := ' '; c <= '~'; c++ {
 		table[c] = c != '"' && c != '\\'
 	}
 	return table
