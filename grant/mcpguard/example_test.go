@@ -16,8 +16,8 @@ import (
 // A server of one's own, whose grants "grantwire mcp" mints and revokes.
 func Example() {
 	server := mcp.NewServer(&mcp.Implementation{Name: "clock"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "now"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, string, error) {
-		return nil, time.Now().String(), nil
+	mcp.AddTool(server, &mcp.Tool{Name: "now"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: time.Now().String()}}}, nil, nil
 	})
 
 	book := grant.NewBook(grant.Config{})

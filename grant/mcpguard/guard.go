@@ -52,7 +52,7 @@ type Config struct {
 	AllowHost func(name string) bool
 
 	// Origins lists other sites whose pages may call, such as
-	// "https://app.example".
+	// "https://app.example". They also need a CORS handler in front of the guard.
 	Origins []string
 
 	// ResourceMetadata is a URL for WWW-Authenticate to name (RFC 9728).

@@ -47,7 +47,10 @@ func TestRequests(t *testing.T) {
 		"wrong bearer":       {ok, header("Authorization", "Bearer x"), 401, `error="invalid_token"`},
 		"two bearers":        {ok, header("Authorization", "Bearer "+bearer.Reveal(), "Bearer x"), 401, `error="invalid_token"`},
 		"lacks scope":        {call("input"), nil, 403, `error="insufficient_scope", scope="input"`},
-		"name given twice":   {message("tools/call", `{"name":"observe","name":"input"}`), nil, 403, `scope="input"`},
+		"name given twice":   {message("tools/call", `{"name":"observe","name":"input"}`), nil, 400, ""},
+		"arguments twice":    {message("tools/call", `{"name":"observe","arguments":{},"\u0061rguments":{}}`), nil, 400, ""},
+		"lone surrogate":     {message("tools/call", `{"name":"observe","arguments":{"a":"\ud800"}}`), nil, 400, ""},
+		"two messages":       {ok + call("input"), nil, 400, ""},
 		"foreign origin":     {ok, header("Origin", "https://other.example"), 403, ""},
 		"other local port":   {ok, header("Origin", "http://localhost:1"), 403, ""},
 		"null origin":        {ok, header("Origin", "null"), 403, ""},
@@ -104,6 +107,22 @@ func TestUndeclaredIsDenied(t *testing.T) {
 	}
 	if a := f.post(bearer, message("initialize", `{"protocolVersion":"2025-06-18"}`)); !a.has(`"capabilities":{"tools":{}}`) {
 		t.Errorf("initialize offers more than tools: %s", a.Body)
+	}
+}
+
+// The SDK's cursor spells the last tool of its page, declared or not.
+func TestPagesNameNoHiddenTool(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{})
+	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, &mcp.ServerOptions{PageSize: 1})
+	for _, name := range []string{"a-hidden", "b", "c-hidden", "d"} {
+		server.AddTool(&mcp.Tool{Name: name, InputSchema: map[string]string{"type": "object"}}, nil)
+	}
+	f.Handler = must(mcpguard.New(server, mcpguard.Config{Book: f.book, Tools: map[string]controlproto.Scope{"b": "observe", "d": "observe"}}))
+	bearer := f.mint(controlproto.Observe)
+	for _, body := range []string{message("tools/list", "{}"), `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`} {
+		if a := f.post(bearer, body); a.has("nextCursor") || a.has("hidden") || !a.has(`"name":"b"`) || !a.has(`"name":"d"`) {
+			t.Errorf("got %s", a.Body)
+		}
 	}
 }
 

@@ -6,17 +6,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
-	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/grantwire/grantwire/controlproto"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // patience is how long a client gets to send a body or take a response, and a
@@ -46,46 +40,6 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		g.refuse(w, refused)
 	}
 	g.log(r.Context(), x, refused)
-}
-
-func (g *guard) authenticate(x *exchange, r *http.Request) *refusal {
-	if !g.knowsHost(r) {
-		return badHost
-	}
-	own := "http://"
-	if r.TLS != nil {
-		own = "https://"
-	}
-	for _, origin := range r.Header["Origin"] {
-		if origin != own+r.Host && !slices.Contains(g.Origins, origin) {
-			return badOrigin
-		}
-	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return noBearer
-	}
-	bearer, err := controlproto.ParseBearer(strings.TrimLeft(token, " "))
-	if err != nil || len(r.Header["Authorization"]) > 1 {
-		return badBearer
-	}
-	if x.grant, err = g.Book.Check(bearer); err != nil {
-		return badBearer
-	}
-	return nil
-}
-
-// knowsHost stops DNS rebinding, where a page reaches this server under a name
-// of its own site.
-func (g *guard) knowsHost(r *http.Request) bool {
-	name := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-	if addr, err := netip.ParseAddr(name); err == nil {
-		local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-		if addr.IsLoopback() || addr == local.AddrPort().Addr().Unmap() {
-			return true
-		}
-	}
-	return name == "localhost" || g.AllowHost != nil && g.AllowHost(name)
 }
 
 // serve leaves in x a response that may be sent, or refuses.
@@ -129,7 +83,9 @@ func (g *guard) readBody(w http.ResponseWriter, r *http.Request) ([]byte, *refus
 	conn := http.NewResponseController(w)
 	_, _ = conn.SetReadDeadline(time.Time{}), conn.SetWriteDeadline(time.Time{})
 	// MCP has dropped batches, and one status cannot answer for several calls.
-	if !bytes.HasPrefix(bytes.TrimLeft(body, " \t\r\n"), []byte("{")) {
+	// The SDK takes the last of two keys, mends bad text and ignores what follows
+	// a message, so what ran could differ from what a client showed for approval.
+	if message := jsontext.Value(body); message.Kind() != '{' || !message.IsValid() {
 		return nil, notOne
 	}
 	return body, nil
@@ -153,36 +109,4 @@ func (h *heldResponse) send() {
 	h.w.WriteHeader(cmp.Or(h.status, http.StatusOK))
 	_, _ = h.body.WriteTo(h.w)                  // nobody is left to tell
 	_ = http.NewResponseController(h.w).Flush() // while a death can still cut it off
-}
-
-// log names a method or a tool only if it is declared: any other name is the
-// client's free text.
-func (g *guard) log(ctx context.Context, x *exchange, refused *refusal) {
-	level, outcome := slog.LevelWarn, x.outcome
-	switch {
-	case refused != nil:
-		outcome = refused.outcome
-	case outcome != "":
-	case x.response.status >= http.StatusBadRequest:
-		outcome = "bad-request"
-	default:
-		level, outcome = slog.LevelInfo, "allowed"
-	}
-	if !g.Logger.Enabled(ctx, level) {
-		return
-	}
-	attrs := []slog.Attr{slog.String("outcome", outcome)}
-	if x.grant != nil {
-		attrs = append(attrs, slog.String("grant", x.grant.String()))
-	}
-	if isOpen(x.method) || x.method == methodCallTool || g.Methods[x.method] != "" {
-		attrs = append(attrs, slog.String("method", x.method))
-	}
-	if x.tool != "" {
-		attrs = append(attrs, slog.String("tool", x.tool))
-	}
-	if refused != nil && refused.cause != nil {
-		attrs = append(attrs, slog.String("cause", refused.cause.Error()))
-	}
-	g.Logger.LogAttrs(ctx, level, "mcp request", attrs...)
 }

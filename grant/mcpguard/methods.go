@@ -3,24 +3,22 @@ package mcpguard
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"runtime/debug"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/grantwire/grantwire/controlproto"
 )
 
 const (
 	methodCallTool  = "tools/call"
+	methodListTools = "tools/list"
 	methodCancelled = "notifications/cancelled"
 	methodListen    = "subscriptions/listen" // a stream, which has no last check
 )
 
 func isOpen(method string) bool {
 	switch method {
-	case "initialize", "notifications/initialized", "server/discover", "ping", "tools/list", methodCancelled:
+	case "initialize", "notifications/initialized", "server/discover", "ping", methodListTools, methodCancelled:
 		return true
 	}
 	return false
@@ -52,7 +50,13 @@ func (g *guard) middleware(next mcp.MethodHandler) mcp.MethodHandler {
 				return nil, err
 			}
 		}
-		if result, err = next(workContext{x.work, ctx}, method, req); err != nil {
+		ctx = workContext{x.work, ctx}
+		if list, ok := req.(*mcp.ListToolsRequest); ok {
+			result, err = listAll(ctx, next, list)
+		} else {
+			result, err = next(ctx, method, req)
+		}
+		if err != nil {
 			return nil, err
 		}
 		return g.narrow(result, x.grant.Scopes()), nil
@@ -83,56 +87,4 @@ func (g *guard) authorize(x *exchange, method string, req mcp.Request) error {
 		return errRefused
 	}
 	return nil
-}
-
-// narrow shows a grant only what it may use, and keeps the result out of caches.
-func (g *guard) narrow(result mcp.Result, scopes controlproto.Scopes) mcp.Result {
-	result = uncached(result)
-	switch r := result.(type) {
-	case *mcp.ListToolsResult:
-		tools := []*mcp.Tool{}
-		for _, tool := range r.Tools {
-			if scopes.Has(g.Tools[tool.Name]) {
-				tools = append(tools, tool)
-			}
-		}
-		r.Tools = tools
-	case *mcp.InitializeResult:
-		r.Capabilities = g.capabilities(r.Capabilities, scopes)
-	case *mcp.DiscoverResult:
-		r.Capabilities = g.capabilities(r.Capabilities, scopes)
-	}
-	return result
-}
-
-// uncached returns a copy of a cacheable result, marked private and stale. It
-// uses reflection to cover the types that a later SDK adds.
-func uncached(result mcp.Result) mcp.Result {
-	if _, ok := result.(mcp.CacheableResult); !ok {
-		return result
-	}
-	clone := reflect.New(reflect.TypeOf(result).Elem())
-	clone.Elem().Set(reflect.ValueOf(result).Elem())
-	clone.Elem().FieldByName("Cacheable").Set(reflect.ValueOf(mcp.Cacheable{CacheScope: "private"}))
-	return clone.Interface().(mcp.Result)
-}
-
-// capabilities leaves out what the grant cannot use, and every promise of a
-// notification.
-func (g *guard) capabilities(all *mcp.ServerCapabilities, scopes controlproto.Scopes) *mcp.ServerCapabilities {
-	may := func(method string) bool { return scopes.Has(g.Methods[method]) }
-	shown := new(mcp.ServerCapabilities)
-	if all.Tools != nil {
-		shown.Tools = new(mcp.ToolCapabilities)
-	}
-	if all.Prompts != nil && (may("prompts/list") || may("prompts/get")) {
-		shown.Prompts = new(mcp.PromptCapabilities)
-	}
-	if all.Resources != nil && (may("resources/list") || may("resources/read")) {
-		shown.Resources = new(mcp.ResourceCapabilities)
-	}
-	if may("completion/complete") {
-		shown.Completions = all.Completions
-	}
-	return shown
 }

@@ -27,10 +27,13 @@ var (
 	}
 	noConsent = &refusal{status: http.StatusForbidden, outcome: "no-consent", message: "the session's owner does not allow this team grant"}
 	notPost   = &refusal{status: http.StatusMethodNotAllowed, outcome: "bad-request", message: "this server takes POST only"}
-	notOne    = &refusal{status: http.StatusBadRequest, outcome: "bad-request", message: "the body must be one JSON-RPC message, not a batch"}
-	cutBody   = &refusal{status: http.StatusRequestTimeout, outcome: "bad-request", message: "the body did not arrive whole and in time"}
-	tooLarge  = &refusal{status: http.StatusRequestEntityTooLarge, outcome: "too-large", message: "the body is too large"}
-	tooMany   = &refusal{status: http.StatusTooManyRequests, outcome: "too-many", message: "this grant has too many calls in flight"}
+	notOne    = &refusal{
+		status: http.StatusBadRequest, outcome: "bad-request",
+		message: "the body must be one JSON-RPC message, not a batch, in valid Unicode and with no key twice",
+	}
+	cutBody  = &refusal{status: http.StatusRequestTimeout, outcome: "bad-request", message: "the body did not arrive whole and in time"}
+	tooLarge = &refusal{status: http.StatusRequestEntityTooLarge, outcome: "too-large", message: "the body is too large"}
+	tooMany  = &refusal{status: http.StatusTooManyRequests, outcome: "too-many", message: "this grant has too many calls in flight"}
 )
 
 func lacksScope(scope controlproto.Scope) *refusal {
