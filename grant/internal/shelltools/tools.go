@@ -1,13 +1,11 @@
 // Package shelltools has the five MCP tools that show a terminal and type into
-// it. They rely on a guard for all authority.
+// it. They rely on a guard for all authority, and to refuse ambiguous JSON.
 package shelltools
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -69,13 +67,8 @@ type registry struct {
 func add[In, Out any](r registry, scope controlproto.Scope, run func(context.Context, In) (Out, error), tool *mcp.Tool) {
 	r.scopes[tool.Name] = scope
 	tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: scope == controlproto.ScopeObserve}
-	mcp.AddTool(r.server, tool, func(ctx context.Context, req *mcp.CallToolRequest, in In) (_ *mcp.CallToolResult, out Out, err error) {
-		// The SDK takes the last of two keys and mends bad text, so what was typed
-		// could differ from what a client showed for approval.
-		if raw := jsontext.Value(req.Params.Arguments); len(raw) > 0 && !raw.IsValid() {
-			return nil, out, errors.New("arguments: want UTF-8, with no key twice and no lone surrogate")
-		}
-		out, err = run(ctx, in)
+	mcp.AddTool(r.server, tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
+		out, err := run(ctx, in)
 		return nil, out, err
 	})
 }

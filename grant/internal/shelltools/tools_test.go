@@ -92,6 +92,8 @@ var argumentCases = []struct{ tool, args, want string }{
 	{"shell_output", `{"Cursor":4}`, ""},
 	{"shell_wait", `{"cursor":0,"pattern":"^one$"}`, `"text":"one"`},
 	{"shell_wait", `{"cursor":0,"pattern":"\\Qtw","timeout_ms":0}`, `"text":"one\ntw"`},
+	{"shell_wait", `{"cursor":4,"pattern":"\\Atw"}`, `"outcome":"matched"`},
+	{"shell_wait", `{"cursor":0,"pattern":"\\Atw"}`, `"outcome":"timeout"`},
 	{"shell_wait", `{"cursor":4}`, `"outcome":"output"`},
 	{"shell_wait", `{"pattern":"one","timeout_ms":9223372036854775807}`, `"outcome":"timeout"`},
 	{"shell_wait", `{"timeout_ms":-1}`, ""},
@@ -183,11 +185,26 @@ func TestWaitAcrossReads(t *testing.T) {
 	}
 }
 
+// Text that comes as the time runs out must be searched by this wait or the next.
+// Which timer fires first is random, hence the rounds.
+func TestTimeoutSkipsNoMatch(t *testing.T) {
+	for range 50 {
+		synctest.Test(t, func(t *testing.T) {
+			term := new(recorder)
+			time.AfterFunc(longestWait, func() { term.output.Append([]byte("done\n")) })
+			got, err := (&tools{terminal: term}).wait(t.Context(), waitArgs{Pattern: "done"})
+			if err != nil || got.Outcome != "matched" && got.Cursor != 0 {
+				t.Fatalf("got %+v, %v", got, err)
+			}
+		})
+	}
+}
+
 func TestSearchStopsWhenCancelled(t *testing.T) {
 	pattern, _ := compile("$")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, found := search(ctx, pattern, terminal.Span{Text: []byte("abc"), End: 3}, 0); found {
+	if _, found := pattern.search(ctx, terminal.Span{Text: []byte("abc"), End: 3}, 0); found {
 		t.Error("a cancelled search went on, or took its own end for the text's")
 	}
 }
