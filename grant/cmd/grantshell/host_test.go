@@ -246,8 +246,11 @@ func TestHostOnATerminal(t *testing.T) {
 		defer outer.Close()
 		defer inner.Close()
 		rigCheck(t, pty.Setsize(outer, &pty.Winsize{Cols: 100, Rows: 30}))
+		stty := exec.Command("stty", "erase", "^H")
+		stty.Stdin = inner
+		rigCheck(t, stty.Run())
 		before, _ := term.GetState(int(outer.Fd()))
-		cmd := selfCommand("host", "--socket", rigSocket(t), "sh", "-c", `stty size; until [ "$(stty size)" = "10 50" ]; do sleep 0.05; done; echo resized; read x; exit 3`)
+		cmd := selfCommand("host", "--socket", rigSocket(t), "sh", "-c", `stty -a; stty size; until [ "$(stty size)" = "10 50" ]; do sleep 0.05; done; echo resized; read x; exit 3`)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = inner, inner, inner
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 		rigCheck(t, cmd.Start())
@@ -255,6 +258,8 @@ func TestHostOnATerminal(t *testing.T) {
 
 		if banner := readUntil(t, outer, "30 100"); !strings.Contains(banner, "grantwire mcp grant") || !strings.Contains(banner, "/mcp") {
 			t.Errorf("no instructions in %q", banner)
+		} else if !strings.Contains(banner, "erase = ^H") {
+			t.Errorf("the command lacks the terminal's settings: %q", banner)
 		}
 		rigCheck(t, pty.Setsize(outer, &pty.Winsize{Cols: 50, Rows: 10}))
 		readUntil(t, outer, "resized\r\n")

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -78,17 +77,16 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 		return 0, err
 	}
 
-	var mirror io.Writer
-	var size controlproto.Size
+	var outer terminal.Outer
 	if config.Interactive {
 		saved, err := term.MakeRaw(syscall.Stdin)
 		if err != nil {
 			return 0, err
 		}
 		defer term.Restore(syscall.Stdin, saved) //nolint:errcheck // fails only if the terminal is gone
-		mirror, size = os.Stdout, ownSize()
+		outer = terminal.Outer{Mirror: os.Stdout, Size: ownSize(), Settings: saved}
 	}
-	t, err := terminal.Start(cmd, size, mirror)
+	t, err := terminal.Start(cmd, outer)
 	if err != nil {
 		return 0, fmt.Errorf("starting the command: %w", err)
 	}

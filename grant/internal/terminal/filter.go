@@ -16,6 +16,7 @@ type filter struct {
 	screen *screen
 	parser *ansi.Parser
 	held   []byte // the start of a character that a read cut
+	byC1   bool   // a C1 control began the sequence under way
 
 	text     []byte
 	midLine  bool
@@ -43,14 +44,21 @@ func (f *filter) write(p []byte) []byte {
 		switch state := f.parser.State(); {
 		case r == 'k' && state == parser.EscapeState: // the title string of screen and tmux
 			f.parser.Advance('_')
+		case r == '\n' && f.byC1:
+			// Text that was encoded twice opens such strings, and never closes them.
+			f.parser.Reset()
+			f.execute(ansi.CR) // the string took it
+			f.execute(ansi.LF)
 		case r < utf8.RuneSelf:
 			f.parser.Advance(byte(r)) //nolint:gosec // ASCII
 		case r < 0xa0: // C1, in its 7-bit spelling
 			f.parser.Advance(ansi.ESC)
-			f.parser.Advance(byte(r - 0x40)) //nolint:gosec // ASCII
+			f.parser.Advance(byte(r - 0x40))
+			f.byC1 = true
 		case state == parser.GroundState:
 			f.print(r)
 		}
+		f.byC1 = f.byC1 && r != ansi.ESC && f.parser.State() != parser.GroundState
 	}
 	f.held = append([]byte(nil), p...)
 	return f.text

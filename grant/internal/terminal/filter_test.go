@@ -39,6 +39,9 @@ var filterCases = []struct{ name, output, text, grid string }{
 	{"APC with text", "a\x1b_é hidden\x1b\\b", "ab", "ab"},
 	{"DCS", "a\x1bP1$qhidden\x1b\\b", "ab", "ab"},
 	{"C1", "a\u009d0;hidden\u009c\u009b31mb", "ab", "ab"},
+	{"quote encoded twice", "aâ\u0080\u009d.\r\nbâ\u0080\u0098.\r\nc", "aâ\nbâ\nc", "aâ\nbâ\nc"},
+	{"line break in a string", "\u009d\aa\x1b]52;c;aGlk\r\nZGVu\ab", "ab", "ab"},
+	{"marks after an erasure", "a\x1b[K" + strings.Repeat("\u0301", 40) + "9b", "a" + strings.Repeat("\u0301", 40) + "9b", "a\ufffd9b"},
 	{"unterminated", "a\x1b]0;hidden", "a", "a"},
 	{"cut character before a sequence", "\xe2\x1b]0;hidden\ab", "\ufffdb", "\ufffdb"},
 	{"wide and joined", "日本e\u0301", "日本e\u0301", "日本e\u0301"},
@@ -64,7 +67,7 @@ func FuzzFilter(f *testing.F) {
 		f.Fatal("no seeds")
 	}
 	for i, c := range filterCases {
-		f.Add(c.output, uint8(i)) //nolint:gosec // a few
+		f.Add(c.output, uint8(i))
 	}
 	f.Fuzz(func(t *testing.T, output string, readSize uint8) {
 		text, grid := render(output, len(output)+1)

@@ -8,12 +8,14 @@ import (
 	"os"
 	"os/exec"
 
+	"golang.org/x/term"
+
 	"github.com/grantwire/grantwire/controlproto"
 )
 
 // Start fails here, so nothing reaches the rest.
 
-func startOnPTY(*exec.Cmd, controlproto.Size) (ours, theirs *os.File, err error) {
+func startOnPTY(*exec.Cmd, controlproto.Size, *term.State) (ours, theirs *os.File, err error) {
 	return nil, nil, errors.ErrUnsupported
 }
 

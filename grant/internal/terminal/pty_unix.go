@@ -10,13 +10,14 @@ import (
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/grantwire/grantwire/controlproto"
 )
 
 // startOnPTY returns both ends. While we hold the program's end, reading goes on
 // even if the program closes its own and opens /dev/tty later.
-func startOnPTY(cmd *exec.Cmd, size controlproto.Size) (ours, theirs *os.File, err error) {
+func startOnPTY(cmd *exec.Cmd, size controlproto.Size, settings *term.State) (ours, theirs *os.File, err error) {
 	blocking, theirs, err := pty.Open()
 	if err != nil {
 		return nil, nil, err
@@ -29,6 +30,9 @@ func startOnPTY(cmd *exec.Cmd, size controlproto.Size) (ours, theirs *os.File, e
 	}
 	err = unix.SetNonblock(fd, true)
 	ours = os.NewFile(uintptr(fd), "terminal")
+	if settings != nil {
+		err = errors.Join(err, control(theirs, func(fd int) error { return term.Restore(fd, settings) }))
+	}
 	if err = errors.Join(err, setSize(ours, size)); err == nil {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs, theirs, theirs
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}

@@ -7,13 +7,14 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/term"
 
 	"github.com/grantwire/grantwire/controlproto"
 )
@@ -44,11 +45,18 @@ type Terminal struct {
 	done   chan struct{}
 }
 
-// Start runs cmd in a session of its own. A zero in size means 80 by 24. If
-// mirror is not nil it is a real terminal, and gets the output as it is.
-func Start(cmd *exec.Cmd, size controlproto.Size, mirror io.Writer) (*Terminal, error) {
-	size = fit(size, controlproto.Size{Cols: 80, Rows: 24})
-	pty, tty, err := startOnPTY(cmd, size)
+// Outer is the real terminal that a program's own stands in for. The zero Outer
+// is none.
+type Outer struct {
+	Mirror   io.Writer         // gets the output as it is
+	Size     controlproto.Size // a zero means 80 by 24
+	Settings *term.State       // such as the erase key
+}
+
+// Start runs cmd in a session of its own.
+func Start(cmd *exec.Cmd, outer Outer) (*Terminal, error) {
+	size := fit(outer.Size, controlproto.Size{Cols: 80, Rows: 24})
+	pty, tty, err := startOnPTY(cmd, size, outer.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +66,7 @@ func Start(cmd *exec.Cmd, size controlproto.Size, mirror io.Writer) (*Terminal, 
 	}
 	replies := make(chan []byte, 64)
 	t.screen = newScreen(size, func(reply []byte) {
-		if mirror == nil && !t.watched.Load() {
+		if outer.Mirror == nil && !t.watched.Load() {
 			select {
 			case replies <- reply:
 			default: // the program asks and does not listen
@@ -73,7 +81,7 @@ func Start(cmd *exec.Cmd, size controlproto.Size, mirror io.Writer) (*Terminal, 
 	chunks := make(chan []byte)
 	go func() {
 		defer tty.Close()
-		t.read(chunks, mirror)
+		t.read(chunks, outer.Mirror)
 	}()
 	go t.run(chunks)
 	go t.answer(replies)
@@ -123,32 +131,6 @@ func (t *Terminal) run(chunks <-chan []byte) {
 	}
 }
 
-// show drops a viewer that is gone or does not read.
-func (t *Terminal) show(p []byte) {
-	maps.DeleteFunc(t.viewers, func(conn net.Conn, drop context.CancelFunc) bool {
-		_ = conn.SetWriteDeadline(time.Now().Add(patience))
-		_, err := conn.Write(p)
-		if err != nil {
-			drop()
-		}
-		return err != nil
-	})
-	t.watched.Store(len(t.viewers) > 0)
-}
-
-func (t *Terminal) answer(replies <-chan []byte) {
-	for {
-		select {
-		case reply := <-replies:
-			ctx, cancel := context.WithTimeout(context.Background(), patience)
-			_ = t.Type(ctx, reply)
-			cancel()
-		case <-t.done:
-			return
-		}
-	}
-}
-
 // do runs job between two reads. It may still be running after an error.
 func (t *Terminal) do(ctx context.Context, job func()) error {
 	finished := make(chan struct{})
@@ -165,70 +147,6 @@ func (t *Terminal) do(ctx context.Context, job func()) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// Type writes p to the program's input, unmixed with any other writer's. After
-// an error any part of it may have gone in.
-func (t *Terminal) Type(ctx context.Context, p []byte) error {
-	select {
-	case t.typing <- struct{}{}:
-		defer func() { <-t.typing }()
-	case <-ctx.Done():
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if err := t.pty.SetWriteDeadline(time.Time{}); err != nil {
-		return err
-	}
-	cut := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		defer close(cut)
-		_ = t.pty.SetWriteDeadline(time.Unix(1, 0))
-	})
-	_, err := t.pty.Write(p)
-	if !stop() {
-		<-cut // or it could hit the next writer
-	}
-	return err
-}
-
-// TypeFrom types what r gives, until either fails or ctx ends.
-func (t *Terminal) TypeFrom(ctx context.Context, r io.Reader) {
-	for buf := make([]byte, 4096); ; {
-		if n, err := r.Read(buf); t.Type(ctx, buf[:n]) != nil || err != nil {
-			return
-		}
-	}
-}
-
-// Attach shows conn the screen and then the raw output, and types what it sends.
-// It returns when conn is gone, the program is done or ctx ends. The caller
-// then closes conn.
-func (t *Terminal) Attach(ctx context.Context, conn net.Conn) error {
-	ctx, drop := context.WithCancel(ctx)
-	defer drop()
-	err := t.do(ctx, func() {
-		_ = conn.SetWriteDeadline(time.Now().Add(patience))
-		_, _ = conn.Write(t.screen.snapshot().repaint()) // a failure shows again below
-		t.viewers[conn] = drop
-	})
-	if err != nil {
-		return err
-	}
-	go t.TypeFrom(ctx, conn)
-	// The end of its input does not say that a viewer has left. An empty write does.
-	for probe := time.Tick(time.Second); err == nil; {
-		select {
-		case <-probe:
-			err = t.do(ctx, func() { t.show(nil) })
-		case <-t.done:
-			return nil
-		case <-ctx.Done():
-			return nil
-		}
-	}
-	return nil
 }
 
 // Output returns the program's text.
