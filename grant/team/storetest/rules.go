@@ -182,6 +182,19 @@ var rules = []struct {
 		first.wantAuthorized(true, "when full")
 		s.withdraw()
 	}},
+	{"a last place goes to one racer", func(r *run, s session) {
+		in, by := []session{s, r.consenting(), r.consenting()}, []team.Member{mate, other, owner}
+		r.limits.Pending, r.limits.Issued = 99, 99
+		for round := range 20 {
+			r.limits.Requests, r.limits.Sessions = round+1, len(in)+round+1
+			won := r.race(3, func(store accounts.Store, i int) error { return in[i].unasked(by[i]).ask(store) }, team.ErrFull)
+			r.expect(won == 1, "%d requests took it", won)
+			won = r.race(2, func(store accounts.Store, _ int) error {
+				return errOf(store.OpenSession(r.ctx, r.unopened().as(owner), "", newToken(), r.limits))
+			}, team.ErrFull)
+			r.expect(won == 1, "%d sessions took it", won)
+		}
+	}},
 	{"nothing slips past a withdrawal or a removal", func(r *run, s session) {
 		for round := range 30 {
 			asked, reported := s.unasked(mate), s.pending(mate)

@@ -1,0 +1,127 @@
+package sqlstore_test
+
+import (
+	"database/sql"
+	"net/url"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
+	"github.com/grantwire/grantwire/grant/team/accounts"
+	"github.com/grantwire/grantwire/internal/pgtest"
+	"github.com/grantwire/grantwire/seal"
+)
+
+// A race shows a missing lock only by luck, so these tests hold each lock
+// themselves, and ask PostgreSQL who waits.
+
+const (
+	storeLock   = `SELECT pg_advisory_xact_lock(hashtext('grantwire_sessions'))`
+	sessionLock = `SELECT 1 FROM grantwire_sessions WHERE id LIKE 'on%' FOR UPDATE`
+)
+
+func hold(t *testing.T, raw *sql.DB, lock string) (release func()) {
+	tx, err := raw.BeginTx(t.Context(), nil)
+	check(t, err)
+	_, err = tx.Exec(lock)
+	check(t, err)
+	return func() { check(t, tx.Rollback()) }
+}
+
+// waiters returns once some call waits for a lock, or done is closed.
+func waiters(t *testing.T, raw *sql.DB, done <-chan struct{}) (n int) {
+	for {
+		check(t, raw.QueryRow(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`).Scan(&n))
+		if n > 0 {
+			return n
+		}
+		select {
+		case <-done:
+			return 0
+		case <-time.After(time.Millisecond):
+		}
+	}
+}
+
+func TestWritesTakeTheirLocks(t *testing.T) {
+	source := openDump(t, pgtest.URL)
+	ctx, store, raw, host := t.Context(), teamtest.Open(t, source), teamtest.Raw(t, source), dumpHost("on")
+	asMate, asOwner := accounts.Person{Session: host.Session, Member: mate, Now: dumpTime}, accounts.Person{Session: host.Session, Member: owner, Now: dumpTime}
+	key, err := seal.NewRequestKey(seal.V2)
+	check(t, err)
+	// A write must wait even if it then refuses: what it read could be old.
+	for _, write := range []struct {
+		name  string
+		locks []string
+		call  func()
+	}{
+		{"Ask", []string{storeLock, sessionLock}, func() { _ = store.Ask(ctx, asMate, "new", key.PublicKey(), dumpTime, accounts.Limits{}) }},
+		{"Fetch", []string{sessionLock}, func() { _, _ = store.Fetch(ctx, asMate, "issued") }},
+		{"Issue", []string{sessionLock}, func() { _ = store.Issue(ctx, host, "pending", controlproto.GrantID{}, dumpTime, seal.Delivery{}) }},
+		{"Acknowledge", []string{sessionLock}, func() { _ = store.Acknowledge(ctx, host, "revoked") }},
+		{"Allow", []string{sessionLock}, func() { _, _ = store.Allow(ctx, asOwner, 0) }},
+		{"OpenSession", []string{storeLock}, func() { _, _ = store.OpenSession(ctx, asOwner, "", host.Token, accounts.Limits{}) }},
+		{"AddMember", []string{storeLock}, func() { _ = store.AddMember(ctx, accounts.Membership{Team: "other", Member: mate}) }},
+		{"CloseVanished", []string{storeLock}, func() { _ = store.CloseVanished(ctx, time.Time{}, dumpTime) }},
+		{"Sweep", []string{storeLock}, func() { _ = store.Sweep(ctx, time.Time{}) }},
+		{"RemoveMember", []string{sessionLock, storeLock}, func() { _ = store.RemoveMember(ctx, "default", mate, dumpTime) }},
+	} {
+		for _, lock := range write.locks {
+			release, done := hold(t, raw, lock), make(chan struct{})
+			go func() { write.call(); close(done) }()
+			if waiters(t, raw, done) == 0 {
+				t.Errorf("%s did not wait for %s", write.name, lock)
+			}
+			release()
+			<-done
+		}
+	}
+}
+
+func TestAFloodHoldsOneConnection(t *testing.T) {
+	source := openDump(t, pgtest.URL)
+	store, raw := teamtest.Open(t, source), teamtest.Raw(t, source)
+	var flood sync.WaitGroup
+	defer flood.Wait()
+	defer hold(t, raw, sessionLock)()
+	for range 7 { // one short of the pool, so that a failure is not a hang
+		flood.Go(func() {
+			_, _ = store.Fetch(t.Context(), accounts.Person{Session: dumpHost("on").Session, Member: mate, Now: dumpTime}, "pending")
+		})
+	}
+	for range 10 {
+		if n := waiters(t, raw, nil); n != 1 {
+			t.Fatalf("one member has %d writes under way", n)
+		}
+		_, err := store.Withdraw(t.Context(), accounts.Person{Session: dumpHost("off").Session, Member: owner, Now: dumpTime})
+		check(t, err)
+	}
+}
+
+// A trigger sees the settings that a withdrawal commits under.
+func TestWritesAreDurableAndCannotIdle(t *testing.T) {
+	source := openDump(t, pgtest.URL)
+	raw := teamtest.Raw(t, source)
+	_, err := raw.Exec(`CREATE TABLE seen (sync TEXT, idle TEXT);
+		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			INSERT INTO seen VALUES (current_setting('synchronous_commit'), current_setting('idle_in_transaction_session_timeout'));
+			RETURN NULL; END $$;
+		CREATE TRIGGER note AFTER UPDATE ON grantwire_sessions EXECUTE FUNCTION note()`)
+	check(t, err)
+	for given, want := range map[string]string{"off": "on", "remote_apply": "remote_apply"} {
+		u, err := url.Parse(source)
+		check(t, err)
+		query := u.Query()
+		query.Set("synchronous_commit", given)
+		u.RawQuery = query.Encode()
+		_, err = teamtest.Open(t, u.String()).Withdraw(t.Context(), accounts.Person{Session: dumpHost("on").Session, Member: owner, Now: dumpTime})
+		check(t, err)
+		var sync, idle string
+		check(t, raw.QueryRow(`DELETE FROM seen RETURNING sync, idle`).Scan(&sync, &idle))
+		if sync != want || idle != "5s" {
+			t.Errorf("from %s: synchronous_commit is %s, and the idle limit %s", given, sync, idle)
+		}
+	}
+}
