@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/grantwire/grantwire/envelope"
@@ -79,7 +80,17 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r = r.WithContext(context.WithValue(r.Context(), senderKey{}, sender))
 	r.Body, r.ContentLength = io.NopCloser(&source.read), int64(source.read.Len())
 	r.TransferEncoding, r.Trailer, r.GetBody = nil, nil, nil // trailers are not signed
+	// Nor is a form that middleware in front took from the body before the check.
+	r.Form, r.PostForm, r.MultipartForm = nil, nil, nil
+	defer removeUploads(r)
 	h.next.ServeHTTP(w, r)
+}
+
+// removeUploads does for a copy of a request what net/http does for its own.
+func removeUploads(r *http.Request) {
+	if r.MultipartForm != nil {
+		_ = r.MultipartForm.RemoveAll()
+	}
 }
 
 func (h *handler) verify(r *http.Request, body io.Reader) (envelope.Sender, error) {
@@ -96,13 +107,29 @@ func (h *handler) verify(r *http.Request, body io.Reader) (envelope.Sender, erro
 		return envelope.Sender{}, err
 	}
 	signed := envelope.Signed{Envelope: pair[0], Signature: pair[1]}
-	return h.verifier.Verify(r.Context(), signed, io.MultiReader(bytes.NewReader(prefix), body))
+	sender, err := h.verifier.Verify(r.Context(), signed, io.MultiReader(bytes.NewReader(prefix), body))
+	return sender, h.explain(err, signed)
+}
+
+// explain adds what the verifier cannot know, since it sees no HTTP.
+func (h *handler) explain(cause error, signed envelope.Signed) error {
+	whole := !h.config.Form.bodyOnly
+	switch {
+	case errors.Is(cause, envelope.ErrWrongBody) && whole:
+		return fmt.Errorf("%w, or else the method, path, query, Content-Type or Content-Encoding is not", cause)
+	case errors.Is(cause, envelope.ErrWrongAudience) && strings.Contains(signed.Envelope, reservedSuffix) != whole:
+		return fmt.Errorf("%w; the client uses the other signedhttp.Form", cause)
+	}
+	return cause
 }
 
 func (h *handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
 	status, level := http.StatusUnauthorized, slog.LevelWarn
 	if errors.Is(cause, envelope.ErrUnavailable) {
-		status, level = http.StatusServiceUnavailable, slog.LevelError
+		status = http.StatusServiceUnavailable
+		if r.Context().Err() == nil || !errors.Is(cause, context.Canceled) { // any stranger can hang up
+			level = slog.LevelError
+		}
 	} else if _, ok := errors.AsType[*http.MaxBytesError](cause); ok {
 		status = http.StatusRequestEntityTooLarge
 	} else {

@@ -299,6 +299,28 @@ func TestUndecidedIs503(t *testing.T) {
 	}
 }
 
+// Else any stranger could raise the operator's alarm, by hanging up.
+func TestACallerWhoLeavesIsNoError(t *testing.T) {
+	for leaves, want := range map[bool]string{true: "level=WARN", false: "level=ERROR"} {
+		var log strings.Builder
+		ctx, leave := context.WithCancel(t.Context())
+		h := must(signedhttp.NewHandler(signedhttp.Config{
+			Verifier: envelope.Config{Audience: audience, Nonces: brokenStore{}, Keys: keysFunc(func() ([]envelope.PublicKey, error) {
+				if leaves {
+					leave()
+				}
+				return nil, context.Canceled
+			})},
+			Logger: slog.New(slog.NewTextHandler(&log, nil)),
+		}, http.NotFoundHandler()))
+		w := httptest.NewRecorder()
+		if h.ServeHTTP(w, sign(request("GET", "https://x", "")).WithContext(ctx)); w.Code != 503 || !strings.Contains(log.String(), want) {
+			t.Errorf("got %d, and logged %s, want %s", w.Code, &log, want)
+		}
+		leave()
+	}
+}
+
 func TestLogLine(t *testing.T) {
 	var log strings.Builder
 	h := must(signedhttp.NewHandler(signedhttp.Config{
@@ -335,5 +357,70 @@ func TestNewHandlerChecksItsConfig(t *testing.T) {
 	}
 	if _, ok := signedhttp.SenderFrom(t.Context()); ok {
 		t.Error("a plain context has a sender")
+	}
+}
+
+// Middleware in front can drain a body into the request's forms, and leave the
+// empty one that was signed.
+func TestFormsParsedInFrontAreDropped(t *testing.T) {
+	s := newService(signedhttp.Config{}, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.FormValue("q"), r.FormValue("role"), r.PostFormValue("role")) //nolint:gosec // no browser reads it
+		if r.MultipartForm != nil {
+			fmt.Fprint(w, len(r.MultipartForm.Value)) //nolint:gosec // the same
+		}
+	})
+	server := serve(t, 1, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.FormValue("csrf")
+		s.ServeHTTP(w, r)
+	}))
+	for kind, body := range map[string]string{"application/x-www-form-urlencoded": "role=admin", multipartType: multipartBody(`name="role"`)} {
+		req := request("POST", server.URL+"/?q=signed", body)
+		req.Header = sign(request("POST", req.URL.String(), "", "Content-Type", kind)).Header
+		if got := expect(t, server.Client(), req, 200); got != "signed" {
+			t.Errorf("%s: the handler saw %q", kind, got)
+		}
+	}
+}
+
+const multipartType = "multipart/form-data; boundary=b"
+
+func multipartBody(names string) string {
+	return "--b\r\nContent-Disposition: form-data; " + names + "\r\n\r\nadmin\r\n--b--\r\n"
+}
+
+// net/http removes the files of its own request only, and the handler gets a copy.
+func TestUploadedFilesAreRemoved(t *testing.T) {
+	var name string
+	s := newService(signedhttp.Config{}, func(_ http.ResponseWriter, r *http.Request) {
+		if err := r.ParseMultipartForm(0); err != nil { //nolint:gosec // the wrapper bounds it
+			t.Fatal(err)
+		}
+		file := must(r.MultipartForm.File["f"][0].Open())
+		defer file.Close()
+		name = file.(*os.File).Name()
+	})
+	s.ServeHTTP(httptest.NewRecorder(), sign(request("POST", "https://x", multipartBody(`name="f"; filename="f"`), "Content-Type", multipartType)))
+	if err := os.Remove(name); name == "" || !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("%q was left behind (%v)", name, err)
+	}
+}
+
+func TestCausesNameTheMistake(t *testing.T) {
+	var whole signedhttp.Form
+	for _, c := range []struct {
+		client, server signedhttp.Form
+		path, body     string
+		want           string
+	}{
+		{signedhttp.BodyOnly(), whole, "/", "", "Form"},
+		{whole, signedhttp.BodyOnly(), "/", "", "Form"},
+		{whole, whole, "/rewritten", "", "path"},
+		{signedhttp.BodyOnly(), signedhttp.BodyOnly(), "/", "changed", "the one that was signed."},
+	} {
+		s, req := newService(signedhttp.Config{Form: c.server}, nil), request("POST", "https://x"+c.path, c.body)
+		req.Header = must(signed(signer, c.client, request("POST", "https://x/", ""))).Header
+		if s.ServeHTTP(httptest.NewRecorder(), req); !strings.Contains(fmt.Sprint(s.cause(), "."), c.want) {
+			t.Errorf("%+v: %v", c, s.cause())
+		}
 	}
 }
