@@ -96,8 +96,11 @@ func (c *Client) ask(ctx context.Context, body []byte) (envelope.SignedVerdict, 
 		return envelope.SignedVerdict{}, err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return envelope.SignedVerdict{}, fmt.Errorf("status %d", resp.StatusCode)
+	switch resp.StatusCode {
+	case http.StatusOK:
+		return readMessage[envelope.SignedVerdict](nil, resp.Body)
+	case http.StatusTooManyRequests:
+		return envelope.SignedVerdict{}, errors.New("status 429: this client has used its allowance of calls a minute")
 	}
-	return readMessage[envelope.SignedVerdict](nil, resp.Body)
+	return envelope.SignedVerdict{}, fmt.Errorf("status %d", resp.StatusCode)
 }

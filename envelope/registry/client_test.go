@@ -107,6 +107,15 @@ func TestOnlyTheSignedVerdictCounts(t *testing.T) {
 	}
 }
 
+func TestASpentAllowanceIsNamed(t *testing.T) {
+	h, _ := newHandler(registry.Config{Issuer: issuer, PerMinute: 1})
+	client := dial(t, h)
+	must(client.Approve(t.Context(), fixed))
+	if _, err := client.Approve(t.Context(), fixed); !errors.Is(err, envelope.ErrUnavailable) || !strings.Contains(err.Error(), "allowance") {
+		t.Error(err)
+	}
+}
+
 func TestFaultyRegistries(t *testing.T) {
 	for name, h := range map[string]http.HandlerFunc{
 		"hangs up": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -94,7 +95,11 @@ func (h *handler) verify(w http.ResponseWriter, r *http.Request) {
 	_ = control.SetReadDeadline(time.Time{})
 	answer, err := h.judge(r, asked)
 	if err != nil {
-		h.log(r, slog.LevelError, err)
+		level := slog.LevelError
+		if r.Context().Err() != nil && errors.Is(err, context.Canceled) {
+			level = slog.LevelWarn // any stranger can hang up
+		}
+		h.log(r, level, err)
 		http.Error(w, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)
 		return
 	}

@@ -204,6 +204,21 @@ func TestUndecidedIs503(t *testing.T) {
 	}
 }
 
+// Else any stranger could raise the operator's alarm, by hanging up.
+func TestACallerWhoLeavesIsNoError(t *testing.T) {
+	h, log := newHandler(registry.Config{Issuer: withStanding(envelope.Standing{}, context.Canceled)})
+	gone, leave := context.WithCancel(t.Context())
+	leave()
+	for ctx, want := range map[context.Context]string{gone: "level=WARN", t.Context(): "level=ERROR"} {
+		log.Reset()
+		w := httptest.NewRecorder()
+		h.ServeHTTP(w, httptest.NewRequestWithContext(ctx, "POST", "/api/v1/verify", strings.NewReader(toJSON(sign(signer)))))
+		if w.Code != 503 || !strings.Contains(log.String(), want) {
+			t.Errorf("got %d, and logged %s, want %s", w.Code, log, want)
+		}
+	}
+}
+
 func TestSixtyAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h, log := newHandler(registry.Config{Issuer: issuer})
