@@ -31,12 +31,14 @@ var schema = []string{
 type dialect struct {
 	statements
 	objection string // selects what is wrong with the settings, or ''
+	exists    string // selects whether there is a table
 	writers   int    // at a time, in one process
 }
 
 var dialects = map[Dialect]*dialect{
 	PostgreSQL: {
 		statements: newStatements(replan, durable, `FOR UPDATE SKIP LOCKED`),
+		exists:     `SELECT to_regclass('grantwire_nonces') IS NOT NULL`,
 		writers:    16, // database/sql has no limit of its own, and the server has
 		objection: `SELECT CASE
 			WHEN current_setting('transaction_read_only') = 'on' THEN 'the connection is read-only; connect to the primary'
@@ -46,6 +48,7 @@ var dialects = map[Dialect]*dialect{
 	},
 	SQLite: {
 		statements: newStatements("", "", ""),
+		exists:     `SELECT count(*) > 0 FROM pragma_table_info('grantwire_nonces')`,
 		writers:    1,
 		// In DELETE mode a commit is the journal's removal, which only EXTRA syncs.
 		objection: `SELECT CASE
@@ -98,18 +101,20 @@ func (d *dialect) prepare(ctx context.Context, db *sql.DB) error {
 	if objection != "" {
 		return errors.New(objection)
 	}
-	// With the table in place, the database's user needs no right to make one.
-	if _, _, err := d.lookUp(ctx, db, "", ""); err == nil {
-		return nil
+	// A table that cannot be read is not a missing one: PostgreSQL could make a
+	// second, earlier on the search path, and so hide the history.
+	var exists bool
+	if err := db.QueryRowContext(ctx, d.exists).Scan(&exists); err != nil {
+		return err
 	}
-	failure := create(ctx, db)
-	if failure == nil {
-		return nil
+	var failure error
+	if !exists {
+		failure = create(ctx, db) // harmless if another process was first
 	}
 	if _, _, err := d.lookUp(ctx, db, "", ""); err != nil {
 		return errors.Join(err, failure)
 	}
-	return nil // another process was first
+	return nil
 }
 
 func create(ctx context.Context, db *sql.DB) error {

@@ -63,7 +63,7 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Store, error) {
 		err = d.prepare(ctx, db)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: preparing the nonce table: %w", envelope.ErrUnavailable, err)
+		return nil, fmt.Errorf("%w: preparing the nonce table as %s: %w", envelope.ErrUnavailable, config.Dialect, err)
 	}
 	return &Store{db: db, dialect: d, perSecond: cmp.Or(config.PerSecond, 2000), turns: make(chan struct{}, d.writers)}, nil
 }

@@ -286,3 +286,24 @@ func TestOpensVersion1(t *testing.T) {
 		spend(t, store, 3, -295, 0, nil)
 	})
 }
+
+// A new table would go in the first schema of the search path, and hide the
+// history in a later one.
+func TestPostgreSQLNeverHidesATable(t *testing.T) {
+	d := newDatabase(t, sqlnonce.PostgreSQL)
+	spend(t, must(d.open(t)), 1, 0, 0, nil)
+	must(d.connect(t).Exec(`CREATE SCHEMA own; DELETE FROM grantwire_nonces`))
+	_, err := withSetting(d, "search_path=own,public").open(t)
+	wantRefusal(t, err, "wait ten minutes")
+}
+
+func TestOpenNamesAWrongDialect(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		for other := range drivers {
+			if other != d.Dialect {
+				_, err := sqlnonce.Open(t.Context(), d.connect(t), sqlnonce.Config{Dialect: other})
+				wantRefusal(t, err, "as "+string(other))
+			}
+		}
+	})
+}
