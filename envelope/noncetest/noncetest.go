@@ -55,6 +55,7 @@ const (
 	rounds     = 40
 	ample      = 4000
 	scant      = 16
+	crowd      = 8 * scant
 	concurrent = 8
 )
 
@@ -94,6 +95,17 @@ var rules = []struct {
 			r.want(envelope.ErrReplay, claim{nonce: nonce, now: 300})
 		}
 		r.want(nil, claim{nonce: 1 << 20, time: 400, now: 400})
+	}},
+	{"a crowd of senders pushes no record out", scant, func(r *run) {
+		var held []claim
+		for node := range uint32(crowd) {
+			if c := (claim{node: node}); r.store.Spend(r.ctx, c.full()) == nil {
+				held = append(held, c)
+			} else {
+				r.want(envelope.ErrStoreFull, c)
+			}
+		}
+		r.want(envelope.ErrReplay, held...)
 	}},
 	{"a restart lets nothing through again", ample, func(r *run) {
 		r.want(nil, claim{nonce: 1}, claim{nonce: 2, time: 300})

@@ -48,6 +48,7 @@ func TestFaultyStoresAreCaught(t *testing.T) {
 		"a full store refuses, forgets nothing, and has room for others": {
 			"no limit": model(unbounded), "evicts": model(evicts), "one limit for all": model(sharedLimit),
 		},
+		"a crowd of senders pushes no record out": {"a cache with a share each": model(evictsInACrowd), "full and silent": model(dropsInACrowd)},
 		"a restart lets nothing through again": {
 			"no warm-up": memory(true), "loses records": model(restartLosesRecords), "loses the clock": model(restartLosesClock),
 		},
@@ -99,6 +100,8 @@ const (
 	unbounded
 	evicts
 	sharedLimit
+	evictsInACrowd
+	dropsInACrowd
 	restartLosesRecords
 	restartLosesClock
 	warmsUp
@@ -205,6 +208,17 @@ func (p process) Spend(ctx context.Context, c envelope.Claim) error {
 			delete(p.records, key{sender: k.sender})
 		}
 		return envelope.ErrStoreFull
+	}
+	if len(p.records) >= 4*p.room {
+		switch p.fault {
+		case evictsInACrowd:
+			for other := range p.records {
+				delete(p.records, other)
+				break
+			}
+		case dropsInACrowd:
+			return nil
+		}
 	}
 	p.records[k] = dated
 	return nil
