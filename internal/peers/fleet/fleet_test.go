@@ -20,10 +20,17 @@ import (
 )
 
 const (
-	requests  = 10_000
 	perSecond = 50 // so that the first is still fresh after the last
 	inFlight  = 8
 )
+
+// requests is how many each of the two long tests sends.
+func requests() int {
+	if testing.Short() {
+		return 1_000
+	}
+	return 10_000
+}
 
 func TestEachRequestIsAcceptedExactlyOnce(t *testing.T) {
 	fleet := newFleet(t, newDatabase(t, sqlnonce.PostgreSQL), 2)
@@ -33,8 +40,8 @@ func TestEachRequestIsAcceptedExactlyOnce(t *testing.T) {
 			t.Errorf("request %d got %d and %d", i, a, b)
 		}
 	})
-	if n := acceptedOnce(t, fleet); n != requests {
-		t.Errorf("%d of %d requests were accepted", n, requests)
+	if n := acceptedOnce(t, fleet); n != requests() {
+		t.Errorf("%d of %d requests were accepted", n, requests())
 	}
 }
 
@@ -64,12 +71,17 @@ func TestNoRequestIsAcceptedTwiceAcrossCrashes(t *testing.T) {
 		return 0
 	}
 
-	sent, due := make([]request, requests), make(chan struct{}, len(crashes))
+	sent := make([]request, requests())
+	due, killed := make(chan struct{}, len(crashes)), make(chan struct{}, len(crashes))
 	sending.Go(func() {
 		defer close(due)
 		inTurn(t, func(i int) {
-			if i > 0 && i%(requests/(len(crashes)+1)) == 0 {
+			if i > 0 && i%(requests()/(len(crashes)+1)) == 0 {
 				due <- struct{}{}
+				select { // the others go on, but this one is sure to meet the crash
+				case <-killed:
+				case <-ctx.Done():
+				}
 			}
 			sent[i] = sign(strconv.Itoa(i), "", i/perSecond)
 			toBoth(fleet, func(s *server) int { return insist(sent[i], s, sent[i].time) })
@@ -78,6 +90,7 @@ func TestNoRequestIsAcceptedTwiceAcrossCrashes(t *testing.T) {
 	for _, crash := range crashes {
 		<-due
 		crash.kill()
+		killed <- struct{}{}
 		for before := unanswered.Load(); unanswered.Load() == before; time.Sleep(time.Millisecond) {
 			if t.Failed() || ctx.Err() != nil {
 				t.Fatal("no request met the crash")
@@ -88,14 +101,14 @@ func TestNoRequestIsAcceptedTwiceAcrossCrashes(t *testing.T) {
 	sending.Wait()
 
 	inTurn(t, func(i int) {
-		if status := insist(sent[i], fleet[i%2], requests/perSecond); status != http.StatusUnauthorized {
+		if status := insist(sent[i], fleet[i%2], requests()/perSecond); status != http.StatusUnauthorized {
 			t.Errorf("request %d got %d when it was sent again", i, status)
 		}
 	})
 	// A crash can spend the nonce of a request in flight, and not run it.
 	n := acceptedOnce(t, fleet)
-	if t.Logf("%d requests were accepted; %d attempts met a crash", n, unanswered.Load()); n < requests-inFlight*len(crashes) {
-		t.Errorf("only %d of %d requests were accepted", n, requests)
+	if t.Logf("%d requests were accepted; %d attempts met a crash", n, unanswered.Load()); n < requests()-inFlight*len(crashes) {
+		t.Errorf("only %d of %d requests were accepted", n, requests())
 	}
 }
 
@@ -159,7 +172,7 @@ func inTurn(t *testing.T, do func(i int)) {
 	var group sync.WaitGroup
 	for range inFlight {
 		group.Go(func() {
-			for i := int(next.Add(1)) - 1; i < requests && !t.Failed(); i = int(next.Add(1)) - 1 {
+			for i := int(next.Add(1)) - 1; i < requests() && !t.Failed(); i = int(next.Add(1)) - 1 {
 				do(i)
 			}
 		})
