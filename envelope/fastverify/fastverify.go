@@ -34,8 +34,8 @@ const (
 
 // New returns an accelerator whose signers' tables, of 170 KiB each, take at
 // most maxMemory bytes. Another 1 MiB is fixed. It is safe for concurrent use,
-// and verifiers may share it. In FIPS 140 mode it leaves every check to
-// crypto/ed25519.
+// and verifiers may share it. In FIPS 140 mode, or without room for one table,
+// it leaves every check to crypto/ed25519.
 func New(maxMemory int) envelope.Accelerator {
 	if fips140.Enabled() || maxMemory < tableBytes {
 		return envelope.Accelerator{}
