@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -27,6 +28,8 @@ type service struct {
 	base  *url.URL
 	http  *http.Client
 	token func() controlproto.Bearer // nil for a person
+
+	timedOut *atomic.Bool // so the next call is its connection's last
 }
 
 func newService(base string, transport http.RoundTripper) (service, error) {
@@ -34,7 +37,7 @@ func newService(base string, transport http.RoundTripper) (service, error) {
 	if err != nil {
 		return service{}, fmt.Errorf("the account service: %w", err)
 	}
-	return service{base: u, http: weburl.Client(transport)}, nil
+	return service{base: u, http: weburl.Client(transport), timedOut: new(atomic.Bool)}, nil
 }
 
 func (s service) session(id controlproto.SessionID, route string) *url.URL {
@@ -53,6 +56,13 @@ func (s service) exchange(ctx context.Context, method string, to *url.URL, body 
 	if s.token != nil {
 		req.Header.Set("Authorization", "Bearer "+s.token().Reveal())
 	}
+	// HTTP/2 would keep using a connection that has gone silent, until TCP gives up.
+	req.Close = s.timedOut.Swap(false)
+	defer func() {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			s.timedOut.Store(true)
+		}
+	}()
 	resp, err := s.http.Do(req)
 	if err != nil {
 		return 0, nil, fmt.Errorf("%w: %s: %w", ErrUnavailable, s.base.Host, errors.Unwrap(err))

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -89,7 +91,7 @@ func TestLiveCheckTable(t *testing.T) {
 			t.Parallel()
 			service := httptest.NewServer(row.service)
 			defer service.Close()
-			transport := http.RoundTripper(service.Client().Transport)
+			transport := service.Client().Transport
 			if row.service == nil {
 				service.Close()
 			}
@@ -123,5 +125,47 @@ func TestPlainHTTPIsForLoopback(t *testing.T) {
 	})
 	if clientErr == nil || checkErr == nil {
 		t.Error(clientErr, checkErr)
+	}
+}
+
+// A deafConn loses all that it is sent once it is cut, as when a laptop changes
+// network.
+type deafConn struct {
+	net.Conn
+	cut *atomic.Bool
+}
+
+func (c deafConn) Write(p []byte) (int, error) {
+	if c.cut.Load() {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
+// HTTP/2 keeps a connection on which calls time out, until TCP gives up.
+func TestADeadConnectionIsDropped(t *testing.T) {
+	t.Parallel()
+	service := httptest.NewUnstartedServer(replies(200, yes))
+	service.EnableHTTP2 = true
+	service.StartTLS()
+	defer service.Close()
+	var latest atomic.Pointer[atomic.Bool]
+	transport := service.Client().Transport.(*http.Transport)
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		cut := new(atomic.Bool)
+		latest.Store(cut)
+		return deafConn{conn, cut}, err
+	}
+	check := liveCheck(service.URL, transport)
+	for range 2 {
+		for tries := 1; ; tries++ {
+			if yes, err := check.Authorized(t.Context(), someone, grantOf(0)); yes {
+				break
+			} else if tries == 6 {
+				t.Fatal(err)
+			}
+		}
+		latest.Load().Store(true)
 	}
 }
