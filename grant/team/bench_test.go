@@ -1,6 +1,7 @@
 package team_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -20,12 +21,11 @@ import (
 // check of a random one, and a request to a server that runs one bare query.
 func crowd(b *testing.B, source string, sessions int) (check, bare func()) {
 	r, raw := newRig(b, source, accounts.Limits{}), teamtest.Raw(b, source)
-	const tokenHash = "3c469e9d6c5875d37a43f353d4f88e61fcf812c66eee3457465a40b0da4153e0" // of "token"
 	must(raw.Exec(fmt.Sprintf(`INSERT INTO grantwire_members VALUES ('%[1]s', 'red', '');
 		WITH RECURSIVE n (i) AS (SELECT 1000000 UNION ALL SELECT i + 1 FROM n WHERE i < 999999 + %[2]d)
-		INSERT INTO grantwire_sessions SELECT '_________________________' || i, 'red', 'owner', '%[3]s', TRUE, 1, 1, NULL FROM n;
+		INSERT INTO grantwire_sessions SELECT '_________________________' || i, 'red', 'owner', '%[3]x', TRUE, 1, 1, NULL FROM n;
 		INSERT INTO grantwire_requests SELECT id, 'r', '%[1]s', 'key', 'issued', 9000000000000, NULL, FALSE, '%[4]s', TRUE, NULL FROM grantwire_sessions;
-		ANALYZE`, someone, sessions, tokenHash, grantOf(0))))
+		ANALYZE`, someone, sessions, sha256.Sum256([]byte("token")), grantOf(0))))
 	pick := func() string { return fmt.Sprint("_________________________", 1000000+rand.N(sessions)) } //nolint:gosec // no secret
 
 	query := must(raw.Prepare(`SELECT consent FROM grantwire_sessions WHERE id = $1`))

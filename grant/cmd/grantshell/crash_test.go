@@ -193,7 +193,7 @@ func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 	s.stop(os.Kill)
 	stored := slices.Concat(s.log.Bytes(), readTree(t, dir))
 	if server != nil {
-		dump, err := exec.Command("pg_dump", db).Output()
+		dump, err := exec.Command("pg_dump", db).Output() //nolint:gosec // the test's own server
 		rigCheck(t, err)
 		stored = append(stored, dump...)
 	}

@@ -104,7 +104,7 @@ func TestSQLiteFileIsPrivate(t *testing.T) {
 func TestBadSourcesAreExplained(t *testing.T) {
 	t.Chdir(t.TempDir())
 	check(t, os.WriteFile("notes", []byte(strings.Repeat("not a database\n", 99)), 0o600))
-	for source, want := range map[string]string{
+	for source, want := range map[string]string{ //nolint:gosec // passwords that must not show
 		"": "empty", ".": "is a directory", "no/folder.db": "no/folder.db", "notes": "not a database",
 		"mysql://u:hunter2@127.0.0.1/x": "postgres://", "postgres://u:hunter2%zz@127.0.0.1/x": "postgres://",
 		"postgres:/u:hunter2@127.0.0.1/x": "postgres://", "password=hunter2 oops": "postgres://",
