@@ -73,8 +73,11 @@ func (t Table) Answer(req Request) Answer {
 		return Answer{Unsupported: true}
 	}
 	var fault error
-	out := corpus.Values{}
-	err := op.Run(&Inputs{req.In, &fault}, out)
+	in, out := newInputs(req.In, &fault), corpus.Values{}
+	err := op.Run(in, out)
+	if !errors.Is(err, errors.ErrUnsupported) {
+		in.failUnasked()
+	}
 	switch {
 	case fault != nil:
 		return badRequest("malformed", fault.Error())

@@ -93,7 +93,7 @@ func readBack(decode runFunc, in, out corpus.Values) (corpus.Values, bool) {
 	merged, decoded := maps.Clone(in), corpus.Values{}
 	maps.Copy(merged, out)
 	var fault error
-	inputs := &Inputs{merged, &fault}
+	inputs := newInputs(merged, &fault)
 	if inputs.Fail(decode(inputs, decoded)); fault == nil {
 		return decoded, true
 	}

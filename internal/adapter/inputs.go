@@ -3,16 +3,35 @@ package adapter
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/grantwire/grantwire/internal/corpus"
 )
 
 // Inputs reads a request's inputs. One that is missing or unreadable comes back
 // as a zero value, and makes the answer a bad request whatever the operation
-// returns. So an operation reads all its inputs before it can refuse.
+// returns. So does one that the operation never asks for, which may be a
+// misspelt optional one. So an operation reads all its inputs before it can refuse.
 type Inputs struct {
 	values corpus.Values
 	fault  *error
+	asked  map[string]bool
+	inner  []*Inputs
+}
+
+func newInputs(values corpus.Values, fault *error) *Inputs {
+	return &Inputs{values: values, fault: fault, asked: map[string]bool{}}
+}
+
+func (in *Inputs) failUnasked() {
+	for _, name := range in.values.Names() {
+		if !in.asked[strings.TrimSuffix(name, "_hex")] {
+			in.Fail(fmt.Errorf("the operation has no input %s", name))
+		}
+	}
+	for _, inner := range in.inner {
+		inner.failUnasked()
+	}
 }
 
 // Fail makes the answer a bad request, unless err is nil.
@@ -27,6 +46,7 @@ func (in *Inputs) Has(name string) bool { return in.values.Has(name) }
 
 // Text returns the bytes of name or name_hex.
 func (in *Inputs) Text(name string) string {
+	in.asked[name] = true
 	text, err := in.values.Lookup(name)
 	in.Fail(err)
 	return text
@@ -59,12 +79,14 @@ func (in *Inputs) Strings(name string) []string { return get[[]string](in, name)
 func (in *Inputs) Objects(name string) []*Inputs {
 	var objects []*Inputs
 	for _, values := range get[[]corpus.Values](in, name) {
-		objects = append(objects, &Inputs{values, in.fault})
+		objects = append(objects, newInputs(values, in.fault))
 	}
+	in.inner = append(in.inner, objects...)
 	return objects
 }
 
 func get[T corpus.Value](in *Inputs, name string) T {
+	in.asked[name] = true
 	value, err := corpus.Get[T](in.values, name)
 	in.Fail(err)
 	return value

@@ -61,6 +61,7 @@ func runSteps(in *Inputs, out corpus.Values) error {
 	var results []string
 	for _, step := range in.Objects("steps") {
 		if err != nil {
+			in.Fail(err) // which says more than that the later steps went unread
 			break
 		}
 		switch now = step.Int("now"); step.Text("do") {

@@ -141,7 +141,11 @@ func Parse(name string, text []byte) ([]Case, error) {
 			continue
 		}
 		var c Case
-		if err := json.Unmarshal([]byte(line), &c); err != nil {
+		// A misspelt "tag" would quietly take the case out of a run by tag.
+		err := json.Unmarshal([]byte(line), &c, json.RejectUnknownMembers(true))
+		if unknown, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
+			return nil, fmt.Errorf("%s:%d: a case has no key %q", name, n, unknown.JSONPointer.LastToken())
+		} else if err != nil {
 			return nil, fmt.Errorf("%s:%d: want one case a line, as JSON in UTF-8: %w", name, n, err)
 		}
 		if err := c.Check(); err != nil {

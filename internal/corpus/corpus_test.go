@@ -43,6 +43,7 @@ func TestParseRefuses(t *testing.T) {
 		`{"id":"a","op":"o","in":{},"want":{},"reject":"c"}`,
 		`{"id":"a","op":"o","in":{},"want":null}`,
 		`{"id":"a","op":"o","in":{},"want":{},"tag":"urgent"}`,
+		`{"id":"a","op":"o","in":{},"want":{},"tags":"security"}`,
 		`{"id":"a","op":"o","in":{"x":"\ud800"},"want":{}}`,
 		"{\"id\":\"a\",\"op\":\"o\",\"in\":{\"x\":\"\xe9\"},\"want\":{}}",
 	} {

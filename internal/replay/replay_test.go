@@ -71,6 +71,9 @@ func TestSealIsJudgedByOpeningIt(t *testing.T) {
 	table := adapter.Core()
 	op := table.Operations["seal.seal"]
 	op.Run = func(in *adapter.Inputs, out corpus.Values) error { // drops the request from the binding
+		if in.Has("request") {
+			in.Text("request")
+		}
 		vault := corpus.Values{}
 		for _, name := range []string{"recipient", "session", "requester", "secret"} {
 			vault.SetText(name, in.Text(name))
