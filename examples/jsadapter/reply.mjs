@@ -71,6 +71,8 @@ function unixSeconds(text = "") {
 
 /** Returns the line for a reply. A list that is too long loses dead grants, oldest first. */
 export function encodeReply(verb, { grants = [], ...rest }) {
+  const error = utf8(rest.error ?? "");
+  if (error.length > 512) rest.error = new TextDecoder().decode(error.subarray(0, 512));
   const dead = grants.filter((grant) => !grant.live).sort((a, b) => a.created_at - b.created_at);
   for (;;) {
     const listed = grants.map((g) => ({ ...g, created_at: rfc3339(g.created_at), expires_at: rfc3339(g.expires_at) }));

@@ -33,6 +33,7 @@ export async function verifyVerdict(key, { verdict, signature, envelope }) {
 /** Every kind of failure gives the same no, so that the answer tells a forger nothing. */
 export async function issueVerdict(key, { senderKey, envelope, signature, now }) {
   need(envelope.length <= 8192, "too-large", "the envelope is too long");
+  need(now >= 0n, "malformed", "the clock is before 1970");
   let address = "000000000000";
   let valid = false;
   try {

@@ -7,13 +7,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/internal/corpus"
 	"github.com/grantwire/grantwire/internal/hook"
-	"github.com/grantwire/grantwire/internal/wire"
 )
 
 func parseAddress(in *Inputs, out corpus.Values) error {
@@ -27,11 +27,11 @@ func signEnvelope(in *Inputs, out corpus.Values) error {
 	key, keyErr := readSeed(in)
 	address, addressErr := envelope.ParseAddress(in.Text("address"))
 	audience, body := envelope.Audience(in.Text("audience")), in.Text("body")
-	seconds, timeOK := wire.ParseDigits(in.Text("time"))
+	seconds, timeErr := strconv.ParseInt(in.Text("time"), 10, 64) // the signer refuses a negative one
 	var nonce envelope.Nonce
 	raw, _ := hex.DecodeString(in.Text("nonce"))
 	copy(nonce[:], raw)
-	if !timeOK || fmt.Sprint(seconds) != in.Text("time") || nonce.String() != in.Text("nonce") {
+	if timeErr != nil || fmt.Sprint(seconds) != in.Text("time") || nonce.String() != in.Text("nonce") {
 		return fmt.Errorf("%w: time and nonce must be spelled as in an envelope", envelope.ErrMalformed)
 	}
 	signer, err := envelope.NewSigner(address, key)
