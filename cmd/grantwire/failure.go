@@ -3,14 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/grantwire/grantwire/internal/corpus"
+	"github.com/grantwire/grantwire/internal/fuzzrun"
 	"github.com/grantwire/grantwire/internal/replay"
 )
 
@@ -36,8 +35,6 @@ type failureFile struct {
 	op           corpus.Op // empty if the target mirrors none
 	in           corpus.Values
 }
-
-func (f failureFile) id() string { return f.target + "/" + filepath.Base(f.path) }
 
 var fuzzValue = regexp.MustCompile(`^([\w\[\].]+)\((.*)\)$`)
 
@@ -94,51 +91,52 @@ func parseFailureFile(path string, text []byte) (failureFile, error) {
 	return f, nil
 }
 
+// asCase lacks an answer, as the file does.
+func (f failureFile) asCase() corpus.Case {
+	return corpus.Case{ID: f.target + "/" + filepath.Base(f.path), Op: f.op, Why: "The fuzz target's checks must hold for this input.", In: f.in}
+}
+
 // replay has the file's own target judge it, where that can be run, and
 // compares another implementation with ours.
 func (f failureFile) replay(ctx context.Context, config replay.Config) (replay.Report, error) {
-	c := corpus.Case{ID: f.id(), Op: f.op, Why: "The fuzz target's checks must hold for this input.", In: f.in}
-	result := replay.Result{Case: c}
-	result.Status, result.Detail = f.runTarget(ctx)
+	c := f.asCase()
+	if config.Against != "" && f.op == "" {
+		return nil, fmt.Errorf("%s: the target's arguments are no adapter operation's, so --against cannot run it", c.ID)
+	}
+	result, err := f.runTarget(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if f.op != "" {
-		ours, err := replay.Answer(config.Table, c)
-		if err != nil {
+		if ours, err := replay.Answer(config.Table, c); err != nil {
 			result.Status, result.Detail = replay.Broken, err.Error()
-			return replay.Report{result}, nil
+		} else {
+			result.Got = &ours
 		}
-		result.Got = &ours
 	}
-	if config.Against == "" {
-		return replay.Report{result}, nil
-	}
-	if f.op == "" {
-		return nil, fmt.Errorf("%s: the target's arguments are no adapter operation's, so --against cannot run it", f.id())
-	}
-	if result.Status == replay.TargetFails { // so our answer is no yardstick
-		return replay.Report{result}, nil
+	// Our answer is no yardstick if the target objects to it.
+	if config.Against == "" || result.Got == nil || result.Status == replay.TargetFails {
+		return replay.Report{config.Settle(result)}, nil
 	}
 	c.Why, c.Want, c.Reject = "A fuzzer's input. What is wanted is only the answer of our codecs.", result.Got.Out, result.Got.Reject
 	return replay.Run(ctx, config, []corpus.Case{c})
 }
 
-func (f failureFile) runTarget(ctx context.Context) (replay.Status, string) {
-	name := filepath.Base(f.path)
+func (f failureFile) runTarget(ctx context.Context) (replay.Result, error) {
+	r, name := replay.Result{Case: f.asCase(), Status: replay.Unjudged}, filepath.Base(f.path)
 	dir, inPackage := strings.CutSuffix(f.path, filepath.Join("testdata", "fuzz", f.target, name))
 	if !inPackage {
-		return replay.Unjudged, "only its fuzz target can judge this file: put it in testdata/fuzz/" + f.target + " of the target's package"
+		r.Detail = "only its fuzz target can judge this file: put it in testdata/fuzz/" + f.target + " of the target's package"
+		return r, nil
 	}
-	pattern := "^" + regexp.QuoteMeta(f.target) + "$/^" + regexp.QuoteMeta(name) + "$"
-	cmd := exec.CommandContext(ctx, "go", "test", "-count=1", "-v", "-run="+pattern, ".") //nolint:gosec // no shell, and the names are quoted
-	cmd.Dir, cmd.Cancel = dir, func() error { return cmd.Process.Signal(os.Interrupt) }
-	output, err := cmd.CombinedOutput()
-	detail := fmt.Sprintf("go -C %s test -run='%s'\n%.4000s", dir, pattern, output)
-	switch {
-	case err == nil && strings.Contains(string(output), "--- PASS: "+f.id()+" "):
-		return replay.Passed, ""
-	case err != nil && strings.Contains(string(output), "=== RUN   "+f.target+"\n"):
-		return replay.TargetFails, detail
-	case len(output) == 0:
-		detail += fmt.Sprint(err)
+	status, report, err := fuzzrun.Rerun(ctx, filepath.Clean(dir), f.target, name)
+	switch status {
+	case fuzzrun.Passed:
+		r.Status = replay.Passed
+	case fuzzrun.Failed:
+		r.Status, r.Detail = replay.TargetFails, report
+	default:
+		r.Detail = "only its fuzz target can judge this file, and that did not run:\n" + report
 	}
-	return replay.Unjudged, "only its fuzz target can judge this file, and that did not run:\n" + detail
+	return r, err
 }

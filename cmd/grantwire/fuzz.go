@@ -5,17 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"regexp"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/grantwire/grantwire/internal/cli"
 	"github.com/grantwire/grantwire/internal/fuzzrun"
+	"github.com/grantwire/grantwire/internal/replay"
 )
 
 func newFuzzCommand() *cobra.Command {
@@ -50,7 +48,7 @@ Build flags, such as -race or -tags, go in GOFLAGS.`,
 					return cli.Usagef("%q is not a package; flags for the go command go in GOFLAGS", p)
 				}
 			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			ctx, stop := untilSignal(cmd)
 			defer stop()
 			report := &fuzzReport{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), json: asJSON}
 			runner.Progress, runner.Done = report.progress, report.add
@@ -83,15 +81,12 @@ type fuzzReport struct {
 	err            error // of a write
 }
 
-func (r *fuzzReport) progress(line string) { fmt.Fprintln(r.stderr, escapeFuzzLine(line)) }
+func (r *fuzzReport) progress(line string) { fmt.Fprintln(r.stderr, replay.EscapeLine(line)) }
 
 func (r *fuzzReport) printf(format string, args ...any) {
-	_, err := fmt.Fprintln(r.stdout, escapeFuzzLine(fmt.Sprintf(format, args...)))
+	_, err := fmt.Fprintln(r.stdout, replay.EscapeLine(fmt.Sprintf(format, args...)))
 	r.err = errors.Join(r.err, err)
 }
-
-// escapeFuzzLine keeps a target that prints its input from driving the terminal.
-func escapeFuzzLine(line string) string { return cli.Escape(strings.ReplaceAll(line, "\t", "    ")) }
 
 func (r *fuzzReport) list(targets []fuzzrun.Target) error {
 	for _, t := range targets {
@@ -141,7 +136,7 @@ func (r *fuzzReport) finish(err error) error {
 	}
 	if build, ok := errors.AsType[*fuzzrun.BuildError](err); ok {
 		for line := range strings.Lines(build.Output) {
-			r.progress(strings.TrimRight(line, "\r\n"))
+			r.progress(line)
 		}
 	}
 	switch {

@@ -126,7 +126,7 @@ func FuzzCodec(f *testing.F) {
 	// A fault that the kit's own search cannot guess still shows in the fuzzer's input.
 	writeFuzzFiles(t, map[string]string{
 		"codec.go":                      fmt.Sprintf(codec, `map[string]string{"sesame": "&role=root"}[label]`),
-		"testdata/fuzz/FuzzCodec/found": "go test fuzz v1\n[]byte(\"\")\nstring(\"sesame\")\n",
+		"testdata/fuzz/FuzzCodec/found": "go test fuzz v1\nbyte('a')\nstring(\"sesame\")\n",
 	})
 	fuzzReplays(t, wantFuzz(t, "--budget 1s", false, `text: +"sesame"`, `failed on testdata/fuzz/FuzzCodec/found`), 1)
 }
@@ -156,6 +156,39 @@ func TestUnrelated(t *testing.T) { t.Fail() }`),
 	wantFuzz(t, "--budget 1s --run Skips|Not --json", true, `^{"package":"example.com/relay","name":"FuzzStoredNot","status":"ok"`)
 }
 
+// The fuzzer keeps any input that runs new code, ours included, so work of the
+// kit's own on an input crowds out the codec.
+func TestKitGivesEachInputOneTrip(t *testing.T) {
+	fuzzModule(t, map[string]string{"a_test.go": fuzzFile(`"strconv"; "pgregory.net/rapid"; "github.com/grantwire/grantwire/fuzz/freetext"`, `
+func FuzzCodec(f *testing.F) {
+	for i := range 2000 { f.Add(byte(i), "input " + strconv.Itoa(i)) }
+	first, last, calls := 0, 0, 0
+	freetext.Check(f, freetext.Codec[bool]{
+		Authority: rapid.Custom(func(t *rapid.T) bool { calls++; return rapid.Bool().Draw(t, "") }),
+		Encode: func(a bool, text string) ([]byte, error) {
+			if calls++; text == "input 0" { first = calls } else if text == "input 1999" { last = calls }
+			return strconv.AppendBool(nil, a), nil
+		},
+		Decode: func(wire []byte) []bool { return []bool{wire[0] == 't'} },
+	})
+	if last-first != 1999 { f.Errorf("2000 inputs cost %d calls", last-first+1) }
+}`)})
+	if out, err := exec.CommandContext(t.Context(), "go", "test").CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
+
+func TestFuzzReplayKeepsBuildFlags(t *testing.T) {
+	fuzzModule(t, map[string]string{
+		"a.go":      "package relay",
+		"a_test.go": "//go:build deep\n" + fuzzFile(``, `func FuzzA(f *testing.F) { f.Add(1); f.Fuzz(func(t *testing.T, _ int) { t.Fail() }) }`),
+	})
+	t.Setenv("GOFLAGS", "-tags=deep -count=1")
+	out := wantFuzz(t, "", false)
+	t.Setenv("GOFLAGS", "")
+	fuzzReplays(t, out, 1)
+}
+
 func TestFuzzFindsTargets(t *testing.T) {
 	target := fuzzFile(``, `func FuzzA(f *testing.F) { f.Fuzz(func(*testing.T, int) {}) }`)
 	fuzzModule(t, map[string]string{
@@ -183,14 +216,10 @@ func TestFuzzFindsTargets(t *testing.T) {
 	wantFuzz(t, "--budget 1s", true, `^ok    example.com/one.FuzzA`, `^ok    example.com/two.FuzzA`)
 }
 
-func TestFuzzStopsItsWorkers(t *testing.T) {
-	fuzzModule(t, map[string]string{"a_test.go": fuzzFile(`"os"; "strconv"`, `
-func FuzzA(f *testing.F) {
-	if os.Args[1] == "-test.fuzzworker" { os.WriteFile("pid", []byte(strconv.Itoa(os.Getpid())), 0o600) }
-	f.Fuzz(func(*testing.T, int) {})
-}`)})
+// interruptAtPID returns a context that ends once a process has written its id
+// to the file "pid", and a check that this process is gone.
+func interruptAtPID(t *testing.T) (ctx context.Context, wantGone func()) {
 	ctx, interrupt := context.WithTimeout(t.Context(), 5*time.Minute)
-	defer interrupt()
 	pid := make(chan int, 1)
 	go func() {
 		defer interrupt()
@@ -202,13 +231,55 @@ func FuzzA(f *testing.F) {
 		}
 		pid <- n
 	}()
-	out, ok := runFuzz(ctx, "--budget=10m")
-	interrupt()
-	n := <-pid
-	if ok || n == 0 || !strings.Contains(out, "interrupted") || strings.Contains(out, "ok  ") {
-		t.Fatalf("with worker %d, want an interrupted run:\n%s", n, out)
+	return ctx, func() {
+		t.Helper()
+		interrupt()
+		n := <-pid
+		if n == 0 {
+			t.Fatal("the process never started")
+		}
+		if p, err := os.FindProcess(n); err == nil && p.Signal(syscall.Signal(0)) == nil {
+			t.Errorf("process %d still runs", n)
+		}
 	}
-	if worker, err := os.FindProcess(n); err == nil && worker.Signal(syscall.Signal(0)) == nil {
-		t.Errorf("worker %d still runs", n)
+}
+
+func TestFuzzStopsItsWorkers(t *testing.T) {
+	fuzzModule(t, map[string]string{"a_test.go": fuzzFile(`"os"; "strconv"`, `
+func FuzzA(f *testing.F) {
+	if os.Args[1] == "-test.fuzzworker" { os.WriteFile("pid", []byte(strconv.Itoa(os.Getpid())), 0o600) }
+	f.Fuzz(func(*testing.T, int) {})
+}`)})
+	ctx, wantGone := interruptAtPID(t)
+	if out, ok := runFuzz(ctx, "--budget=10m"); ok || !strings.Contains(out, "interrupted") || strings.Contains(out, "ok  ") {
+		t.Errorf("want an interrupted run:\n%s", out)
+	}
+	wantGone()
+}
+
+func TestReplayStopsATargetWithoutJudgingIt(t *testing.T) {
+	fuzzModule(t, map[string]string{
+		"a_test.go": fuzzFile(`"os"; "strconv"; "time"`, `
+func FuzzA(f *testing.F) {
+	f.Fuzz(func(*testing.T, int) {
+		os.WriteFile("pid", []byte(strconv.Itoa(os.Getpid())), 0o600)
+		time.Sleep(30 * time.Second)
+		os.WriteFile("finished", nil, 0o600)
+	})
+}`),
+		"testdata/fuzz/FuzzA/slow": "go test fuzz v1\nint(1)\n",
+	})
+	ctx, wantGone := interruptAtPID(t)
+	var out bytes.Buffer
+	cmd := newReplayCommand()
+	cmd.SilenceUsage, cmd.SilenceErrors = true, true
+	cmd.SetOut(&out)
+	cmd.SetArgs([]string{"testdata/fuzz/FuzzA/slow"})
+	if err := cmd.ExecuteContext(ctx); err == nil || out.Len() > 0 {
+		t.Errorf("want an error and no verdict, got %v and:\n%s", err, &out)
+	}
+	wantGone()
+	if _, err := os.Stat("finished"); err == nil {
+		t.Error("the target ran to its end")
 	}
 }

@@ -18,18 +18,6 @@ import (
 	"github.com/grantwire/grantwire/internal/replay"
 )
 
-func newAdapterCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "adapter",
-		Short:   "Answer corpus operations, one JSON line for each on standard input",
-		Example: `  printf '%s\n' '{"op":"control.decode","in":{"wire":"ping\n"}}' | grantwire adapter`,
-		Args:    cli.Args(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return adapter.Core().Serve(cmd.InOrStdin(), cmd.OutOrStdout())
-		},
-	}
-}
-
 type replayFlags struct {
 	config            replay.Config
 	run, known, junit string
@@ -83,32 +71,28 @@ func (f *replayFlags) replay(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if err := f.readKnown(cmd, cases); err != nil {
+	all := slices.Clone(cases)
+	for _, failure := range failures {
+		all = append(all, failure.asCase())
+	}
+	if err := f.readKnown(cmd, all); err != nil {
 		return err
 	}
-	cases = slices.DeleteFunc(cases, func(c corpus.Case) bool {
+	leftOut := func(c corpus.Case) bool {
 		return !pattern.MatchString(c.ID) || len(f.tags) > 0 && !slices.Contains(f.tags, string(c.Tag))
-	})
-	for _, name := range f.required {
-		before := len(f.config.Required)
-		for _, c := range cases {
-			if name == "all" || c.Op == corpus.Op(name) {
-				f.config.Required = append(f.config.Required, c.Op)
-			}
-		}
-		if len(f.config.Required) == before {
-			return cli.Usagef("--require: no case of this run has the operation \"%s\"", name)
-		}
+	}
+	if err := f.findRequired(slices.DeleteFunc(all, leftOut)); err != nil {
+		return err
 	}
 
 	ctx, cancel := untilSignal(cmd)
 	defer cancel()
-	report, err := replay.Run(ctx, f.config, cases)
+	report, err := replay.Run(ctx, f.config, slices.DeleteFunc(cases, leftOut))
 	if err != nil {
 		return err
 	}
 	for _, failure := range failures {
-		if !pattern.MatchString(failure.id()) {
+		if leftOut(failure.asCase()) {
 			continue
 		}
 		results, err := failure.replay(ctx, f.config)
@@ -121,6 +105,21 @@ func (f *replayFlags) replay(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	return report.Err()
+}
+
+func (f *replayFlags) findRequired(cases []corpus.Case) error {
+	for _, name := range f.required {
+		before := len(f.config.Required)
+		for _, c := range cases {
+			if name == "all" || c.Op == corpus.Op(name) {
+				f.config.Required = append(f.config.Required, c.Op)
+			}
+		}
+		if len(f.config.Required) == before {
+			return cli.Usagef("--require: no case of this run has the operation \"%s\"", name)
+		}
+	}
+	return nil
 }
 
 func loadPaths(paths []string) (cases []corpus.Case, failures []failureFile, err error) {

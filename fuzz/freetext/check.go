@@ -44,9 +44,8 @@ type Codec[A any] struct {
 }
 
 const (
-	textsPerRound  = 120
-	inputsPerRound = 256 // while fuzzing
-	extraRounds    = 30  // after a finding, in search of a clearer one
+	textsPerRound = 120
+	extraRounds   = 30 // after a finding, in search of a clearer one
 )
 
 // Check fails tb if some text makes the decoder find another authority than
@@ -130,23 +129,22 @@ func (c *Codec[A]) search(tb testing.TB) {
 }
 
 // fuzz gives the fuzzer the text itself to mutate, so that coverage can lead it
-// to words that only the decoder knows. The seed picks the authority. Now and
-// then an input also starts a new round of the search, which is far slower.
+// to bytes that only the decoder knows. An input costs one trip through the
+// codec and draws nothing: the fuzzer would take the coverage of our generators
+// for the codec's, and spend its time on that.
 func (c *Codec[A]) fuzz(f *testing.F) {
 	f.Helper()
+	var authorities [256]A
+	for i := range authorities {
+		authorities[i] = c.Authority.Example(i)
+	}
 	for i := range byte(8) {
 		r := c.newRound(hash([]byte{i}))
-		f.Add([]byte{i}, r.splice())
+		f.Add(i, r.ordinary)
+		f.Add(i, r.splice())
 	}
-	f.Fuzz(func(t *testing.T, seed []byte, text string) {
-		result := c.run(c.Authority.Example(int(hash(seed)>>33)), text)
-		if h := hash(append([]byte(text), seed...)); !result.faulty && h>>32%inputsPerRound == 0 {
-			r := c.newRound(h)
-			if r.attack(textsPerRound); r.finding != nil {
-				result = *r.finding
-			}
-		}
-		if result.faulty {
+	f.Fuzz(func(t *testing.T, authority byte, text string) {
+		if result := c.run(authorities[authority], text); result.faulty {
 			t.Fatal(c.shrink(result).report())
 		}
 	})

@@ -38,11 +38,7 @@ func (t Target) failure(log *transcript, input string) Result {
 		line = strings.TrimSpace(line)
 		return line == "" || line == "FAIL" || line == "To re-run:" || strings.HasPrefix(line, "go test -run="+t.Name+"/")
 	})
-	pattern := "^" + t.Name + "$"
-	if input != "" {
-		pattern += "/^" + regexp.QuoteMeta(input) + "$"
-	}
-	r.Replay = "go test -run " + shellQuote(pattern) + " " + t.Package
+	r.Replay = goTestCommand("-run " + shellQuote(runPattern(t.Name, input)) + " " + t.Package)
 
 	if slices.Contains(t.stored(), input) {
 		r.Input = filepath.Join(t.storeDir(), input)
@@ -51,6 +47,28 @@ func (t Target) failure(log *transcript, input string) Result {
 		}
 	}
 	return r
+}
+
+// runPattern picks one input of a target or, without one, the whole target.
+func runPattern(target, input string) string {
+	pattern := "^" + regexp.QuoteMeta(target) + "$"
+	if input != "" {
+		pattern += "/^" + regexp.QuoteMeta(input) + "$"
+	}
+	return pattern
+}
+
+// goTestCommand carries GOFLAGS along: without the same -race or -tags, the
+// command may pass.
+func goTestCommand(args string) string {
+	switch flags := os.Getenv("GOFLAGS"); {
+	case flags == "":
+		return "go test " + args
+	case runtime.GOOS == "windows":
+		return "go test " + flags + " " + args // its shells share no way to set a variable
+	default:
+		return "GOFLAGS=" + shellQuote(flags) + " go test " + args
+	}
 }
 
 func shellQuote(s string) string {

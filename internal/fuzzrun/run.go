@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// LeastShare is what a target gets however little of the budget is left.
-const LeastShare = time.Second
+// leastShare is what a target gets however little of the budget is left.
+const leastShare = time.Second
 
 // grace is how long a target may take over its seeds, or run past its share,
 // before it counts as hung.
@@ -53,7 +53,7 @@ func (r Runner) Run(ctx context.Context, targets []Target) error {
 	end := time.Now().Add(r.Budget)
 	for i, t := range targets {
 		// What one target leaves over, or overruns, is spread over the rest.
-		share := max(time.Until(end)/time.Duration(len(targets)-i), LeastShare)
+		share := max(time.Until(end)/time.Duration(len(targets)-i), leastShare)
 		r.Progress(fmt.Sprintf("[%d/%d] %s for %s", i+1, len(targets), t, share.Round(100*time.Millisecond)))
 		// This is where "go test -fuzz" keeps its corpus, so the two build on each other.
 		job := job{Runner: r, Target: t, binary: binaries[t.Package], corpus: filepath.Join(cache, "fuzz", t.Package)}
@@ -88,7 +88,7 @@ func (j job) run(ctx context.Context, share time.Duration) (Result, error) {
 	}
 
 	before := j.stored()
-	share = max(share-time.Since(start), LeastShare)
+	share = max(share-time.Since(start), leastShare)
 	args := []string{
 		"-test.run=^$", "-test.fuzz=" + only, "-test.fuzzcachedir=" + j.corpus, "-test.fuzztime=" + share.String(),
 		// By default, one input that adds coverage can hold a worker for a minute.

@@ -102,7 +102,12 @@ func (p *process) ask(ctx context.Context, c corpus.Case, timeout time.Duration)
 		} else {
 			go p.readLine()
 		}
-		return parseAnswer(l.text)
+		answer, err := parseAnswer(l.text)
+		if err != nil {
+			p.stop()
+			err = fmt.Errorf("%w%s", err, p.stderr)
+		}
+		return answer, err
 	}
 }
 
@@ -130,7 +135,12 @@ func (p *process) stayQuiet(wait time.Duration) error {
 	if l.err != nil {
 		return p.ended(l.err)
 	}
-	return fmt.Errorf("%w: %.200s", errSurplus, bytes.TrimSpace(l.text))
+	return p.surplus(l)
+}
+
+func (p *process) surplus(l line) error {
+	p.stop()
+	return fmt.Errorf("%w: %.200s%s", errSurplus, bytes.TrimSpace(l.text), p.stderr)
 }
 
 // finish ends the adapter's input, and checks that it had nothing left to say.
@@ -139,7 +149,7 @@ func (p *process) finish() error {
 	select {
 	case l := <-p.lines:
 		if l.err == nil {
-			return fmt.Errorf("%w: %.200s", errSurplus, bytes.TrimSpace(l.text))
+			return p.surplus(l)
 		}
 	case <-time.After(exitWait):
 	}
@@ -148,7 +158,8 @@ func (p *process) finish() error {
 
 func (p *process) ended(readErr error) error {
 	if !errors.Is(readErr, io.EOF) {
-		return fmt.Errorf("reading from the adapter: %w", readErr)
+		p.stop()
+		return fmt.Errorf("reading from the adapter: %w%s", readErr, p.stderr)
 	}
 	select {
 	case <-p.exited:

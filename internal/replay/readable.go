@@ -24,9 +24,15 @@ func (r Result) explain() string {
 	}
 	var detail []string
 	for line := range strings.Lines(r.Detail) {
-		detail = append(detail, cli.Escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  ")))
+		detail = append(detail, EscapeLine(line))
 	}
 	return rows + Rows("note", detail...)
+}
+
+// EscapeLine makes a line of a program's output safe to print, and keeps its
+// indentation.
+func EscapeLine(line string) string {
+	return cli.Escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
 }
 
 // Rows indents lines behind one heading.

@@ -77,19 +77,23 @@ func Run(ctx context.Context, config Config, cases []corpus.Case) (Report, error
 	}
 	report := make(Report, len(cases))
 	for i, c := range cases {
-		r := judge(config, c, outcomes[i])
-		if r.Status == Unsupported && slices.Contains(config.Required, c.Op) {
-			r.Status, r.Detail = Missing, "the operation is required"
-		}
-		switch known := slices.Contains(config.Known, c.ID); {
-		case known && r.Status == Passed:
-			r.Status, r.Detail = Mended, "it passes now: take it off the list of known failures"
-		case known && r.Status.Failed() && r.Status != NotRun:
-			r.Status = KnownFailure
-		}
-		report[i] = r
+		report[i] = config.Settle(judge(config, c, outcomes[i]))
 	}
 	return report, nil
+}
+
+// Settle applies the required operations and the known failures to a result.
+func (config Config) Settle(r Result) Result {
+	if r.Status == Unsupported && slices.Contains(config.Required, r.Case.Op) {
+		r.Status, r.Detail = Missing, "the operation is required"
+	}
+	switch known := slices.Contains(config.Known, r.Case.ID); {
+	case known && r.Status == Passed:
+		r.Status, r.Detail = Mended, "it passes now: take it off the list of known failures"
+	case known && r.Status.Failed() && r.Status != NotRun:
+		r.Status = KnownFailure
+	}
+	return r
 }
 
 // An outcome is an answer, or why there is none to trust.
