@@ -162,6 +162,9 @@ func TestIDs(t *testing.T) {
 		}
 		seen[id] = true
 	}
+	if a, b := cp.NewBearer().Reveal(), cp.NewBearer().Reveal(); a == b || len(a) < 50 || must(cp.ParseBearer(a)).Reveal() != a {
+		t.Errorf("bad bearers %s and %s", a, b)
+	}
 	session, grant := cp.NewSessionID(), cp.NewGrantID()
 	must(cp.ParseGrantID(grant.String()))
 	if got := must(json.Marshal([]any{session, grant})); string(got) != fmt.Sprintf("[%q,%q]", session, grant) {

@@ -1,6 +1,7 @@
 package controlproto
 
 import (
+	"crypto/rand"
 	"fmt"
 
 	"github.com/grantwire/grantwire/internal/wire"
@@ -44,6 +45,10 @@ func (Password) String() string { return "[password]" }
 // A Bearer is the credential of a grant. It stays hidden from fmt, slog and
 // JSON. The zero value is invalid.
 type Bearer struct{ bearer hidden }
+
+// NewBearer returns a random bearer. Its prefix lets a scanner find one that has
+// leaked.
+func NewBearer() Bearer { return Bearer{hide("gw_" + rand.Text() + rand.Text())} }
 
 // ParseBearer takes 1 to 8192 visible ASCII characters, so that a bearer is
 // safe in a header and on a terminal.

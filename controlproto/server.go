@@ -29,8 +29,8 @@ func (v Verb) hostTime() time.Duration {
 
 // Grants is a host's record of its grants.
 type Grants interface {
-	// Mint makes a grant. If the bearer does not reach the client, the server
-	// passes the id to Revoke.
+	// Mint makes a grant; a TTL of zero asks for your default. If the bearer does
+	// not reach the client, the server passes the id to Revoke.
 	Mint(ctx context.Context, grant Grant) (GrantID, Bearer, error)
 	List(ctx context.Context) ([]GrantInfo, error)
 	Revoke(ctx context.Context, id GrantID) error

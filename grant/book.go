@@ -2,7 +2,6 @@ package grant
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -90,10 +89,7 @@ func (b *Book) mint(ctx context.Context, g *Grant, ttl controlproto.TTL) (none c
 	if err != nil {
 		return none, err
 	}
-	bearer, err := controlproto.ParseBearer("gw_" + rand.Text() + rand.Text())
-	if err != nil {
-		return none, err
-	}
+	bearer := controlproto.NewBearer()
 
 	now := b.lock()
 	defer b.mu.Unlock()

@@ -1,16 +1,35 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/grantwire/grantwire/internal/doctest"
 )
 
 func TestEveryFaultStillApplies(t *testing.T) {
 	t.Chdir("../..")
 	if changes, err := planted(); err != nil || len(changes) < 25 {
 		t.Fatalf("got %d faults, want at least 25: %v", len(changes), err)
+	}
+}
+
+func TestThreatModelHasEveryPromise(t *testing.T) {
+	t.Chdir("../..")
+	if _, err := promises(); err != nil {
+		t.Error(err)
+	}
+	_, page, _ := strings.Cut(doctest.Read(t, "docs/threat-model.md"), "## Promises")
+	for _, p := range promised {
+		if row := fmt.Sprintf("| %s | `%s` | `%s` `%s` |", p.name, p.file, p.test.pkg, p.test.tests); !strings.Contains(page, row) {
+			t.Errorf("the page lacks the row %s", row)
+		}
+	}
+	if rows := strings.Count(page, "` |\n"); rows != len(promised) {
+		t.Errorf("the page has %d promises, and %d are tried", rows, len(promised))
 	}
 }
 

@@ -1,10 +1,11 @@
-// Faults measures the tests. It plants realistic faults, and then mechanical
-// mutants, one at a time, and reports which of them the tests notice. Changes
-// reach the compiler as overlays, so the tree is never edited. From the root:
+// Faults measures the tests. It plants realistic faults, takes out the code
+// behind each promise of the threat model, and makes mechanical mutants, one at a
+// time, and reports which of them the tests notice. Changes reach the compiler as
+// overlays, so the tree is never edited. From the root:
 //
-//	go run ./internal/faults [-run REGEXP] [planted|mutants]
+//	go run ./internal/faults [-run REGEXP] [planted|promises|mutants]
 //
-// It fails if a planted fault is missed, or under 95% of the mutants die.
+// It fails if a fault or a broken promise is missed, or under 95% of the mutants die.
 package main
 
 import (
@@ -23,13 +24,15 @@ func main() {
 	var err error
 	switch part := flag.Arg(0); {
 	case part == "":
-		err = errors.Join(measure("planted", planted, only, 100), measure("mutants", mutants, only, 95))
+		err = errors.Join(measure("planted", planted, only, 100), measure("promises", promises, only, 100), measure("mutants", mutants, only, 95))
 	case part == "planted" && flag.NArg() == 1:
 		err = measure(part, planted, only, 100)
+	case part == "promises" && flag.NArg() == 1:
+		err = measure(part, promises, only, 100)
 	case part == "mutants" && flag.NArg() == 1:
 		err = measure(part, mutants, only, 95)
 	default:
-		err = errors.New("usage: go run ./internal/faults [-run REGEXP] [planted|mutants]")
+		err = errors.New("usage: go run ./internal/faults [-run REGEXP] [planted|promises|mutants]")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

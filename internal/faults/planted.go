@@ -11,22 +11,30 @@ import (
 type fault struct{ name, file, old, new string }
 
 // Only the properties may catch a fault. They read nothing from the corpus.
-var properties = []suite{{"fuzz", "^Test"}}
+var properties = suite{"fuzz", "^Test"}
 
 func planted() ([]change, error) {
 	var changes []change
 	for _, f := range faults {
-		text, err := os.ReadFile(f.file)
+		c, err := f.plant(properties)
 		if err != nil {
-			return nil, fmt.Errorf("%w; run this from the module's root", err)
+			return nil, err
 		}
-		if n := strings.Count(string(text), f.old); n != 1 {
-			return nil, fmt.Errorf("the fault %q: %s has %q %d times, not once; restate it in internal/faults/planted.go", f.name, f.file, f.old, n)
-		}
-		at := strings.Index(string(text), f.old)
-		changes = append(changes, change{f.name, f.file, string(text), at, at + len(f.old), f.new, properties})
+		changes = append(changes, c)
 	}
 	return changes, nil
+}
+
+func (f fault) plant(test suite) (change, error) {
+	text, err := os.ReadFile(f.file)
+	if err != nil {
+		return change{}, fmt.Errorf("%w; run this from the module's root", err)
+	}
+	if n := strings.Count(string(text), f.old); n != 1 {
+		return change{}, fmt.Errorf("the fault %q: %s has %q %d times, not once; restate it in internal/faults", f.name, f.file, f.old, n)
+	}
+	at := strings.Index(string(text), f.old)
+	return change{f.name, f.file, string(text), at, at + len(f.old), f.new, []suite{test}}, nil
 }
 
 var faults = []fault{

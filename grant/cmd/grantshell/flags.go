@@ -15,6 +15,7 @@ import (
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/internal/cli"
+	"github.com/grantwire/grantwire/internal/corpus"
 	"github.com/grantwire/grantwire/internal/weburl"
 	"github.com/grantwire/grantwire/keyfile"
 )
@@ -132,9 +133,28 @@ func (f *listenFlags) check() (address string, _ *tls.Certificate, _ error) {
 	if f.loopback = addr.IP.IsLoopback(); f.tlsCert == "" {
 		return addr.String(), nil, nil // a name could resolve differently next time
 	}
-	certificate, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
+	chain, chainErr := readPEM("--tls-cert", f.tlsCert)
+	key, keyErr := readPEM("--tls-key", f.tlsKey)
+	if err := cmp.Or(chainErr, keyErr); err != nil {
+		return "", nil, err
+	}
+	certificate, err := tls.X509KeyPair(chain, key)
 	if err != nil {
 		return "", nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
 	return f.address, &certificate, nil
+}
+
+// readPEM leaves the path out of its error, as it may be the key itself.
+func readPEM(flag, path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: want the path of a PEM file: %w", flag, errors.Unwrap(err))
+	}
+	defer file.Close()
+	text, err := corpus.ReadText(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return text, nil
 }

@@ -337,9 +337,10 @@ func TestHostOverTLSWithLog(t *testing.T) {
 	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
 	rigCheck(t, err)
 	both, log := filepath.Join(t.TempDir(), "pem"), filepath.Join(t.TempDir(), "log")
-	rigCheck(t, os.WriteFile(both, append(
+	rigCheck(t, os.WriteFile(both, slices.Concat(
+		[]byte("\ufeff"), // as some editors save it
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), 0o600))
 
 	h := startRig(t, "--tls-cert", both, "--tls-key", both, "--log", log, "--allow-input", "cat")
 	if h.web = donor.Client(); !strings.HasPrefix(h.MCPURL, "https://127.0.0.1:") {
@@ -359,7 +360,7 @@ func TestHostOutlastsSilentConnections(t *testing.T) {
 	h := startRig(t, "cat")
 	bearer := h.mint(controlproto.Observe)
 	var last net.Conn
-	for range 300 {
+	for range 1100 {
 		conn, err := net.Dial("tcp", strings.Split(h.MCPURL, "/")[2])
 		rigCheck(t, err)
 		defer conn.Close()

@@ -70,6 +70,9 @@ func (s *Store) open(ctx context.Context, source string) (err error) {
 	return err
 }
 
+// String keeps fmt from following the store's pointers to a password.
+func (s *Store) String() string { return "[" + string(s.dialect.nonces) + " store]" }
+
 // Close waits for the calls under way.
 func (s *Store) Close() error {
 	if s.reads == nil {
