@@ -52,7 +52,7 @@ var promised = []promise{
 	{fault{"An envelope holds for one body", "envelope/verifier.go",
 		`hash != e.BodyHash`, `hash == (Hash{})`}, suite{"fuzz", "TestEnvelopeVerify"}},
 	{fault{"A stale envelope is refused, however slow its body", "envelope/verifier.go",
-		`checkFresh(e.Time, now, c.PastSkew, c.FutureSkew)`, `checkFresh(now, now, 0, 0)`}, suite{"fuzz", "TestEnvelopeVerify"}},
+		`checkFresh(e.Time, now, c.PastSkew, c.FutureSkew)`, `checkFresh(now, now, 0, 0)`}, suite{"envelope", "TestTimeSpentOnTheBodyCounts"}},
 	{fault{"An envelope is accepted once, across restarts", "envelope/dirstore.go",
 		`return d.log.append(claim)`, `return nil`}, suite{"envelope", "TestDirStoreRemembersAcrossRestartsAndRewrites"}},
 	{fault{"A memory store refuses what it cannot rule out", "envelope/store.go",

@@ -51,7 +51,7 @@ func init() {
 }
 
 func usageOf(t *testing.T, p *os.Process) (u usage) {
-	conn, err := net.Dial("unix", filepath.Join(os.Getenv("GRANTWIRE_TEST_USAGE"), strconv.Itoa(p.Pid)))
+	conn, err := net.Dial("unix", filepath.Join(os.Getenv("GRANTWIRE_TEST_USAGE"), strconv.Itoa(p.Pid))) //nolint:gosec // our own child's socket
 	rigCheck(t, err)
 	defer conn.Close()
 	_, err = fmt.Fscan(conn, &u.goroutines, &u.descriptors, &u.heapKiB)

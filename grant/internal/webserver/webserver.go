@@ -2,9 +2,11 @@
 package webserver
 
 import (
+	"bytes"
 	"container/list"
 	"context"
 	"crypto/tls"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -51,9 +53,18 @@ func New(handler http.Handler, logger *slog.Logger) *http.Server {
 		MaxHeaderBytes:    16 << 10,
 		ConnContext:       withConn,
 		ConnState:         idle.track,
-		// Anyone can cause these, with a bad handshake.
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelInfo),
+		ErrorLog:          log.New(serverLog{logger}, "", 0),
 	}
+}
+
+// serverLog leaves out bad handshakes, with which anyone could fill a log.
+type serverLog struct{ logger *slog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	if !bytes.HasPrefix(line, []byte("http: TLS handshake error")) {
+		l.logger.Error("HTTP server", "cause", string(bytes.TrimSpace(line)))
+	}
+	return len(line), nil
 }
 
 // ShutDown gives the requests under way this long to finish.

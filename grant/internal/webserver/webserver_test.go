@@ -6,7 +6,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 	"time"
 )
@@ -52,5 +54,21 @@ func TestStrangersGiveWay(t *testing.T) {
 	}
 	if close(release); <-honest != nil {
 		t.Error("a request under way was cut off")
+	}
+}
+
+func TestOnlyOurOwnFaultsAreLogged(t *testing.T) {
+	var log strings.Builder
+	server := httptest.NewUnstartedServer(nil)
+	server.Config = New(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("ours") }), slog.New(slog.NewTextHandler(&log, nil)))
+	server.StartTLS()
+	for _, client := range []*http.Client{http.DefaultClient, server.Client()} { // the first does not trust it
+		if resp, err := client.Get(server.URL); err == nil {
+			resp.Body.Close()
+			t.Error("a request was served")
+		}
+	}
+	if server.Close(); strings.Count(log.String(), "\n") != 1 || !strings.Contains(log.String(), "ours") {
+		t.Error(log.String())
 	}
 }
