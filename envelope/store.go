@@ -51,7 +51,8 @@ type MemoryConfig struct {
 // history, so it answers [ErrUnavailable] to every envelope that an earlier
 // process could have accepted: those dated up to its start plus the future
 // skew. That is five minutes, unless [Config.FutureSkew] is cut. When you cut
-// it, the earlier process's value is the one that counts for one restart.
+// it, the earlier process's value is the one that counts for one restart. A clock
+// that is set back across a restart defeats this; a [DirStore] keeps its own.
 type MemoryStore struct {
 	ledger *ledger
 	start  UnixTime

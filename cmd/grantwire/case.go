@@ -72,7 +72,7 @@ shows the input and what they answer now.`,
 	flags.StringVar(&c.Why, "why", "", "the `rule` behind the answer")
 	flags.StringVar((*string)(&c.Reject), "reject", "", "the input must be refused with this `class`")
 	flags.StringVar(&want, "want", "", "the input must be accepted with these outputs, as a `JSON` object")
-	flags.StringVar((*string)(&c.Tag), "tag", string(corpus.Security), "what is at stake: security, strictness or spelling")
+	flags.StringVar((*string)(&c.Tag), "tag", "", "what is at stake: security, strictness or spelling")
 	flags.StringVar(&c.ID, "id", "", "the case's `id` (default OPERATION/fuzz-FILE)")
 	return cmd
 }

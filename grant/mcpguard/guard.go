@@ -22,6 +22,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/internal/sparing"
 )
 
 // A LiveCheck says whether a team grant may be used at this moment. No is
@@ -66,13 +67,14 @@ type Config struct {
 	MaxCalls int
 
 	// Logger gets a record of each request: refusals at Warn, the rest at Info.
-	// Nil logs nothing.
+	// Of those that have no grant it gets 60 a minute. Nil logs nothing.
 	Logger *slog.Logger
 }
 
 type guard struct {
 	Config
-	sdk http.Handler
+	sdk       http.Handler
+	strangers *slog.Logger
 
 	mu      sync.Mutex
 	flights map[*grant.Grant][]*exchange
@@ -91,7 +93,7 @@ func New(server *mcp.Server, config Config) (http.Handler, error) {
 	config.MaxCalls = cmp.Or(config.MaxCalls, 64)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 
-	g := &guard{Config: config, flights: map[*grant.Grant][]*exchange{}}
+	g := &guard{Config: config, strangers: sparing.Logger(config.Logger), flights: map[*grant.Grant][]*exchange{}}
 	server.AddReceivingMiddleware(g.middleware)
 	g.sdk = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		Stateless:                  true,

@@ -297,6 +297,12 @@ func TestSlowClients(t *testing.T) {
 func TestLog(t *testing.T) {
 	var log bytes.Buffer
 	f := newFixture(t, mcpguard.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	for range 100 { // strangers get few lines, and use up nobody else's
+		f.post(controlproto.NewBearer(), call("observe"))
+	}
+	if n := strings.Count(log.String(), "outcome=bad-bearer"); n != 60 {
+		t.Errorf("strangers got %d lines", n)
+	}
 	bearer := f.mint(controlproto.Observe)
 	for _, body := range []string{call("observe"), call("input"), call(secret), message(secret, "{}")} {
 		f.post(bearer, body)

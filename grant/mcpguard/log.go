@@ -22,9 +22,9 @@ func (g *guard) log(ctx context.Context, x *exchange, refused *refusal) {
 	if !g.Logger.Enabled(ctx, level) {
 		return
 	}
-	attrs := []slog.Attr{slog.String("outcome", outcome)}
+	logger, attrs := g.strangers, []slog.Attr{slog.String("outcome", outcome)}
 	if x.grant != nil {
-		attrs = append(attrs, slog.String("grant", x.grant.String()))
+		logger, attrs = g.Logger, append(attrs, slog.String("grant", x.grant.String()))
 	}
 	if isOpen(x.method) || x.method == methodCallTool || g.Methods[x.method] != "" {
 		attrs = append(attrs, slog.String("method", x.method))
@@ -35,5 +35,5 @@ func (g *guard) log(ctx context.Context, x *exchange, refused *refusal) {
 	if refused != nil && refused.cause != nil {
 		attrs = append(attrs, slog.String("cause", refused.cause.Error()))
 	}
-	g.Logger.LogAttrs(ctx, level, "mcp request", attrs...)
+	logger.LogAttrs(ctx, level, "mcp request", attrs...)
 }

@@ -38,8 +38,8 @@ func newAccountsCommand() *cobra.Command {
 It logs to standard error, and answers GET /healthz. Give PostgreSQL's password
 in ~/.pgpass or PGPASSWORD, not on the command line.`,
 		Example: `  grantshell accounts --db team.db --listen 127.0.0.1:8470
-  grantshell accounts --db postgres://grantwire@db/grantwire --listen :8470 \
-    --behind-tls-proxy --audience accounts.example.com`,
+  grantshell accounts --db 'postgres://grantwire@db/grantwire?sslmode=verify-full' \
+    --listen :8470 --behind-tls-proxy --audience accounts.example.com`,
 		Args: cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}

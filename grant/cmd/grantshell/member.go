@@ -105,6 +105,15 @@ func removeMember(c memberCall, _ []string) error {
 		if errors.Is(err, team.ErrNotMember) {
 			return fmt.Errorf("%s is not in team %s; see \"member list --all-teams\"", c.Member, c.Team)
 		}
+		if err != nil {
+			return err
+		}
+		members, err := store.Members(ctx)
+		for _, m := range members {
+			if m.Member == c.Member {
+				c.PrintErrf("grantshell: %s is still in team %s\n", m.Member, cli.Escape(string(m.Team)))
+			}
+		}
 		return err
 	})
 }

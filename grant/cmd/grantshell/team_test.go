@@ -140,6 +140,8 @@ func TestTeamCommands(t *testing.T) {
 		{"member remove --db DB 1:0001.0000.0002", 1, "not in team default"},
 		{"member remove --db DB --team ops 1:0001.0000.0002", 0, ""},
 		{"member list --db DB --team ops --json", 0, "[]\n"},
+		{"member add --db DB --team ops 000100000001 KEY1", 0, ""},
+		{"member remove --db DB 000100000001", 0, "still in team ops"},
 		{"member list --db NOWHERE", 1, "no such file"},
 		{"member add --db NOWHERE 1.2.3.4 KEY1", 2, "ADDRESS"},
 		{"member add --db NOWHERE --team a/b 000100000002 KEY1", 2, "--team"},

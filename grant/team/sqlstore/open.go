@@ -22,6 +22,7 @@ import (
 
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
 	"github.com/grantwire/grantwire/internal/osfile"
+	"github.com/grantwire/grantwire/internal/weburl"
 )
 
 const connections = 8 // for reads, and as many for PostgreSQL's writes
@@ -39,6 +40,9 @@ func (s *Store) openPostgreSQL(ctx context.Context, source string) error {
 	config, err := pgx.ParseConfig(source)
 	if err != nil { // it may quote the password
 		return errors.New("want a path, or a URL like postgres://user@host:5432/name?sslmode=verify-full")
+	}
+	if mayFallBack(&config.Config) {
+		return errors.New("off loopback, set sslmode: verify-full, or disable on a network that you trust")
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
@@ -58,6 +62,19 @@ func (s *Store) openPostgreSQL(ctx context.Context, source string) error {
 	}
 	s.reads, s.writes = pool(stdlib.OpenDB(*config), connections), pool(stdlib.OpenDB(*config), connections)
 	return s.migrate(ctx)
+}
+
+// mayFallBack spots pgx's default, which tries TLS and then goes without. Whoever
+// is on that network could answer the live check.
+func mayFallBack(config *pgconn.Config) bool {
+	last := &pgconn.FallbackConfig{Host: config.Host, TLSConfig: config.TLSConfig}
+	for _, next := range config.Fallbacks {
+		if next.Host == last.Host && (next.TLSConfig == nil) != (last.TLSConfig == nil) && !weburl.IsLoopback(next.Host) {
+			return true
+		}
+		last = next
+	}
+	return false
 }
 
 func (s *Store) openSQLite(ctx context.Context, path string) error {

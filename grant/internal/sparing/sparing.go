@@ -1,4 +1,6 @@
-package accounts
+// Package sparing limits the log lines that anyone can cause: a log that fills the
+// disk would keep owners from withdrawing.
+package sparing
 
 import (
 	"cmp"
@@ -10,14 +12,13 @@ import (
 
 const linesAMinute = 60
 
-// sparing returns a logger for what anyone can cause: a log that fills the disk
-// would keep owners from withdrawing. Each line counts those skipped before it.
-func sparing(logger *slog.Logger) *slog.Logger {
-	return slog.New(&sparingHandler{Handler: cmp.Or(logger, slog.Default()).Handler()})
+// Logger passes on 60 lines a minute. Each counts those skipped before it.
+func Logger(logger *slog.Logger) *slog.Logger {
+	return slog.New(&handler{Handler: cmp.Or(logger, slog.Default()).Handler()})
 }
 
 // Its users never call With, which would shed the limit.
-type sparingHandler struct {
+type handler struct {
 	slog.Handler
 
 	mu               sync.Mutex
@@ -25,7 +26,7 @@ type sparingHandler struct {
 	written, skipped int
 }
 
-func (h *sparingHandler) Handle(ctx context.Context, line slog.Record) error {
+func (h *handler) Handle(ctx context.Context, line slog.Record) error {
 	skipped, ok := h.admit(line.Time)
 	if !ok {
 		return nil
@@ -37,7 +38,7 @@ func (h *sparingHandler) Handle(ctx context.Context, line slog.Record) error {
 	return h.Handler.Handle(ctx, line)
 }
 
-func (h *sparingHandler) admit(now time.Time) (skipped int, ok bool) {
+func (h *handler) admit(now time.Time) (skipped int, ok bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if now.Sub(h.since) >= time.Minute {
