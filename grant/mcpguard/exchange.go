@@ -32,8 +32,28 @@ type exchange struct {
 	// Under guard.mu.
 	id      jsonrpc.ID
 	calling bool // a handler runs
-	sending bool // the last check has passed
+	phase   phase
+	hurried bool // this phase has its deadline
 }
+
+type phase uint8
+
+const (
+	reading phase = iota
+	working
+	sending // the last check has passed
+	refusing
+)
+
+func (g *guard) enter(x *exchange, next phase) (last phase) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	last, x.phase, x.hurried = x.phase, next, false
+	return last
+}
+
+// conn may have no deadlines, if the writer is wrapped; its server's then apply.
+func (x *exchange) conn() *http.ResponseController { return http.NewResponseController(x.response.w) }
 
 type exchangeKey struct{}
 
@@ -58,12 +78,42 @@ func (g *guard) admit(x *exchange) *refusal {
 	if len(flights)-spareRequests >= g.MaxCalls {
 		return tooMany
 	}
-	if under := x.grant; !known {
-		context.AfterFunc(under.Context(), func() { g.abort(under) })
+	if !known {
+		go g.watch(x.grant)
 	}
 	x.work, x.cancel = context.WithCancel(x.request)
 	g.flights[x.grant] = append(flights, x)
 	return nil
+}
+
+// watch looks after a grant's exchanges until it dies.
+func (g *guard) watch(under *grant.Grant) {
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-tick:
+			g.hurry(under, time.Now().Add(patience-time.Second))
+		case <-under.Context().Done():
+			g.abort(under)
+			return
+		}
+	}
+}
+
+// hurry sets a deadline for each client that is being waited on. Few ever are,
+// and two timers on every request were a quarter of the guard's cost.
+func (g *guard) hurry(under *grant.Grant, deadline time.Time) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, x := range g.flights[under] {
+		switch {
+		case x.hurried:
+		case x.phase == reading:
+			_ = x.conn().SetReadDeadline(deadline)
+		case x.phase == sending:
+			_ = x.conn().SetWriteDeadline(deadline)
+		}
+		x.hurried = true
+	}
 }
 
 // abort stops a dead grant's work. It also cuts off a response that is on its
@@ -72,8 +122,11 @@ func (g *guard) abort(dead *grant.Grant) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, x := range g.flights[dead] {
-		if x.cancel(); x.sending {
-			_ = http.NewResponseController(x.response.w).SetWriteDeadline(time.Unix(1, 0))
+		switch x.cancel(); x.phase {
+		case reading:
+			_ = x.conn().SetReadDeadline(time.Now().Add(time.Second)) // nobody is left to hurry it
+		case sending:
+			_ = x.conn().SetWriteDeadline(time.Unix(1, 0))
 		}
 	}
 	delete(g.flights, dead)
@@ -93,9 +146,10 @@ func (g *guard) release(x *exchange) {
 func (g *guard) startSending(x *exchange) *refusal {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if x.sending = x.grant.Context().Err() == nil; !x.sending {
+	if x.grant.Context().Err() != nil {
 		return badBearer
 	}
+	x.phase, x.hurried = sending, false
 	return nil
 }
 

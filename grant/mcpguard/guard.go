@@ -139,6 +139,11 @@ func (g *guard) check(x *exchange) *refusal {
 	if x.grant.Err() != nil {
 		return badBearer
 	}
+	return g.ask(x)
+}
+
+// ask runs the live check, if the grant is a team's.
+func (g *guard) ask(x *exchange) *refusal {
 	requester, team := x.grant.Requester()
 	if !team {
 		return nil

@@ -276,6 +276,16 @@ func TestSlowClients(t *testing.T) {
 			}
 		}
 
+		if got := must(io.ReadAll(send(controlproto.NewBearer(), call("observe"), 1))); bytes.Contains(got, []byte(" 200 ")) {
+			t.Errorf("a stranger with a stalled body got %q", got)
+		}
+		dying := f.mint(controlproto.Observe)
+		conn := send(dying, call("observe"), 1)
+		_ = f.book.Revoke(t.Context(), must(f.book.Check(dying)).ID())
+		if got := must(io.ReadAll(conn)); !bytes.HasPrefix(got, []byte("HTTP/1.1 408")) {
+			t.Errorf("a stalled body under a dead grant got %q", got)
+		}
+
 		deaf := send(bearer, call("observe"), 0)
 		time.Sleep(11 * time.Second)
 		if got := must(io.ReadAll(deaf)); len(got) > 0 {

@@ -18,9 +18,6 @@ import (
 const patience = 10 * time.Second
 
 func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// A wrapped writer may have no deadlines; its server's then apply.
-	conn := http.NewResponseController(w)
-	_ = conn.SetReadDeadline(time.Now().Add(patience))
 	x := &exchange{request: r.Context(), response: heldResponse{w: w}}
 	refused := g.authenticate(x, r)
 	if refused == nil {
@@ -30,13 +27,16 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer g.release(x)
 		refused = g.serve(x, w, r)
 	}
-	_ = conn.SetWriteDeadline(time.Now().Add(patience))
 	if refused == nil {
 		refused = g.startSending(x)
 	}
 	if refused == nil {
 		x.response.send()
 	} else {
+		if g.enter(x, refusing) == reading && refused != cutBody { // net/http will drain the body
+			_ = x.conn().SetReadDeadline(time.Now().Add(patience))
+		}
+		_ = x.conn().SetWriteDeadline(time.Now().Add(patience))
 		g.refuse(w, refused)
 	}
 	g.log(r.Context(), x, refused)
@@ -44,13 +44,13 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // serve leaves in x a response that may be sent, or refuses.
 func (g *guard) serve(x *exchange, w http.ResponseWriter, r *http.Request) *refusal {
-	if refused := g.check(x); refused != nil {
+	if refused := g.ask(x); refused != nil { // the book has just said that it is live
 		return refused
 	}
 	if r.Method != http.MethodPost {
 		return notPost
 	}
-	body, refused := g.readBody(w, r)
+	body, refused := g.readBody(x, w, r)
 	if refused != nil {
 		return refused
 	}
@@ -68,7 +68,7 @@ func (g *guard) serve(x *exchange, w http.ResponseWriter, r *http.Request) *refu
 	return g.check(x)
 }
 
-func (g *guard) readBody(w http.ResponseWriter, r *http.Request) ([]byte, *refusal) {
+func (g *guard) readBody(x *exchange, w http.ResponseWriter, r *http.Request) ([]byte, *refusal) {
 	if r.ContentLength > g.MaxBody {
 		return nil, tooLarge
 	}
@@ -80,8 +80,8 @@ func (g *guard) readBody(w http.ResponseWriter, r *http.Request) ([]byte, *refus
 		return nil, cutBody
 	}
 	// Left in place, a deadline would cancel a long call.
-	conn := http.NewResponseController(w)
-	_, _ = conn.SetReadDeadline(time.Time{}), conn.SetWriteDeadline(time.Time{})
+	g.enter(x, working)
+	_, _ = x.conn().SetReadDeadline(time.Time{}), x.conn().SetWriteDeadline(time.Time{})
 	// MCP has dropped batches, and one status cannot answer for several calls.
 	// The SDK takes the last of two keys, mends bad text and ignores what follows
 	// a message, so what ran could differ from what a client showed for approval.
