@@ -50,6 +50,9 @@ func NewClient(config ClientConfig) (*Client, error) {
 	return &Client{s, config.Member}, nil
 }
 
+// String keeps fmt out of the transport, which may hold a credential.
+func (c *Client) String() string { return "[client of " + c.member.String() + "]" }
+
 // Consent tells an owner what they have agreed to.
 func (c *Client) Consent(ctx context.Context, session controlproto.SessionID) (Consent, error) {
 	return c.consent(ctx, http.MethodGet, session, nil)

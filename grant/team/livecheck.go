@@ -52,6 +52,9 @@ func NewLiveCheck(config LiveCheckConfig) (*LiveCheck, error) {
 	return &LiveCheck{s, config.Session}, nil
 }
 
+// String keeps fmt out of the transport, which may hold a credential.
+func (l *LiveCheck) String() string { return "[session " + l.session.String() + "]" }
+
 // Authorized says yes only for a 2xx reply that is a JSON object whose
 // "authorized" is true, and no for any other JSON. All else is [ErrUnavailable]:
 // another status, a duplicate key, over 1024 bytes, or over two seconds in all.
