@@ -50,6 +50,7 @@ func FuzzRequestBodies(f *testing.F) {
 		{"POST", "/mcp/team-requests/REQUEST/grant", []string{"grantId", "expiresAt", "bearer"}},
 	}
 	f.Add(uint8(0), `{}`)
+	f.Add(uint8(0), `null`)
 	f.Add(uint8(0), `{"team":"TEAM"}`)
 	f.Add(uint8(1), `{"mcpTeamAccess":false}`)
 	f.Add(uint8(1), `{"mcpTeamAccess":true,"version":VERSION}`)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant/internal/teamapi"
@@ -124,7 +125,7 @@ func read[Body any](r *http.Request, shape string) (body Body, _ error) {
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return body, err
 	}
-	if err != nil || json.Unmarshal(data, &body, json.RejectUnknownMembers(true)) != nil {
+	if err != nil || jsontext.Value(data).Kind() != '{' || json.Unmarshal(data, &body, json.RejectUnknownMembers(true)) != nil {
 		return body, malformed(shape)
 	}
 	return body, nil
