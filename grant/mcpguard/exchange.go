@@ -100,7 +100,7 @@ func (g *guard) watch(under *grant.Grant) {
 }
 
 // hurry sets a deadline for each client that is being waited on. Few ever are,
-// and two timers on every request were a quarter of the guard's cost.
+// and two timers on every request were a fifth of the guard's cost.
 func (g *guard) hurry(under *grant.Grant, deadline time.Time) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

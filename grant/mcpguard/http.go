@@ -25,7 +25,7 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if refused == nil {
 		defer g.release(x)
-		refused = g.serve(x, w, r)
+		refused = g.serve(x, r)
 	}
 	if refused == nil {
 		refused = g.startSending(x)
@@ -43,14 +43,14 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // serve leaves in x a response that may be sent, or refuses.
-func (g *guard) serve(x *exchange, w http.ResponseWriter, r *http.Request) *refusal {
+func (g *guard) serve(x *exchange, r *http.Request) *refusal {
 	if refused := g.ask(x); refused != nil { // the book has just said that it is live
 		return refused
 	}
 	if r.Method != http.MethodPost {
 		return notPost
 	}
-	body, refused := g.readBody(x, w, r)
+	body, refused := g.readBody(x, r)
 	if refused != nil {
 		return refused
 	}
@@ -68,11 +68,11 @@ func (g *guard) serve(x *exchange, w http.ResponseWriter, r *http.Request) *refu
 	return g.check(x)
 }
 
-func (g *guard) readBody(x *exchange, w http.ResponseWriter, r *http.Request) ([]byte, *refusal) {
+func (g *guard) readBody(x *exchange, r *http.Request) ([]byte, *refusal) {
 	if r.ContentLength > g.MaxBody {
 		return nil, tooLarge
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, g.MaxBody))
+	body, err := io.ReadAll(http.MaxBytesReader(x.response.w, r.Body, g.MaxBody))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant/internal/host"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
 )
 
 var plainBash = []string{"--", "env", "HISTFILE=", "bash", "--norc", "--noprofile"}
@@ -32,12 +33,7 @@ type hostRig struct {
 	web     *http.Client
 }
 
-func rigCheck(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var rigCheck = teamtest.Check
 
 // rigSocket is short enough for a socket, which t.TempDir is not everywhere.
 func rigSocket(t *testing.T) string {
