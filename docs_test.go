@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/grantwire/grantwire/internal/doctest"
+	"github.com/grantwire/grantwire/dev/doctest"
 )
 
 var (

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	cp "github.com/grantwire/grantwire/controlproto"
-	"github.com/grantwire/grantwire/internal/leaktest"
+	"github.com/grantwire/grantwire/dev/leaktest"
 )
 
 func must[T any](value T, err error) T {

@@ -15,8 +15,8 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/leaktest"
 	"github.com/grantwire/grantwire/envelope"
-	"github.com/grantwire/grantwire/internal/leaktest"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/grantwire/grantwire/controlproto"
-	"github.com/grantwire/grantwire/internal/leaktest"
+	"github.com/grantwire/grantwire/dev/leaktest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

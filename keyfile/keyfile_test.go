@@ -21,8 +21,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/grantwire/grantwire/dev/leaktest"
 	"github.com/grantwire/grantwire/envelope"
-	"github.com/grantwire/grantwire/internal/leaktest"
 	"github.com/grantwire/grantwire/keyfile"
 )
 

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/grantwire/grantwire/internal/leaktest"
+	"github.com/grantwire/grantwire/dev/leaktest"
 	"github.com/grantwire/grantwire/seal"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/grantwire/grantwire/internal/adapter"
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/coreops"
 	"github.com/grantwire/grantwire/internal/cli"
 )
 
@@ -14,7 +14,7 @@ func newAdapterCommand() *cobra.Command {
 		Example: `  printf '%s\n' '{"op":"control.decode","in":{"wire":"ping\n"}}' | grantwire adapter`,
 		Args:    cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return adapter.Core().Serve(cmd.InOrStdin(), cmd.OutOrStdout())
+			return coreops.Table().Serve(cmd.InOrStdin(), cmd.OutOrStdout())
 		},
 	}
 }

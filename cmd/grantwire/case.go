@@ -10,10 +10,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/coreops"
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/replay"
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/cli"
 	"github.com/grantwire/grantwire/internal/corpus"
-	"github.com/grantwire/grantwire/internal/replay"
 )
 
 func newCaseCommand() *cobra.Command {
@@ -31,7 +32,7 @@ shows the input and what they answer now.`,
     --reject malformed --tag security --why 'A tab is no separator.' >> testdata/corpus/control.jsonl`,
 		Args: cli.Args(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			table := adapter.Core()
+			table := coreops.Table()
 			if want != "" && json.Unmarshal([]byte(want), &c.Want) != nil {
 				return cli.Usagef("--want must be a JSON object of the outputs")
 			}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/grantwire/grantwire/internal/adapter"
-	"github.com/grantwire/grantwire/internal/doctest"
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/coreops"
+	"github.com/grantwire/grantwire/dev/doctest"
 )
 
 var flagName = regexp.MustCompile(`--([a-z][a-z-]*)`)
@@ -49,7 +49,7 @@ func TestDocsNameWhatExists(t *testing.T) {
 			t.Errorf("no command has the flag %s", flag[0])
 		}
 	}
-	table := adapter.Core()
+	table := coreops.Table()
 	for op := range table.Operations {
 		if !strings.Contains(pages, "\n| `"+string(op)+"` |") {
 			t.Errorf("no table has the operation %s", op)

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/fuzzrun"
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/replay"
 	"github.com/grantwire/grantwire/internal/corpus"
-	"github.com/grantwire/grantwire/internal/fuzzrun"
-	"github.com/grantwire/grantwire/internal/replay"
 )
 
 const failureHeader = "go test fuzz v1"

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/fuzzrun"
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/replay"
 	"github.com/grantwire/grantwire/internal/cli"
-	"github.com/grantwire/grantwire/internal/fuzzrun"
-	"github.com/grantwire/grantwire/internal/replay"
 )
 
 func newFuzzCommand() *cobra.Command {

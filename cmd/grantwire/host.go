@@ -33,7 +33,7 @@ func hostCommand(cmd *cobra.Command, least, most int, run hostFunc) *cobra.Comma
 		return err
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := cli.Host(args[0])
+		client, err := findHost(args[0])
 		if err != nil {
 			return err
 		}

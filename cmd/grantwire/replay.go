@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/grantwire/grantwire/internal/adapter"
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/coreops"
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/replay"
 	"github.com/grantwire/grantwire/internal/cli"
 	"github.com/grantwire/grantwire/internal/corpus"
-	"github.com/grantwire/grantwire/internal/replay"
 )
 
 type replayFlags struct {
@@ -26,7 +26,7 @@ type replayFlags struct {
 }
 
 func newReplayCommand() *cobra.Command {
-	f := replayFlags{config: replay.Config{Table: adapter.Core()}}
+	f := replayFlags{config: replay.Config{Table: coreops.Table()}}
 	cmd := &cobra.Command{
 		Use:   "replay [PATH...]",
 		Short: "Run the corpus on our codecs, or on another implementation",

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/coreops"
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
 )
@@ -92,7 +93,7 @@ func faultyAdapter() {
 		if err != nil {
 			return
 		}
-		answer := func() { _ = adapter.Core().Serve(strings.NewReader(line), os.Stdout) }
+		answer := func() { _ = coreops.Table().Serve(strings.NewReader(line), os.Stdout) }
 		if !strings.Contains(line, os.Args[2]) {
 			answer()
 			continue
@@ -137,7 +138,7 @@ func TestMirrorsFitTheirOperations(t *testing.T) {
 			text += fmt.Sprintf("%s(%s)\n", typ, zero[typ])
 		}
 		f, err := parseFailureFile(target+"/0", []byte(text))
-		answer := adapter.Core().Answer(adapter.Request{Op: f.op, In: f.in})
+		answer := coreops.Table().Answer(adapter.Request{Op: f.op, In: f.in})
 		if err != nil || answer.BadRequest || answer.Unsupported {
 			t.Errorf("%s: %v, %+v", target, err, answer)
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/grantwire/grantwire/envelope"
-	"github.com/grantwire/grantwire/internal/weburl"
+	"github.com/grantwire/grantwire/weburl"
 )
 
 // ClientConfig is what [NewClient] needs.

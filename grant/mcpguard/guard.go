@@ -22,7 +22,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
-	"github.com/grantwire/grantwire/grant/internal/sparing"
+	"github.com/grantwire/grantwire/ratelog"
 )
 
 // A LiveCheck says whether a team grant may be used at this moment. No is
@@ -93,7 +93,7 @@ func New(server *mcp.Server, config Config) (http.Handler, error) {
 	config.MaxCalls = cmp.Or(config.MaxCalls, 64)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 
-	g := &guard{Config: config, strangers: sparing.Logger(config.Logger), flights: map[*grant.Grant][]*exchange{}}
+	g := &guard{Config: config, strangers: ratelog.Logger(config.Logger), flights: map[*grant.Grant][]*exchange{}}
 	server.AddReceivingMiddleware(g.middleware)
 	g.sdk = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		Stateless:                  true,

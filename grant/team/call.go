@@ -15,7 +15,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant/internal/teamapi"
-	"github.com/grantwire/grantwire/internal/weburl"
+	"github.com/grantwire/grantwire/weburl"
 )
 
 const (

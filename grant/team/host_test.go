@@ -13,12 +13,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/leaktest"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
-	"github.com/grantwire/grantwire/internal/leaktest"
 	"github.com/grantwire/grantwire/seal"
 )
 

@@ -1,6 +1,5 @@
-// Package adapter puts operations behind the protocol of docs/corpus.md. [Core]
-// has those of controlproto, envelope and seal; another module can bring a
-// [Table] of its own.
+// Package adapter puts operations behind the protocol of docs/corpus.md. Each
+// command brings a [Table] of its own.
 package adapter
 
 import (
@@ -84,12 +83,13 @@ func (t Table) Answer(req Request) Answer {
 	case errors.Is(err, errors.ErrUnsupported):
 		return Answer{Unsupported: true}
 	case err != nil:
-		return Answer{Reject: classOf(err, t.Refusals), Message: err.Error()}
+		return Answer{Reject: ClassOf(err, t.Refusals), Message: err.Error()}
 	}
 	return Answer{Out: out}
 }
 
-func classOf(err error, refusals []Refusal) corpus.Class {
+// ClassOf returns the class of the first refusal that matches err.
+func ClassOf(err error, refusals []Refusal) corpus.Class {
 	for _, r := range refusals {
 		if errors.Is(err, r.Err) {
 			return r.Class

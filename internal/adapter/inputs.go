@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -95,4 +96,19 @@ func get[T corpus.Value](in *Inputs, name string) T {
 // SetInt stores an output number, as a decimal string.
 func SetInt[T ~int | ~int64 | ~uint16](out corpus.Values, name string, n T) {
 	out.SetText(name, strconv.FormatInt(int64(n), 10))
+}
+
+// ReadBack runs an encoder's output through a decoder. If that refuses, it
+// returns the output with the reason.
+func ReadBack(decode func(*Inputs, corpus.Values) error, in, out corpus.Values) (corpus.Values, bool) {
+	merged, decoded := maps.Clone(in), corpus.Values{}
+	maps.Copy(merged, out)
+	var fault error
+	inputs := newInputs(merged, &fault)
+	if inputs.Fail(decode(inputs, decoded)); fault == nil {
+		return decoded, true
+	}
+	out = maps.Clone(out)
+	out.SetText("cannot_be_read_back", fault.Error())
+	return out, false
 }

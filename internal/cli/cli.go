@@ -1,5 +1,5 @@
-// Package cli holds what our commands share: exit codes, safe error output,
-// the version, and finding a host.
+// Package cli holds what our commands share: exit codes, safe error output
+// and the version.
 package cli
 
 import (
@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/internal/wire"
 )
 
 // version is set by a release build:
@@ -125,11 +125,11 @@ func Args(least, most int) cobra.PositionalArgs {
 
 // Escape makes a message safe for a terminal. It leaves backslashes alone, so
 // Windows paths and parts that are already escaped read as they should. For a
-// value on its own, use [controlproto.Text].
+// value on its own, use [wire.Escape].
 func Escape(message string) string {
 	parts := strings.Split(message, `\`)
 	for i, part := range parts {
-		parts[i] = controlproto.Text(part).String()
+		parts[i] = wire.Escape(part)
 	}
 	return strings.Join(parts, `\`)
 }

@@ -5,8 +5,8 @@ package main
 import (
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/doctest"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
-	"github.com/grantwire/grantwire/internal/doctest"
 )
 
 func TestGrantsWalkThrough(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/internal/cli"
 	"github.com/grantwire/grantwire/internal/corpus"
-	"github.com/grantwire/grantwire/internal/weburl"
 	"github.com/grantwire/grantwire/keyfile"
+	"github.com/grantwire/grantwire/weburl"
 )
 
 // A setting is a flag that a GRANTWIRE_ variable can stand in for. The variable

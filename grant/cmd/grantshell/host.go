@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/grantwire/grantwire/grant/internal/host"
-	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/internal/cli"
 )
 
@@ -20,8 +18,8 @@ type hostFlags struct {
 	config                     host.Config
 	allowInput, readOnly, json bool
 	log                        string
-	listen                     listenFlags
-	account                    accountFlags
+	hostWebFlags
+	hostTeamFlags
 }
 
 func newHostCommand() *cobra.Command {
@@ -48,14 +46,13 @@ command's status, or with 0 after "grantwire control stop".`,
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // the command's flags are its own
 	flags.StringVar(&f.config.Socket, "socket", "", "the control socket's `path`, in a directory of mode 0700 (default: under /tmp, by session id)")
-	f.listen.register(cmd, "the `address` for MCP; any but loopback needs TLS")
+	f.registerWeb(cmd)
 	flags.BoolVar(&f.allowInput, "allow-input", false, "let control grants type; without it every grant only observes")
 	flags.BoolVar(&f.readOnly, "read-only", false, "let no grant type, even with --allow-input")
 	flags.BoolVar(&f.config.LegacyGrant, "legacy-grant", false, "also read the old \"mcp grant\" line")
 	flags.StringVar(&f.log, "log", "", "append a JSON record of each MCP request and each fault to this `file`")
 	flags.BoolVar(&f.json, "json", false, "print the addresses as one line of JSON, and no instructions")
-	f.account.register(cmd)
-	flags.StringVar((*string)(&f.config.Team), "team", "", "the `team` that the session is for, if you are in several")
+	f.registerTeam(cmd)
 	return cmd
 }
 
@@ -64,19 +61,11 @@ func (f *hostFlags) run(cmd *cobra.Command, args []string) (err error) {
 	config.Command, config.Input = args, f.allowInput && !f.readOnly
 	config.Interactive = term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
 	config.Ready = func(where host.Addresses) error { return f.announce(cmd, where) }
-	if config.Listen, config.Certificate, err = f.listen.check(); err != nil {
+	if err := f.checkWeb(); err != nil {
 		return err
 	}
-	if config.Certificate == nil && !f.listen.loopback {
-		return cli.Usagef("--listen: off loopback, bearers need TLS; give --tls-cert and --tls-key")
-	}
-	if config.Team != "" && config.Team.Check() != nil {
-		return cli.Usagef("--team: %w", config.Team.Check())
-	}
-	if f.account.url.value() != "" || slices.ContainsFunc([]string{"key", "address", "audience", "team"}, cmd.Flags().Changed) {
-		if config.Owner, err = f.account.client(); err != nil {
-			return err
-		}
+	if err := f.checkTeam(cmd); err != nil {
+		return err
 	}
 	if err := f.openLog(cmd); err != nil {
 		return err
@@ -85,10 +74,7 @@ func (f *hostFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err == nil && status != 0 {
 		os.Exit(status)
 	}
-	if errors.Is(err, team.ErrWhichTeam) {
-		return fmt.Errorf("%w, with --team", err)
-	}
-	return f.account.explain(err)
+	return f.explainTeam(err)
 }
 
 func (f *hostFlags) openLog(cmd *cobra.Command) error {
@@ -130,9 +116,7 @@ func (f *hostFlags) announce(cmd *cobra.Command, where host.Addresses) error {
   with the header:  Authorization: Bearer BEARER
   End all grants:   grantwire mcp revoke-all %[3]s
 `, where.Session, input, target, scopes, cli.Escape(where.MCPURL))
-		if f.config.Owner != nil {
-			cmd.PrintErrf("  Let the team see: grantshell permissions --mcp-team-access=true %s\n", where.Session)
-		}
+		f.announceTeam(cmd, where)
 		cmd.PrintErrln()
 	}
 	if f.json || !f.config.Interactive {

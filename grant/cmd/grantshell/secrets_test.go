@@ -15,9 +15,9 @@ import (
 	"testing"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
-	"github.com/grantwire/grantwire/internal/leaktest"
-	"github.com/grantwire/grantwire/internal/pgtest"
 	"github.com/grantwire/grantwire/seal"
 )
 

@@ -20,10 +20,10 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
-	"github.com/grantwire/grantwire/internal/pgtest"
 	"github.com/grantwire/grantwire/seal"
 )
 

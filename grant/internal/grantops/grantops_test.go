@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
-	"github.com/grantwire/grantwire/internal/replay"
 )
 
 func TestCorpus(t *testing.T) {
@@ -14,21 +14,16 @@ func TestCorpus(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	config := replay.Config{Table: Table()}
-	for op := range config.Table.Operations {
+	table := Table()
+	for op := range table.Operations {
 		if !slices.ContainsFunc(cases, func(c corpus.Case) bool { return c.Op == op }) {
 			t.Errorf("%s has no case", op)
 		}
 	}
 	for _, c := range cases {
-		config.Required = append(config.Required, c.Op)
-	}
-	report, err := replay.Run(t.Context(), config, cases)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := report.Err(); err != nil {
-		_ = report.WriteText(t.Output(), false)
-		t.Error(err)
+		got := table.Answer(adapter.Request{Op: c.Op, In: c.In})
+		if got.Unsupported || got.BadRequest || got.Reject != c.Reject || !c.Want.Equal(got.Out) {
+			t.Errorf("%s: got %+v, want %s%s", c.ID, got, c.Want, c.Reject)
+		}
 	}
 }

@@ -3,31 +3,25 @@
 package host
 
 import (
-	"crypto/tls"
 	"log/slog"
 
 	"github.com/grantwire/grantwire/controlproto"
-	"github.com/grantwire/grantwire/grant/team"
 )
 
 // Config describes a session.
 type Config struct {
 	Command     []string
-	Socket      string           // empty for the session's usual place
-	Listen      string           // the address for MCP
-	Certificate *tls.Certificate // nil for plain HTTP, which is for loopback
+	Socket      string // empty for the session's usual place
 	Input       bool
 	LegacyGrant bool
 
 	// Interactive puts the session on the process's own terminal.
 	Interactive bool
 
-	Logger    *slog.Logger // for faults
-	Decisions *slog.Logger // for the guard's record of each request; may be nil
+	Logger *slog.Logger // for faults
 
-	// Owner, if set, opens the session at an account service, for Team.
-	Owner *team.Client
-	Team  team.Name
+	WebConfig
+	TeamConfig
 
 	// Ready is called once both servers listen, before the program starts.
 	Ready func(Addresses) error

@@ -5,7 +5,6 @@ package host
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -23,12 +22,7 @@ import (
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/terminal"
 	"github.com/grantwire/grantwire/grant/internal/webserver"
-	"github.com/grantwire/grantwire/grant/mcpguard"
-	"github.com/grantwire/grantwire/grant/team"
 )
-
-// grace is how long each step of an ending may take.
-const grace = 3 * time.Second
 
 // Run serves a session until its program exits, and returns the status to exit
 // with: the program's, or 0 after the stop verb.
@@ -63,15 +57,18 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 		allowed.MaxScopes = controlproto.Control
 	}
 	book := grant.NewBook(allowed)
-	var live mcpguard.LiveCheck
-	if config.Owner != nil {
-		link, err := join(ctx, config, &where, book)
-		if err != nil {
-			return 0, err
-		}
-		live = link
-		defer inBackground(ctx, link.Run)()
+	control := &controlproto.Server{
+		Session: where.Session,
+		Decoder: controlproto.Decoder{LegacyGrant: config.LegacyGrant},
+		Logger:  config.Logger,
+		Grants:  book,
+		Rotate:  book.Rotate,
 	}
+	live, leave, err := joinTeam(ctx, config, &where, book, control)
+	if err != nil {
+		return 0, err
+	}
+	defer leave()
 	defer book.Close()
 	if err := config.Ready(where); err != nil {
 		return 0, err
@@ -97,23 +94,16 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 
 	stopped, stop := context.WithCancel(ctx)
 	defer stop()
-	control := &controlproto.Server{
-		Session: where.Session,
-		Decoder: controlproto.Decoder{LegacyGrant: config.LegacyGrant},
-		Logger:  config.Logger,
-		Grants:  book,
-		Rotate:  book.Rotate,
-		Resize:  t.Resize,
-		Stop:    func(context.Context) error { book.Close(); stop(); return nil },
-		Attach: func(ctx context.Context, accept func() (net.Conn, error)) error {
-			conn, err := accept()
-			if err != nil {
-				return err
-			}
-			return t.Attach(ctx, conn)
-		},
+	control.Resize = t.Resize
+	control.Stop = func(context.Context) error { book.Close(); stop(); return nil }
+	control.Attach = func(ctx context.Context, accept func() (net.Conn, error)) error {
+		conn, err := accept()
+		if err != nil {
+			return err
+		}
+		return t.Attach(ctx, conn)
 	}
-	web, err := newWebServer(config, t, book, live)
+	web, err := newWebServer(config, t, book, live, control)
 	if err != nil {
 		return 0, err
 	}
@@ -154,21 +144,6 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	}
 }
 
-// join opens the session at the account service. If that is down the session
-// starts anyway, and joins later.
-func join(ctx context.Context, config Config, where *Addresses, book *grant.Book) (*team.Host, error) {
-	link, err := team.NewHost(team.HostConfig{Owner: config.Owner, Team: config.Team, Session: where.Session, Book: book, Logger: config.Logger})
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, grace)
-	defer cancel()
-	if err = link.Sync(ctx); errors.Is(err, team.ErrUnavailable) {
-		where.NotJoined, err = err, nil
-	}
-	return link, err
-}
-
 // end kills every grant at once, and then the program, as gently as it allows.
 func end(book *grant.Book, t *terminal.Terminal, first os.Signal) (status int) {
 	book.Close()
@@ -196,23 +171,6 @@ func catchSignals() chan os.Signal {
 		}
 	}
 	return signals
-}
-
-// inBackground starts work, and returns what cancels it and waits for it.
-func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work(ctx)
-	}()
-	return func() {
-		cancel()
-		select {
-		case <-done:
-		case <-time.After(grace):
-		}
-	}
 }
 
 // childEnv leaves out our own settings, which name the owner's key.

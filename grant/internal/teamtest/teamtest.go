@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant/team/sqlstore"
-	"github.com/grantwire/grantwire/internal/pgtest"
 )
 
 // A Database makes a new, empty database, and returns what opens it.

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/envelope/signedhttp"
-	"github.com/grantwire/grantwire/grant/internal/sparing"
 	"github.com/grantwire/grantwire/grant/team"
+	"github.com/grantwire/grantwire/ratelog"
 )
 
 const (
@@ -54,7 +54,7 @@ type MemberHandler func(w http.ResponseWriter, r *http.Request, caller team.Memb
 // Signed authenticates people by signed requests. A member's id is
 // [team.MemberAt] their address. It logs up to 60 refusals a minute.
 func Signed(config signedhttp.Config) Authenticator {
-	config.MaxBody, config.Logger = cmp.Or(config.MaxBody, maxBody), sparing.Logger(config.Logger)
+	config.MaxBody, config.Logger = cmp.Or(config.MaxBody, maxBody), ratelog.Logger(config.Logger)
 	return func(next MemberHandler) (http.Handler, error) {
 		if config.Form != (signedhttp.Form{}) {
 			return nil, errors.New("accounts: a body-only signature would hold for any session")
@@ -84,7 +84,7 @@ func New(config Config) (*Service, error) {
 	}
 	l.Pending, l.Issued, l.Requests, l.Sessions = cmp.Or(l.Pending, 4), cmp.Or(l.Issued, 8), cmp.Or(l.Requests, 512), cmp.Or(l.Sessions, 4096)
 	l.PerMember = cmp.Or(l.PerMember, l.Requests-l.Requests/2)
-	s := &Service{store: config.Store, limits: l, now: config.Now, log: cmp.Or(config.Logger, slog.Default()), faults: sparing.Logger(config.Logger)}
+	s := &Service{store: config.Store, limits: l, now: config.Now, log: cmp.Or(config.Logger, slog.Default()), faults: ratelog.Logger(config.Logger)}
 	if s.now == nil {
 		s.now = time.Now
 	}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team/accounts"
-	"github.com/grantwire/grantwire/internal/pgtest"
 	"github.com/grantwire/grantwire/seal"
 )
 

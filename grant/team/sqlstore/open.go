@@ -22,7 +22,7 @@ import (
 
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
 	"github.com/grantwire/grantwire/internal/osfile"
-	"github.com/grantwire/grantwire/internal/weburl"
+	"github.com/grantwire/grantwire/weburl"
 )
 
 const connections = 8 // for reads, and as many for PostgreSQL's writes

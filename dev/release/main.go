@@ -1,7 +1,7 @@
 // Release builds archives of both commands, and their checksums, into dist or
 // the directory given:
 //
-//	go run ./internal/release [DIR]
+//	go run ./dev/release [DIR]
 //
 // It builds the last commit, not the working tree, and names the version after
 // that commit's tag. The same commit and Go version give the same bytes.
@@ -36,7 +36,7 @@ func main() {
 	log.SetFlags(0)
 	out := "dist"
 	if len(os.Args) > 2 || len(os.Args) == 2 && strings.HasPrefix(os.Args[1], "-") {
-		log.Fatal("usage: go run ./internal/release [DIR]")
+		log.Fatal("usage: go run ./dev/release [DIR]")
 	} else if len(os.Args) == 2 {
 		out = os.Args[1]
 	}

@@ -1,6 +1,6 @@
-// Package sparing limits the log lines that anyone can cause: a log that fills the
+// Package ratelog limits the log lines that anyone can cause: a log that fills the
 // disk would keep owners from withdrawing.
-package sparing
+package ratelog
 
 import (
 	"cmp"

@@ -79,7 +79,7 @@ func mutants() ([]change, error) {
 				if err != nil {
 					return nil, err
 				}
-				c.suites = []suite{{pkg, "."}, {"internal/replay", "^TestCorpus$"}, {"fuzz", mutated[pkg]}}
+				c.suites = []suite{{pkg, "."}, {"cmd/grantwire/internal/replay", "^TestCorpus$"}, {"fuzz", mutated[pkg]}}
 				changes = append(changes, c)
 			}
 		}

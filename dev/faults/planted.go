@@ -31,7 +31,7 @@ func (f fault) plant(test suite) (change, error) {
 		return change{}, fmt.Errorf("%w; run this from the module's root", err)
 	}
 	if n := strings.Count(string(text), f.old); n != 1 {
-		return change{}, fmt.Errorf("the fault %q: %s has %q %d times, not once; restate it in internal/faults", f.name, f.file, f.old, n)
+		return change{}, fmt.Errorf("the fault %q: %s has %q %d times, not once; restate it in dev/faults", f.name, f.file, f.old, n)
 	}
 	at := strings.Index(string(text), f.old)
 	return change{f.name, f.file, string(text), at, at + len(f.old), f.new, []suite{test}}, nil
@@ -64,8 +64,8 @@ var faults = []fault{
 	{"reply: the list is measured without its LF", "controlproto/reply.go", `len("}\n")`, `len("}")`},
 	{"reply: the later of two keys wins", "controlproto/reply_decode.go", ` || o.members[key] != nil {`, ` {`},
 	{"reply: a listed grant may lack its expiry", "controlproto/reply_decode.go", `"grant_id", "created_at", "expires_at"`, `"grant_id", "created_at"`},
-	{"display: a backslash is not escaped", "controlproto/text.go", ` && r != '\\'`, ``},
-	{"display: a joiner is shown anywhere", "controlproto/text.go", `isJoiningLetter(prev) && isJoiningLetter(next)`, `unicode.IsLetter(prev)`},
+	{"display: a backslash is not escaped", "internal/wire/escape.go", ` && r != '\\'`, ``},
+	{"display: a joiner is shown anywhere", "internal/wire/escape.go", `isJoiningLetter(prev) && isJoiningLetter(next)`, `unicode.IsLetter(prev)`},
 
 	{"text: C1 controls pass", "internal/wire/text.go", `unicode.IsControl(r)`, `unicode.IsControl(r) && r < 0x80`},
 	{"text: U+FFFD is taken for bad UTF-8", "internal/wire/text.go", `size == 1 && r == utf8.RuneError`, `r == utf8.RuneError`},

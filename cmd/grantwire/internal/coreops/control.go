@@ -1,4 +1,4 @@
-package adapter
+package coreops
 
 import (
 	"cmp"
@@ -8,11 +8,12 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
 )
 
 func decodeRequest(decoder controlproto.Decoder) runFunc {
-	return func(in *Inputs, out corpus.Values) error {
+	return func(in *adapter.Inputs, out corpus.Values) error {
 		req, err := decoder.Decode([]byte(in.Text("wire")))
 		if err != nil {
 			return err
@@ -23,14 +24,14 @@ func decodeRequest(decoder controlproto.Decoder) runFunc {
 			grant := req.Grant()
 			out.SetText("label", string(grant.Label.Text()))
 			setScopes(out, grant.Scopes.List())
-			SetInt(out, "ttl", grant.TTL.Seconds())
+			adapter.SetInt(out, "ttl", grant.TTL.Seconds())
 		case controlproto.VerbRevoke:
 			out.SetText("grant_id", req.GrantID().String())
 		case controlproto.VerbRotate:
 			out.SetText("password", req.Password().Reveal())
 		case controlproto.VerbResize:
-			SetInt(out, "cols", req.Size().Cols)
-			SetInt(out, "rows", req.Size().Rows)
+			adapter.SetInt(out, "cols", req.Size().Cols)
+			adapter.SetInt(out, "rows", req.Size().Rows)
 		}
 		return nil
 	}
@@ -44,7 +45,7 @@ func setScopes(out corpus.Values, scopes []controlproto.Scope) {
 	corpus.Set(out, "scopes", names)
 }
 
-func encodeGrant(in *Inputs, out corpus.Values) error {
+func encodeGrant(in *adapter.Inputs, out corpus.Values) error {
 	label, labelErr := controlproto.ParseLabel(in.Text("label"))
 	scopes, scopesErr := controlproto.ParseScopes(in.Text("scopes"))
 	ttl, ttlErr := controlproto.ParseTTL(in.Text("ttl"))
@@ -52,7 +53,7 @@ func encodeGrant(in *Inputs, out corpus.Values) error {
 	return setWire(out, req, cmp.Or(labelErr, scopesErr, ttlErr, err))
 }
 
-func encodeRequest(in *Inputs, out corpus.Values) error {
+func encodeRequest(in *adapter.Inputs, out corpus.Values) error {
 	switch verb := controlproto.Verb(in.Text("verb")); verb {
 	case controlproto.VerbRevoke:
 		id, idErr := controlproto.ParseGrantID(in.Text("grant_id"))
@@ -84,7 +85,7 @@ func setWire(out corpus.Values, req controlproto.Request, err error) error {
 	return err
 }
 
-func decodeReply(in *Inputs, out corpus.Values) error {
+func decodeReply(in *adapter.Inputs, out corpus.Values) error {
 	reply, err := controlproto.DecodeReply(controlproto.Verb(in.Text("verb")), []byte(in.Text("wire")))
 	if err != nil {
 		return err
@@ -102,7 +103,7 @@ func decodeReply(in *Inputs, out corpus.Values) error {
 		}
 	}
 	if reply.PID != 0 {
-		SetInt(out, "pid", reply.PID)
+		adapter.SetInt(out, "pid", reply.PID)
 	}
 	var grants []corpus.Values
 	for _, g := range reply.Grants {
@@ -110,8 +111,8 @@ func decodeReply(in *Inputs, out corpus.Values) error {
 		entry.SetText("grant_id", g.ID.String())
 		entry.SetText("label", string(g.Label))
 		setScopes(entry, g.Scopes)
-		SetInt(entry, "created_at", g.CreatedAt.Unix())
-		SetInt(entry, "expires_at", g.ExpiresAt.Unix())
+		adapter.SetInt(entry, "created_at", g.CreatedAt.Unix())
+		adapter.SetInt(entry, "expires_at", g.ExpiresAt.Unix())
 		corpus.Set(entry, "revoked", g.Revoked)
 		corpus.Set(entry, "live", g.Live)
 		grants = append(grants, entry)
@@ -122,7 +123,7 @@ func decodeReply(in *Inputs, out corpus.Values) error {
 	return nil
 }
 
-func encodeReply(in *Inputs, out corpus.Values) error {
+func encodeReply(in *adapter.Inputs, out corpus.Values) error {
 	var errs []error
 	asText := func(s string) (controlproto.Text, error) { return controlproto.Text(s), nil }
 	reply := controlproto.Reply{
@@ -155,7 +156,7 @@ func encodeReply(in *Inputs, out corpus.Values) error {
 	return cmp.Or(errors.Join(errs...), err)
 }
 
-func optional[T any](in *Inputs, name string, parse func(string) (T, error), errs *[]error) (value T) {
+func optional[T any](in *adapter.Inputs, name string, parse func(string) (T, error), errs *[]error) (value T) {
 	if !in.Has(name) {
 		return value
 	}

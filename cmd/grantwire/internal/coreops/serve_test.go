@@ -1,4 +1,4 @@
-package adapter_test
+package coreops_test
 
 import (
 	"bufio"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/coreops"
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
 )
@@ -20,7 +21,7 @@ func TestServeAnswersEachLineAtOnce(t *testing.T) {
 	in, requests := io.Pipe()
 	answers, out := io.Pipe()
 	defer requests.Close()
-	go func() { out.CloseWithError(adapter.Core().Serve(in, out)) }()
+	go func() { out.CloseWithError(coreops.Table().Serve(in, out)) }()
 	const pong, bad = `{"out":{"verb":"ping"}}`, `"bad_request":true`
 	encode := func(label string) string {
 		return `{"op":"grant.encode","in":{` + label + `,"scopes":"observe","ttl":"1"}}`
@@ -70,7 +71,7 @@ func FuzzServe(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var out strings.Builder
-		err := adapter.Core().Serve(strings.NewReader(text+"\n"), &out)
+		err := coreops.Table().Serve(strings.NewReader(text+"\n"), &out)
 		if err != nil || strings.Count(out.String(), "\n") != strings.Count(text, "\n")+1 || strings.Contains(out.String(), `"reject":"unclassed"`) {
 			t.Errorf("want one classed answer a line, got %q, %v", out.String(), err)
 		}

@@ -1,4 +1,4 @@
-package cli
+package main
 
 import (
 	"context"
@@ -11,14 +11,15 @@ import (
 	"syscall"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/internal/cli"
 )
 
-// Host returns a client for HOST, and touches nothing until it is used. What is
+// findHost returns a client for HOST, and touches nothing until it is used. What is
 // spelled like a session id is one, of ours or else of shell.online's, so no
 // file in the working directory can stand in for a session. All else is a path.
-func Host(host string) (controlproto.Client, error) {
+func findHost(host string) (controlproto.Client, error) {
 	if host == "" {
-		return controlproto.Client{}, Usagef("HOST is empty; want a socket's path or a session id")
+		return controlproto.Client{}, cli.Usagef("HOST is empty; want a socket's path or a session id")
 	}
 	paths := []string{host}
 	if id, err := controlproto.ParseSessionID(host); err == nil {

@@ -7,9 +7,10 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/coreops"
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/replay"
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
-	"github.com/grantwire/grantwire/internal/replay"
 )
 
 // The command's transcripts test the reports, and adapters that misbehave.
@@ -31,7 +32,7 @@ func run(t *testing.T, table adapter.Table, cases []corpus.Case) replay.Report {
 }
 
 func TestCorpus(t *testing.T) {
-	table := adapter.Core()
+	table := coreops.Table()
 	ids, ops, classes := map[string]bool{}, map[corpus.Op]bool{}, map[corpus.Class]bool{}
 	for _, r := range run(t, table, builtin(t)) {
 		c := r.Case
@@ -62,13 +63,13 @@ func TestCorpus(t *testing.T) {
 func TestRunEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := replay.Run(ctx, replay.Config{Table: adapter.Core()}, builtin(t)); !errors.Is(err, context.Canceled) {
+	if _, err := replay.Run(ctx, replay.Config{Table: coreops.Table()}, builtin(t)); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestSealIsJudgedByOpeningIt(t *testing.T) {
-	table := adapter.Core()
+	table := coreops.Table()
 	op := table.Operations["seal.seal"]
 	op.Run = func(in *adapter.Inputs, out corpus.Values) error { // drops the request from the binding
 		if in.Has("request") {
@@ -78,7 +79,7 @@ func TestSealIsJudgedByOpeningIt(t *testing.T) {
 		for _, name := range []string{"recipient", "session", "requester", "secret"} {
 			vault.SetText(name, in.Text(name))
 		}
-		out["delivery"] = adapter.Core().Answer(adapter.Request{Op: "seal.seal", In: vault}).Out["delivery"]
+		out["delivery"] = coreops.Table().Answer(adapter.Request{Op: "seal.seal", In: vault}).Out["delivery"]
 		return nil
 	}
 	table.Operations["seal.seal"] = op
@@ -106,7 +107,7 @@ func TestStepsAreJudgedOneByOne(t *testing.T) {
 		{"no no", true, false, false},
 		{"accepted", true, false, false},
 	} {
-		sides := adapter.Core().Operations["envelope.steps"].Judge(corpus.Case{Want: results("accepted replay")}, results(c.got), c.foreign)
+		sides := coreops.Table().Operations["envelope.steps"].Judge(corpus.Case{Want: results("accepted replay")}, results(c.got), c.foreign)
 		if sides.Want.Equal(sides.Got) != c.same || sides.Accepted != c.accepted {
 			t.Errorf("%+v: got %s", c, sides.Got)
 		}

@@ -3,7 +3,7 @@
 // time, and reports which of them the tests notice. Changes reach the compiler as
 // overlays, so the tree is never edited. From the root:
 //
-//	go run ./internal/faults [-run REGEXP] [planted|promises|mutants]
+//	go run ./dev/faults [-run REGEXP] [planted|promises|mutants]
 //
 // It fails if a fault or a broken promise is missed, or under 95% of the mutants die.
 package main
@@ -32,7 +32,7 @@ func main() {
 	case part == "mutants" && flag.NArg() == 1:
 		err = measure(part, mutants, only, 95)
 	default:
-		err = errors.New("usage: go run ./internal/faults [-run REGEXP] [planted|promises|mutants]")
+		err = errors.New("usage: go run ./dev/faults [-run REGEXP] [planted|promises|mutants]")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -1,4 +1,4 @@
-package adapter
+package coreops
 
 import (
 	"cmp"
@@ -6,25 +6,26 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
 	"github.com/grantwire/grantwire/seal"
 )
 
-func parseSealKey(in *Inputs, out corpus.Values) error {
+func parseSealKey(in *adapter.Inputs, out corpus.Values) error {
 	key, err := seal.ParsePublicKey(in.Text("public_key"))
 	out.SetText("version", string(key.Version()))
 	out.SetText("fingerprint", key.Fingerprint())
 	return err
 }
 
-func sealSecret(in *Inputs, out corpus.Values) error {
+func sealSecret(in *adapter.Inputs, out corpus.Values) error {
 	key, keyErr := seal.ParsePublicKey(in.Text("recipient"))
 	delivery, err := seal.Seal(key, readBinding(in), []byte(in.Text("secret")))
 	out.SetText("delivery", delivery.String())
 	return cmp.Or(keyErr, err)
 }
 
-func openDelivery(in *Inputs, out corpus.Values) error {
+func openDelivery(in *adapter.Inputs, out corpus.Values) error {
 	key, keyErr := readOpenKey(in)
 	delivery, deliveryErr := seal.ParseDelivery([]byte(in.Text("delivery")))
 	secret, err := key.Open(readBinding(in), delivery)
@@ -32,7 +33,7 @@ func openDelivery(in *Inputs, out corpus.Values) error {
 	return cmp.Or(keyErr, deliveryErr, err)
 }
 
-func readOpenKey(in *Inputs) (seal.PrivateKey, error) {
+func readOpenKey(in *adapter.Inputs) (seal.PrivateKey, error) {
 	raw := []byte(in.Text("private_key"))
 	switch {
 	case !in.Has("key_type") || in.Text("key_type") == "p256":
@@ -47,7 +48,7 @@ func readOpenKey(in *Inputs) (seal.PrivateKey, error) {
 	return seal.PrivateKey{}, errors.ErrUnsupported
 }
 
-func readBinding(in *Inputs) seal.Binding {
+func readBinding(in *adapter.Inputs) seal.Binding {
 	if in.Has("request") {
 		return seal.Team{Session: in.Text("session"), Requester: in.Text("requester"), Request: in.Text("request")}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/grantwire/grantwire/internal/doctest"
+	"github.com/grantwire/grantwire/dev/doctest"
 )
 
 func TestEveryFaultStillApplies(t *testing.T) {

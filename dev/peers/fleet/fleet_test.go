@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
-	"github.com/grantwire/grantwire/internal/pgtest"
 )
 
 const (

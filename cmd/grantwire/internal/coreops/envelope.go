@@ -1,4 +1,4 @@
-package adapter
+package coreops
 
 import (
 	"cmp"
@@ -12,18 +12,19 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
 	"github.com/grantwire/grantwire/internal/hook"
 )
 
-func parseAddress(in *Inputs, out corpus.Values) error {
+func parseAddress(in *adapter.Inputs, out corpus.Values) error {
 	address, err := envelope.ParseAddress(in.Text("address"))
 	out.SetText("address", address.String())
 	out.SetText("hex", address.Hex())
 	return err
 }
 
-func signEnvelope(in *Inputs, out corpus.Values) error {
+func signEnvelope(in *adapter.Inputs, out corpus.Values) error {
 	key, keyErr := readSeed(in)
 	address, addressErr := envelope.ParseAddress(in.Text("address"))
 	audience, body := envelope.Audience(in.Text("audience")), in.Text("body")
@@ -45,7 +46,7 @@ func signEnvelope(in *Inputs, out corpus.Values) error {
 	return err
 }
 
-func verifyEnvelope(in *Inputs, out corpus.Values) error {
+func verifyEnvelope(in *adapter.Inputs, out corpus.Values) error {
 	key, keyErr := envelope.ParsePublicKey(in.Text("public_key"))
 	signed, body := readSigned(in), in.Text("body")
 	verifier, err := envelope.NewVerifier(envelope.Config{
@@ -59,17 +60,17 @@ func verifyEnvelope(in *Inputs, out corpus.Values) error {
 	}
 	sender, err := verifier.Verify(context.Background(), signed, strings.NewReader(body))
 	out.SetText("address", sender.Address.String())
-	SetInt(out, "time", sender.Time)
+	adapter.SetInt(out, "time", sender.Time)
 	out.SetText("nonce", sender.Nonce.String())
 	return err
 }
 
-func verifyVerdict(in *Inputs, out corpus.Values) error {
+func verifyVerdict(in *adapter.Inputs, out corpus.Values) error {
 	key, keyErr := envelope.ParsePublicKey(in.Text("public_key"))
 	return cmp.Or(keyErr, checkVerdict(in, out, envelope.Keyring{"only": key}, "only"))
 }
 
-func verifyVerdictByKeyring(in *Inputs, out corpus.Values) error {
+func verifyVerdictByKeyring(in *adapter.Inputs, out corpus.Values) error {
 	keyring := envelope.Keyring{}
 	var keyErr error
 	for _, entry := range in.Objects("keys") {
@@ -79,7 +80,7 @@ func verifyVerdictByKeyring(in *Inputs, out corpus.Values) error {
 	return cmp.Or(keyErr, checkVerdict(in, out, keyring, envelope.KeyID(in.Text("kid"))))
 }
 
-func checkVerdict(in *Inputs, out corpus.Values, keyring envelope.Keyring, id envelope.KeyID) error {
+func checkVerdict(in *adapter.Inputs, out corpus.Values, keyring envelope.Keyring, id envelope.KeyID) error {
 	signed := envelope.SignedVerdict{Verdict: in.Text("verdict"), Signature: in.Text("signature"), KeyID: id}
 	e, err := envelope.Parse(in.Text("envelope"))
 	if err != nil {
@@ -94,13 +95,13 @@ func checkVerdict(in *Inputs, out corpus.Values, keyring envelope.Keyring, id en
 	corpus.Set(out, "valid", v.Valid)
 	corpus.Set(out, "online", v.Online)
 	corpus.Set(out, "network_member", v.Member)
-	SetInt(out, "last_seen", v.LastSeen)
-	SetInt(out, "key_generation", v.KeyGeneration)
-	SetInt(out, "verified_at", v.VerifiedAt)
+	adapter.SetInt(out, "last_seen", v.LastSeen)
+	adapter.SetInt(out, "key_generation", v.KeyGeneration)
+	adapter.SetInt(out, "verified_at", v.VerifiedAt)
 	return err
 }
 
-func issueVerdict(in *Inputs, out corpus.Values) error {
+func issueVerdict(in *adapter.Inputs, out corpus.Values) error {
 	key, seedErr := readSeed(in)
 	sender, senderErr := envelope.ParsePublicKey(in.Text("public_key"))
 	signed := readSigned(in)
@@ -114,7 +115,7 @@ func issueVerdict(in *Inputs, out corpus.Values) error {
 	return err
 }
 
-func readSeed(in *Inputs) (ed25519.PrivateKey, error) {
+func readSeed(in *adapter.Inputs) (ed25519.PrivateKey, error) {
 	seed := []byte(in.Text("seed"))
 	if len(seed) != ed25519.SeedSize {
 		return nil, fmt.Errorf("%w: a seed is %d bytes", envelope.ErrBadKey, ed25519.SeedSize)
@@ -122,7 +123,7 @@ func readSeed(in *Inputs) (ed25519.PrivateKey, error) {
 	return ed25519.NewKeyFromSeed(seed), nil
 }
 
-func readSigned(in *Inputs) envelope.Signed {
+func readSigned(in *adapter.Inputs) envelope.Signed {
 	return envelope.Signed{Envelope: in.Text("envelope"), Signature: in.Text("signature")}
 }
 

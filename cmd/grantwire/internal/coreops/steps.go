@@ -1,4 +1,4 @@
-package adapter
+package coreops
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
 )
 
@@ -19,7 +20,7 @@ const (
 )
 
 // runSteps plays a verifier's whole life, on a real store.
-func runSteps(in *Inputs, out corpus.Values) error {
+func runSteps(in *adapter.Inputs, out corpus.Values) error {
 	now := in.Int("start")
 	keys := envelope.StaticKeys{}
 	config := envelope.Config{
@@ -72,7 +73,7 @@ func runSteps(in *Inputs, out corpus.Values) error {
 			ends := step.IntOr("body_ends", now)
 			body := io.MultiReader(strings.NewReader(step.Text("body")), atEOF(func() { now = ends }))
 			if _, err := verifier.Verify(context.Background(), readSigned(step), body); err != nil {
-				results = append(results, string(classOf(err, coreRefusals)))
+				results = append(results, string(adapter.ClassOf(err, coreRefusals)))
 			} else {
 				results = append(results, accepted)
 			}
@@ -93,8 +94,8 @@ func (f atEOF) Read([]byte) (int, error) {
 }
 
 // judgeSteps lets another implementation refuse a step with any class.
-func judgeSteps(c corpus.Case, out corpus.Values, foreign bool) Comparison {
-	comparison := Comparison{Want: c.Want, Got: out}
+func judgeSteps(c corpus.Case, out corpus.Values, foreign bool) adapter.Comparison {
+	comparison := adapter.Comparison{Want: c.Want, Got: out}
 	want, _ := corpus.Get[[]string](c.Want, "results")
 	got, _ := corpus.Get[[]string](out, "results")
 	isRefusal := func(result string) bool { return result != accepted && result != restarted && result != "" }

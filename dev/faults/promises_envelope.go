@@ -1,0 +1,28 @@
+package main
+
+var envelopePromises = []promise{
+	{fault{"Only a key of the address signs for it", "envelope/key.go",
+		`if key.verify(line, sig, with) {`, `if key.verify(line, sig, with) || true {`}, suite{"fuzz", "TestEnvelopeVerify"}},
+	{fault{"No key is one that anyone can sign for", "envelope/key.go",
+		`p.MultByCofactor(p).Equal(`, `p.Equal(`}, suite{"envelope", "TestWeakPublicKeys"}},
+	{fault{"An envelope holds for one audience", "envelope/verifier.go",
+		`if e.Audience != c.Audience {`, `if false {`}, suite{"fuzz", "TestEnvelopeVerify"}},
+	{fault{"An envelope holds for one body", "envelope/verifier.go",
+		`hash != e.BodyHash`, `hash == (Hash{})`}, suite{"fuzz", "TestEnvelopeVerify"}},
+	{fault{"A stale envelope is refused, however slow its body", "envelope/verifier.go",
+		`checkFresh(e.Time, now, c.PastSkew, c.FutureSkew)`, `checkFresh(now, now, 0, 0)`}, suite{"envelope", "TestTimeSpentOnTheBodyCounts"}},
+	{fault{"An envelope is accepted once, across restarts", "envelope/dirstore.go",
+		`return d.log.append(claim)`, `return nil`}, suite{"envelope", "TestDirStoreRemembersAcrossRestartsAndRewrites"}},
+	{fault{"A memory store refuses what it cannot rule out", "envelope/store.go",
+		`if !m.warm && `, `if false && `}, suite{"envelope", "TestMemoryStoreWarmsUp"}},
+	{fault{"One sender cannot fill a store", "envelope/ledger.go",
+		`int(s.held[sender]) >= s.capacity-len(s.records)`, `len(s.records) >= s.capacity`}, suite{"envelope/noncetest", "TestSoundStoresPass"}},
+	{fault{"A SQL store accepts an envelope once", "envelope/sqlnonce/sqlnonce.go",
+		`case inserted == 1:`, `case inserted >= 0:`}, suite{"dev/peers/fleet", "TestConformance"}},
+	{fault{"A signed no is not a yes", "envelope/verdict.go",
+		`case !v.Valid:`, `case false:`}, suite{"envelope", "TestVerdictNoIsAnErrorAndTellsNothing"}},
+	{fault{"A verdict holds for one envelope", "envelope/verdict.go",
+		`v.EnvelopeHash != sha256.Sum256([]byte(e.String()))`, `v.EnvelopeHash == sha256.Sum256(nil)`}, suite{"envelope/registry", "TestOnlyTheSignedVerdictCounts"}},
+	{fault{"Only valid signatures earn a fast table", "envelope/fastverify/fastverify.go",
+		`if !ed25519.Verify(key[:], message, signature[:]) {`, `if !ed25519.Verify(key[:], message, signature[:]) { c.earn(key)`}, suite{"envelope/fastverify", "TestOnlyValidSignaturesEarnATable"}},
+}

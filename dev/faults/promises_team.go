@@ -1,0 +1,26 @@
+package main
+
+var teamPromises = []promise{
+	{fault{"Only the owner sets consent", "grant/team/sqlstore/sessions.go",
+		`t.require(locked.owner == owner.Member, team.ErrNotOwner)`, ``}, suite{"grant/team/sqlstore", "TestConformance"}},
+	{fault{"A delayed on cannot undo an off", "grant/team/sqlstore/sessions.go",
+		`t.require(c.Version == seen, team.ErrOldVersion)`, ``}, suite{"grant/team/sqlstore", "TestConformance"}},
+	{fault{"Consent given again revives nothing", "grant/team/sqlstore/sessions.go",
+		"t.revoke(owner.Now, `session = $2`, owner.Session.String())", ``}, suite{"grant/team/sqlstore", "TestConformance"}},
+	{fault{"A request cannot hide more than observing", "grant/team/accounts/http.go",
+		`json.RejectUnknownMembers(true)`, `json.RejectUnknownMembers(false)`}, suite{"grant/team", "FuzzRequestBodies"}},
+	{fault{"A delivery goes to its requester", "grant/team/sqlstore/requests.go",
+		`t.require(q.Requester == requester.Member, team.ErrNotFound)`, ``}, suite{"grant/team/sqlstore", "TestConformance"}},
+	{fault{"A delivery is given once", "grant/team/sqlstore/requests.go",
+		`SET bearer = NULL WHERE session = $1 AND id = $2`, `SET bearer = bearer WHERE session = $1 AND id = $2`}, suite{"grant/team/sqlstore", "TestConformance"}},
+	{fault{"A moved delivery does not open", "grant/internal/teamapi/teamapi.go",
+		`Request: request}`, `Request: "any"}`}, suite{"grant/team", "TestAMovedDeliveryDoesNotOpen"}},
+	{fault{"A stored yes is not enough to act on", "grant/team/sqlstore/requests.go",
+		`s.closed_at IS NULL AND s.consent`, `s.closed_at IS NULL`}, suite{"grant/team/sqlstore", "TestLiveCheckReadsEveryRow"}},
+	{fault{"The relay takes only a clear yes", "grant/team/livecheck.go",
+		`case status/100 != 2:`, `case false:`}, suite{"grant/team", "TestLiveCheckTable"}},
+	{fault{"A request gets one grant", "grant/team/host.go",
+		`if h.held[id] != nil {`, `if false {`}, suite{"grant/team", "TestHostRecovers"}},
+	{fault{"A teammate's flood does not queue ahead of the owner", "grant/team/sqlstore/turns.go",
+		`make(chan struct{}, 1)`, `make(chan struct{}, 1000)`}, suite{"grant/team/sqlstore", "TestAFloodTakesOneTurn"}},
+}
