@@ -1,5 +1,5 @@
-// Package ratelog limits the log lines that anyone can cause: a log that fills the
-// disk would keep owners from withdrawing.
+// Package ratelog rate-limits a [slog.Logger]. Use it for lines that an
+// unauthenticated client can cause, so that a flood cannot fill the disk.
 package ratelog
 
 import (
@@ -10,24 +10,31 @@ import (
 	"time"
 )
 
-const linesAMinute = 60
+const linesPerMinute = 60
 
-// Logger passes on 60 lines a minute. Each counts those skipped before it.
+// Logger returns a logger that passes at most 60 lines a minute of each level to
+// logger, or to [slog.Default] if that is nil. So a flood of warnings hides no
+// error. The first line after a gap counts the dropped ones of its level, in the
+// attribute "skipped". Loggers derived by With and WithGroup share the limit.
 func Logger(logger *slog.Logger) *slog.Logger {
-	return slog.New(&handler{Handler: cmp.Or(logger, slog.Default()).Handler()})
+	return slog.New(handler{cmp.Or(logger, slog.Default()).Handler(), &limiter{levels: map[slog.Level]window{}}})
 }
 
-// Its users never call With, which would shed the limit.
 type handler struct {
 	slog.Handler
-
-	mu               sync.Mutex
-	since            time.Time
-	written, skipped int
+	limiter *limiter
 }
 
-func (h *handler) Handle(ctx context.Context, line slog.Record) error {
-	skipped, ok := h.admit(line.Time)
+func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return handler{h.Handler.WithAttrs(attrs), h.limiter}
+}
+
+func (h handler) WithGroup(name string) slog.Handler {
+	return handler{h.Handler.WithGroup(name), h.limiter}
+}
+
+func (h handler) Handle(ctx context.Context, line slog.Record) error {
+	skipped, ok := h.limiter.allow(line.Level)
 	if !ok {
 		return nil
 	}
@@ -38,17 +45,24 @@ func (h *handler) Handle(ctx context.Context, line slog.Record) error {
 	return h.Handler.Handle(ctx, line)
 }
 
-func (h *handler) admit(now time.Time) (skipped int, ok bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if now.Sub(h.since) >= time.Minute {
-		h.since, h.written = now, 0
+type limiter struct {
+	mu     sync.Mutex
+	levels map[slog.Level]window
+}
+
+type window struct {
+	start time.Time
+	lines int // written or dropped
+}
+
+func (l *limiter) allow(level slog.Level) (skipped int, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	w := l.levels[level]
+	if time.Since(w.start) >= time.Minute {
+		w, skipped = window{start: time.Now()}, max(0, w.lines-linesPerMinute)
 	}
-	if h.written == linesAMinute {
-		h.skipped++
-		return 0, false
-	}
-	h.written++
-	skipped, h.skipped = h.skipped, 0
-	return skipped, true
+	w.lines++
+	l.levels[level] = w
+	return skipped, w.lines <= linesPerMinute
 }
