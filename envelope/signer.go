@@ -1,6 +1,7 @@
 package envelope
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto"
@@ -55,8 +56,13 @@ func newSigner(address Address, key signingKey) (*Signer, error) {
 // PublicKey returns the key that verifiers must register for the address.
 func (s *Signer) PublicKey() PublicKey { return s.key.public }
 
-// Sign reads body to its end and signs one request with it. A nil body is an
-// empty one. The result is accepted once: sign again to retry.
+// SignBytes signs one request. The result is accepted once: sign again to retry.
+func (s *Signer) SignBytes(ctx context.Context, audience Audience, body []byte) (Signed, error) {
+	return s.Sign(ctx, audience, bytes.NewReader(body))
+}
+
+// Sign is [Signer.SignBytes] for a body too large to hold in memory. It signs
+// what is left to read in body; nil is an empty body.
 func (s *Signer) Sign(ctx context.Context, audience Audience, body io.Reader) (Signed, error) {
 	if err := audience.Check(); err != nil {
 		return Signed{}, err

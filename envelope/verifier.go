@@ -1,6 +1,7 @@
 package envelope
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -73,12 +74,16 @@ type Sender struct {
 	Nonce   Nonce
 }
 
-// Verify checks form, signature, freshness, audience, body and replay, in that
-// order. So body is read only for a fresh envelope from a known sender, and
-// only a request that passes all else spends its nonce. A nil body is an empty
-// one.
-//
-// Verify reads body to its end: bound it, and act on its bytes only afterwards.
+// VerifyBytes checks syntax, signature, freshness, audience, body and replay, in
+// that order. Only a request that passes every other check spends its nonce.
+func (v *Verifier) VerifyBytes(ctx context.Context, signed Signed, body []byte) (Sender, error) {
+	return v.Verify(ctx, signed, bytes.NewReader(body))
+}
+
+// Verify is [Verifier.VerifyBytes] for a body too large to hold in memory. It
+// checks what is left to read in body; nil is an empty body. It reads only for
+// a fresh envelope from a known sender, and then to the end, so bound body. Act
+// only on the bytes that Verify read, and only after it returns.
 func (v *Verifier) Verify(ctx context.Context, signed Signed, body io.Reader) (Sender, error) {
 	c := &v.config
 	e, err := Parse(signed.Envelope)

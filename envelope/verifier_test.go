@@ -227,3 +227,15 @@ func TestKeysNeverPrint(t *testing.T) {
 	c := envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{}}
 	leaktest.Check(t, must(envelope.NewIssuer(key, c)), seed)
 }
+
+// Unlike a reader, the same slice can be passed any number of times.
+func TestBytesAreCoveredEachTime(t *testing.T) {
+	body, v := []byte("pay 1"), must(envelope.NewVerifier(config()))
+	for range 2 {
+		signed := must(newSigner(1).SignBytes(t.Context(), audience, body))
+		for _, other := range [][]byte{nil, []byte("pay 9")} {
+			wantErr(t, errOf(v.VerifyBytes(t.Context(), signed, other)), envelope.ErrWrongBody)
+		}
+		wantErr(t, errOf(v.VerifyBytes(t.Context(), signed, body)), nil)
+	}
+}
