@@ -20,9 +20,9 @@ type Server struct {
 	URL string
 
 	t         testing.TB
-	bin, dir  string
+	home      home
+	bin       string
 	arguments []string
-	user      *syscall.Credential
 	running   *os.Process
 	exited    chan struct{}
 	killed    bool
@@ -37,26 +37,10 @@ func StartServer(t testing.TB, settings ...string) *Server {
 	if err != nil || os.Getenv("GRANTWIRE_TEST_POSTGRES") == "" {
 		unavailable(t, "this test needs GRANTWIRE_TEST_POSTGRES, and pg_config on the PATH")
 	}
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	s := &Server{t: t, bin: strings.TrimSpace(string(bin))}
-	s.dir, err = os.MkdirTemp("/tmp", "pgtest") // t.TempDir is closed to the server's user
-	check(err)
-	t.Cleanup(func() { s.stop(); os.RemoveAll(s.dir) })
-	if os.Geteuid() == 0 { // the server refuses to run as root
-		u, err := user.Lookup("postgres")
-		check(err)
-		s.user = new(syscall.Credential)
-		_, err = fmt.Sscan(u.Uid+" "+u.Gid, &s.user.Uid, &s.user.Gid)
-		check(err)
-		check(os.Chown(s.dir, int(s.user.Uid), int(s.user.Gid)))
-	}
+	s := &Server{t: t, bin: strings.TrimSpace(string(bin)), home: newHome(t)}
+	t.Cleanup(s.stop)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(err)
+	check(t, err)
 	s.URL = fmt.Sprintf("postgres://postgres@%s/postgres", l.Addr())
 	s.arguments = []string{"-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(l.Addr().(*net.TCPAddr).Port), "-k", ""}
 	for _, setting := range settings {
@@ -69,10 +53,43 @@ func StartServer(t testing.TB, settings ...string) *Server {
 }
 
 func (s *Server) command(name string, arguments ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(s.bin, name), arguments...) //nolint:gosec // the server's own programs
+	return s.home.command(filepath.Join(s.bin, name), arguments...)
+}
+
+// A home is a directory and a user for a server that refuses to run as root.
+type home struct {
+	dir  string
+	user *syscall.Credential
+}
+
+func newHome(t testing.TB) home {
+	dir, err := os.MkdirTemp("/tmp", "pgtest") // t.TempDir is closed to the server's user
+	check(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	if os.Geteuid() != 0 {
+		return home{dir: dir}
+	}
+	u, err := user.Lookup("postgres")
+	check(t, err)
+	h := home{dir, new(syscall.Credential)}
+	_, err = fmt.Sscan(u.Uid+" "+u.Gid, &h.user.Uid, &h.user.Gid)
+	check(t, err)
+	check(t, os.Chown(dir, int(h.user.Uid), int(h.user.Gid)))
+	return h
+}
+
+func (h home) command(path string, arguments ...string) *exec.Cmd {
+	cmd := exec.Command(path, arguments...) //nolint:gosec // the server's own programs
 	// A test that panics or times out runs no cleanup.
-	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.user, Pdeathsig: syscall.SIGQUIT}
+	cmd.Dir, cmd.SysProcAttr = h.dir, &syscall.SysProcAttr{Credential: h.user, Pdeathsig: syscall.SIGQUIT}
 	return cmd
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Start starts the server after Kill, and waits until it has recovered.

@@ -18,3 +18,9 @@ func (*Server) Start() {}
 
 // Kill is never reached.
 func (*Server) Kill() {}
+
+// PgBouncer skips the test.
+func PgBouncer(t testing.TB, _ string) string {
+	t.Skip("this test starts PgBouncer on Linux only")
+	return ""
+}
