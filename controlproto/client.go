@@ -5,15 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"time"
 )
-
-func (v Verb) clientTime() time.Duration {
-	if v.isMCP() {
-		return 25 * time.Second
-	}
-	return 5 * time.Second
-}
 
 // A Client sends each request on a connection of its own, and never twice. It
 // waits 5 seconds for a reply, or 25 for a verb about grants, and sends nothing
@@ -90,7 +82,7 @@ func (c Client) Grant(ctx context.Context, grant Grant) (Bearer, error) {
 	return reply.Bearer, err
 }
 
-// List returns the session's grants, live and dead.
+// List returns the session's grants, live and ended.
 func (c Client) List(ctx context.Context) ([]GrantInfo, error) {
 	reply, err := c.do(ctx, Request{verb: VerbList})
 	return reply.Grants, err
@@ -115,12 +107,16 @@ func (c Client) RevokeAll(ctx context.Context) error {
 // Attach returns a connection that carries the terminal's bytes both ways,
 // from the first one after the reply. Once it has returned, ctx has no effect.
 func (c Client) Attach(ctx context.Context) (net.Conn, error) {
-	conn, _, err := c.open(ctx, Request{verb: VerbAttach})
+	conn, _, err := c.open(ctx, VerbAttach, []byte("attach\n"), VerbAttach.maxReply())
 	return conn, err
 }
 
 func (c Client) do(ctx context.Context, req Request) (Reply, error) {
-	conn, reply, err := c.open(ctx, req)
+	line, err := req.Encode()
+	if err != nil {
+		return Reply{}, err
+	}
+	conn, reply, err := c.open(ctx, req.verb, line, req.verb.maxReply())
 	if err == nil {
 		conn.Close()
 	}
@@ -128,8 +124,8 @@ func (c Client) do(ctx context.Context, req Request) (Reply, error) {
 }
 
 // open leaves the connection open only if the host said yes.
-func (c Client) open(ctx context.Context, req Request) (net.Conn, Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, req.verb.clientTime())
+func (c Client) open(ctx context.Context, verb Verb, line []byte, maxReply int) (net.Conn, Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, verb.timeout()*5/4)
 	defer cancel()
 	if err := ctx.Err(); err != nil {
 		return nil, Reply{}, err
@@ -139,10 +135,10 @@ func (c Client) open(ctx context.Context, req Request) (net.Conn, Reply, error) 
 		return nil, Reply{}, err
 	}
 	keepOpen := context.AfterFunc(ctx, func() { conn.Close() })
-	reply, err := exchange(conn, req)
+	reply, err := exchange(conn, verb, line, maxReply)
 	// A reply that was read counts even if ctx ended with it: the host takes a
 	// bearer that was read for delivered.
-	if !keepOpen() && (err != nil || req.verb == VerbAttach) {
+	if !keepOpen() && (err != nil || verb == VerbAttach) {
 		err = fmt.Errorf("waiting for the host: %w", ctx.Err())
 	}
 	if err != nil {
@@ -152,29 +148,28 @@ func (c Client) open(ctx context.Context, req Request) (net.Conn, Reply, error) 
 	return conn, reply, nil
 }
 
-func exchange(conn net.Conn, req Request) (Reply, error) {
+func exchange(conn net.Conn, verb Verb, line []byte, maxReply int) (Reply, error) {
 	if err := checkPeer(conn); err != nil {
 		return Reply{}, err
 	}
-	line, err := req.Encode()
-	if err != nil {
-		return Reply{}, err
-	}
-	if _, err := conn.Write(line); err != nil {
-		return Reply{}, fmt.Errorf("sending the request: %w", err)
+	// A host may refuse a long line before its end, so look for a reply anyway.
+	_, writeErr := conn.Write(line)
+	if writeErr != nil && len(line) <= maxLine {
+		return Reply{}, fmt.Errorf("sending the request: %w", writeErr)
 	}
 	var r io.Reader = conn
-	if req.verb == VerbAttach {
+	if verb == VerbAttach {
 		r = byteReader{conn}
 	}
-	if line, err = readLine(r, req.verb.maxReply()); err != nil {
+	line, err := readLine(r, nil, maxReply)
+	if err != nil {
 		return Reply{}, fmt.Errorf("reading the host's reply: %w", err)
 	}
-	reply, err := DecodeReply(req.verb, line)
+	reply, err := decodeReply(verb, line, maxReply)
 	switch {
 	case err != nil || reply.OK:
 		return reply, err
-	case req.verb == VerbGrant && reply.Error == unknownMCPCommand:
+	case verb == VerbGrant && reply.Error == unknownMCPCommand:
 		return Reply{}, &OldHostError{}
 	}
 	return Reply{}, &HostError{reply.Error}

@@ -6,67 +6,86 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"syscall"
 	"time"
 )
 
-// hostWait is how long a host waits on a client: for its line, for it to take
+// ioTimeout is how long a host waits for a client: for its line, for it to take
 // the reply, and for it to hang up after a bearer.
-const hostWait = time.Second
+const ioTimeout = time.Second
 
 // Read reads the one request of a connection, waiting at most a second. It
 // refuses another user's Unix socket. Answer an error with [Refusal], unless
 // it is an [*UnknownCommandError] for a verb of your own.
 func (d Decoder) Read(conn net.Conn) (Request, error) {
-	if err := checkPeer(conn); err != nil {
-		return Request{}, err
-	}
-	if err := conn.SetReadDeadline(time.Now().Add(hostWait)); err != nil {
-		return Request{}, err
-	}
-	defer conn.SetReadDeadline(time.Time{}) //nolint:errcheck // fails only once conn is closed
-	data, err := readLine(conn, maxLine)
+	data, err := readRequest(conn, func([]byte) int { return maxLine })
 	if err != nil {
-		return Request{}, fmt.Errorf("%w: the line lacks its LF: %w", ErrMalformed, err)
+		return Request{}, err
 	}
 	return d.Decode(data)
 }
 
-// readLine reads until it has an LF or limit bytes. It asks for one byte more
-// than the limit, so that whatever came with the line is seen.
-func readLine(r io.Reader, limit int) ([]byte, error) {
-	buf := make([]byte, limit+1)
-	for n := 0; ; {
-		m, err := r.Read(buf[n:])
-		if n += m; n >= limit || bytes.IndexByte(buf[n-m:n], '\n') >= 0 {
-			return buf[:n], nil
-		}
-		if errors.Is(err, io.EOF) {
+// readRequest reads a line whose start decides its limit.
+func readRequest(conn net.Conn, limit func(start []byte) int) ([]byte, error) {
+	if err := checkPeer(conn); err != nil {
+		return nil, err
+	}
+	if err := conn.SetReadDeadline(time.Now().Add(ioTimeout)); err != nil {
+		return nil, err
+	}
+	defer conn.SetReadDeadline(time.Time{}) //nolint:errcheck // fails only once conn is closed
+	data, err := readLine(conn, nil, maxLine)
+	if err == nil && !bytes.Contains(data, []byte("\n")) {
+		data, err = readLine(conn, data, limit(data))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: the line lacks its LF: %w", ErrMalformed, err)
+	}
+	return data, nil
+}
+
+// readLine appends to line until it has an LF or limit bytes. It asks for one byte
+// more than the limit, so that whatever came with the line is seen.
+func readLine(r io.Reader, line []byte, limit int) ([]byte, error) {
+	for len(line) < limit {
+		n := len(line)
+		end := min(2*n+32<<10, limit+1)
+		line = slices.Grow(line, end-n)
+		m, err := r.Read(line[n:end])
+		switch line = line[:n+m]; {
+		case len(line) >= limit || bytes.IndexByte(line[n:], '\n') >= 0:
+			return line, nil
+		case errors.Is(err, io.EOF):
 			return nil, io.ErrUnexpectedEOF
-		}
-		if err != nil {
+		case err != nil:
 			return nil, err
 		}
 	}
+	return line, nil
 }
 
 // WriteReply writes the reply to verb. With the verb "", it carries a refusal
-// or a plain yes; a host's own verb that has more to say writes its own line.
+// or a plain yes; a verb that has more to say is a [CustomVerb].
 // If the reply cannot be encoded, the client gets a refusal and the caller the
 // error.
 //
 // After a bearer it waits up to a second for the client to hang up, and any
 // error matches [ErrUndelivered].
 func WriteReply(conn net.Conn, verb Verb, reply Reply) error {
+	return writeReply(conn, verb, reply, reply.Bearer.Reveal() != "")
+}
+
+func writeReply(conn net.Conn, verb Verb, reply Reply, credential bool) error {
 	line, err := reply.Encode(verb)
 	if err == nil && reply.OK && !reply.fits(verb) {
 		err = fmt.Errorf("%w: the reply has a field that does not belong to its verb", ErrMalformed)
 	}
 	if err != nil {
-		line, _ = Refusal(fmt.Errorf("the host ran the request, but cannot send its reply: %w", err)).Encode(verb)
+		line, _ = Refusal(errCannotReply(err)).Encode(verb)
 	}
 	err = errors.Join(err, writeLine(conn, line))
-	if reply.Bearer.Reveal() == "" {
+	if !credential {
 		return err
 	}
 	if err == nil && !reply.OK {
@@ -81,8 +100,12 @@ func WriteReply(conn net.Conn, verb Verb, reply Reply) error {
 	return nil
 }
 
+func errCannotReply(err error) error {
+	return fmt.Errorf("the host ran the request, but cannot send its reply: %w", err)
+}
+
 func writeLine(conn net.Conn, line []byte) error {
-	if err := conn.SetWriteDeadline(time.Now().Add(hostWait)); err != nil {
+	if err := conn.SetWriteDeadline(time.Now().Add(ioTimeout)); err != nil {
 		return err
 	}
 	defer conn.SetWriteDeadline(time.Time{}) //nolint:errcheck // fails only once conn is closed
@@ -97,7 +120,7 @@ func awaitHangUp(conn net.Conn) error {
 	if c, ok := conn.(interface{ CloseWrite() error }); ok {
 		_ = c.CloseWrite() // frees a client that reads to the end
 	}
-	if conn.SetReadDeadline(time.Now().Add(hostWait)) != nil {
+	if conn.SetReadDeadline(time.Now().Add(ioTimeout)) != nil {
 		return nil
 	}
 	if _, err := conn.Read(make([]byte, 1)); errors.Is(err, syscall.ECONNRESET) {

@@ -2,8 +2,10 @@ package controlproto
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -19,101 +21,108 @@ type Decoder struct {
 	// That is sound only where one write arrives as one read, as on a Unix
 	// socket: else a label that holds a newline can spell a request of its own.
 	LegacyGrant bool
+
+	// HostVerbs are the first words of lines that are the host's own, although
+	// they begin like ours, such as "stop web". Those lines come back as an
+	// [*UnknownCommandError]. A grant never does.
+	HostVerbs []string
 }
 
 // Decode reads a request from all that the client sent, which must be exactly
 // one line. Do not cut data at the first LF: what follows is the evidence
 // that the line cannot be trusted.
 func (d Decoder) Decode(data []byte) (Request, error) {
-	line, err := cutLine(data, maxLine)
+	line, err := cutRequest(data, maxLine)
 	if err != nil {
 		return Request{}, err
 	}
-	if n := len(line); n > 0 && line[n-1] == '\r' {
-		line = line[:n-1]
-	}
-	if grant, ok := usualGrant(line); ok {
+	// A grant's blob is refused if it holds a space, so it needs no splitting.
+	if blob, ok := bytes.CutPrefix(line, []byte("mcp grant-v2 ")); ok {
+		grant, err := decodeBlob(blob)
+		if err != nil {
+			return Request{}, err
+		}
 		return Request{verb: VerbGrant, grant: grant}, nil
 	}
-	var fields [5][]byte // as many as any verb has; n counts the rest too
-	n := 0
-	for start := 0; start <= len(line); n++ {
-		field := line[start:]
-		if end := bytes.IndexByte(field, ' '); end >= 0 {
-			field = field[:end]
-		}
-		if len(field) == 0 {
-			return Request{}, fmt.Errorf("%w: byte %d: empty field; one space separates fields", ErrMalformed, start)
-		}
-		if n < len(fields) {
-			fields[n] = field
-		}
-		start += len(field) + 1
-	}
+	return d.decodeWords(string(line))
+}
 
-	if string(fields[0]) == "mcp" {
-		switch string(fields[1]) {
-		case "grant-v2":
-			if n != 3 {
-				return Request{}, errForm("mcp grant-v2 BLOB")
-			}
-			return parseBlob(fields[2])
-		case "grant":
-			return d.decodeLegacy(fields[2:], n-2)
-		case "list":
-			return bare(VerbList, n-2)
-		case "revoke-all":
-			return bare(VerbRevokeAll, n-2)
-		case "revoke":
-			if n != 3 {
-				return Request{}, errForm("mcp revoke ID")
-			}
-			id, err := ParseGrantID(string(fields[2]))
-			if err != nil {
-				return Request{}, err
-			}
-			return NewRevoke(id)
-		}
-		return Request{}, errUnknown(line, fields[1])
+func (d Decoder) decodeWords(line string) (Request, error) {
+	if i := strings.Index(" "+line+" ", "  "); i >= 0 {
+		return Request{}, fmt.Errorf("%w: byte %d: empty field; one space separates fields", ErrMalformed, i)
 	}
-	switch string(fields[0]) {
-	case "ping":
-		return bare(VerbPing, n-1)
-	case "stop":
-		return bare(VerbStop, n-1)
-	case "attach":
-		return bare(VerbAttach, n-1)
-	case "resize":
-		cols, colsOK := wire.ParseDigits(fields[1])
-		rows, rowsOK := wire.ParseDigits(fields[2])
-		if n != 3 || !colsOK || !rowsOK || cols > math.MaxUint16 || rows > math.MaxUint16 {
-			return Request{}, errForm("resize COLS ROWS, each in digits from 0 to 65535")
+	if !isGrantLine(line) && slices.ContainsFunc(d.HostVerbs, func(words string) bool { return words != "mcp" && startsWithWords(line, words) }) {
+		return Request{}, handOver(line)
+	}
+	args := strings.Split(line, " ")
+	verb, args := args[0], args[1:]
+	if verb == "mcp" && len(args) > 0 {
+		verb, args = "mcp "+args[0], args[1:]
+	}
+	switch verb {
+	case "ping", "stop", "attach", "mcp list", "mcp revoke-all":
+		if len(args) != 0 {
+			return Request{}, errForm("no argument after " + verb)
 		}
-		return NewResize(Size{uint16(cols), uint16(rows)}), nil //nolint:gosec // checked just above
+		return NewRequest(Verb(strings.TrimPrefix(verb, "mcp ")))
+	case "resize":
+		return decodeResize(args)
 	case "rotate":
-		raw, ok := wire.URL.AppendDecode(nil, fields[1])
-		if n != 2 || !ok {
+		raw, ok := wire.URL.Decode(strings.Join(args, " "))
+		if len(args) != 1 || !ok {
 			return Request{}, errPasswordForm
 		}
 		return NewRotate(Password{hide(string(raw))})
+	case "mcp revoke":
+		if len(args) != 1 {
+			return Request{}, errForm("mcp revoke ID")
+		}
+		return NewRevoke(GrantID{args[0]})
+	case "mcp grant-v2":
+		return Request{}, errForm("mcp grant-v2 BLOB")
+	case "mcp grant":
+		return d.decodeLegacy(args)
 	}
-	return Request{}, errUnknown(line, fields[0])
+	return Request{}, errUnknown(line)
 }
 
-func (d Decoder) decodeLegacy(args [][]byte, n int) (Request, error) {
+func decodeResize(args []string) (Request, error) {
+	if len(args) == 2 {
+		cols, colsOK := wire.ParseDigits(args[0])
+		rows, rowsOK := wire.ParseDigits(args[1])
+		if colsOK && rowsOK && cols <= math.MaxUint16 && rows <= math.MaxUint16 {
+			return NewResize(Size{uint16(cols), uint16(rows)}), nil //nolint:gosec // checked just above
+		}
+	}
+	return Request{}, errForm("resize COLS ROWS, each in digits from 0 to 65535")
+}
+
+func (d Decoder) decodeLegacy(args []string) (Request, error) {
 	// Not an *UnknownCommandError, or a host would pass it to its old parser.
 	if !d.LegacyGrant {
 		return Request{}, fmt.Errorf("%w: the legacy grant verb is off; update the client", ErrUnknownCommand)
 	}
-	if n == 2 {
-		args[2] = []byte{'0'}
-	} else if n != 3 {
+	if len(args) == 2 {
+		args = append(args, "0")
+	} else if len(args) != 3 {
 		return Request{}, errForm("mcp grant LABEL SCOPES [TTL], with no space in LABEL")
 	}
-	if i := bytes.IndexFunc(args[0], unicode.IsSpace); i >= 0 {
+	if i := strings.IndexFunc(args[0], unicode.IsSpace); i >= 0 {
 		return Request{}, fmt.Errorf("%w: its byte %d is white space, which needs grant-v2", ErrBadLabel, i)
 	}
-	return parseGrant(args[0], args[1], args[2])
+	label, labelErr := ParseLabel(args[0])
+	scopes, scopesErr := ParseScopes(args[1])
+	ttl, ttlErr := ParseTTL(args[2])
+	if err := cmp.Or(labelErr, scopesErr, ttlErr); err != nil {
+		return Request{}, err
+	}
+	return NewGrant(Grant{label, scopes, ttl})
+}
+
+// cutRequest is cutLine for a line that may end in CRLF.
+func cutRequest(data []byte, limit int) ([]byte, error) {
+	line, err := cutLine(data, limit)
+	return bytes.TrimSuffix(line, []byte("")), err
 }
 
 // cutLine checks that data is one whole line, and returns it without the LF.
@@ -130,48 +139,6 @@ func cutLine(data []byte, limit int) ([]byte, error) {
 	return data[:end], nil
 }
 
-func bare(verb Verb, args int) (Request, error) {
-	if args != 0 {
-		return Request{}, errForm("no argument after " + string(verb))
-	}
-	return NewRequest(verb)
-}
-
 var errPasswordForm = errForm("rotate PASSWORD, in base64url, unpadded, with unused bits zero")
 
 func errForm(form string) error { return fmt.Errorf("%w: want %s", ErrMalformed, form) }
-
-// isWord reports whether b is all visible ASCII.
-func isWord(b []byte) bool {
-	return !bytes.ContainsFunc(b, func(r rune) bool { return r <= ' ' || r > '~' })
-}
-
-// errUnknown hands a line to the host only if no parser, whatever it takes
-// for white space, could find one of our verbs at its start.
-func errUnknown(line, verb []byte) error {
-	if !isWord(verb) {
-		return errForm("a verb of visible ASCII characters")
-	}
-	text := string(line)
-	if err := wire.CheckText(text, 1, maxLine); err != nil {
-		return fmt.Errorf("%w: the line %w", ErrMalformed, err)
-	}
-	return &UnknownCommandError{hide(text)}
-}
-
-// An UnknownCommandError is one whole line of text whose verb is none of ours,
-// and may be the host's own. It matches [ErrUnknownCommand].
-type UnknownCommandError struct{ line hidden }
-
-// Fields returns the line cut at its spaces. No field is empty.
-func (e *UnknownCommandError) Fields() []string { return strings.Split(e.line.reveal(), " ") }
-
-// Error returns the text that peers match on, and nothing of the line.
-func (e *UnknownCommandError) Error() string {
-	if e.Fields()[0] == "mcp" {
-		return unknownMCPCommand
-	}
-	return ErrUnknownCommand.Error()
-}
-
-func (e *UnknownCommandError) Unwrap() error { return ErrUnknownCommand }

@@ -5,11 +5,20 @@
 //	mcp grant-v2 eyJsYWJlbCI6Ik15IEFnZW50Iiwic2NvcGVzIjoib2JzZXJ2ZSIsInR0bCI6OTAwfQ
 //	{"ok":true,"bearer":"…"}
 //
-// Free text travels only inside base64, so no label or password can spell a
-// field or a second request. Values are checked once, when they are made.
+// The lines are these, with one space between fields and at most 2048 bytes:
 //
-// A new host uses [Listen] and [Server]; one with its own accept loop uses
-// [Decoder.Read] and [WriteReply]. Callers use [Client].
+//	ping | stop | attach | resize COLS ROWS | rotate PASSWORD
+//	mcp grant-v2 BLOB | mcp list | mcp revoke ID | mcp revoke-all
+//
+// PASSWORD and BLOB are unpadded base64url, and BLOB holds a message of package
+// strict, such as {"label":"My Agent","scopes":"observe","ttl":900}. Free text
+// travels only inside base64, so no label or password can spell a field or a
+// second request. A line that is cut short, or has anything after it, is refused
+// whole. Values are checked once, when they are made.
+//
+// A new host uses [Listen] and [Server], and adds verbs with [DefineVerb]. One
+// with its own accept loop uses [Decoder.Read] and [WriteReply]. Callers use
+// [Client].
 package controlproto
 
 import "errors"

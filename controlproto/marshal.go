@@ -1,6 +1,10 @@
 package controlproto
 
-import "github.com/grantwire/grantwire/internal/wire"
+import (
+	"errors"
+
+	"github.com/grantwire/grantwire/internal/wire"
+)
 
 // Without these, JSON would drop a TTL in silence, and a stored request would
 // come back asking for the host's default. Each reads what its Parse function does.
@@ -19,6 +23,11 @@ func (g GrantID) MarshalText() ([]byte, error) { return []byte(g.id), nil }
 
 // MarshalText returns the id.
 func (s SessionID) MarshalText() ([]byte, error) { return []byte(s.id), nil }
+
+// MarshalText fails, since a request may hold a secret. Use [Request.Encode].
+func (Request) MarshalText() ([]byte, error) {
+	return nil, errors.New("controlproto: a Request is not marshalled; call Encode")
+}
 
 // UnmarshalText calls [ParseLabel].
 func (l *Label) UnmarshalText(text []byte) error { return wire.Unmarshal(l, text, ParseLabel) }

@@ -36,6 +36,8 @@ type Reply struct {
 	Grants   []GrantInfo // after list
 	ShareURL Text        // after rotate; 1,900 bytes of ASCII URL always fit
 	Password Password    // after rotate
+
+	result hidden // the JSON that answers a CustomVerb
 }
 
 // GrantInfo is one entry of a host's list. Label and Scopes are whatever the
@@ -59,7 +61,7 @@ func Refusal(err error) Reply {
 }
 
 // Encode returns the reply to verb as one line, with only the fields that
-// belong to that verb. If a list is too long it leaves out dead grants, oldest
+// belong to that verb. If a list is too long it leaves out ended grants, oldest
 // first, and never a live one.
 func (r Reply) Encode(verb Verb) ([]byte, error) {
 	if err := r.checkRequired(verb); err != nil {
@@ -82,6 +84,8 @@ func (r Reply) Encode(verb Verb) ([]byte, error) {
 		}
 		b = appendText(b, "share_url", string(r.ShareURL))
 		b = appendText(b, "password", r.Password.Reveal())
+	case verb == verbCustom: // its declaration bounds the result
+		return fmt.Appendf(b, `,"result":%s}`+"\n", r.result.reveal()), nil
 	case verb == VerbList:
 		var err error
 		if b, err = appendGrants(b, r.Grants); err != nil {
@@ -124,7 +128,7 @@ func appendText(b []byte, key, text string) []byte {
 func appendGrants(b []byte, grants []GrantInfo) ([]byte, error) {
 	const opening = `,"grants":[`
 	entries := make([]string, len(grants))
-	var dead []int
+	var ended []int
 	// Each entry is followed by a comma or the closing bracket.
 	size := len(b) + len(opening) + len("}\n")
 	for i, g := range grants {
@@ -133,13 +137,13 @@ func appendGrants(b []byte, grants []GrantInfo) ([]byte, error) {
 			return nil, err
 		}
 		if size += len(entries[i]) + 1; !g.Live {
-			dead = append(dead, i)
+			ended = append(ended, i)
 		}
 	}
-	slices.SortStableFunc(dead, func(i, j int) int { return grants[i].CreatedAt.Compare(grants[j].CreatedAt) })
-	for ; size > VerbList.maxReply() && len(dead) > 0; dead = dead[1:] {
-		size -= len(entries[dead[0]]) + 1
-		entries[dead[0]] = ""
+	slices.SortStableFunc(ended, func(i, j int) int { return grants[i].CreatedAt.Compare(grants[j].CreatedAt) })
+	for ; size > VerbList.maxReply() && len(ended) > 0; ended = ended[1:] {
+		size -= len(entries[ended[0]]) + 1
+		entries[ended[0]] = ""
 	}
 	if size > VerbList.maxReply() {
 		return nil, fmt.Errorf("%w: too many live grants to list; revoke-all still works", ErrTooLarge)

@@ -1,9 +1,9 @@
 package controlproto
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
 	"time"
 	"unicode/utf8"
 
@@ -14,34 +14,36 @@ import (
 // those of other verbs, and takes null for absent. A refusal by the host is a
 // Reply with OK false, not an error.
 func DecodeReply(verb Verb, data []byte) (Reply, error) {
-	line, err := cutLine(data, verb.maxReply())
+	return decodeReply(verb, data, verb.maxReply())
+}
+
+func decodeReply(verb Verb, data []byte, limit int) (Reply, error) {
+	line, err := cutLine(data, limit)
 	if err != nil {
 		return Reply{}, err
 	}
 	if !utf8.Valid(line) || !json.Valid(line) {
 		return Reply{}, fmt.Errorf("%w: the reply is not JSON in UTF-8", ErrMalformed)
 	}
-	o := readObject(line, &err)
-	if !o.has("ok") {
-		o.fail("lacks ok")
-	}
-	r := Reply{
-		OK:      member[bool](o, "ok"),
-		Session: parsedMember(o, "id", ParseSessionID),
-		PID:     int(member[int32](o, "pid")),
+	o := splitObject(string(line), &err)
+	r := Reply{OK: o.bool("ok"), Session: parsed(o, "id", ParseSessionID)}
+	o.check("ok", o.get("ok") != "")
+	if raw := o.get("pid"); raw != "" {
+		pid, ok := wire.ParseDigits(raw)
+		o.check("pid", ok && pid <= math.MaxInt32)
+		r.PID = int(pid)
 	}
 	switch {
 	case !r.OK:
-		r.Error = Text(member[exactString](o, "error"))
+		r.Error = Text(o.text("error"))
 	case verb == VerbGrant:
-		r.Bearer = parsedMember(o, "bearer", ParseBearer)
+		r.Bearer = parsed(o, "bearer", ParseBearer)
 	case verb == VerbRotate:
-		r.ShareURL = Text(member[exactString](o, "share_url"))
-		r.Password = parsedMember(o, "password", ParsePassword)
+		r.ShareURL, r.Password = Text(o.text("share_url")), parsed(o, "password", ParsePassword)
 	case verb == VerbList:
-		for _, entry := range member[[]json.RawMessage](o, "grants") {
-			r.Grants = append(r.Grants, readGrantInfo(readObject(entry, &err)))
-		}
+		o.each("grants", func(list *wire.Reader) { r.Grants = append(r.Grants, readGrantInfo(splitObject(list.Raw(), &err))) })
+	case verb == verbCustom:
+		r.result = hide(o.get("result"))
 	}
 	if err == nil {
 		err = r.checkRequired(verb)
@@ -53,97 +55,83 @@ func DecodeReply(verb Verb, data []byte) (Reply, error) {
 }
 
 func readGrantInfo(o object) GrantInfo {
-	g := GrantInfo{
-		ID:        parsedMember(o, "grant_id", ParseGrantID),
-		Label:     Text(member[exactString](o, "label")),
-		CreatedAt: parsedMember(o, "created_at", parseTime),
-		ExpiresAt: parsedMember(o, "expires_at", parseTime),
-		Revoked:   member[bool](o, "revoked"),
-		Live:      member[bool](o, "live"),
-	}
+	g := GrantInfo{Label: Text(o.text("label")), Revoked: o.bool("revoked"), Live: o.bool("live")}
+	g.ID = parsed(o, "grant_id", ParseGrantID)
+	o.check("grant_id", g.ID != GrantID{})
 	// A missing time would show as the year 1, and a live grant as long expired.
-	for _, key := range []string{"grant_id", "created_at", "expires_at"} {
-		if member[exactString](o, key) == "" {
-			o.fail("lacks a grant's " + key)
-		}
+	for key, t := range map[string]*time.Time{"created_at": &g.CreatedAt, "expires_at": &g.ExpiresAt} {
+		o.check(key, t.UnmarshalText([]byte(o.text(key))) == nil)
 	}
-	for _, scope := range member[[]exactString](o, "scopes") {
+	o.each("scopes", func(list *wire.Reader) {
+		scope, _ := list.Text()
 		g.Scopes = append(g.Scopes, Scope(scope))
-	}
+	})
 	return g
 }
 
-// parseTime is apart from JSON because time.Time's own reader takes no escapes.
-func parseTime(s string) (t time.Time, err error) {
-	err = t.UnmarshalText([]byte(s))
-	return t, err
-}
-
-// An object holds members by their exact keys. Decoding into a struct would
-// let "OK" stand for "ok", and the later of two copies win.
+// An object holds each member's JSON under its exact key. Decoding into a struct
+// would let "OK" stand for "ok", and the later of two copies win.
 type object struct {
-	members map[string]json.RawMessage
-	err     *error // the first fault in the whole reply
+	members map[string]string
+	err     *error // the first in the whole reply
 }
 
-// readObject takes data that is known to be valid JSON.
-func readObject(data []byte, err *error) object {
-	o := object{map[string]json.RawMessage{}, err}
-	dec := json.NewDecoder(bytes.NewReader(data))
-	if open, _ := dec.Token(); open != json.Delim('{') {
-		o.fail("has another value where an object must be")
-		return o
+// splitObject takes data that is known to be valid JSON.
+func splitObject(data string, err *error) object {
+	o, r := object{map[string]string{}, err}, wire.NewReader(data)
+	for more := r.Open("{}"); more; more = r.More("{}") {
+		key := r.Key()
+		o.check("key, or has one twice", o.members[key] == "")
+		o.members[key] = r.Raw()
 	}
-	for dec.More() {
-		token, _ := dec.Token()
-		key, _ := token.(string)
-		var value json.RawMessage
-		if dec.Decode(&value) != nil || o.members[key] != nil {
-			o.fail("has a key twice")
-			break
-		}
-		o.members[key] = value
-	}
+	o.check("object", !r.Failed())
 	return o
 }
 
-func (o object) fail(reason string) {
-	if *o.err == nil {
-		*o.err = fmt.Errorf("%w: the reply %s", ErrMalformed, reason)
+func (o object) check(what string, ok bool) {
+	if !ok && *o.err == nil {
+		*o.err = fmt.Errorf("%w: the reply has a missing or invalid %s", ErrMalformed, what)
 	}
 }
 
-func (o object) has(key string) bool {
-	return o.members[key] != nil && string(o.members[key]) != "null"
-}
-
-type memberType interface {
-	bool | int32 | exactString | []exactString | []json.RawMessage
-}
-
-func member[T memberType](o object, key string) (value T) {
-	// The JSON error is dropped because it can quote a secret.
-	if o.has(key) && json.Unmarshal(o.members[key], &value) != nil {
-		o.fail("has an invalid " + key)
+func (o object) get(key string) string {
+	if raw := o.members[key]; raw != "null" {
+		return raw
 	}
-	return value
+	return ""
 }
 
-func parsedMember[T SessionID | GrantID | Bearer | Password | time.Time](o object, key string, parse func(string) (T, error)) (value T) {
-	if s := member[exactString](o, key); s != "" {
-		var err error
-		if value, err = parse(string(s)); err != nil {
-			o.fail("has an invalid " + key)
+func (o object) read(key string, read func(*wire.Reader)) {
+	if raw := o.get(key); raw != "" {
+		r := wire.NewReader(raw)
+		read(&r)
+		o.check(key, !r.Failed())
+	}
+}
+
+func (o object) bool(key string) (b bool) {
+	o.read(key, func(r *wire.Reader) { b = r.Bool() == "true" })
+	return b
+}
+
+func (o object) text(key string) (s string) {
+	o.read(key, func(r *wire.Reader) { s, _ = r.Text() })
+	return s
+}
+
+func (o object) each(key string, readItem func(*wire.Reader)) {
+	o.read(key, func(r *wire.Reader) {
+		for more := r.Open("[]"); more; more = r.More("[]") {
+			readItem(r)
 		}
-	}
-	return value
+	})
 }
 
-// exactString refuses the lone surrogates that encoding/json would repair.
-type exactString string
-
-func (s *exactString) UnmarshalJSON(data []byte) error {
-	text, err := wire.Unquote(bytes.Clone(data))
-	*s = exactString(text)
-	return err
+func parsed[T SessionID | GrantID | Bearer | Password](o object, key string, parse func(string) (T, error)) (value T) {
+	if s := o.text(key); s != "" {
+		var err error
+		value, err = parse(s)
+		o.check(key, err == nil)
+	}
+	return value
 }

@@ -2,7 +2,9 @@ package controlproto
 
 import (
 	"fmt"
+	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/grantwire/grantwire/internal/wire"
 )
@@ -21,10 +23,20 @@ const (
 	VerbRevoke    Verb = "revoke"
 	VerbRevokeAll Verb = "revoke-all"
 	VerbGrant     Verb = "grant"
+
+	verbCustom Verb = "custom" // stands for every CustomVerb
 )
 
 func (v Verb) isMCP() bool {
 	return v == VerbList || v == VerbRevoke || v == VerbRevokeAll || v == VerbGrant
+}
+
+// timeout is how long a handler gets. A client waits a quarter longer.
+func (v Verb) timeout() time.Duration {
+	if v.isMCP() || v == verbCustom {
+		return 20 * time.Second
+	}
+	return 4 * time.Second
 }
 
 // Size is a terminal's size in cells.
@@ -61,7 +73,7 @@ func NewRotate(password Password) (Request, error) {
 	return Request{verb: VerbRotate, password: password}, nil
 }
 
-// NewRevoke asks for the end of one grant. It refuses the zero GrantID.
+// NewRevoke asks to revoke one grant. It refuses the zero GrantID.
 func NewRevoke(id GrantID) (Request, error) {
 	if _, err := ParseGrantID(id.id); err != nil {
 		return Request{}, err
@@ -95,6 +107,9 @@ func (r Request) Grant() Grant { return r.grant }
 // String returns the verb alone, since an argument may be secret.
 func (r Request) String() string { return string(r.verb) }
 
+// LogValue returns what String does.
+func (r Request) LogValue() slog.Value { return slog.StringValue(r.String()) }
+
 // Encode returns the request's one line, with its LF. A grant is always
 // written as grant-v2. Only the zero Request fails.
 func (r Request) Encode() ([]byte, error) {
@@ -110,7 +125,11 @@ func (r Request) Encode() ([]byte, error) {
 	case VerbRevoke:
 		return fmt.Appendf(nil, "mcp revoke %s\n", r.id), nil
 	case VerbGrant:
-		return fmt.Appendf(nil, "mcp grant-v2 %s\n", r.grant.blob()), nil
+		data, err := grantV2.Encode(r.grant)
+		if err != nil {
+			return nil, err
+		}
+		return fmt.Appendf(nil, "mcp grant-v2 %s\n", wire.URL.Encode(data)), nil
 	}
 	return nil, fmt.Errorf("%w: the zero Request asks for nothing", ErrMalformed)
 }

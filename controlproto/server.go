@@ -19,14 +19,6 @@ const (
 	acceptRetry     = 50 * time.Millisecond
 )
 
-// hostTime is how long a handler gets: a little less than the client waits.
-func (v Verb) hostTime() time.Duration {
-	if v.isMCP() {
-		return 20 * time.Second
-	}
-	return 4 * time.Second
-}
-
 // Grants is a host's record of its grants.
 type Grants interface {
 	// Mint makes a grant; a TTL of zero asks for your default. If the bearer does
@@ -56,11 +48,14 @@ type Server struct {
 	// the connection until Attach returns or the server shuts down.
 	Attach func(ctx context.Context, accept func() (net.Conn, error)) error
 
+	// Verbs are the host's own, and come before the built-in ones.
+	Verbs []Handler
+
 	// MaxConns caps open connections, at 512 by default; more wait their turn.
 	// At most half may be attached, so that a revocation always gets in.
 	MaxConns int
 
-	// Logger hears of panics and lost bearers. Nil means [slog.Default].
+	// Logger records panics and undelivered bearers. Nil means [slog.Default].
 	Logger *slog.Logger
 
 	attached atomic.Int64
@@ -68,8 +63,24 @@ type Server struct {
 
 // Serve answers connections until ctx ends or l fails. It then closes l, cancels
 // the handlers, and waits until their replies are written. It returns nil if
-// ctx ended it, so Stop may simply cancel ctx.
+// ctx ended it, so Stop may simply cancel ctx. If l fails, other than by being
+// closed, Serve revokes every grant, since nobody else could.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	err := checkHandlers(s.Verbs)
+	if s.Session == (SessionID{}) || s.MaxConns < 0 {
+		err = errors.New("controlproto: a Server needs a Session, and a MaxConns that is not negative")
+	}
+	if err != nil {
+		l.Close()
+		return err
+	}
+	if err = s.accept(ctx, l); err != nil && !errors.Is(err, net.ErrClosed) && s.Grants != nil {
+		err = errors.Join(err, s.call(context.WithoutCancel(ctx), VerbRevokeAll, s.Grants.RevokeAll))
+	}
+	return err
+}
+
+func (s *Server) accept(ctx context.Context, l net.Listener) error {
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -77,9 +88,6 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	closeListener := sync.OnceFunc(func() { l.Close() })
 	defer closeListener()
 	context.AfterFunc(ctx, closeListener)
-	if s.Session == (SessionID{}) || s.MaxConns < 0 {
-		return errors.New("controlproto: a Server needs a Session, and a MaxConns that is not negative")
-	}
 
 	slots := make(chan struct{}, s.maxConns())
 	for {
@@ -101,25 +109,40 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 			return nil
 		}
 		// Running out of descriptors must not cost the owner their way to revoke.
-		if t, ok := err.(interface{ Temporary() bool }); !ok || !t.Temporary() {
+		if t, ok := errors.AsType[temporary](err); !ok || !t.Temporary() {
 			return err
 		}
 		time.Sleep(acceptRetry)
 	}
 }
 
+type temporary interface {
+	error
+	Temporary() bool
+}
+
 func (s *Server) maxConns() int { return cmp.Or(s.MaxConns, defaultMaxConns) }
+
+// An answer is a reply and, if it holds a credential, the way to revoke that.
+type answer struct {
+	Reply
+	undo  func(context.Context) error
+	grant GrantID // for the log, if known
+}
 
 func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	keepOpen := context.AfterFunc(ctx, func() { conn.Close() })
-	req, err := s.Decoder.Read(conn)
+	line, err := readRequest(conn, func(start []byte) int { return s.handlerFor(start).maxLine })
 	if !keepOpen() {
 		return
 	}
 
-	var reply Reply
-	var minted GrantID
+	req, custom := Request{verb: verbCustom}, s.handlerFor(line)
+	if err == nil && custom.serve == nil {
+		req, err = s.Decoder.Decode(line)
+	}
+	var a answer
 	if err == nil && req.verb == VerbAttach && s.Attach != nil {
 		var accepted bool
 		if accepted, err = s.attach(ctx, conn); accepted {
@@ -127,26 +150,24 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 		}
 	} else if err == nil {
 		err = s.call(ctx, req.verb, func(ctx context.Context) (err error) {
-			reply, minted, err = s.handle(ctx, req)
+			if custom.serve != nil {
+				a, err = custom.serve(ctx, line)
+			} else {
+				a, err = s.handle(ctx, req)
+			}
 			return err
 		})
 	}
-	if err != nil {
-		_ = WriteReply(conn, req.verb, s.stamp(Refusal(err))) // nobody is left to tell
-		return
+	if a.OK = true; err != nil {
+		a.Reply = Refusal(err)
 	}
-	reply.OK = true
-	if err := WriteReply(conn, req.verb, s.stamp(reply)); err != nil && req.verb == VerbGrant {
-		// A shutdown must not cancel this.
-		revokeErr := s.call(context.WithoutCancel(ctx), VerbRevoke, func(ctx context.Context) error {
-			return s.Grants.Revoke(ctx, minted)
-		})
-		s.logger().Warn("revoking a grant whose bearer was not delivered",
-			"grant", minted, "cause", err, "revoked", revokeErr == nil)
+	if err := writeReply(conn, req.verb, s.stamp(a.Reply), a.undo != nil); err != nil && a.undo != nil {
+		undoErr := s.call(context.WithoutCancel(ctx), VerbRevoke, a.undo) // a shutdown must not cancel this
+		s.logger().Warn("revoking a grant whose bearer was not delivered", "grant", a.grant, "cause", err, "revoked", undoErr == nil)
 	}
 }
 
-func (s *Server) handle(ctx context.Context, req Request) (reply Reply, minted GrantID, err error) {
+func (s *Server) handle(ctx context.Context, req Request) (a answer, err error) {
 	switch verb := req.verb; {
 	case verb == VerbPing:
 	case verb == VerbStop && s.Stop != nil:
@@ -154,22 +175,24 @@ func (s *Server) handle(ctx context.Context, req Request) (reply Reply, minted G
 	case verb == VerbResize && s.Resize != nil:
 		err = s.Resize(ctx, req.size)
 	case verb == VerbRotate && s.Rotate != nil:
-		reply.Password = req.password
-		reply.ShareURL, err = s.Rotate(ctx, req.password)
+		a.Password = req.password
+		a.ShareURL, err = s.Rotate(ctx, req.password)
 	case !verb.isMCP():
 		err = ErrUnknownCommand
 	case s.Grants == nil:
 		err = ErrNoGrants
 	case verb == VerbGrant:
-		minted, reply.Bearer, err = s.Grants.Mint(ctx, req.grant)
+		if a.grant, a.Bearer, err = s.Grants.Mint(ctx, req.grant); err == nil {
+			a.undo = func(ctx context.Context) error { return s.Grants.Revoke(ctx, a.grant) }
+		}
 	case verb == VerbList:
-		reply.Grants, err = s.Grants.List(ctx)
+		a.Grants, err = s.Grants.List(ctx)
 	case verb == VerbRevoke:
 		err = s.Grants.Revoke(ctx, req.id)
 	case verb == VerbRevokeAll:
 		err = s.Grants.RevokeAll(ctx)
 	}
-	return reply, minted, err
+	return a, err
 }
 
 func (s *Server) attach(ctx context.Context, conn net.Conn) (accepted bool, err error) {
@@ -188,20 +211,20 @@ func (s *Server) attach(ctx context.Context, conn net.Conn) (accepted bool, err 
 		}
 		return conn, nil
 	})
-	err = s.contain(VerbAttach, func() error { return s.Attach(ctx, accept) })
+	err = s.recovering(VerbAttach, func() error { return s.Attach(ctx, accept) })
 	return handedOver.Load(), cmp.Or(err, errors.New("the host did not accept the attachment"))
 }
 
-// call runs a handler within its verb's time.
+// call runs a handler within its verb's timeout.
 func (s *Server) call(ctx context.Context, verb Verb, handler func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, verb.hostTime())
+	ctx, cancel := context.WithTimeout(ctx, verb.timeout())
 	defer cancel()
-	return s.contain(verb, func() error { return handler(ctx) })
+	return s.recovering(verb, func() error { return handler(ctx) })
 }
 
-// contain turns a panic into an error. The panic's value may hold a secret, so
+// recovering turns a panic into an error. The panic's value may hold a secret, so
 // only its type is logged.
-func (s *Server) contain(verb Verb, handler func() error) (err error) {
+func (s *Server) recovering(verb Verb, handler func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			s.logger().Error("control handler panicked",

@@ -11,87 +11,12 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/grantwire/grantwire/internal/osfile"
 )
 
 // SocketPath returns the usual place for the session's socket. It ignores
 // TMPDIR, which can differ between the host's shell and the client's.
 func (s SessionID) SocketPath() string {
 	return fmt.Sprintf("/tmp/grantwire-%d/%s.sock", os.Geteuid(), s.id)
-}
-
-// Listen makes a Unix socket that only this user can reach, on Linux and macOS.
-// Its directory is created if need be, and must be this user's, with mode 0700,
-// so the socket is private from its first moment. A dead host's socket is
-// replaced; a live one, or any other file, never is.
-func Listen(path string) (net.Listener, error) {
-	path, err := socketName(path)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := openPrivateDir(filepath.Dir(path))
-	if err != nil {
-		return nil, fmt.Errorf("socket directory %q: %w", filepath.Dir(path), err)
-	}
-	defer dir.Close()
-	// Unlocked, two hosts could both find the socket dead, and the slower one
-	// remove the other's new socket.
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	if err := osfile.Lock(ctx, dir); err != nil {
-		return nil, fmt.Errorf("locking the socket directory: %w", err)
-	}
-	if err := removeDeadSocket(ctx, path); err != nil {
-		return nil, fmt.Errorf("socket %q: %w", path, err)
-	}
-	l, err := net.Listen("unix", path)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Chmod(path, 0o600); err != nil {
-		l.Close()
-		return nil, err
-	}
-	return ownerListener{l}, nil
-}
-
-func openPrivateDir(path string) (*os.File, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, err
-	}
-	info, err := os.Lstat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() {
-		return nil, fmt.Errorf("%w: it is a link, which its owner could point elsewhere", fs.ErrPermission)
-	}
-	if err := osfile.CheckOwned(info, 0o077); err != nil {
-		return nil, err
-	}
-	return os.Open(path)
-}
-
-func removeDeadSocket(ctx context.Context, path string) error {
-	info, err := os.Lstat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if info.Mode().Type() != fs.ModeSocket {
-		return fmt.Errorf("%w, and is not a socket", fs.ErrExist)
-	}
-	conn, err := dialSocket(ctx, path)
-	if errors.Is(err, syscall.ECONNREFUSED) {
-		return os.Remove(path)
-	}
-	if err == nil {
-		conn.Close()
-	}
-	return fmt.Errorf("%w, and a host is listening on it", fs.ErrExist)
 }
 
 func dialSocket(ctx context.Context, path string) (net.Conn, error) {
@@ -127,19 +52,6 @@ func socketName(path string) (string, error) {
 			ErrTooLarge, len(path), maxSocketPath)
 	}
 	return path, nil
-}
-
-// ownerListener drops other users, such as root, whom no mode keeps out.
-type ownerListener struct{ net.Listener }
-
-func (l ownerListener) Accept() (net.Conn, error) {
-	for {
-		conn, err := l.Listener.Accept()
-		if err != nil || checkPeer(conn) == nil {
-			return conn, err
-		}
-		conn.Close()
-	}
 }
 
 // checkPeer refuses a Unix socket whose other end is another user's. Any other

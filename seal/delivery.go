@@ -1,12 +1,12 @@
 package seal
 
 import (
-	"bytes"
 	"crypto/ecdh"
 	"fmt"
 	"strings"
 
 	"github.com/grantwire/grantwire/internal/wire"
+	"github.com/grantwire/grantwire/strict"
 )
 
 const (
@@ -28,52 +28,57 @@ func ParseDelivery(data []byte) (Delivery, error) {
 	if len(data) > MaxDelivery {
 		return Delivery{}, errDeliveryTooLarge
 	}
-	data = bytes.Clone(data)
-	f := [...]wire.Field{{Key: "k"}, {Key: "s"}}
-	if err := wire.ReadObject(data, f[:]); err != nil {
-		return Delivery{}, fmt.Errorf("%w: the delivery's JSON: %w", ErrMalformed, err)
+	d, err := deliveryMessage.Decode(data)
+	if err != nil {
+		return Delivery{}, fmt.Errorf("%w: in the delivery: %w", ErrMalformed, err)
 	}
-	kAt, sAt := f[0].Start, f[1].Start
-	prefix, sealed, _ := strings.Cut(string(data[sAt:f[1].End]), ".")
-	version := Version(prefix)
-	if version != V2 && version != V3 {
-		return Delivery{}, errField(ErrMalformed, sAt, `s must start with "v2." or "v3."`)
-	}
-	k, ok := wire.URL.AppendDecode(nil, data[kAt:f[0].End])
-	if !ok {
-		return Delivery{}, errField(ErrMalformed, kAt, "k must be base64url, unpadded, with unused bits zero")
-	}
-	s, ok := wire.URL.Decode(sealed)
-	if !ok {
-		return Delivery{}, errField(ErrMalformed, sAt, "s must go on in base64url, unpadded, with unused bits zero")
-	}
-
-	size := len(s) - tagSize
-	if version == V2 {
-		size -= nonceSize
-		if _, err := ecdh.P256().NewPublicKey(k); err != nil {
-			return Delivery{}, errField(ErrBadKey, kAt, "k must be an uncompressed P-256 point, on the curve")
-		}
-	} else if len(k) != xwingEncSize {
-		return Delivery{}, errField(ErrMalformed, kAt, "k must be an X-Wing encapsulation of 1120 bytes")
-	}
-	if size < 1 {
-		return Delivery{}, errField(ErrMalformed, sAt, "s is too short to hold a secret")
-	}
-	if size > MaxSecret {
-		return Delivery{}, errSecretTooLarge
-	}
-	return Delivery{version, string(k), string(s)}, nil
+	return JoinDelivery(d.k, d.s)
 }
+
+// deliveryJSON is k and s as they are spelled.
+type deliveryJSON struct{ k, s string }
+
+var deliveryMessage = strict.Define("delivery",
+	strict.Required("k", func(d *deliveryJSON) *string { return &d.k }, strict.Text(0, MaxDelivery)),
+	strict.Required("s", func(d *deliveryJSON) *string { return &d.s }, strict.Text(0, MaxDelivery)),
+)
 
 // JoinDelivery reads a delivery whose k and s travel apart, as they do in a
 // shell.online vault share under the names sender_public_key and sealed.
 func JoinDelivery(k, s string) (Delivery, error) {
-	if len(k)+len(s) > MaxDelivery {
+	if len(k)+len(s)+len(`{"k":"","s":""}`) > MaxDelivery {
 		return Delivery{}, errDeliveryTooLarge
 	}
-	data := wire.AppendQuote([]byte(`{"k":`), k)
-	return ParseDelivery(append(wire.AppendQuote(append(data, `,"s":`...), s), '}'))
+	prefix, s, _ := strings.Cut(s, ".")
+	version := Version(prefix)
+	if version != V2 && version != V3 {
+		return Delivery{}, errField(ErrMalformed, `s must start with "v2." or "v3."`)
+	}
+	key, ok := wire.URL.Decode(k)
+	if !ok {
+		return Delivery{}, errField(ErrMalformed, "k must be base64url, unpadded, with unused bits zero")
+	}
+	sealed, ok := wire.URL.Decode(s)
+	if !ok {
+		return Delivery{}, errField(ErrMalformed, "s must continue in base64url, unpadded, with unused bits zero")
+	}
+
+	size := len(sealed) - tagSize
+	if version == V2 {
+		size -= nonceSize
+		if _, err := ecdh.P256().NewPublicKey(key); err != nil {
+			return Delivery{}, errField(ErrBadKey, "k must be an uncompressed P-256 point, on the curve")
+		}
+	} else if len(key) != xwingEncSize {
+		return Delivery{}, errField(ErrMalformed, "k must be an X-Wing encapsulation of 1120 bytes")
+	}
+	if size < 1 {
+		return Delivery{}, errField(ErrMalformed, "s is too short to hold a secret")
+	}
+	if size > MaxSecret {
+		return Delivery{}, errSecretTooLarge
+	}
+	return Delivery{version, string(key), string(sealed)}, nil
 }
 
 // Split returns what [JoinDelivery] takes.
@@ -83,8 +88,8 @@ func (d Delivery) Split() (k, s string) {
 
 var errDeliveryTooLarge = fmt.Errorf("%w: the delivery is over %d bytes", ErrTooLarge, MaxDelivery)
 
-func errField(class error, offset int, reason string) error {
-	return fmt.Errorf("%w: the delivery's byte %d: %s", class, offset, reason)
+func errField(class error, reason string) error {
+	return fmt.Errorf("%w: the delivery's %s", class, reason)
 }
 
 // Version returns the delivery's format, or "" for the zero Delivery.

@@ -29,7 +29,7 @@ export function object(source) {
   const parts = split(source, "{");
   const members = new Map();
   for (let i = 0; i < parts.length; i += 2) {
-    const key = JSON.parse(parts[i]);
+    const key = string(parts[i]);
     need(!members.has(key), "malformed", "a key comes twice");
     members.set(key, parts[i + 1]);
   }

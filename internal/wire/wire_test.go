@@ -1,8 +1,8 @@
 package wire
 
 import (
+	"fmt"
 	"math"
-	"strings"
 	"testing"
 )
 
@@ -62,30 +62,30 @@ func TestBase64HasOneSpelling(t *testing.T) {
 	}
 }
 
-func TestReadObject(t *testing.T) {
+func TestReader(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"s":"a","n":1}`: "a 1",
-		" \t\r\n{ \"n\" : -0.5E+1 , \"s\" : \"\" } ": " -0.5E+1",
-		`{"\u0073":"\"\\\/\b\f\n\r\t","n":1e-9}`:     "\"\\/\b\f\n\r\t 1e-9",
-		`{"s":"é\u00E9\ud83e\udd8a\ufffd","n":90}`:   "éé🦊\ufffd 90",
+		`{"s":"a","n":1}`: "a 1 ",
+		" \t\r\n{ \"n\" : -0.5E+1 , \"s\" : \"\" } ": "-0.5E+1  ",
+		`{"\u0073":"\"\\\/\b\f\n\r\t","n":1e-9}`:     "control \"\\/\b\f\n\r\t 1e-9 ",
+		`{"s":"é\u00E9\ud83e\udd8a\ufffd","n":90}`:   "éé🦊\ufffd 90 ",
+		"{\"s\":\"\x7f\",\"s\":\"\u009f\"}":          "control \x7f control \u009f ",
+		`{"b":true,"b":false}`:                       "true false ",
+		`{"r":[{"a":"]\"},"},1] ,"r":null}`:          `[{"a":"]\"},"},1] null `,
+		`{}`:                                         "",
 
-		``:                     "byte 0: want a JSON object",
-		`{}`:                   "byte 1: want a string",
-		`{"s":""}`:             `byte 7: missing key "n"`,
-		`{"n":1}`:              `byte 6: missing key "s"`,
-		`{"s":"" "n":1}`:       "byte 8: want a comma",
+		``:                     "byte 0: want {",
+		`{"s":"" "n":1}`:       "byte 8: want a comma or }",
 		`{"s" ""}`:             "byte 5: want a colon",
-		`{"S":""}`:             "byte 1: unknown key (letter case counts)",
-		`{"s":"","\u0073":""}`: `byte 8: duplicate key "s"`,
 		`{"s":null}`:           "byte 5: want a string",
-		`{"s":"","n":1}x`:      "byte 14: nothing may follow the object",
-		`{"s":"","n":1,}`:      "byte 13: want the end of the object: no other key is allowed, and none twice",
-		"{\"s\":\"\x1f\"}":     "byte 6: the string is not closed, or has a bare control character",
+		`{"b":True}`:           "byte 5: want true or false",
+		`{"s":"","n":1}x`:      "byte 14: nothing may follow the value",
+		`{"s":"","n":1,}`:      "byte 14: want a string",
+		"{\"s\":\"\x1f\"}":     "byte 6: a control character must be escaped",
 		"{\"s\":\"\x80\"}":     "byte 6: invalid UTF-8",
 		`{"s":"\x0041"}`:       "byte 6: invalid escape or lone surrogate",
 		`{"s":"\u+041"}`:       "byte 6: invalid escape or lone surrogate",
 		`{"s":"\u004`:          "byte 6: invalid escape or lone surrogate",
-		`{"s":"\u0041`:         "byte 12: the string is not closed, or has a bare control character",
+		`{"s":"\u0041`:         "byte 12: the string is not closed",
 		`{"s":"\ud800\u0041"}`: "byte 6: invalid escape or lone surrogate",
 		`{"s":"\udc00\ud800"}`: "byte 6: invalid escape or lone surrogate",
 		`{"n":"1"}`:            "byte 5: want a number",
@@ -95,10 +95,19 @@ func TestReadObject(t *testing.T) {
 		`{"n":.5}`:             "byte 5: want a number",
 		`{"n":1e+}`:            "byte 5: want a number",
 	} {
-		data, f := []byte(text), []Field{{Key: "s"}, {Key: "n", Number: true}}
-		got := message(ReadObject(data, f))
-		if got == "" {
-			got = string(data[f[0].Start:f[0].End]) + " " + string(data[f[1].Start:f[1].End])
+		r, got := NewReader(text), ""
+		for more := r.Open("{}"); more; more = r.More("{}") {
+			got += map[string]func() string{"n": r.Number, "b": r.Bool, "r": r.Raw, "": r.Raw, "s": func() string {
+				s, control := r.Text()
+				if control {
+					return "control " + s
+				}
+				return s
+			}}[r.Key()]() + " "
+		}
+		if r.End(); r.Failed() {
+			at, reason := r.Failure()
+			got = fmt.Sprintf("byte %d: %s", at, reason)
 		}
 		if got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
@@ -111,13 +120,8 @@ func TestQuote(t *testing.T) {
 	if got := string(AppendQuote(nil, text)); got != quoted {
 		t.Errorf("got %s, want %s", got, quoted)
 	}
-	if got, err := Unquote([]byte(quoted)); err != nil || got != text {
-		t.Errorf("got %q, %v", got, err)
-	}
-	for _, bad := range []string{"1", quoted + " ", strings.TrimSuffix(quoted, `"`)} {
-		if _, err := Unquote([]byte(bad)); err == nil {
-			t.Errorf("took %s", bad)
-		}
+	if got, want := string(QuoteVisible("é\x7f\u202e\U000e0041")), `"é\u007f\u202e\udb40\udc41"`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

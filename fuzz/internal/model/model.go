@@ -1,8 +1,8 @@
 // Package model states the wire formats a second time, slowly and plainly, for
 // the fuzz targets to compare with. It imports none of the product: lines are
 // regular expressions, JSON is jsontext's, numbers are math/big's, and the
-// cryptography is circl's and x/crypto's, but for P-256 and AES, where circl too
-// calls the standard library. A model says yes or no, and never why.
+// cryptography comes from another library than the product's where there is one.
+// A model says yes or no, and never why.
 package model
 
 import (
@@ -82,8 +82,8 @@ func members(data string) (map[string]jsontext.Value, bool) {
 	must(dec.ReadToken())
 	all := map[string]jsontext.Value{}
 	for dec.PeekKind() != '}' {
-		key := must(dec.ReadToken()).String()
-		if all[key] != nil {
+		key, ok := unquote(must(dec.ReadValue()))
+		if !ok || all[key] != nil {
 			return nil, false
 		}
 		all[key] = bytes.Clone(must(dec.ReadValue()))

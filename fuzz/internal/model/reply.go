@@ -50,7 +50,7 @@ func DecodeReply(verb, wire string) (Reply, bool) {
 	var r Reply
 	var said *bool
 	var pid int32
-	ok = read(object, "ok", &said) && said != nil && read(object, "pid", &pid) && pid >= 0 &&
+	ok = read(object, "ok", &said) && said != nil && read(object, "pid", &pid) && !strings.HasPrefix(string(object["pid"]), "-") &&
 		read(object, "id", &r.ID) && (r.ID == "" || SessionID.MatchString(r.ID))
 	if !ok {
 		return Reply{}, false
