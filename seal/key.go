@@ -2,19 +2,19 @@ package seal
 
 import (
 	"crypto/ecdh"
-	"crypto/hpke"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
+
+	"github.com/cloudflare/circl/kem/xwing"
 
 	"github.com/grantwire/grantwire/internal/wire"
 )
 
-const (
-	xwingPrefix   = "xwing."
-	xwingSeedSize = 32
-)
+const xwingPrefix = "xwing."
 
 var errP256Key = fmt.Errorf("%w: want an uncompressed P-256 point of 65 bytes, on the curve", ErrBadKey)
 
@@ -23,6 +23,7 @@ var errP256Key = fmt.Errorf("%w: want an uncompressed P-256 point of 65 bytes, o
 type PublicKey struct {
 	version Version
 	raw     string
+	xwing   *xwing.PublicKey // for V3; equal keys share one
 }
 
 // ParsePublicKey reads the wire form: base64url of a P-256 point, or "xwing."
@@ -37,15 +38,12 @@ func ParsePublicKey(s string) (PublicKey, error) {
 		return PublicKey{}, fmt.Errorf("%w: want base64url, unpadded, with unused bits zero", ErrBadKey)
 	}
 	if isXWing {
-		if _, err := xwing().NewPublicKey(raw); err != nil {
-			return PublicKey{}, fmt.Errorf("%w: want a valid X-Wing key of 1216 bytes", ErrBadKey)
-		}
-		return PublicKey{V3, string(raw)}, nil
+		return newXWingPublicKey(string(raw))
 	}
 	if _, err := ecdh.P256().NewPublicKey(raw); err != nil {
 		return PublicKey{}, errP256Key
 	}
-	return PublicKey{V2, string(raw)}, nil
+	return PublicKey{version: V2, raw: string(raw)}, nil
 }
 
 // NewPublicKey takes a P-256 key.
@@ -53,7 +51,7 @@ func NewPublicKey(key *ecdh.PublicKey) (PublicKey, error) {
 	if key == nil || key.Curve() != ecdh.P256() {
 		return PublicKey{}, fmt.Errorf("%w: want a P-256 key", ErrBadKey)
 	}
-	return PublicKey{V2, string(key.Bytes())}, nil
+	return PublicKey{version: V2, raw: string(key.Bytes())}, nil
 }
 
 // Version returns the version of the deliveries that are sealed to k.
@@ -83,11 +81,11 @@ func (k PublicKey) MarshalText() ([]byte, error) { return []byte(k.String()), ni
 func (k *PublicKey) UnmarshalText(text []byte) error { return wire.Unmarshal(k, text, ParsePublicKey) }
 
 // A PrivateKey opens deliveries. Nothing gets the key out of it, so one from
-// [NewRequestKey] dies with the process; to keep a key, store what you pass to
+// [NewRequestKey] ends with the process; to keep a key, store what you pass to
 // [NewP256Key] or [NewXWingKey]. The zero value is invalid.
 type PrivateKey struct {
 	public PublicKey
-	open   func([]part, Delivery) ([]byte, error) // holds the key, out of reflection's reach
+	open   func(binding []byte, d Delivery) ([]byte, error) // holds the key, out of reflection's reach
 }
 
 // NewRequestKey makes a key for one request.
@@ -100,7 +98,7 @@ func NewRequestKey(version Version) (PrivateKey, error) {
 		}
 		return NewP256Key(key)
 	case V3:
-		seed := make([]byte, xwingSeedSize)
+		seed := make([]byte, xwing.SeedSize)
 		defer clear(seed)
 		rand.Read(seed)
 		return NewXWingKey(seed)
@@ -118,17 +116,19 @@ func NewP256Key(key ecdh.KeyExchanger) (PrivateKey, error) {
 	if err != nil {
 		return PrivateKey{}, err
 	}
-	return PrivateKey{public, func(p []part, d Delivery) ([]byte, error) { return openV2(key, p, d) }}, nil
+	return PrivateKey{public, func(binding []byte, d Delivery) ([]byte, error) { return openV2(key, binding, d) }}, nil
 }
 
 // NewXWingKey takes a stored version 3 key: its seed of 32 random bytes.
 func NewXWingKey(seed []byte) (PrivateKey, error) {
-	key, err := xwing().NewPrivateKey(seed)
-	if err != nil {
-		return PrivateKey{}, fmt.Errorf("%w: want an X-Wing seed of %d bytes", ErrBadKey, xwingSeedSize)
+	if len(seed) != xwing.SeedSize {
+		return PrivateKey{}, fmt.Errorf("%w: want an X-Wing seed of %d bytes", ErrBadKey, xwing.SeedSize)
 	}
-	public := PublicKey{V3, string(key.PublicKey().Bytes())}
-	return PrivateKey{public, func(p []part, d Delivery) ([]byte, error) { return openV3(key, p, d) }}, nil
+	key, publicKey := xwing.DeriveKeyPair(seed)
+	raw := make([]byte, xwing.PublicKeySize)
+	publicKey.Pack(raw)
+	public := intern(string(raw), publicKey)
+	return PrivateKey{public, func(binding []byte, d Delivery) ([]byte, error) { return openV3(key, binding, d) }}, nil
 }
 
 // PublicKey returns the key that senders seal to.
@@ -137,4 +137,10 @@ func (k PrivateKey) PublicKey() PublicKey { return k.public }
 // String names the key by its fingerprint.
 func (k PrivateKey) String() string { return "[private key " + k.public.Fingerprint() + "]" }
 
-func xwing() hpke.KEM { return hpke.MLKEM768X25519() }
+// LogValue returns what String does.
+func (k PrivateKey) LogValue() slog.Value { return slog.StringValue(k.String()) }
+
+// MarshalText fails, since writing anything else would lose the key in silence.
+func (PrivateKey) MarshalText() ([]byte, error) {
+	return nil, errors.New("seal: a PrivateKey is not marshalled; store what you made it from")
+}

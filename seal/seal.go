@@ -1,10 +1,23 @@
 // Package seal encrypts a small secret to one key and one [Binding], so that a
 // delivery moved to another session, requester or request does not open.
 //
-// A delivery is the JSON object {"k":…,"s":…}. The recipient's key decides its
-// version. Version 2 is shell.online's: P-256, HKDF-SHA256 and AES-256-GCM,
-// with the binding as associated data. Version 3 is HPKE (RFC 9180) with the
-// post-quantum hybrid X-Wing, with the binding as info.
+// A delivery is the JSON object {"k":K,"s":S}. The recipient's key decides its
+// version, and all base64 is unpadded base64url.
+//
+// Version 2 is shell.online's. K is the base64 of a new P-256 public key. The
+// shared secret goes through HKDF-SHA256, with the info "shell.online session
+// vault v2", to key AES-256-GCM. S is "v2." and the base64 of the nonce, the
+// ciphertext and the tag. The associated data is one of
+//
+//	session NUL account
+//	session NUL requester NUL "mcp-team:" request
+//	NUL signed bytes of a declared message
+//
+// Version 3 is HPKE (RFC 9180) in base mode, with the post-quantum hybrid X-Wing,
+// HKDF-SHA256 and AES-256-GCM. K is the base64 of the encapsulated key, and S is
+// "v3." and that of the ciphertext. The info is "grantwire seal v3", the number of
+// parts in one byte, and each part after its length in two. A declared message has
+// no parts, and its signed bytes follow.
 //
 // A seal does not say who made it: anyone with the public key can make one.
 // Nor is a delivery an identifier: in version 2, negating k gives a second one
@@ -14,6 +27,7 @@ package seal
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 )
 
 // The limits on a secret and on a delivery's JSON, in bytes.
@@ -50,15 +64,15 @@ func Seal(to PublicKey, binding Binding, secret []byte) (Delivery, error) {
 	if len(secret) > MaxSecret {
 		return Delivery{}, errSecretTooLarge
 	}
-	parts, err := bindingParts(binding)
+	bound, err := encodeBinding(binding, to.version)
 	if err != nil {
 		return Delivery{}, err
 	}
 	switch to.version {
 	case V2:
-		return sealV2(to, parts, secret)
+		return sealV2(to, bound, secret)
 	case V3:
-		return sealV3(to, parts, secret)
+		return sealV3(to, bound, secret)
 	}
 	return Delivery{}, fmt.Errorf("%w: the zero PublicKey", ErrBadKey)
 }
@@ -67,7 +81,7 @@ var errSecretTooLarge = fmt.Errorf("%w: the secret is over %d bytes", ErrTooLarg
 
 // Open returns the secret if the delivery was sealed to k under this binding.
 func (k PrivateKey) Open(binding Binding, d Delivery) (Secret, error) {
-	parts, err := bindingParts(binding)
+	bound, err := encodeBinding(binding, k.public.version)
 	switch {
 	case err != nil:
 		return Secret{}, err
@@ -76,14 +90,15 @@ func (k PrivateKey) Open(binding Binding, d Delivery) (Secret, error) {
 	case d.version != k.public.version:
 		return Secret{}, ErrCannotOpen
 	}
-	secret, err := k.open(parts, d)
+	secret, err := k.open(bound, d)
 	if err != nil {
 		return Secret{}, ErrCannotOpen
 	}
 	return Secret{func() []byte { return secret }}, nil
 }
 
-// A Secret is what a delivery held. It stays hidden from fmt, slog and JSON.
+// A Secret is what a delivery held. It stays hidden from fmt and slog, and
+// marshalling it is an error.
 type Secret struct {
 	reveal func() []byte // reflection cannot see into a closure
 }
@@ -97,3 +112,11 @@ func (s Secret) Reveal() []byte {
 }
 
 func (Secret) String() string { return "[secret]" }
+
+// LogValue returns what String does.
+func (s Secret) LogValue() slog.Value { return slog.StringValue(s.String()) }
+
+// MarshalText fails, since writing anything else would lose the secret in silence.
+func (Secret) MarshalText() ([]byte, error) {
+	return nil, errors.New("seal: a Secret is not marshalled; to store one, call Reveal")
+}

@@ -9,7 +9,7 @@ import (
 	"crypto/sha256"
 )
 
-func sealV2(to PublicKey, parts []part, secret []byte) (Delivery, error) {
+func sealV2(to PublicKey, binding, secret []byte) (Delivery, error) {
 	sender, err := ecdh.P256().GenerateKey(rand.Reader)
 	if err != nil {
 		return Delivery{}, err
@@ -18,16 +18,16 @@ func sealV2(to PublicKey, parts []part, secret []byte) (Delivery, error) {
 	if err != nil {
 		return Delivery{}, err
 	}
-	sealed := aead.Seal(nil, nil, secret, associatedData(parts)) //nolint:gosec // this AEAD draws its own nonce
+	sealed := aead.Seal(nil, nil, secret, binding) //nolint:gosec // this AEAD draws its own nonce
 	return Delivery{V2, string(sender.PublicKey().Bytes()), string(sealed)}, nil
 }
 
-func openV2(key ecdh.KeyExchanger, parts []part, d Delivery) ([]byte, error) {
+func openV2(key ecdh.KeyExchanger, binding []byte, d Delivery) ([]byte, error) {
 	aead, err := aeadV2(key, d.k)
 	if err != nil {
 		return nil, err
 	}
-	return aead.Open(nil, nil, []byte(d.s), associatedData(parts))
+	return aead.Open(nil, nil, []byte(d.s), binding)
 }
 
 // aeadV2 returns a cipher that puts a random nonce before the ciphertext.
@@ -49,12 +49,4 @@ func aeadV2(ours ecdh.KeyExchanger, theirs string) (cipher.AEAD, error) {
 		return nil, err
 	}
 	return cipher.NewGCMWithRandomNonce(block)
-}
-
-func associatedData(parts []part) []byte {
-	data := parts[0].text + "\x00" + parts[1].text
-	if len(parts) == 3 {
-		data += "\x00mcp-team:" + parts[2].text
-	}
-	return []byte(data)
 }

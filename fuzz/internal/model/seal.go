@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"crypto/ecdh"
 	"crypto/elliptic"
+	"crypto/hpke"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
@@ -13,13 +14,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cloudflare/circl/hpke"
 	"golang.org/x/crypto/hkdf"
 )
 
 var (
-	xwing = hpke.KEM_XWING.Scheme()
-	suite = hpke.NewSuite(hpke.KEM_XWING, hpke.KDF_HKDF_SHA256, hpke.AEAD_AES256GCM)
+	xwing = hpke.MLKEM768X25519()
 	p256  = elliptic.P256().Params()
 )
 
@@ -64,7 +63,7 @@ func ParseDelivery(data string) (Delivery, bool) {
 	secret := 0
 	if version == "v2" && isP256Point(k) {
 		secret = len(s) - 12 - 16
-	} else if version == "v3" && len(k) == xwing.CiphertextSize() {
+	} else if version == "v3" && len(k) == 1120 {
 		secret = len(s) - 16
 	}
 	return Delivery{version, k, s}, len(data) <= 16384 && len(object) == 2 && kOK && sOK && 1 <= secret && secret <= 8192
@@ -88,7 +87,7 @@ type Recipient struct{ Version, Raw string }
 func ParseRecipient(s string) (Recipient, bool) {
 	if s, found := strings.CutPrefix(s, "xwing."); found {
 		raw, ok := FromURL(s)
-		_, err := xwing.UnmarshalBinaryPublicKey([]byte(raw))
+		_, err := xwing.NewPublicKey([]byte(raw))
 		return Recipient{"v3", raw}, ok && err == nil
 	}
 	raw, ok := FromURL(s)
@@ -106,9 +105,8 @@ func (r Recipient) Fingerprint() string {
 // Seal seals any secret under any binding, allowed or not.
 func (r Recipient) Seal(b Binding, secret string) Delivery {
 	if r.Version == "v3" {
-		sender := must(suite.NewSender(must(xwing.UnmarshalBinaryPublicKey([]byte(r.Raw))), b.info()))
-		enc, sealer, err := sender.Setup(rand.Reader)
-		return Delivery{"v3", string(must(enc, err)), string(must(sealer.Seal([]byte(secret), nil)))}
+		out := must(hpke.Seal(must(xwing.NewPublicKey([]byte(r.Raw))), hpke.HKDFSHA256(), hpke.AES256GCM(), b.info(), []byte(secret)))
+		return Delivery{"v3", string(out[:1120]), string(out[1120:])}
 	}
 	sender := SealKey{Private: must(ecdh.P256().GenerateKey(rand.Reader)).Bytes()}
 	nonce := []byte(rand.Text()[:12])
@@ -130,7 +128,7 @@ func (k SealKey) Valid() bool {
 // Recipient returns the public half.
 func (k SealKey) Recipient() Recipient {
 	if k.XWing {
-		return Recipient{"v3", string(must(must(xwing.UnmarshalBinaryPrivateKey(k.Private)).Public().MarshalBinary()))}
+		return Recipient{"v3", string(must(xwing.NewPrivateKey(k.Private)).PublicKey().Bytes())}
 	}
 	return Recipient{"v2", string(must(ecdh.P256().NewPrivateKey(k.Private)).PublicKey().Bytes())}
 }
@@ -152,10 +150,6 @@ func (k SealKey) Open(b Binding, delivery string) (string, bool) {
 		secret, err := k.gcm(d.K).Open(nil, []byte(d.S[:12]), []byte(d.S[12:]), b.associatedData())
 		return string(secret), err == nil
 	}
-	opener, err := must(suite.NewReceiver(must(xwing.UnmarshalBinaryPrivateKey(k.Private)), b.info())).Setup([]byte(d.K))
-	if err != nil {
-		return "", false
-	}
-	secret, err := opener.Open([]byte(d.S), nil)
+	secret, err := hpke.Open(must(xwing.NewPrivateKey(k.Private)), hpke.HKDFSHA256(), hpke.AES256GCM(), b.info(), []byte(d.K+d.S))
 	return string(secret), err == nil
 }
