@@ -85,7 +85,7 @@ func checkKeyFile(t rapid.TB, text string) keyFile {
 		for _, saved := range []string{windows, "\ufeff" + text, must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows))} {
 			again, err := keyfile.Parse([]byte(saved))
 			agree(t, saved, err, true, nil)
-			same(t, "the key saved another way", fmt.Sprint(again, again.IsPrivate()), fmt.Sprint(key, key.IsPrivate()))
+			same(t, "the key saved another way", fmt.Sprint(again.String(), again.IsPrivate()), fmt.Sprint(public, key.IsPrivate()))
 		}
 	}
 	return keyFile{text, public, key.IsPrivate()}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/seal"
@@ -35,12 +36,14 @@ const (
 )
 
 // A Key is a checked public key, with its private half if the file had one.
-// That half stays hidden from fmt, slog and JSON. The zero value is invalid.
+// That half stays hidden from fmt and slog, and marshalling a Key is an error. The
+// zero value is invalid.
 type Key struct {
 	typ     Type
 	verify  envelope.PublicKey
 	sealTo  seal.PublicKey
 	private func() []byte // the seed or scalar, out of reflection's reach
+	bare    bool          // 32 bytes with nothing to say that they are public
 	path    string        // for messages
 }
 
@@ -49,6 +52,28 @@ func (k Key) Type() Type { return k.typ }
 
 // IsPrivate reports whether k has its private half.
 func (k Key) IsPrivate() bool { return k.private != nil }
+
+// IsAmbiguous reports whether the file held 32 bare bytes. They are read as an
+// Ed25519 public key, but could be a private seed, so do not show or publish them.
+func (k Key) IsAmbiguous() bool { return k.bare }
+
+// Format prints the public key, unless it is ambiguous.
+func (k Key) Format(f fmt.State, verb rune) {
+	fmt.Fprintf(f, fmt.FormatString(f, verb), k.LogValue().String())
+}
+
+// LogValue is the public key, unless it is ambiguous.
+func (k Key) LogValue() slog.Value {
+	if k.bare {
+		return slog.StringValue("[32 bare bytes]")
+	}
+	return slog.StringValue(k.String())
+}
+
+// MarshalText fails, since writing anything else would lose the key in silence.
+func (Key) MarshalText() ([]byte, error) {
+	return nil, errors.New("keyfile: a Key is not marshalled; call WriteFile, or String for the public key")
+}
 
 // String returns the public key in its wire form.
 func (k Key) String() string {

@@ -53,7 +53,7 @@ func Parse(data []byte) (Key, error) {
 	var lines []string
 	for line := range strings.FieldsFuncSeq(string(decoded), func(r rune) bool { return r == '\r' || r == '\n' }) {
 		if line = strings.TrimSpace(line); !filler.MatchString(line) {
-			lines = append(lines, line)
+			lines = append(lines, unfoldPEM(line))
 		}
 	}
 	text := strings.Join(lines, "\n")
@@ -84,7 +84,7 @@ func parseBare(text string) (Key, error) {
 		return Key{}, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	if key, err := envelope.ParsePublicKey(text); err == nil {
-		return newKey(key)
+		return Key{typ: Ed25519, verify: key, bare: true}, nil
 	}
 	std, _ := wire.Std.Decode(text)
 	url, _ := wire.URL.Decode(text)
@@ -137,7 +137,9 @@ func parseJSON(text []byte) (Key, error) {
 
 func parsePilot(private, public string) (Key, error) {
 	if private == "" {
-		return parseBare(public)
+		k, err := parseBare(public)
+		k.bare = false // its name says what it is
+		return k, err
 	}
 	raw, _ := wire.Std.Decode(private)
 	if len(raw) != ed25519.PrivateKeySize {

@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -21,6 +22,21 @@ const (
 )
 
 var errDamaged = errMalformed("its PEM block is damaged or cut short")
+
+var (
+	foldedBlock  = regexp.MustCompile(`(-----BEGIN [A-Z0-9 -]+?-----)(.+?)(-----END [A-Z0-9 -]+?-----)`)
+	foldedBreaks = regexp.MustCompile(`(\\+[rn])+`)
+)
+
+// unfoldPEM restores the blocks of a line whose breaks became \n or spaces, as in
+// an environment variable.
+func unfoldPEM(line string) string {
+	if !foldedBlock.MatchString(line) {
+		return line
+	}
+	line = foldedBlock.ReplaceAllString(line, `\n$1\n$2\n$3\n`)
+	return foldedBreaks.ReplaceAllString(line, "\n")
+}
 
 // parsePEM allows one key, which may come as both its halves, among blocks that
 // are not keys.

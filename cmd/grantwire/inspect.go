@@ -71,6 +71,8 @@ func (f field) String() string {
 	return fmt.Sprintf("  %-15s %s", f.name, value)
 }
 
+var deliveryKey = regexp.MustCompile(`^\{\s*"[ks]"|(?s:^\{.*"k"\s*:.*"s"\s*:)`)
+
 func inspect(text string) (kind string, fields []field, err error) {
 	var signed envelope.Signed
 	switch start := strings.ToLower(strings.TrimSpace(text)); {
@@ -83,9 +85,11 @@ func inspect(text string) (kind string, fields []field, err error) {
 	case json.Unmarshal([]byte(text), &signed) == nil && signed.Envelope != "":
 		fields, err = inspectEnvelope(signed.Envelope)
 		return "envelope", fields, err
-	case strings.HasPrefix(start, "{"):
+	case deliveryKey.MatchString(start):
 		fields, err = inspectDelivery([]byte(text))
 		return "delivery", fields, err
+	case strings.HasPrefix(start, "{") || strings.HasPrefix(start, "["):
+		return "input", nil, errors.New("inspect does not know this JSON; it reads an object with k and s, or with pilot_envelope and pilot_signature")
 	}
 	fields, err = inspectLine(text)
 	return "control line", fields, err
@@ -178,8 +182,8 @@ func inspectLine(text string) ([]field, error) {
 	return fields, nil
 }
 
-// soundStart matches as much of a line as has the shape that its verb needs.
-var soundStart = regexp.MustCompile(`^(?:(?:ping|stop|attach|mcp list|mcp revoke-all)\b|(?:rotate|mcp grant-v2) [\w-]*|` +
+// validStart matches as much of a line as has the shape that its verb needs.
+var validStart = regexp.MustCompile(`^(?:(?:ping|stop|attach|mcp list|mcp revoke-all)\b|(?:rotate|mcp grant-v2) [\w-]*|` +
 	`mcp revoke [\w-]{0,22}|resize(?: \d*){0,2}|mcp grant\b(?: [^ ]*){0,3}|mcp )?`)
 
 // locate adds a place in the line to a refusal that has none. The decoder has
@@ -188,7 +192,7 @@ func locate(line string, err error) error {
 	if strings.HasPrefix(err.Error(), controlproto.ErrMalformed.Error()+": byte ") {
 		return err
 	}
-	at := len(soundStart.FindString(line))
+	at := len(validStart.FindString(line))
 	if at < len(line) || line == "" {
 		return fmt.Errorf("at byte %d: %w", at, err)
 	}

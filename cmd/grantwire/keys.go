@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/grantwire/grantwire/internal/cli"
@@ -49,6 +51,10 @@ func newPubkeyCommand() *cobra.Command {
 			key, err := keyfile.Load(args[0])
 			if err != nil {
 				return err
+			}
+			if key.IsAmbiguous() {
+				return fmt.Errorf("%s: it holds 32 bare bytes, which could be a private seed, so they are not printed; "+
+					"a public key in this form needs no conversion, and a private key belongs in PEM or JWK", args[0])
 			}
 			return printPublicKey(cmd, key)
 		},
