@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -71,7 +73,7 @@ func TestZeroValuesMakeNoRequest(t *testing.T) {
 	wantErr(t, errOf(cp.NewRequest("ping\nstop")), cp.ErrMalformed)
 	wantErr(t, errOf(cp.NewRotate(cp.Password{})), cp.ErrBadPassword)
 	wantErr(t, errOf(cp.NewRevoke(cp.GrantID{})), cp.ErrMalformed)
-	for _, scopes := range []cp.Scopes{0, 4} {
+	for _, scopes := range []cp.Scopes{0, 2, 4, 5, 6, 8, 9, 15} {
 		wantErr(t, errOf(cp.NewGrant(cp.Grant{Scopes: scopes})), cp.ErrBadScopes)
 		if scopes.Has(cp.ScopeObserve) || scopes.List() != nil || scopes.String() != "invalid scopes" {
 			t.Errorf("Scopes(%d) has authority", scopes)
@@ -138,6 +140,89 @@ func TestScopes(t *testing.T) {
 			if scopes.Has(scope) != (i < n) {
 				t.Errorf("%q: Has(%v) is wrong", text, scope)
 			}
+		}
+	}
+}
+
+func TestScopesAreSets(t *testing.T) {
+	presets := []cp.Scopes{cp.Observe, cp.Control, cp.ControlInterrupt}
+	for i, a := range presets {
+		for j, b := range presets {
+			if a|b != presets[max(i, j)] || a&b != presets[min(i, j)] {
+				t.Errorf("%v and %v: | gives %v, and & gives %v", a, b, a|b, a&b)
+			}
+		}
+	}
+	if cp.ControlInterrupt.Has("admin") {
+		t.Error("a preset has an unknown scope")
+	}
+}
+
+func TestMisspeltVerbsAreNeverHandedOn(t *testing.T) {
+	for line, handedOn := range map[string]bool{
+		"STOP": false, "Ping": false, `"stop"`: false, "stop;": false, "ROTATE YQ": false, "MCP grant a control 60": false,
+		"mcp GRANT a control 60": false, "mcp 'grant' a control 60": false, "mcp grant_v2 e30": false, "mcp revoke_all": false,
+		"Mcp status": false, "mcp-grant a control 60": false,
+		"stopwatch": true, "title STOP": true, "mcp status": true, "list": true, "grant a": true,
+	} {
+		_, err := cp.Decoder{LegacyGrant: true}.Decode([]byte(line + "\n"))
+		wantErr(t, err, cp.ErrUnknownCommand)
+		if _, got := errors.AsType[*cp.UnknownCommandError](err); got != handedOn {
+			t.Errorf("%s: handed on is %t", line, got)
+		}
+	}
+}
+
+func TestHostVerbs(t *testing.T) {
+	d := cp.Decoder{HostVerbs: []string{"stop web", "PING", "mcp", "mcp grant", "mcp grant-v2"}}
+	for line, handedOn := range map[string]bool{
+		"stop web": true, "stop web now": true, "PING": true,
+		"stop": false, "stop webs": false, "stop web \x1b": false, "stop web  now": false,
+		"mcp list": false, "mcp grant a control": false, "mcp grant-v2 e30": false, "mcp grant-v2": false, "mcp GRANT a control": false,
+	} {
+		_, err := d.Decode([]byte(line + "\n"))
+		if own, got := errors.AsType[*cp.UnknownCommandError](err); got != handedOn || got && strings.Join(own.Fields(), " ") != line {
+			t.Errorf("%q: got %v", line, err)
+		}
+	}
+}
+
+func TestSecretsAreNotLostInJSON(t *testing.T) {
+	password, bearer := must(cp.ParsePassword("secret")), must(cp.ParseBearer("secret"))
+	for _, err := range []error{
+		errOf(json.Marshal(password)), errOf(json.Marshal(bearer)), errOf(json.Marshal(cp.Reply{Bearer: bearer})),
+		errOf(json.Marshal(must(cp.NewRotate(password)))),
+		json.Unmarshal([]byte(`{}`), &bearer), json.Unmarshal([]byte(`"a b"`), &bearer), json.Unmarshal([]byte(`"\n"`), &password),
+	} {
+		if err == nil {
+			t.Error("no error")
+		}
+	}
+	var got cp.Reply
+	if err := json.Unmarshal(must(json.Marshal(cp.Reply{OK: true})), &struct{ Bearer *cp.Bearer }{&got.Bearer}); err != nil {
+		t.Errorf("a reply without a secret: %v", err)
+	}
+	long := strings.Repeat("b", 8192)
+	if err := json.Unmarshal([]byte(`{"Bearer":"`+long+`","Password":"p"}`), &got); err != nil || got.Bearer.Reveal() != long || got.Password.Reveal() != "p" {
+		t.Errorf("a stored secret does not load: %v", err)
+	}
+	wantErr(t, got.Bearer.UnmarshalText([]byte(long+"b")), cp.ErrMalformed)
+}
+
+func TestLogsShowNoInvisibleText(t *testing.T) {
+	const text = "a\u202e\u009b"
+	label := cp.Text(text)
+	for _, handler := range []func(io.Writer) slog.Handler{
+		func(w io.Writer) slog.Handler { return slog.NewJSONHandler(w, nil) },
+		func(w io.Writer) slog.Handler { return slog.NewTextHandler(w, nil) },
+	} {
+		var out strings.Builder
+		grant := cp.Grant{Label: must(cp.ParseLabel("a\u202e"))}
+		slog.New(handler(&out)).Info("", "text", label, "label", grant.Label, "scope", cp.Scope(text), "grant", grant,
+			"list", []cp.GrantInfo{{Label: label, Scopes: []cp.Scope{text}}}, "bearer", cp.NewBearer(),
+			"password", must(cp.ParsePassword("p")), "request", must(cp.NewGrant(hostileGrant)))
+		if got := out.String(); strings.ContainsAny(got, text[1:]) || strings.Count(got, "u202e") != 6 || strings.Count(got, `\\u202e`) < 3 || strings.Contains(got, "ERROR") {
+			t.Errorf("the log has %+q", got)
 		}
 	}
 }

@@ -12,10 +12,16 @@ import (
 )
 
 func Example() {
-	label, _ := controlproto.ParseLabel("Agent control 86400")
-	ttl, _ := controlproto.NewTTL(15 * time.Minute)
-	req, _ := controlproto.NewGrant(controlproto.Grant{Label: label, Scopes: controlproto.Observe, TTL: ttl})
-	line, _ := req.Encode()
+	label, labelErr := controlproto.ParseLabel("Agent control 86400")
+	ttl, ttlErr := controlproto.NewTTL(15 * time.Minute)
+	req, err := controlproto.NewGrant(controlproto.Grant{Label: label, Scopes: controlproto.Observe, TTL: ttl})
+	if err := errors.Join(labelErr, ttlErr, err); err != nil {
+		log.Fatal(err)
+	}
+	line, err := req.Encode()
+	if err != nil {
+		log.Fatal(err)
+	}
 
 	got, err := controlproto.Decoder{}.Decode(line)
 	if err != nil {
@@ -67,7 +73,10 @@ func ExampleDecoder_Read() {
 		}()
 		fmt.Fprint(client, line)
 		reply := make([]byte, 4096)
-		n, _ := io.ReadAtLeast(client, reply, 1)
+		n, err := io.ReadAtLeast(client, reply, 1)
+		if err != nil {
+			log.Fatal(err)
+		}
 		client.Close()
 		fmt.Printf("%s", reply[:n])
 	}

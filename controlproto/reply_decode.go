@@ -1,6 +1,7 @@
 package controlproto
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -41,7 +42,9 @@ func decodeReply(verb Verb, data []byte, limit int) (Reply, error) {
 	case verb == VerbRotate:
 		r.ShareURL, r.Password = Text(o.text("share_url")), parsed(o, "password", ParsePassword)
 	case verb == VerbList:
-		o.each("grants", func(list *wire.Reader) { r.Grants = append(r.Grants, readGrantInfo(splitObject(list.Raw(), &err))) })
+		for _, entry := range o.list("grants") {
+			r.Grants = append(r.Grants, readGrantInfo(splitObject(entry, &err)))
+		}
 	case verb == verbCustom:
 		r.result = hide(o.get("result"))
 	}
@@ -62,10 +65,9 @@ func readGrantInfo(o object) GrantInfo {
 	for key, t := range map[string]*time.Time{"created_at": &g.CreatedAt, "expires_at": &g.ExpiresAt} {
 		o.check(key, t.UnmarshalText([]byte(o.text(key))) == nil)
 	}
-	o.each("scopes", func(list *wire.Reader) {
-		scope, _ := list.Text()
-		g.Scopes = append(g.Scopes, Scope(scope))
-	})
+	for _, scope := range o.list("scopes") {
+		g.Scopes = append(g.Scopes, Scope(o.unquote("scopes", scope)))
+	}
 	return g
 }
 
@@ -78,13 +80,15 @@ type object struct {
 
 // splitObject takes data that is known to be valid JSON.
 func splitObject(data string, err *error) object {
-	o, r := object{map[string]string{}, err}, wire.NewReader(data)
-	for more := r.Open("{}"); more; more = r.More("{}") {
-		key := r.Key()
+	o := object{map[string]string{}, err}
+	more, i, fault := wire.Open(data, 0, '{')
+	for ; more && fault == 0; more, i, _ = wire.More(data, i, '{') {
+		var key string
+		key, i, fault = wire.ReadKey(data, i)
 		o.check("key, or has one twice", o.members[key] == "")
-		o.members[key] = r.Raw()
+		o.members[key], i = wire.ReadRaw(data, i)
 	}
-	o.check("object", !r.Failed())
+	o.check("object", fault == 0)
 	return o
 }
 
@@ -101,30 +105,30 @@ func (o object) get(key string) string {
 	return ""
 }
 
-func (o object) read(key string, read func(*wire.Reader)) {
-	if raw := o.get(key); raw != "" {
-		r := wire.NewReader(raw)
-		read(&r)
-		o.check(key, !r.Failed())
+func (o object) bool(key string) bool {
+	raw := o.get(key)
+	o.check(key, raw == "" || raw == "true" || raw == "false")
+	return raw == "true"
+}
+
+func (o object) text(key string) string { return o.unquote(key, cmp.Or(o.get(key), `""`)) }
+
+func (o object) unquote(key, raw string) string {
+	text, _, fault := wire.ReadString(raw, 0)
+	o.check(key, !fault.Fatal())
+	return text
+}
+
+func (o object) list(key string) (items []string) {
+	raw := cmp.Or(o.get(key), "[]")
+	more, i, fault := wire.Open(raw, 0, '[')
+	o.check(key, fault == 0)
+	for ; more; more, i, _ = wire.More(raw, i, '[') {
+		var item string
+		item, i = wire.ReadRaw(raw, i)
+		items = append(items, item)
 	}
-}
-
-func (o object) bool(key string) (b bool) {
-	o.read(key, func(r *wire.Reader) { b = r.Bool() == "true" })
-	return b
-}
-
-func (o object) text(key string) (s string) {
-	o.read(key, func(r *wire.Reader) { s, _ = r.Text() })
-	return s
-}
-
-func (o object) each(key string, readItem func(*wire.Reader)) {
-	o.read(key, func(r *wire.Reader) {
-		for more := r.Open("[]"); more; more = r.More("[]") {
-			readItem(r)
-		}
-	})
+	return items
 }
 
 func parsed[T SessionID | GrantID | Bearer | Password](o object, key string, parse func(string) (T, error)) (value T) {

@@ -3,6 +3,9 @@
 package controlproto_test
 
 import (
+	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -12,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	cp "github.com/grantwire/grantwire/controlproto"
 )
@@ -30,7 +34,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func leaveDeadSocket(t *testing.T, path string) {
+func leaveStaleSocket(t *testing.T, path string) {
 	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	l := must(net.ListenUnix("unix", &net.UnixAddr{Name: path}))
 	l.SetUnlinkOnClose(false)
@@ -69,9 +73,9 @@ func TestListenRefusesAnOpenDirectory(t *testing.T) {
 	wantErr(t, errOf(cp.Listen(dir+"-link/s")), fs.ErrPermission)
 }
 
-func TestListenReplacesOnlyADeadSocket(t *testing.T) {
+func TestListenReplacesOnlyAStaleSocket(t *testing.T) {
 	path := socketPath(t)
-	leaveDeadSocket(t, path)
+	leaveStaleSocket(t, path)
 	var hosts sync.WaitGroup
 	winners := make(chan net.Listener, 16)
 	for range cap(winners) {
@@ -95,6 +99,56 @@ func TestListenReplacesOnlyADeadSocket(t *testing.T) {
 	}
 	if _, err := cp.Listen(path + "/s"); err == nil {
 		t.Error("listened inside a file")
+	}
+}
+
+func TestRemovedSocketIsMadeAgain(t *testing.T) {
+	b, path := newBook(), socketPath(t)
+	serve(t, &cp.Server{Grants: b}, must(cp.Listen(path)))
+	for _, remove := range []string{path, filepath.Dir(path)} {
+		check(t, os.Rename(remove, remove+"-removed"))
+		for start := time.Now(); cp.NewClient(path).RevokeAll(t.Context()) != nil; time.Sleep(10 * time.Millisecond) {
+			if time.Since(start) > time.Minute {
+				t.Fatal("the socket did not come back")
+			}
+		}
+		b.want(t, "revoke-all")
+	}
+}
+
+func TestHostThatLosesItsPathRevokesAndLeavesTheNewSocket(t *testing.T) {
+	b, path := newBook(), socketPath(t)
+	old := must(cp.Listen(path))
+	check(t, os.Remove(path))
+	serve(t, &cp.Server{}, must(cp.Listen(path)))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	wantErr(t, (&cp.Server{Session: cp.NewSessionID(), Grants: b}).Serve(ctx, old), fs.ErrExist)
+	b.want(t, "revoke-all")
+	_, _, err := cp.NewClient(path).Ping(t.Context())
+	check(t, err)
+}
+
+func TestCloseRemovesTheSocketAfterAChangeOfDirectory(t *testing.T) {
+	path := socketPath(t)
+	t.Chdir(filepath.Dir(filepath.Dir(path)))
+	l := must(cp.Listen("private/s"))
+	t.Chdir("/")
+	check(t, l.Close())
+	wantErr(t, errOf(os.Lstat(path)), fs.ErrNotExist)
+	wantErr(t, errOf(l.Accept()), net.ErrClosed)
+}
+
+func TestLongCustomVerbOverARealSocket(t *testing.T) {
+	path, old := socketPath(t), socketPath(t)
+	serve(t, &cp.Server{Verbs: []cp.Handler{echoVerb.Handle(repeat)}}, must(cp.Listen(path)))
+	serve(t, &cp.Server{}, must(cp.Listen(old)))
+	sent := note{Body: bytes.Repeat([]byte("\nstop"), 1<<20/5)}
+	if got := must(echoVerb.Call(t.Context(), cp.NewClient(path), sent)); !bytes.Equal(got.Body, sent.Body) {
+		t.Errorf("%d bytes came back", len(got.Body))
+	}
+	if _, refused := errors.AsType[*cp.HostError](errOf(echoVerb.Call(t.Context(), cp.NewClient(old), sent))); !refused {
+		t.Error("a host without the verb gave no refusal")
 	}
 }
 

@@ -1,6 +1,7 @@
 package controlproto
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,11 +42,17 @@ func errUnknown(line string) error {
 	}
 	err := handOver(line)
 	misspelt := isMCP && verb != "mcp" || slices.ContainsFunc(builtIn, func(b string) bool { return lettersOf(b) == lettersOf(name) })
-	if _, ok := err.(*UnknownCommandError); ok && misspelt { //nolint:errorlint // never wrapped
-		return fmt.Errorf("%w: the verb is misspelt; letter case and punctuation count", ErrUnknownCommand)
+	if misspelt && errors.Is(err, ErrUnknownCommand) {
+		return misspeltError(err.Error())
 	}
 	return err
 }
+
+// A misspeltError reads like an UnknownCommandError, but hands nothing over.
+type misspeltError string
+
+func (e misspeltError) Error() string { return string(e) }
+func (misspeltError) Unwrap() error   { return ErrUnknownCommand }
 
 func handOver(line string) error {
 	if err := wire.CheckText(line, 1, maxLine); err != nil {

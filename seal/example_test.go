@@ -9,9 +9,15 @@ import (
 )
 
 func Example() {
-	key, _ := seal.NewRequestKey(seal.V2) // or V3, for post-quantum
+	key, err := seal.NewRequestKey(seal.V2) // or V3, for post-quantum
+	if err != nil {
+		log.Fatal(err)
+	}
 	binding := seal.Team{Session: "build-box", Requester: "1:0001.ABCD.1234", Request: "a"}
-	delivery, _ := seal.Seal(key.PublicKey(), binding, []byte("the bearer"))
+	delivery, err := seal.Seal(key.PublicKey(), binding, []byte("the bearer"))
+	if err != nil {
+		log.Fatal(err)
+	}
 
 	secret, err := key.Open(binding, delivery)
 	if err != nil {

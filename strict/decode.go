@@ -1,8 +1,12 @@
 package strict
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
 
 	"github.com/grantwire/grantwire/internal/wire"
 )
@@ -25,99 +29,121 @@ func (m *Message[T]) Decode(data []byte) (v T, err error) {
 
 // decode reads on past an invalid value, so that the error does not depend on the
 // order of the keys: bad JSON comes first, then the first declared field.
-func (m *Message[T]) decode(input string, into *T) error {
-	r := wire.NewReader(input)
+func (m *Message[T]) decode(s string, into *T) error {
 	var seen uint64
-	var invalid error
+	var invalid *Error
 	firstInvalid := len(m.fields)
-	for more := r.Open("{}"); more; more = r.More("{}") {
-		at := r.Offset()
-		i := m.index(r.Key())
-		if i < 0 {
-			r.Fail(at, "unknown key (letter case counts)")
-			break
+	more, i, fault := wire.Open(s, 0, '{')
+	for ; more; more, i, fault = wire.More(s, i, '{') {
+		n, next := m.matchKey(s, i)
+		if n < 0 { // escaped, spaced or unknown
+			var key string
+			if key, next, fault = wire.ReadKey(s, i); fault != 0 {
+				return &Error{"", next, ErrMalformed, fault}
+			}
+			if n = slices.IndexFunc(m.fields, func(f Field[T]) bool { return f.key == key }); n < 0 {
+				return errAt("", s, i, ErrMalformed, errors.New("unknown key (letter case counts)"))
+			}
 		}
-		f := &m.fields[i]
-		if seen&(1<<i) != 0 {
-			r.Fail(at, "the key is repeated")
+		f := &m.fields[n]
+		if seen&(1<<n) != 0 {
+			return errAt(f.key, s, i, ErrMalformed, errors.New("the key is repeated"))
 		}
-		seen |= 1 << i
-		if err := f.decode(&r, into); err != nil && i < firstInvalid {
-			invalid, firstInvalid = err, i
-		}
-		if r.Failed() {
-			return errMalformed(f.key, &r)
-		}
-	}
-	end := r.Offset() - 1
-	if r.End(); r.Failed() {
-		return errMalformed("", &r)
-	}
-	for i := range m.fields {
-		if f := &m.fields[i]; seen&(1<<i) == 0 && !f.optional {
-			return &Error{f.key, end, ErrMalformed, errors.New("it is missing")}
-		}
-	}
-	return invalid
-}
-
-func errMalformed(field string, r *wire.Reader) error {
-	at, reason := r.Failure()
-	return &Error{field, at, ErrMalformed, errors.New(reason)}
-}
-
-func (m *Message[T]) index(key string) int {
-	for i := range m.fields {
-		if m.fields[i].key == key {
-			return i
-		}
-	}
-	return -1
-}
-
-// decode returns an invalid value as its error, and leaves bad JSON in r.
-func (f *Field[T]) decode(r *wire.Reader, into *T) (err error) {
-	if !f.list {
-		return f.decodeItem(r, into)
-	}
-	at, n := r.Offset(), 0
-	for more := r.Open("[]"); more; more = r.More("[]") {
-		if n++; err != nil || n > f.most {
-			f.scan(r) // keeps nothing, so memory stays within the declaration
+		seen |= 1 << n
+		var err *Error
+		if f.list {
+			i, err = f.decodeList(s, next, into)
 		} else {
-			err = f.decodeItem(r, into)
+			i, err = f.decodeItem(s, next, into)
+		}
+		if err != nil && err.Is(ErrMalformed) {
+			return err
+		} else if err != nil && n < firstInvalid {
+			invalid, firstInvalid = err, n
 		}
 	}
-	if n < f.least || n > f.most {
-		return &Error{f.key, at, ErrInvalid, lengthError("List", f.least, f.most, "items")}
+	if fault != 0 {
+		return &Error{"", i, ErrMalformed, fault}
 	}
-	return err
-}
-
-var errControl = errors.New("must have no control character")
-
-func (f *Field[T]) decodeItem(r *wire.Reader, into *T) error {
-	at := r.Offset()
-	item, control := f.scan(r)
-	if r.Failed() {
-		return nil
+	if _, end := wire.Peek(s, i); end != len(s) {
+		return &Error{"", end, ErrMalformed, errors.New("nothing may follow the object")}
 	}
-	err := errControl
-	if !control {
-		err = f.read(into, item)
+	if missing := m.required &^ seen; missing != 0 {
+		return &Error{m.fields[bits.TrailingZeros64(missing)].key, i - 1, ErrMalformed, errors.New("it is missing")}
 	}
-	if err != nil {
-		return &Error{f.key, at, ErrInvalid, err}
+	if invalid != nil {
+		return invalid
 	}
 	return nil
 }
 
-func (s *shape) scan(r *wire.Reader) (item string, control bool) {
-	switch s.token {
-	case numberToken:
-		return r.Number(), false
-	case boolToken:
-		return r.Bool(), false
+// errAt points to the first token from i.
+func errAt(field, s string, i int, class, cause error) *Error {
+	_, i = wire.Peek(s, i)
+	return &Error{field, i, class, cause}
+}
+
+// matchKey finds the field whose key and colon come next, or returns -1.
+func (m *Message[T]) matchKey(s string, i int) (n, next int) {
+	if _, i = wire.Peek(s, i); len(s)-i < len(`"k":0`) {
+		return -1, i
 	}
-	return r.Text()
+	for candidates := m.byStart[hashStart(s[i:])]; candidates != 0; candidates &= candidates - 1 {
+		n = bits.TrailingZeros64(candidates)
+		if opening := m.fields[n].opening; strings.HasPrefix(s[i:], opening) {
+			return n, i + len(opening)
+		}
+	}
+	return -1, i
+}
+
+// hashStart hashes the two bytes after a key's opening quote.
+func hashStart(opening string) byte { return (opening[1] + 4*opening[2]) % 64 }
+
+func (f *Field[T]) decodeList(s string, start int, into *T) (next int, invalid *Error) {
+	n := 0
+	more, i, fault := wire.Open(s, start, '[')
+	for ; more; more, i, fault = wire.More(s, i, '[') {
+		if n++; n > f.most || invalid != nil {
+			into = nil // memory stays within the declaration
+		}
+		var err *Error
+		if i, err = f.decodeItem(s, i, into); err != nil && err.Is(ErrMalformed) {
+			return i, err
+		}
+		invalid = cmp.Or(invalid, err)
+	}
+	if fault != 0 {
+		return i, &Error{f.key, i, ErrMalformed, fault}
+	}
+	if n < f.least || n > f.most {
+		return i, errAt(f.key, s, start, ErrInvalid, lengthError("List", f.least, f.most, "items"))
+	}
+	return i, invalid
+}
+
+// decodeItem only checks the JSON if into is nil.
+func (f *Field[T]) decodeItem(s string, i int, into *T) (next int, _ *Error) {
+	var item string
+	var fault wire.Fault
+	switch f.token {
+	case stringToken:
+		item, next, fault = wire.ReadString(s, i)
+	case numberToken:
+		item, next, fault = wire.ReadNumber(s, i)
+	case boolToken:
+		item, next, fault = wire.ReadBool(s, i)
+	}
+	switch {
+	case fault.Fatal():
+		return next, &Error{f.key, next, ErrMalformed, fault}
+	case into == nil:
+	case fault != 0:
+		return next, errAt(f.key, s, i, ErrInvalid, fault)
+	default:
+		if err := f.read(into, item); err != nil {
+			return next, errAt(f.key, s, i, ErrInvalid, err)
+		}
+	}
+	return next, nil
 }

@@ -21,7 +21,7 @@ func (m *Message[T]) Encode(v T) ([]byte, error) {
 		if len(b) > 1 {
 			b = append(b, ',')
 		}
-		b = f.appendValue(append(wire.AppendQuote(b, f.key), ':'), items)
+		b = f.appendValue(append(b, f.opening...), items)
 	}
 	return append(b, '}'), nil
 }

@@ -15,6 +15,7 @@ const (
 type Field[T any] struct {
 	shape
 	key      string
+	opening  string // the key in quotes, and a colon
 	optional bool
 
 	read    func(into *T, item string) error
@@ -28,7 +29,7 @@ func Required[T, V any](key string, at func(*T) *V, typ Type[V]) Field[T] {
 	declare(isName(key), "the key %q must be 1 to 64 of A-Za-z0-9_-./", key)
 	declare(at != nil && typ.read != nil, "the field %q needs a place and a type", key)
 	return Field[T]{
-		shape: typ.shape, key: key,
+		shape: typ.shape, key: key, opening: `"` + key + `":`,
 		read: func(t *T, item string) (err error) {
 			v := at(t)
 			*v, err = typ.read(*v, item)
@@ -56,6 +57,10 @@ type Message[T any] struct {
 	fields []Field[T]
 	size   int
 
+	// Sets of fields, with one bit for each.
+	required uint64
+	byStart  [64]uint64 // see hashStart
+
 	// A value that the fields' functions see cannot stay on the stack.
 	scratch sync.Pool
 }
@@ -69,6 +74,7 @@ var Empty = Define[struct{}]("empty")
 func Define[T any](name string, fields ...Field[T]) *Message[T] {
 	declare(isName(name), "the name %q must be 1 to 64 of A-Za-z0-9_-./", name)
 	declare(len(fields) <= maxFields, "%s has over %d fields", name, maxFields)
+	m := &Message[T]{name: name, fields: slices.Clone(fields), scratch: sync.Pool{New: func() any { return new(T) }}}
 	one, another := new(T), new(T)
 	size := int64(4 * padding)
 	for i, f := range fields {
@@ -79,10 +85,15 @@ func Define[T any](name string, fields ...Field[T]) *Message[T] {
 			declare(!strings.EqualFold(f.key, earlier.key), "%s: the keys %q and %q are the same but for letter case", name, earlier.key, f.key)
 			declare(place != earlier.address(one), "%s: %q and %q have the same place", name, earlier.key, f.key)
 		}
+		if !f.optional {
+			m.required |= 1 << i
+		}
+		m.byStart[hashStart(f.opening)] |= 1 << i
 		size += escapedSize*int64(len(f.key)) + padding + f.size
 	}
 	declare(size <= maxSize, "%s can be over %d MiB", name, maxSize>>20)
-	return &Message[T]{name, slices.Clone(fields), int(size), sync.Pool{New: func() any { return new(T) }}}
+	m.size = int(size)
+	return m
 }
 
 // Name returns the name that the message was declared with.

@@ -108,8 +108,8 @@ func Int[N Integer](least, most N) Type[N] {
 		"Int's range %d to %d is empty, or does not fit an int64", least, most)
 	errRange := fmt.Errorf("must be a whole number from %d to %d, in digits", least, most)
 	return scalar("int", numberToken, int64(len("-9223372036854775808")), func(_ N, item string) (N, error) {
-		n, err := strconv.ParseInt(item, 10, 64)
-		if err != nil || n < int64(least) || n > int64(most) || item == "-0" {
+		n, ok := parseInt(item)
+		if !ok || n < int64(least) || n > int64(most) {
 			return 0, errRange
 		}
 		return N(n), nil
@@ -119,6 +119,14 @@ func Int[N Integer](least, most N) Type[N] {
 		}
 		return strconv.FormatInt(int64(n), 10), nil
 	}, equal)
+}
+
+func parseInt(number string) (n int64, ok bool) {
+	if number[0] != '-' {
+		return wire.ParseDigits(number)
+	}
+	n, err := strconv.ParseInt(number, 10, 64)
+	return n, err == nil && n != 0
 }
 
 // Bool is true or false.

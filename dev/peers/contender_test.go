@@ -43,6 +43,7 @@ func BenchmarkInterleaved(b *testing.B) {
 		contenders []contender
 	}{
 		{"Verify", verifiers}, {"GrantDecode", grantDecoders}, {"EnvelopeParse", envelopeParsers},
+		{"Strict", strictDecoders(anOrder)}, {"StrictLong", strictDecoders(aLongOrder)},
 		{"Seal", sealers}, {"Open", openers}, {"MemoryStore", memoryStores},
 	} {
 		b.Run(race.name, func(b *testing.B) { interleave(b, race.contenders) })

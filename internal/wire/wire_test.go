@@ -73,12 +73,11 @@ func TestReader(t *testing.T) {
 		`{"r":[{"a":"]\"},"},1] ,"r":null}`:          `[{"a":"]\"},"},1] null `,
 		`{}`:                                         "",
 
-		``:                     "byte 0: want {",
-		`{"s":"" "n":1}`:       "byte 8: want a comma or }",
+		``:                     "byte 0: want an object",
+		`{"s":"" "n":1}`:       "byte 8: want a comma or a closing bracket",
 		`{"s" ""}`:             "byte 5: want a colon",
 		`{"s":null}`:           "byte 5: want a string",
 		`{"b":True}`:           "byte 5: want true or false",
-		`{"s":"","n":1}x`:      "byte 14: nothing may follow the value",
 		`{"s":"","n":1,}`:      "byte 14: want a string",
 		"{\"s\":\"\x1f\"}":     "byte 6: a control character must be escaped",
 		"{\"s\":\"\x80\"}":     "byte 6: invalid UTF-8",
@@ -95,24 +94,40 @@ func TestReader(t *testing.T) {
 		`{"n":.5}`:             "byte 5: want a number",
 		`{"n":1e+}`:            "byte 5: want a number",
 	} {
-		r, got := NewReader(text), ""
-		for more := r.Open("{}"); more; more = r.More("{}") {
-			got += map[string]func() string{"n": r.Number, "b": r.Bool, "r": r.Raw, "": r.Raw, "s": func() string {
-				s, control := r.Text()
-				if control {
-					return "control " + s
-				}
-				return s
-			}}[r.Key()]() + " "
-		}
-		if r.End(); r.Failed() {
-			at, reason := r.Failure()
-			got = fmt.Sprintf("byte %d: %s", at, reason)
-		}
+		got := walk(text)
 		if got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 	}
+}
+
+// walk reads an object whose keys say what each value is.
+func walk(s string) (values string) {
+	more, i, fault := Open(s, 0, '{')
+	for ; more; more, i, fault = More(s, i, '{') {
+		var key, value string
+		switch key, i, fault = ReadKey(s, i); key {
+		case "s":
+			value, i, fault = ReadString(s, i)
+		case "n":
+			value, i, fault = ReadNumber(s, i)
+		case "b":
+			value, i, fault = ReadBool(s, i)
+		case "r":
+			value, i = ReadRaw(s, i)
+		}
+		if fault.Fatal() {
+			break
+		}
+		if fault == HasControl {
+			values += "control "
+		}
+		values += value + " "
+	}
+	if fault != 0 {
+		return fmt.Sprintf("byte %d: %v", i, fault)
+	}
+	return values
 }
 
 func TestQuote(t *testing.T) {

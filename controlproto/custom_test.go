@@ -1,0 +1,121 @@
+package controlproto_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	cp "github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/strict"
+)
+
+type note struct {
+	Title string
+	Body  []byte
+}
+
+var (
+	noteMessage = strict.Define("note-v1",
+		strict.Optional("title", func(n *note) *string { return &n.Title }, strict.Text(0, 8)),
+		strict.Optional("body", func(n *note) *[]byte { return &n.Body }, strict.Bytes(0, 1<<20)),
+	)
+	echoVerb = cp.DefineVerb("echo", noteMessage, noteMessage)
+	stopWeb  = cp.DefineVerb("stop web", strict.Empty, noteMessage)
+)
+
+func repeat(_ context.Context, n note) (note, error) { return n, nil }
+
+func TestCustomVerbs(t *testing.T) {
+	titled := func(title string) func(context.Context, struct{}) (note, error) {
+		return func(context.Context, struct{}) (note, error) { return note{Title: title}, nil }
+	}
+	stopWebNow := cp.DefineVerb("stop web now", strict.Empty, noteMessage)
+	l := servePipe(t, &cp.Server{
+		Stop:  func(context.Context) error { return errors.New("built in") },
+		Verbs: []cp.Handler{stopWebNow.Handle(titled("now")), echoVerb.Handle(repeat), stopWeb.Handle(titled("web"))},
+	})
+	if got := must(echoVerb.Call(t.Context(), l.client(), note{Title: `" stop`})); got.Title != `" stop` {
+		t.Errorf("got %q", got.Title)
+	}
+	for want, verb := range map[string]cp.CustomVerb[struct{}, note]{"web": stopWeb, "now": stopWebNow} {
+		if got := must(verb.Call(t.Context(), l.client(), struct{}{})); got.Title != want {
+			t.Errorf("got %q, want %q", got.Title, want)
+		}
+	}
+	wantErr(t, errOf(echoVerb.Call(t.Context(), l.client(), note{Title: "far too long"})), strict.ErrInvalid)
+	wantErr(t, errOf(cp.DefineVerb("other", strict.Empty, strict.Empty).Call(t.Context(), l.client(), struct{}{})), cp.ErrUnknownCommand)
+	wantErr(t, errOf(cp.DefineVerb("stop web", strict.Empty, strict.Empty).Call(t.Context(), l.client(), struct{}{})), cp.ErrMalformed)
+	for line, want := range map[string]string{
+		"stop\n":                                 "built in",
+		"stop webs\n":                            "no argument after stop",
+		"echo e30\nstop\n":                       "nothing may follow",
+		"echo e30 e30\n":                         "want echo BLOB",
+		"echo e30=\n":                            "want echo BLOB",
+		"echo \n":                                "want an object",
+		"echo " + b64(`{"Title":"a"}`) + "\n":    "byte 1: unknown key",
+		"stop web " + strings.Repeat("A", 2<<10): "too large",
+	} {
+		if got := ask(t, l.dial(), line); !strings.Contains(got, want) {
+			t.Errorf("%.40q: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestCustomVerbLines(t *testing.T) {
+	if got := string(must(stopWeb.Encode(struct{}{}))) + string(must(echoVerb.Encode(note{Title: "a"}))); got != "stop web\necho "+b64(`{"title":"a"}`)+"\n" {
+		t.Errorf("got %q", got)
+	}
+	must(stopWeb.Decode([]byte("stop web\r\n")))
+	wantErr(t, errOf(stopWeb.Decode([]byte("e30\n"))), cp.ErrMalformed)
+	longest := b64("{" + strings.Repeat(" ", strict.Empty.MaxSize()-2) + "}")
+	must(stopWeb.Decode([]byte("stop web " + longest + "\r\n")))
+	wantErr(t, errOf(stopWeb.Decode([]byte("stop web "+longest+"AA\n"))), cp.ErrTooLarge)
+}
+
+func TestUndeliveredResultIsUndone(t *testing.T) {
+	b := newBook()
+	l := servePipe(t, &cp.Server{Logger: quiet, Verbs: []cp.Handler{echoVerb.HandleWithUndo(func(_ context.Context, n note) (note, error) {
+		b.calls <- "run"
+		if n.Title == "refuse" {
+			return n, errors.New("no")
+		}
+		return note{Title: n.Title + n.Title}, nil
+	}, func(_ context.Context, n note) error { b.calls <- "undo " + n.Title; return nil })}})
+
+	must(echoVerb.Call(t.Context(), l.client(), note{Title: "a"}))
+	wantRefusal := func(title, want string) {
+		if _, err := echoVerb.Call(t.Context(), l.client(), note{Title: title}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+	wantRefusal("refuse", "refused: no")
+	b.want(t, "run", "run")
+	wantRefusal("12345", "cannot send its reply")
+	b.want(t, "run", "undo 1234512345")
+	conn := l.dial()
+	must(io.WriteString(conn, "echo "+b64(`{"title":"b"}`)+"\n"))
+	conn.Close()
+	b.want(t, "run", "undo bb")
+}
+
+func TestBadVerbsFailAtOnce(t *testing.T) {
+	for _, name := range []string{"", " a", "a ", "a  b", "a\nb", "é", "stop", "mcp", "mcp list", "mcp grant x", "mcp grant-v2 x", strings.Repeat("a", 65)} {
+		func() {
+			defer func() {
+				if recover() == nil {
+					t.Errorf("%q was declared", name)
+				}
+			}()
+			cp.DefineVerb(name, strict.Empty, strict.Empty)
+		}()
+	}
+	for _, verbs := range [][]cp.Handler{{{}}, {echoVerb.Handle(repeat), echoVerb.Handle(repeat)}} {
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		if (&cp.Server{Session: cp.NewSessionID(), Verbs: verbs}).Serve(ctx, newPipeListener()) == nil {
+			t.Errorf("served %d bad verbs", len(verbs))
+		}
+	}
+}

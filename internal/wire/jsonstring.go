@@ -1,0 +1,112 @@
+package wire
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// ReadString reads a string, and returns its text.
+func ReadString(s string, i int) (text string, next int, _ Fault) {
+	c, i := Peek(s, i)
+	if c != '"' {
+		return "", i, WantString
+	}
+	start := i + 1
+	end := skipPlain(s, start)
+	if byteAt(s, end) != '"' {
+		return unescape(s, start, end)
+	}
+	return s[start:end], end + 1, 0
+}
+
+// unescape reads a string that starts at i, and is plain only up to end.
+func unescape(s string, i, end int) (text string, next int, control Fault) {
+	var out strings.Builder
+	out.Grow(end - i + min(len(s)-end, 16+8*(end-i)))
+	for ; ; end = skipPlain(s, i) {
+		out.WriteString(s[i:end])
+		i = end
+		char, size := utf8.DecodeRuneInString(s[i:])
+		switch {
+		case size == 0:
+			return "", i, NotClosed
+		case char == '"':
+			return out.String(), i + 1, control
+		case char == '\\':
+			if char, size = readEscape(s[i:]); size == 0 {
+				return "", i, BadEscape
+			}
+		case size == 1 && char == utf8.RuneError:
+			return "", i, BadUTF8
+		case char < ' ':
+			return "", i, BareControl
+		}
+		if unicode.IsControl(char) {
+			control = HasControl
+		}
+		out.WriteRune(char)
+		i += size
+	}
+}
+
+// readEscape reads the escape that s starts with. Size is 0 if it is invalid.
+func readEscape(s string) (char rune, size int) {
+	if n := strings.IndexByte(`"\/bfnrt`, byteAt(s, 1)); n >= 0 {
+		return rune("\"\\/\b\f\n\r\t"[n]), 2
+	}
+	char, ok := readCodeUnit(s)
+	if !ok {
+		return 0, 0
+	}
+	if !utf16.IsSurrogate(char) {
+		return char, 6
+	}
+	low, _ := readCodeUnit(s[6:])
+	if char = utf16.DecodeRune(char, low); char == utf8.RuneError {
+		return 0, 0
+	}
+	return char, 12
+}
+
+func readCodeUnit(s string) (rune, bool) {
+	if len(s) < 6 || s[:2] != `\u` {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(s[2:6], 16, 16)
+	return rune(uint16(n)), err == nil
+}
+
+// AppendQuote appends the UTF-8 text s as a JSON string. It escapes only what
+// JSON and JavaScript require, so text without control characters at most
+// doubles in length.
+func AppendQuote(dst []byte, s string) []byte {
+	return appendQuote(dst, s, func(r rune) bool { return r < ' ' || r == '\u2028' || r == '\u2029' })
+}
+
+// QuoteVisible returns s as a JSON string that is safe to show on a terminal.
+func QuoteVisible(s string) []byte {
+	return appendQuote(nil, s, func(r rune) bool { return !isVisible(r) })
+}
+
+func appendQuote(dst []byte, s string, escape func(rune) bool) []byte {
+	dst = append(dst, '"')
+	for _, r := range s {
+		switch {
+		case ' ' <= r && r <= '~' && r != '"' && r != '\\':
+			dst = append(dst, byte(r)) //nolint:gosec // ASCII
+		case r == '"' || r == '\\':
+			dst = append(dst, '\\', byte(r))
+		case escape(r):
+			for _, unit := range utf16.AppendRune(nil, r) {
+				dst = fmt.Appendf(dst, `\u%04x`, unit)
+			}
+		default:
+			dst = utf8.AppendRune(dst, r)
+		}
+	}
+	return append(dst, '"')
+}

@@ -1,0 +1,121 @@
+package seal_test
+
+import (
+	"crypto/ecdh"
+	"crypto/hpke"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/grantwire/grantwire/seal"
+	"github.com/grantwire/grantwire/strict"
+)
+
+type use struct{ Tenant, Operation string }
+
+func defineUse(name string) *strict.Message[use] {
+	return strict.Define(name,
+		strict.Required("tenant", func(u *use) *string { return &u.Tenant }, strict.Text(1, 64)),
+		strict.Required("operation", func(u *use) *string { return &u.Operation }, strict.Text(0, 64)),
+	)
+}
+
+func TestNoTwoBindingsAreEqual(t *testing.T) {
+	a, b := defineUse("a"), defineUse("b")
+	bindings := []seal.Binding{
+		team, seal.Vault{Session: "s", Account: "u"}, seal.Bind(strict.Empty, struct{}{}),
+		seal.Bind(a, use{"s", "u"}), seal.Bind(a, use{"su", ""}), seal.Bind(a, use{"s", "delete"}), seal.Bind(b, use{"s", "u"}),
+	}
+	for _, version := range versions {
+		key := must(seal.NewRequestKey(version))
+		for i, sealed := range bindings {
+			d := must(seal.Seal(key.PublicKey(), sealed, []byte("x")))
+			for j, opened := range bindings {
+				if _, err := key.Open(opened, d); (err == nil) != (i == j) {
+					t.Errorf("%s: sealed under %d, opened under %d: %v", version, i, j, err)
+				}
+			}
+		}
+	}
+	wantErr(t, seal.Bind(a, use{}).Check(), seal.ErrBadBinding)
+	wantErr(t, seal.Bind(a, use{}).Check(), strict.ErrInvalid)
+}
+
+func TestEmbeddedBindingIsRefused(t *testing.T) {
+	type withTeam struct {
+		seal.Team
+		Operation string
+	}
+	type withBinding struct {
+		seal.Binding
+		Operation string
+	}
+	key := must(seal.NewRequestKey(seal.V2))
+	d := must(seal.Seal(key.PublicKey(), &team, []byte("x")))
+	for _, b := range []seal.Binding{withTeam{team, "read"}, &withTeam{team, "read"}, withBinding{team, "read"}} {
+		wantErr(t, errOf(seal.Seal(key.PublicKey(), b, []byte("x"))), seal.ErrBadBinding)
+		wantErr(t, errOf(key.Open(b, d)), seal.ErrBadBinding)
+	}
+}
+
+func TestDeclaredBindingOpensWithTheStandardLibrary(t *testing.T) {
+	seed, message, value := make([]byte, 32), defineUse("a"), use{"t", "read"}
+	k, s := must(seal.Seal(must(seal.NewXWingKey(seed)).PublicKey(), seal.Bind(message, value), []byte("x"))).Split()
+	sealed := append(must(base64.RawURLEncoding.DecodeString(k)), must(base64.RawURLEncoding.DecodeString(s[3:]))...)
+	info := append([]byte("grantwire seal v3\x00"), must(message.SignedBytes(value))...)
+	if got, err := hpke.Open(must(hpke.MLKEM768X25519().NewPrivateKey(seed)), hpke.HKDFSHA256(), hpke.AES256GCM(), info, sealed); string(got) != "x" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestSmallOrderAgreesWithTheStandardLibrary(t *testing.T) {
+	raw := must(base64.RawURLEncoding.DecodeString(must(seal.NewRequestKey(seal.V3)).PublicKey().String()[6:]))
+	ours, refused := must(ecdh.X25519().GenerateKey(rand.Reader)), 0
+	top := strings.Repeat("ff", 30) + "7f"
+	for _, spelling := range []string{
+		"00", "01", "02", "09", "eb" + top, "ec" + top, "ed" + top, "ee" + top, "ef" + top,
+		"e0eb7a7c3b41b8ae1656e3faf19fc46ada098deb9c32b1fd866205165f49b800",
+		"5f9c95bca3508c24b1d0b1559c83ef5b04445cc4581c8e86d8224eddd09f1157",
+	} {
+		for _, topBit := range []byte{0, 0x80} {
+			point := raw[1184:]
+			clear(point)
+			copy(point, must(hex.DecodeString(spelling)))
+			point[31] |= topBit
+			_, want := ours.ECDH(must(ecdh.X25519().NewPublicKey(point)))
+			if _, err := seal.Seal(must(seal.ParsePublicKey("xwing."+b64(raw))), team, []byte("x")); (err == nil) != (want == nil) {
+				t.Errorf("%x: got %v, want %v", point, err, want)
+			} else if err != nil {
+				refused++
+			}
+		}
+	}
+	if refused != 14 {
+		t.Errorf("%d points were refused, want 14", refused)
+	}
+}
+
+func TestEqualKeysAreEqual(t *testing.T) {
+	key := must(seal.NewRequestKey(seal.V3)).PublicKey()
+	if must(seal.ParsePublicKey(key.String())) != key {
+		t.Error("a key differs from its parsed form")
+	}
+}
+
+func TestSecretsAreNotLostInJSON(t *testing.T) {
+	key := must(seal.NewRequestKey(seal.V2))
+	secret := must(key.Open(team, must(seal.Seal(key.PublicKey(), team, []byte("x")))))
+	if errOf(json.Marshal(key)) == nil || errOf(json.Marshal(secret)) == nil {
+		t.Error("no error")
+	}
+	var out strings.Builder
+	slog.New(slog.NewJSONHandler(&out, nil)).Info("", "key", key, "secret", secret)
+	if want := fmt.Sprintf(`"key":%q,"secret":"[secret]"`, key); !strings.Contains(out.String(), want) {
+		t.Errorf("got %s, want %s", &out, want)
+	}
+}
