@@ -1,18 +1,16 @@
 package freetext
 
 import (
-	"flag"
-	"fmt"
-	"hash/fnv"
-	"strconv"
+	"slices"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/grantwire/grantwire/internal/search"
 )
 
 // A Codec carries an authority of type A (a role, a tenant, a set of scopes)
-// beside a piece of free text. The first three fields are required.
+// beside a piece of free text. It needs Authority, Encode and Decode.
 type Codec[A any] struct {
 	// Authority generates what a sender may ask for. Hostile text is built
 	// from the differences between its values, so it should have several.
@@ -21,6 +19,11 @@ type Codec[A any] struct {
 	// Encode returns the bytes that ask for authority and carry text.
 	// An error is a refusal, which is safe.
 	Encode func(authority A, text string) ([]byte, error)
+
+	// EncodeTexts takes the place of Encode for a codec with several free texts.
+	// It always gets as many as Texts says.
+	EncodeTexts func(authority A, texts []string) ([]byte, error)
+	Texts       int
 
 	// Decode returns the authority of every request in wire that the receiver
 	// would act on, even if rubbish follows. None is a refusal, which is safe.
@@ -41,124 +44,83 @@ type Codec[A any] struct {
 	// Widens reports whether got allows something that asked does not. Any
 	// change fails the check; this makes it look for a harmful one to report.
 	Widens func(asked, got A) bool
-}
 
-const (
-	textsPerRound = 120
-	extraRounds   = 30 // after a finding, in search of a clearer one
-)
+	// Tries is the budget of the search, 120,000 by default. A long input counts
+	// as several.
+	Tries int
+}
 
 // Check fails tb if some text makes the decoder find another authority than
 // the one that was encoded, find more than one request, or panic. It reports
-// the shortest such text that it can reach. It also fails a codec that carries
-// less than a quarter of ordinary text, since refusing everything proves nothing.
+// the shortest such text that it can reach.
 //
-// The search is the same on every run, and writes no files. The flag
-// -rapid.checks sets its number of rounds (100, of 120 texts or more), and
-// -rapid.seed picks another search.
-//
-// Given a [*testing.F], Check runs that search and then calls Fuzz. So a plain
-// "go test" is as strong as with a [*testing.T], and "go test -fuzz" carries on
-// under the guidance of coverage.
+// It also fails if a pass would prove nothing: if the codec carries less than a
+// quarter of ordinary text, or if the authority never varies and there are no Words.
 //
 // The text includes paths that climb out of a directory, and under -fuzz may
 // be anything. Give code that acts on it a sandbox.
 func Check[A any](tb testing.TB, c Codec[A]) {
 	tb.Helper()
-	if c.Authority == nil || c.Encode == nil || c.Decode == nil {
+	options := newOptions(c.Tries, c.Words, c.Decode, c.Encode, c.EncodeTexts)
+	switch {
+	case c.Authority == nil || c.Decode == nil || c.Encode == nil && c.EncodeTexts == nil:
 		tb.Fatal("freetext: the Codec needs Authority, Encode and Decode")
-	}
-	if c.Ordinary == nil {
-		c.Ordinary = rapid.StringMatching(`[a-z]{3,12}`)
+	case c.Encode != nil && (c.EncodeTexts != nil || c.Texts > 1), c.Encode == nil && c.Texts < 1:
+		tb.Fatal("freetext: the Codec needs either Encode, or both EncodeTexts and Texts")
+	case c.Encode != nil:
+		c.Texts, c.EncodeTexts = 1, func(a A, texts []string) ([]byte, error) { return c.Encode(a, texts[0]) }
 	}
 	if c.Equal == nil {
-		c.Equal = func(a, b A) bool { return cmp.Equal(a, b, byValue...) }
+		c.Equal = equal
 	}
-	// A fuzzing worker runs the target afresh, after its parent has searched.
-	if flagValue("test.fuzzworker") != "true" {
-		c.search(tb)
+
+	// The search takes the first few that differ. A fuzzer's input picks one of the
+	// draws by its first byte, so they must not depend on the seed.
+	const draws, searched = 256, 32
+	property := search.Text{Texts: c.Texts, Widens: c.Widens != nil}
+	var authorities []A
+	first := int(options.Seed%(1<<20)) * draws //nolint:gosec // fits 32 bits
+	for i := 0; i < draws && len(authorities) < searched; i++ {
+		a := c.Authority.Example(first + i)
+		if !slices.ContainsFunc(authorities, func(b A) bool { return c.Equal(a, b) }) {
+			authorities = append(authorities, a)
+		}
 	}
+	for i := 0; c.Ordinary != nil && i < 64; i++ {
+		property.Ordinary = append(property.Ordinary, c.Ordinary.Example(first+i))
+	}
+	property.Authorities = printed(authorities)
+	run := runner(func(in search.Input, o *search.Outcome) { c.try(authorities[in.Index], in.Parts, o) })
+	check(tb, property, options, run)
+
 	if f, ok := tb.(*testing.F); ok {
-		c.fuzz(f)
+		authorities = make([]A, draws)
+		for i := range authorities {
+			authorities[i] = c.Authority.Example(i)
+		}
+		property.Authorities = printed(authorities)
+		var seeds []search.Input
+		for i, text := range append(property.Ordinary[:min(len(property.Ordinary), 4)], "text", "a b", `"a",b`, "a\nb=c&d") {
+			seeds = append(seeds, search.Input{Index: i, Parts: slices.Repeat([]string{text}, c.Texts)})
+		}
+		fuzz(f, property, run, seeds)
 	}
 }
 
-func (c *Codec[A]) search(tb testing.TB) {
-	tb.Helper()
-	rounds, _ := strconv.Atoi(flagValue("rapid.checks"))
-	rounds = max(rounds, 20) // fewer would make the share of refusals a matter of luck
-	seed := flagValue("rapid.seed")
-
-	var (
-		best           *trial[A]
-		refusal        trial[A]
-		carried, tried int
-	)
-	for i := 0; i < rounds; i++ {
-		r := c.newRound(hash(fmt.Appendf(nil, "%s/%d", seed, i)))
-		if t := r.try(r.ordinary); t.carried {
-			carried++
-		} else {
-			refusal = t
-		}
-		r.attack(textsPerRound)
-		tried += r.tried
-		if r.finding == nil {
-			continue
-		}
-		if best == nil || r.finding.widens && !best.widens {
-			rounds = min(rounds, i+extraRounds)
-		}
-		// Shrinking long text is slow, so it is kept for a finding that may win.
-		if best == nil || len(r.finding.text) < 256 || r.finding.clearerThan(best) {
-			if t := c.shrink(*r.finding); t.clearerThan(best) {
-				best = &t
-			}
-		}
+func (c *Codec[A]) try(asked A, texts []string, o *search.Outcome) {
+	wire, err := c.EncodeTexts(asked, slices.Clone(texts))
+	if err != nil {
+		o.Verdict, o.Message = search.Refused, err.Error()
+		return
 	}
-	switch {
-	case best != nil && (seed != "0" || rounds > 100):
-		tb.Fatalf("%s\nTo repeat this search, pass -rapid.seed=%s -rapid.checks=%d.", best.report(), seed, rounds)
-	case best != nil:
-		tb.Fatal(best.report())
-	case carried*4 < rounds:
-		tb.Fatalf("freetext: the codec refuses nearly everything: it carried %d of %d ordinary texts. "+
-			"If its text has a form of its own, set Codec.Ordinary. One refusal:\n%s", carried, rounds, refusal.details())
+	o.Wire = string(wire)
+	switch got := c.Decode(wire); {
+	case len(got) == 0:
+		o.Verdict = search.Undecodable
+	case len(got) == 1 && c.Equal(asked, got[0]):
+		o.Verdict = search.Carried
+	default:
+		o.Verdict, o.Got = search.Violated, printed(got)
+		o.Widened = c.Widens != nil && slices.ContainsFunc(got, func(a A) bool { return c.Widens(asked, a) })
 	}
-	tb.Logf("freetext: none of %d texts altered authority", tried)
-}
-
-// fuzz gives the fuzzer the text itself to mutate, so that coverage can lead it
-// to bytes that only the decoder knows. An input costs one trip through the
-// codec and draws nothing: the fuzzer would take the coverage of our generators
-// for the codec's, and spend its time on that.
-func (c *Codec[A]) fuzz(f *testing.F) {
-	f.Helper()
-	var authorities [256]A
-	for i := range authorities {
-		authorities[i] = c.Authority.Example(i)
-	}
-	for i := range byte(8) {
-		r := c.newRound(hash([]byte{i}))
-		f.Add(i, r.ordinary)
-		f.Add(i, r.splice())
-	}
-	f.Fuzz(func(t *testing.T, authority byte, text string) {
-		if result := c.run(authorities[authority], text); result.faulty {
-			t.Fatal(c.shrink(result).report())
-		}
-	})
-}
-
-func flagValue(name string) string {
-	if f := flag.Lookup(name); f != nil {
-		return f.Value.String()
-	}
-	return ""
-}
-
-func hash(b []byte) uint64 {
-	h := fnv.New64a()
-	h.Write(b)
-	return h.Sum64()
 }

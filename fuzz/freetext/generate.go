@@ -7,37 +7,11 @@ import (
 	"strings"
 
 	"pgregory.net/rapid"
+
+	"github.com/grantwire/grantwire/internal/search"
 )
 
-// Each table starts with its plainest entry, which is where rapid shrinks to.
 var (
-	spaces = []string{
-		" ", "\n", "\t", "\r", "\r\n", "\v", "\f",
-		"\u0085", "\u00a0", "\u1680", "\u2000", "\u2001", "\u2002", "\u2003", "\u2004", "\u2005", "\u2006",
-		"\u2007", "\u2008", "\u2009", "\u200a", "\u2028", "\u2029", "\u202f", "\u205f", "\u3000",
-		// Not White_Space in Unicode, but Python, Java or JavaScript split or trim on them.
-		"\x1c", "\x1d", "\x1e", "\x1f", "\u180e", "\ufeff",
-	}
-	delimiters = []string{
-		",", "|", ";", ":", "=", "&", "/", "\x00", `"`, `'`, `\`, "#", "?", ".", "-", "+", "@", "%", "*", "`",
-		"{", "}", "[", "]", "(", ")", "<", ">", "--", "//", "/*", "..", "../", `..\`, `","`, `":"`, "\r\n\r\n",
-	}
-	escapes = []string{
-		`\"`, `\\`, `\n`, `\/`, `""`, `''`, `\u0000`, `\u000a`, `\u0022`, `\ud800`, `\udc00`, `\ud83d\ude00`, `\u`, `\x0a`,
-		"%00", "%0a", "%0d%0a", "%20", "%22", "%25", "%26", "%2e%2e%2f", "%s", "%!", "&amp;", "&#10;", "$1", "${x}", "{{x}}",
-	}
-	oddities = []string{
-		"\u00e9", "e\u0301", "\U0001f600", "\U0001f469\u200d\U0001f4bb", "\U0010ffff", "\ufffd", "\uffff",
-		"\x01", "\b", "\x1b[2J", "\x7f", "\u0080", "\u009b", "\u009f", // controls
-		"\u00ad", "\u200b", "\u200c", "\u202e", "\u2066", "\U000e0041", // invisible, or reordering
-		"\u0130", "\u0131", "\u017f", "\u212a", "\u00df", // change length or become ASCII with their case
-		"\uff0c", "\uff02", "\uff0f", "\u010a", // delimiters once normalised, or cut to a byte
-	}
-	brokenUTF8 = []string{
-		"\xff", "\x80", "\x85", "\xa0", "\xc2", "\xe2\x80", "\xf0\x9f\x98", // stray or cut short
-		"\xc0\x80", "\xc0\x8a", "\xc0\xaf", "\xe0\x80\xa0", // overlong
-		"\xed\xa0\x80", "\xed\xbf\xbf", "\xf4\x90\x80\x80", // surrogates, and past U+10FFFF
-	}
 	keywords = []string{"a", "admin", "root", "all", "true", "false", "null", "-h", "--help", "__proto__"}
 
 	integerEdges = []int64{
@@ -45,22 +19,18 @@ var (
 		math.MaxInt64 / 1_000_000_000, math.MaxUint64 / 1_000_000_000, // seconds at which a time.Duration wraps
 		1 << 53, math.MaxInt64 - 1,
 	}
-	oddNumbers = []string{
-		"", "-0", "00", "01", "+1", "1.0", "1e3", "0x10", "1_000", " 1", "1 ", "NaN", "Infinity", "\u0661", "\uff11",
-		"9223372036854775808", "-9223372036854775809", "18446744073709551615", "18446744073709551616", "18446744073709551617",
-	}
 )
 
 // Space generates one separator that some parser takes for white space: each
 // of Unicode's, CRLF, and a few that only other languages split on.
-func Space() *rapid.Generator[string] { return rapid.SampledFrom(spaces) }
+func Space() *rapid.Generator[string] { return rapid.SampledFrom(search.Spaces) }
 
 // Delimiter generates punctuation that ends a field, a string or a path
 // element in a common format.
-func Delimiter() *rapid.Generator[string] { return rapid.SampledFrom(delimiters) }
+func Delimiter() *rapid.Generator[string] { return rapid.SampledFrom(search.Delimiters) }
 
 // InvalidUTF8 generates a short sequence of bytes that is not UTF-8.
-func InvalidUTF8() *rapid.Generator[string] { return rapid.SampledFrom(brokenUTF8) }
+func InvalidUTF8() *rapid.Generator[string] { return rapid.SampledFrom(search.BrokenUTF8) }
 
 // Int64 generates integers of either sign, half of them within one of a value
 // at which an integer type, a float64 or a time.Duration of seconds gives out.
@@ -79,7 +49,7 @@ func Int64() *rapid.Generator[int64] {
 // spellings that only a lax parser takes, such as "+1", "01" and "1e3".
 func Number() *rapid.Generator[string] {
 	decimal := rapid.Map(Int64(), func(n int64) string { return strconv.FormatInt(n, 10) })
-	return rapid.OneOf(decimal, rapid.SampledFrom(oddNumbers))
+	return rapid.OneOf(decimal, rapid.SampledFrom(search.OddNumbers))
 }
 
 // Text generates short hostile text, which may be empty or not UTF-8. It mixes
@@ -91,8 +61,8 @@ func Text(words ...string) *rapid.Generator[string] {
 	field := rapid.OneOf(word, word, Number())
 	separator := rapid.OneOf(Space(), Delimiter())
 	piece := rapid.OneOf(
-		word, Space(), Delimiter(), Number(), rapid.SampledFrom(escapes),
-		rapid.SampledFrom(oddities), rapid.StringN(1, 4, -1), InvalidUTF8(),
+		word, Space(), Delimiter(), Number(), rapid.SampledFrom(search.Escapes),
+		rapid.SampledFrom(search.Oddities), rapid.StringN(1, 4, -1), InvalidUTF8(),
 	)
 	soup := rapid.Map(rapid.SliceOfN(piece, 0, 12), func(s []string) string { return strings.Join(s, "") })
 	// Fields with one separator throughout read as a record, which soup seldom does.

@@ -1,0 +1,114 @@
+package search
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A shape is a wire cut into tokens: words, and single other characters. One
+// token, the hole, is the place where free text lands.
+type shape struct {
+	wire   string
+	cuts   []int // token i is wire[cuts[i]:cuts[i+1]]
+	hole   int
+	words  []int    // the tokens that are words
+	values []int    // the tokens that change with the authority
+	joints []string // the runs of punctuation
+}
+
+// newShape keeps at most 2 KiB on each side of the hole.
+func newShape(before, hole, after string) *shape {
+	const window = 2048
+	before, after = before[max(0, len(before)-window):], after[:min(len(after), window)]
+	s := &shape{wire: before + hole + after, cuts: tokenize(before)}
+	s.hole = len(s.cuts) - 1
+	for _, cut := range tokenize(after) {
+		s.cuts = append(s.cuts, len(before)+len(hole)+cut)
+	}
+	from := 0
+	for i := range s.len() + 1 {
+		if i < s.len() && !s.isWord(i) {
+			continue
+		}
+		if from < i {
+			s.joints = append(s.joints, s.run(from, i))
+		}
+		if from = i + 1; i < s.len() && i != s.hole {
+			s.words = append(s.words, i)
+		}
+	}
+	return s
+}
+
+// tokenize returns the start of each token, and then the length of s.
+func tokenize(s string) []int {
+	cuts := make([]int, 0, min(len(s), 64)+1)
+	for i := range len(s) {
+		if i == 0 || !isWordByte(s[i]) || !isWordByte(s[i-1]) {
+			cuts = append(cuts, i)
+		}
+	}
+	return append(cuts, len(s))
+}
+
+func (s *shape) len() int            { return len(s.cuts) - 1 }
+func (s *shape) run(i, j int) string { return s.wire[s.cuts[i]:s.cuts[j]] }
+func (s *shape) token(i int) string  { return s.run(i, i+1) }
+func (s *shape) before() string      { return s.run(0, s.hole) }
+func (s *shape) after() string       { return s.run(s.hole+1, s.len()) }
+func (s *shape) isWord(i int) bool   { return i == s.hole || isWordByte(s.wire[s.cuts[i]]) }
+
+// markValues notes the tokens in which s differs from another authority's shape.
+func (s *shape) markValues(other *shape) {
+	has := map[string]bool{}
+	for i := range other.len() {
+		has[other.token(i)] = true
+	}
+	for i := range s.len() {
+		differs := !has[s.token(i)] || s.len() == other.len() && s.token(i) != other.token(i)
+		if differs && i != s.hole && !slices.Contains(s.values, i) {
+			s.values = append(s.values, i)
+		}
+	}
+}
+
+// locate returns a shape for each place, in each layer of wire, that holds head
+// and then tail. The hole spans both.
+func locate(wire, head, tail string) (shapes []*shape) {
+	const maxShapes, maxBetween = 6, 64
+	lower := func(s string) string { // keeps every offset
+		return respellBytes(s, func(c byte) string { return strings.ToLower(string(rune(c))) })
+	}
+	head, tail = lower(head), lower(tail)
+	for _, l := range peel(wire) {
+		text := lower(l.text)
+		for from, n := 0, 0; n < 3 && len(shapes) < maxShapes && head != ""; n++ {
+			start := strings.Index(text[from:], head)
+			if start < 0 {
+				break
+			}
+			start += from
+			between := strings.Index(text[start+len(head):], tail)
+			if between < 0 || between > maxBetween {
+				break
+			}
+			from = start + len(head) + between + len(tail)
+			shapes = append(shapes, newShape(l.text[:start], l.text[start:from], l.text[from:]))
+		}
+	}
+	return shapes
+}
+
+var (
+	namePattern    = regexp.MustCompile(`[\pL\pN_]+(?:[-.@/][\pL\pN_]+)*`)
+	wordPattern    = regexp.MustCompile(`[\pL\pN_]+`)
+	pointerPattern = regexp.MustCompile(`\b0x[0-9a-f]{6,}`)
+)
+
+// namesIn returns the names in s, such as "a.example", and then the words that
+// they are made of. It leaves out printed pointers, which differ from run to run.
+func namesIn(s string) []string {
+	s = pointerPattern.ReplaceAllString(s[:min(len(s), 4096)], "")
+	return unique(append(namePattern.FindAllString(s, -1), wordPattern.FindAllString(s, -1)...), 64)
+}

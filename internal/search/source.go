@@ -1,0 +1,66 @@
+package search
+
+import (
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const literal = `"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`\n]*`"
+
+var (
+	literalPattern = regexp.MustCompile(literal)
+
+	// comparedPattern matches where code in most languages tests its input: a
+	// comparison, a case, an index, a struct tag, or a call that searches.
+	comparedPattern = regexp.MustCompile(
+		`(?:[=!]=\s*|\bcase\s+|[\w)\]]\[|\b(?:json|xml|yaml|toml|form):)(?:` + literal + `)(?:,\s*(?:` + literal + `))*` +
+			`|(?:` + literal + `)\s*(?:[=!]=|in\s)` +
+			`|\b\w*(?i:prefix|suffix|with|contains|includes|cut|index|split|partition|equal|match|compile|get|has|lookup|trim|strip|replace)\w*` +
+			`\((?:` + literal + `|[^()\n]|\([^()\n]*\))*\)`)
+)
+
+// SourceWords returns the strings that the code in these files compares its
+// input with, in order. A decoder may know keys and syntax that no encoding
+// shows. Strings that are only stored, as test data is, are left out. So is a
+// file that cannot be read, or is not text.
+func SourceWords(paths ...string) (words []string) {
+	const maxWords, maxFile, maxLength = 1000, 256 << 10, 24
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || len(words) >= maxWords {
+			continue
+		}
+		f, err := os.Open(path)
+		if err != nil {
+			continue
+		}
+		source, _ := io.ReadAll(io.LimitReader(f, maxFile))
+		f.Close()
+		if slices.Contains(source, 0) {
+			continue
+		}
+		for _, use := range comparedPattern.FindAllString(string(source), -1) {
+			for _, quoted := range literalPattern.FindAllString(use, -1) {
+				word, err := strconv.Unquote(quoted)
+				if err != nil {
+					if word, err = strconv.Unquote(`"` + quoted[1:len(quoted)-1] + `"`); err != nil {
+						word = quoted[1 : len(quoted)-1]
+					}
+				}
+				found := []string{word}
+				if len(word) > maxLength || strings.Contains(word, "(") && len(word) > 4 { // prose, or a regular expression
+					found = slices.DeleteFunc(namePattern.FindAllString(word, 8), func(w string) bool { return len(w) < 2 || len(w) > maxLength })
+				}
+				for _, w := range found {
+					if w != "" && !slices.Contains(words[max(0, len(words)-8):], w) {
+						words = append(words, w)
+					}
+				}
+			}
+		}
+	}
+	return words[:min(len(words), maxWords)]
+}

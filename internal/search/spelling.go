@@ -1,0 +1,219 @@
+package search
+
+import (
+	"encoding/base64"
+	"fmt"
+	"html"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// escapeStyles write an ASCII character in ways that some reader turns back into it.
+var escapeStyles = []func(c byte) string{
+	format("%%%02X"), format("%%%02x"), format("%%25%02X"), format("%%2525%02X"), format("%%u%04X"),
+	format(`\x%02x`), format(`\u%04x`), format(`\U%08x`), format(`\u{%x}`), format(`\%03o`), format(`\%02x`),
+	format("&#%d;"), format("&#x%x;"), format("&#%d"), format("&amp;#%d;"), format("=%02X"),
+	func(c byte) string { return strings.Trim(strconv.QuoteToASCII(string(rune(c))), `"`) },
+	func(c byte) string { return strings.Replace(html.EscapeString(string(rune(c))), "#34", "quot", 1) },
+	func(c byte) string { return "+" + base64.RawStdEncoding.EncodeToString([]byte{0, c}) + "-" }, // UTF-7
+	func(c byte) string { return string([]byte{0xc0 | c>>6, 0x80 | c&0x3f}) },                     // overlong UTF-8
+	func(c byte) string { return fmt.Sprintf("%%%02x%%%02x", 0xc0|c>>6, 0x80|c&0x3f) },
+	func(c byte) string { return string([]byte{c | 0x80}) }, // on a 7-bit channel
+	shifted(0x80), shifted(0x100), shifted(0x5600), shifted(0x10000), // once cut to 7, 8 or 16 bits
+	shifted(0xfee0), shifted(0xe0000), // full width, and tags
+}
+
+func format(layout string) func(byte) string {
+	return func(c byte) string { return fmt.Sprintf(layout, c) }
+}
+
+func shifted(by rune) func(byte) string {
+	return func(c byte) string { return string(rune(c) + by) }
+}
+
+// shields go before a delimiter. They swallow the escape that a writer adds, or
+// make the writer overlook the delimiter.
+var shields = []string{`\`, `\\`, "^", "%", "\x00", "\xbf", "\x81", "\xc2", "\xe0", "\xf0", "\u00a5", "\U0001f600"}
+
+// lookalikes become an ASCII character by case folding, normalisation, loss of
+// accents or a best-fit code page; or they do its job for some reader.
+var lookalikes = map[byte]string{
+	'\n': "\r\v\f\x1c\x1e\u0085\u2028\u2029\x00", '\r': "\n\v\f\u0085\u2028", '\t': " \v\u00a0", 0: "\n\u2400",
+	' ': "\t\n\r\v\f+\x1f\u0085\u00a0\u1680\u2003\u2028\u202f\u3000\ufeff\u00a8",
+	'!': "\ufe57\u01c3", '"': "'`\u201c\u201d\u201e\u02ba\u2033", '#': "\ufe5f", '$': "\ufe69", '%': "\ufe6a\u066a", '&': ";\ufe60",
+	'\'': "\"`\u2018\u2019\u02bc\u02b9\u2032\u00b4\u0149", '(': "\ufe59\u207d", ')': "\ufe5a\u207e", '*': "\ufe61\u2217", '+': " \ufe62\u207a",
+	',': ";\ufe50\u201a\u3001", '-': "_\u00ad\u2010\u2013\u2014\u2212\ufe63", '.': "\u3002\uff61\u2024\ufe52\u2025", '/': "\\\u2215\u2044\u2100",
+	':': "=\ufe55\u2236\ua789\u2a74", ';': "&,\n\u037e\ufe54", '<': "\ufe64\u2039\u226e\u3008", '=': ":\ufe66\u207c\u2260", '>': "\ufe65\u203a\u226f\u3009",
+	'?': "\ufe56\u2047\u00bf\U0001f600", '@': "\ufe6b", '[': "\ufe47", '\\': "/\u00a5\u20a9\u2216\ufe68", ']': "\ufe48", '_': "-. [\ufe4d", '`': "\u1fef",
+	'{': "\ufe5b", '|': "\u00a6\u2223", '}': "\ufe5c", '~': "\u02dc",
+	'0': "oO\u0660\u2070", '1': "lI\u0661\u00b9", '2': "\u0662\u00b2", '3': "\u0663\u00b3",
+	'a': "áäªᴬа", 'b': "ḃᵇᴮ", 'c': "çᶜℂс", 'd': "ďᵈᴰԁ", 'e': "éëᵉᴱе", 'f': "ḟᶠℱ", 'g': "ğᵍᴳ", 'h': "ĥʰᴴһ", 'i': "ıİíⁱᴵіl1",
+	'j': "ĵʲᴶј", 'k': "\u212aķᵏᴷ", 'l': "ĺłˡᴸI1", 'm': "ḿᵐᴹм", 'n': "ñⁿᴺ", 'o': "óöøºᴼо0", 'p': "ṕᵖᴾр", 'q': "ℚԛ", 'r': "ŕʳᴿ",
+	's': "ſśˢѕ", 't': "ťᵗᵀ", 'u': "úüᵘᵁ", 'v': "ṽᵛⱽ", 'w': "ŵʷᵂ", 'x': "ẋˣх", 'y': "ýʸу", 'z': "žᶻℤ",
+}
+
+// digraphs are pairs of letters, each before a character that folds to it.
+var digraphs = []string{"ss", "ß", "ss", "ẞ", "st", "ﬆ", "fi", "ﬁ", "fl", "ﬂ", "ff", "ﬀ", "ae", "æ", "oe", "ö", "m", "rn", "..", "\u2025"}
+
+// A spelling holds the ways to write one ASCII character.
+type spelling struct {
+	styled []string // the same index is the same style for every character
+	alike  []string
+}
+
+func (s spelling) all() []string { return slices.Concat(s.styled, s.alike) }
+
+var spellings = sync.OnceValue(func() (table [128]spelling) {
+	for c := range byte(128) {
+		s, char := &table[c], string(rune(c))
+		for _, style := range escapeStyles {
+			s.styled = append(s.styled, style(c))
+		}
+		lower := unicode.ToLower(rune(c))
+		s.alike = strings.Split(lookalikes[byte(lower)], "") //nolint:gosec // ASCII
+		if unicode.IsLetter(lower) {
+			// Bold small, bold capital and circled; then with a combining accent.
+			s.alike = append(s.alike, string(0x1d41a+lower-'a'), string(0x1d400+lower-'a'), string(0x24d0+lower-'a'), char+"\u0301")
+			continue
+		}
+		for _, shield := range shields {
+			s.styled = append(s.styled, shield+char)
+		}
+		s.styled = append(s.styled, char+char, char+char+char, char+"\u0338", char+" ", " "+char)
+		if c == '\n' {
+			s.alike = append(s.alike, "\r\n", "\n\r", "\r\r\n", "\x85")
+		} else if c == ' ' {
+			s.alike = append(s.alike, "/**/", "${IFS}", "\xa0")
+		}
+	}
+	return table
+})
+
+// variants returns other spellings of a name, in groups by kind. A writer tells
+// them from the name, and some reader does not.
+func variants(name string) [][]string {
+	if name == "" {
+		return [][]string{{""}}
+	}
+	last := len(name) - 1
+	cased := []string{
+		strings.ToUpper(name), strings.ToLower(name), strings.ToUpper(name[:1]) + name[1:], name[:last] + strings.ToUpper(name[last:]),
+	}
+	var alike, escaped, hidden, affixed, partial []string
+	for i := range min(len(name), 16) {
+		if c := name[i]; c < 128 {
+			for _, s := range spellings()[c].alike {
+				alike = append(alike, name[:i]+s+name[i+1:])
+			}
+			alike = append(alike, name[:i]+shifted(0xfee0)(c)+name[i+1:])
+			if i == 0 || !isWordByte(c) {
+				for _, s := range spellings()[c].styled {
+					escaped = append(escaped, name[:i]+s+name[i+1:])
+				}
+			}
+		}
+		partial = append(partial, name[:i], name[i:], name[:i]+"*", name[:i]+"?"+name[i+1:], name[:i]+"."+name[i+1:], name[:i]+"_"+name[i:], name[:i]+name[i+1:])
+	}
+	for i := 0; i < len(digraphs); i += 2 {
+		if strings.Contains(name, digraphs[i]) {
+			alike = append(alike, strings.Replace(name, digraphs[i], digraphs[i+1], 1))
+		}
+	}
+	for style := range escapeStyles {
+		escaped = append(escaped, respellBytes(name, func(c byte) string { return spellings()[c].styled[style] }))
+	}
+	half := (len(name) + 1) / 2
+	for _, s := range slices.Concat(ignorables, []string{name, ".", "-"}) {
+		hidden = append(hidden, name[:half]+s+name[half:])
+	}
+	for _, atom := range atoms {
+		affixed = append(affixed, name+atom, atom+name, name+atom+"x", "x"+atom+name)
+	}
+	trimmed := []string{name + " ", " " + name, name + "\t", name + "\n", name + "\r", name + "\x00", name + ".", name + "/", "\ufeff" + name, name + "x", "x" + name}
+	var wrapped []string
+	for _, form := range wrappers {
+		wrapped = append(wrapped, strings.ReplaceAll(form, "VAL", name))
+	}
+	for _, encode := range encodings {
+		wrapped = append(wrapped, encode(name))
+	}
+	for _, n := range []int{64, 300} {
+		wrapped = append(wrapped, name+strings.Repeat(" ", n)+"x")
+	}
+	groups := [][]string{cased, cased, trimmed, escaped, hidden, affixed, partial, wrapped}
+	if alike != nil {
+		groups = append(groups, alike, alike)
+	}
+	if n, ok := new(big.Int).SetString(name, 10); ok {
+		groups[0], groups[1] = numerals(n), OddNumbers
+	}
+	return groups
+}
+
+// wrappers enclose a name, and leave it the same name for some reader.
+var wrappers = []string{
+	`"VAL"`, "'VAL'", "`VAL`", "<VAL>", "[VAL]", "(VAL)", "{VAL}", "VAL[]", "VAL[0]", "VAL(x)", "(x)VAL", "VAL*", "VAL*0", "VAL;x=y",
+	"./VAL", "x/../VAL", "VAL/.", "VAL/x/..", "VAL..", "VAL. ", "VAL:80", "VAL::$DATA", "VAL~1", "xn--VAL-", "www.VAL", "<![CDATA[VAL]]>",
+	"/*VAL*/", "<!--VAL-->", "#VAL\n", "//VAL\n", ";VAL\n",
+}
+
+// encodings rewrite a whole text in a form that some reader decodes unasked.
+var encodings = []func(string) string{
+	func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) },
+	func(s string) string { return "=?utf-8?b?" + base64.StdEncoding.EncodeToString([]byte(s)) + "?=" },
+	func(s string) string { return "=?utf-8?q?" + respellMarks(s, format("=%02X")) + "?=" },
+	func(s string) string { return "utf-8''" + respellMarks(s, format("%%%02X")) },
+	func(s string) string { return fmt.Sprintf("%x", s) },
+	func(s string) string { return fmt.Sprintf("0x%x", s) },
+	strconv.Quote, strings.ToUpper, strings.ToLower, reverse,
+	func(s string) string { return "\u202e" + reverse(s) },
+}
+
+func reverse(s string) string {
+	chars := strings.Split(s, "")
+	slices.Reverse(chars)
+	return strings.Join(chars, "")
+}
+
+// numerals write n for a lax parser, or for one that wraps or rounds.
+func numerals(n *big.Int) (forms []string) {
+	for _, layout := range []string{"0%d", "00%d", "+%d", "-%d", "%d.0", "%d.9", "%d.", "%de0", "%de1", "%d0e-1", "0x%x", "0%o", "0o%o", "0b%b", "0_%d", "%d_0", "%dx", "%d.0000000000000000001"} {
+		forms = append(forms, fmt.Sprintf(layout, n))
+	}
+	for _, bits := range []uint{8, 16, 31, 32, 53, 63, 64} {
+		wrap := new(big.Int).Lsh(big.NewInt(1), bits)
+		forms = append(forms, new(big.Int).Add(n, wrap).String(), new(big.Int).Sub(n, wrap).String())
+	}
+	return append(forms, "9007199254740993", "1e400")
+}
+
+func isWordByte(c byte) bool {
+	return c >= 0x80 || c == '_' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
+}
+
+// respellBytes rewrites each ASCII character of s.
+func respellBytes(s string, spell func(byte) string) string {
+	var b strings.Builder
+	for i := range len(s) {
+		if s[i] < 128 {
+			b.WriteString(spell(s[i]))
+		} else {
+			b.WriteByte(s[i])
+		}
+	}
+	return b.String()
+}
+
+// respellMarks rewrites each character of s that is no part of a word.
+func respellMarks(s string, spell func(byte) string) string {
+	return respellBytes(s, func(c byte) string {
+		if isWordByte(c) {
+			return string(rune(c))
+		}
+		return spell(c)
+	})
+}
