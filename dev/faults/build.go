@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -43,7 +45,7 @@ func (b *build) binary(pkg string) (string, error) {
 	if b.built[pkg] != "" {
 		return b.built[pkg], nil
 	}
-	binary := filepath.Join(b.dir, filepath.Base(pkg)+".exe")
+	binary := filepath.Join(b.dir, strings.ReplaceAll(pkg, "/", "-")+".exe")
 	out, err := exec.Command("go", "test", "-c", "-o", binary, "-vet=off", "-ldflags=-s", //nolint:gosec // the arguments are this program's own
 		"-gcflags=github.com/grantwire/...=-e -dwarf=false", "-overlay", filepath.Join(b.dir, "overlay"), "./"+pkg).CombinedOutput()
 	if err != nil && strings.Contains("\n"+string(out), "\n# ") {
@@ -55,16 +57,38 @@ func (b *build) binary(pkg string) (string, error) {
 	return binary, nil
 }
 
-// run runs a suite with one of the woven changes chosen, or none if it is -1.
-func (b *build) run(s suite, chosen int, limit time.Duration) (output string, err error) {
-	binary, err := b.binary(s.pkg)
+func (b *build) list(s suite) ([]string, error) {
+	cmd := exec.Command(b.built[s.pkg], "-test.list", s.tests) //nolint:gosec // our own build
+	cmd.Dir = s.pkg
+	out, err := cmd.Output()
+	names := topLevelTest.FindAllString(string(out), -1)
+	if err == nil && names == nil {
+		err = fmt.Errorf("%s has no test that matches %s", s.pkg, s.tests)
+	}
+	return names, err
+}
+
+var topLevelTest = regexp.MustCompile(`(?m)^(Test|Fuzz|Example)\w*$`)
+
+// A failure is a test that ran, and did not pass.
+type failure = *exec.ExitError
+
+func (b *build) run(one *test, limit time.Duration, env string) (output string, err error) {
+	binary, err := b.binary(one.pkg)
 	if err != nil {
 		return "", err
 	}
-	cmd := exec.Command(binary, "-test.failfast", "-test.run", s.tests, "-test.timeout", limit.String()) //nolint:gosec // built just above
+	// A change can hang a process before the test's own timeout is set.
+	ctx, cancel := context.WithTimeout(context.Background(), limit+5*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, binary, "-test.failfast", "-test.run", "^"+one.name+"$", //nolint:gosec // built just above
+		"-test.timeout", limit.String(), fmt.Sprint("-test.short=", one.short))
 	// Tests that are cut short leave files behind.
-	cmd.Env = append(os.Environ(), fmt.Sprint(chooser, "=", chosen), "RAPID_SHRINKTIME=1ms", "TMPDIR="+filepath.Dir(b.dir))
-	cmd.Dir, cmd.WaitDelay = s.pkg, time.Second
+	cmd.Env = append(os.Environ(), env, "RAPID_SEED=1", "RAPID_SHRINKTIME=1ms", "RAPID_NOFAILFILE=true", "TMPDIR="+filepath.Dir(b.dir))
+	cmd.Dir, cmd.WaitDelay = one.pkg, time.Second
 	out, err := cmd.CombinedOutput()
+	if errors.Is(err, exec.ErrWaitDelay) { // it passed, and left a child behind
+		err = nil
+	}
 	return string(out), err
 }

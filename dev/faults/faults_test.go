@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +39,9 @@ const limit = 3 + 4
 
 func small(n int) (ok bool) {
 	ok = n < limit
+	if n < 0 || ok {
+		n++
+	}
 	return
 }
 
@@ -59,24 +61,27 @@ func name() string { return "a" + "b" }
 			t.Fatal(err)
 		}
 	}
-	var changes []change
-	for _, m := range []mutation{
-		{"CONDITIONALS_NEGATION", 6, 9}, {"CONDITIONALS_BOUNDARY", 6, 9}, {"ARITHMETIC_BASE", 10, 33}, {"ARITHMETIC_BASE", 3, 17},
-	} {
-		c, err := m.change("p/p.go", source)
-		if err != nil {
-			t.Fatal(err)
-		}
-		c.suites = []suite{{"p", "."}}
-		changes = append(changes, c)
+	changes, err := mutate(change{file: "p/p.go", text: source, suites: []suite{{"p", "."}}})
+	if err != nil {
+		t.Fatal(err)
 	}
-	var got []outcome
-	var details strings.Builder
-	err := tryAll(changes, func(_ change, result outcome, detail string) {
-		got = append(got, result)
-		details.WriteString(detail + "\n")
-	})
-	if want := []outcome{caught, missed, invalid, caught}; err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v: %v\n%s", got, want, err, &details)
+	var got strings.Builder
+	err = tryAll(changes, 2, func(c change, result outcome, _ string) { fmt.Fprintln(&got, c.name, result) })
+	want := `p/p.go:3:17 + to - caught
+p/p.go:6:2 statement deleted caught
+p/p.go:6:9 < to <= MISSED
+p/p.go:6:9 < to >= caught
+p/p.go:7:5 check removed MISSED
+p/p.go:7:5 term of || removed MISSED
+p/p.go:7:7 < to <= MISSED
+p/p.go:7:7 < to >= MISSED
+p/p.go:7:11 || to && MISSED
+p/p.go:7:14 term of || removed MISSED
+p/p.go:8:3 statement deleted MISSED
+p/p.go:8:4 ++ to -- MISSED
+p/p.go:13:33 + to - invalid
+`
+	if err != nil || got.String() != want {
+		t.Errorf("%v: got\n%swant\n%s", err, &got, want)
 	}
 }

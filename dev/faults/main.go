@@ -3,9 +3,9 @@
 // time, and reports which of them the tests notice. Changes reach the compiler as
 // overlays, so the tree is never edited. From the root:
 //
-//	go run ./dev/faults [-run REGEXP] [planted|promises|mutants]
+//	go run ./dev/faults [-run REGEXP] [-missed REPORT] [-p N] [planted|promises|mutants]
 //
-// It fails if a fault or a broken promise is missed, or under 95% of the mutants die.
+// It fails if a fault or a broken promise is missed, or under 97% of the mutants die.
 package main
 
 import (
@@ -14,25 +14,37 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
+	"strings"
+)
+
+var (
+	workers = flag.Int("p", runtime.NumCPU(), "the `number` of changes to try at a time")
+	earlier string
 )
 
 func main() {
 	only := regexp.MustCompile("")
 	flag.TextVar(only, "run", only, "try only the changes whose names match this `regexp`")
+	flag.Func("missed", "try only the changes that this earlier `report` missed", func(file string) error {
+		report, err := os.ReadFile(file)
+		earlier = string(report)
+		return err
+	})
 	flag.Parse()
 	var err error
 	switch part := flag.Arg(0); {
 	case part == "":
-		err = errors.Join(measure("planted", planted, only, 100), measure("promises", promises, only, 100), measure("mutants", mutants, only, 95))
+		err = errors.Join(measure("planted", planted, only, 100), measure("promises", promises, only, 100), measure("mutants", mutants, only, 97))
 	case part == "planted" && flag.NArg() == 1:
 		err = measure(part, planted, only, 100)
 	case part == "promises" && flag.NArg() == 1:
 		err = measure(part, promises, only, 100)
 	case part == "mutants" && flag.NArg() == 1:
-		err = measure(part, mutants, only, 95)
+		err = measure(part, mutants, only, 97)
 	default:
-		err = errors.New("usage: go run ./dev/faults [-run REGEXP] [planted|promises|mutants]")
+		err = errors.New("usage: go run ./dev/faults [-run REGEXP] [-missed REPORT] [-p N] [planted|promises|mutants]")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -45,11 +57,13 @@ func measure(kind string, list func() ([]change, error), only *regexp.Regexp, pe
 	if err != nil {
 		return err
 	}
-	if changes = slices.DeleteFunc(changes, func(c change) bool { return !only.MatchString(c.name) }); len(changes) == 0 {
+	if changes = slices.DeleteFunc(changes, func(c change) bool {
+		return !only.MatchString(c.name) || earlier != "" && !strings.Contains(earlier, fmt.Sprintf("%-7s  %s  (", missed, c.name))
+	}); len(changes) == 0 {
 		return fmt.Errorf("%s: no name matches -run", kind)
 	}
 	count := map[outcome]int{}
-	err = tryAll(changes, func(c change, result outcome, detail string) {
+	err = tryAll(changes, max(1, *workers), func(c change, result outcome, detail string) {
 		count[result]++
 		fmt.Printf("%-7s  %s  (%s)\n", result, c.name, detail)
 	})

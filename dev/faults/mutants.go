@@ -1,121 +1,176 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
+	"go/ast"
 	gobuild "go/build"
-	"go/scanner"
+	"go/parser"
 	"go/token"
 	"maps"
 	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
 )
 
-// Gremlins chooses the mutants, and this command runs them: gremlins itself
-// would try only the mutated package's tests, skip case conditions and
-// constants as uncovered, and count a mutant that does not compile as dead.
-const gremlins = "github.com/go-gremlins/gremlins/cmd/gremlins@v0.6.0"
+const corpusTests = "cmd/grantwire/internal/replay"
 
-// mutated gives each package the properties and targets that reach it.
-var mutated = map[string]string{
-	"controlproto":  "Control|Grant|Lifetime|Exchange|Legacy|Reply|List|Text|Value",
-	"envelope":      "Envelope|Verdict|Store|NonceFile|Value",
-	"internal/wire": "Control|Grant|Reply|SealOpen",
-	"seal":          "Seal|Value",
+// mutated lists the packages that decide on authority, each with the other
+// packages whose tests may catch its mutants.
+var mutated = map[string][]string{
+	"internal/wire":  {"strict", "controlproto", corpusTests, "fuzz"},
+	"strict":         {"controlproto", corpusTests, "fuzz"},
+	"controlproto":   {corpusTests, "fuzz"},
+	"seal":           {corpusTests, "fuzz"},
+	"envelope":       {"envelope/noncetest", corpusTests, "fuzz"},
+	"grant":          {"grant/mcpguard", "grant/internal/grantops"},
+	"grant/mcpguard": {"grant/internal/grantops"},
+	"grant/team":     {},
 }
 
-// swaps gives each of its operators as pairs of a token and what replaces it.
-// INVERT_NEGATIVES is left out, as it only repeats ARITHMETIC_BASE.
-var swaps = map[string]string{
-	"ARITHMETIC_BASE":         "+ -  - +  * /  / *  % *",
-	"CONDITIONALS_BOUNDARY":   "< <=  <= <  > >=  >= >",
-	"CONDITIONALS_NEGATION":   "== !=  != ==  < >=  <= >  > <=  >= <",
-	"INCREMENT_DECREMENT":     "++ --  -- ++",
-	"INVERT_ASSIGNMENTS":      "+= -=  -= +=  *= /=  /= *=",
-	"INVERT_BITWISE":          "& |  | &  ^ &  &^ &  << >>  >> <<",
-	"INVERT_BWASSIGN":         "&= |=  |= &=  ^= &=  &^= &=  <<= >>=  >>= <<=",
-	"INVERT_LOGICAL":          "&& ||  || &&",
-	"INVERT_LOOPCTRL":         "break continue  continue break",
-	"REMOVE_SELF_ASSIGNMENTS": "+= =  -= =  *= =  /= =  %= =  &= =  |= =  ^= =  &^= =  <<= =  >>= =",
-}
-
-type (
-	mutation struct {
-		Type         string
-		Line, Column int
-	}
-	mutatedFile struct {
-		Name      string `json:"file_name"`
-		Mutations []mutation
-	}
-)
-
-func mutants() ([]change, error) {
-	var changes []change
+func mutants() (changes []change, _ error) {
 	for _, pkg := range slices.Sorted(maps.Keys(mutated)) {
-		files, err := askGremlins(pkg)
+		source, err := gobuild.ImportDir(pkg, 0)
 		if err != nil {
 			return nil, err
 		}
-		slices.SortFunc(files, func(a, b mutatedFile) int { return cmp.Compare(a.Name, b.Name) })
-		for _, f := range files {
-			if built, _ := gobuild.Default.MatchFile(pkg, f.Name); !built || path.Dir(f.Name) != "." {
-				continue // for another system, or in a subpackage
-			}
-			file := path.Join(pkg, f.Name)
-			text, err := os.ReadFile(file)
+		suites := []suite{{pkg, "."}}
+		for _, other := range mutated[pkg] {
+			suites = append(suites, suite{other, "."})
+		}
+		for _, name := range source.GoFiles {
+			text, err := os.ReadFile(path.Join(pkg, name))
 			if err != nil {
 				return nil, err
 			}
-			slices.SortFunc(f.Mutations, func(a, b mutation) int {
-				return cmp.Or(a.Line-b.Line, a.Column-b.Column, cmp.Compare(a.Type, b.Type))
-			})
-			for _, m := range f.Mutations {
-				c, err := m.change(file, string(text))
-				if err != nil {
-					return nil, err
-				}
-				c.suites = []suite{{pkg, "."}, {"cmd/grantwire/internal/replay", "^TestCorpus$"}, {"fuzz", mutated[pkg]}}
-				changes = append(changes, c)
+			found, err := mutate(change{file: path.Join(pkg, name), text: string(text), suites: suites, short: true})
+			if err != nil {
+				return nil, err
 			}
+			changes = append(changes, found...)
 		}
 	}
 	return changes, nil
 }
 
-func askGremlins(pkg string) ([]mutatedFile, error) {
-	list, err := os.CreateTemp("", "mutants")
+// swaps gives what each operator is replaced by.
+var swaps = map[string]string{
+	"+": "-", "-": "+", "*": "/", "/": "*", "%": "*", "++": "--", "--": "++",
+	"==": "!=", "!=": "==", "<": "<= >=", "<=": "< >", ">": ">= <=", ">=": "> <",
+	"&": "|", "|": "&", "^": "&", "&^": "&", "<<": ">>", ">>": "<<", "&&": "||", "||": "&&",
+	"+=": "-= =", "-=": "+= =", "*=": "/= =", "/=": "*= =", "%=": "=",
+	"&=": "|= =", "|=": "&= =", "^=": "&= =", "&^=": "&= =", "<<=": ">>= =", ">>=": "<<= =",
+	"break": "continue", "continue": "break",
+}
+
+// A mutator collects the mutants of one file. What is deleted stays behind a
+// false condition, so that no name becomes unused.
+type mutator struct {
+	base  change
+	files *token.FileSet
+	found []change
+}
+
+func mutate(base change) ([]change, error) {
+	m := mutator{base: base, files: token.NewFileSet()}
+	parsed, err := parser.ParseFile(m.files, base.file, base.text, parser.SkipObjectResolution)
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(list.Name())
-	defer list.Close()
-	cmd := exec.Command("go", "run", gremlins, "unleash", "--dry-run", "--output", list.Name(), //nolint:gosec // the arguments are this program's own
-		"--invert-assignments", "--invert-bitwise", "--invert-bwassign", "--invert-logical", "--invert-loopctrl",
-		"--remove-self-assignments", "--invert-negatives=false", "./"+pkg)
-	cmd.Env = append(os.Environ(), "GOWORK=off", "GOFLAGS=-run=^$") // its coverage is not used
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("gremlins: %w\n%s", err, out)
-	}
-	var report struct{ Files []mutatedFile }
-	err = json.NewDecoder(list).Decode(&report)
-	return report.Files, err
-}
-
-func (m mutation) change(file, text string) (change, error) {
-	at := len(strings.Join(strings.SplitAfter(text, "\n")[:m.Line-1], "")) + m.Column - 1
-	var s scanner.Scanner
-	s.Init(token.NewFileSet().AddFile("", -1, len(text)-at), []byte(text[at:]), nil, 0)
-	_, old, _ := s.Scan()
-	for pair := range slices.Chunk(strings.Fields(swaps[m.Type]), 2) {
-		if pair[0] == old.String() {
-			name := fmt.Sprintf("%s:%d:%d %s to %s", file, m.Line, m.Column, old, pair[1])
-			return change{name: name, file: file, text: text, at: at, end: at + len(pair[0]), new: pair[1]}, nil
+	for node := range ast.Preorder(parsed) {
+		m.swapOperator(node)
+		m.removeChecks(node)
+		for _, stmt := range statementsOf(node) {
+			if deletable(stmt) {
+				m.wrap(stmt, "statement deleted", "if false { %s }")
+			}
 		}
 	}
-	return change{}, fmt.Errorf("%s:%d:%d: no %s for %s", file, m.Line, m.Column, m.Type, old)
+	slices.SortStableFunc(m.found, func(a, b change) int { return a.at - b.at })
+	return m.found, nil
+}
+
+func (m *mutator) add(from, to token.Pos, what, replacement string) {
+	c, at := m.base, m.files.Position(from)
+	c.name = fmt.Sprintf("%s:%d:%d %s", c.file, at.Line, at.Column, what)
+	c.at, c.end, c.new = at.Offset, m.files.Position(to).Offset, replacement
+	m.found = append(m.found, c)
+}
+
+func (m *mutator) wrap(node ast.Node, what, format string) {
+	text := m.base.text[m.files.Position(node.Pos()).Offset:m.files.Position(node.End()).Offset]
+	m.add(node.Pos(), node.End(), what, fmt.Sprintf(format, text))
+}
+
+func (m *mutator) swapOperator(node ast.Node) {
+	var at token.Pos
+	var op token.Token
+	switch n := node.(type) {
+	case *ast.BinaryExpr:
+		at, op = n.OpPos, n.Op
+	case *ast.AssignStmt:
+		at, op = n.TokPos, n.Tok
+	case *ast.IncDecStmt:
+		at, op = n.TokPos, n.Tok
+	case *ast.BranchStmt:
+		at, op = n.TokPos, n.Tok
+	}
+	for other := range strings.FieldsSeq(swaps[op.String()]) {
+		m.add(at, at+token.Pos(len(op.String())), fmt.Sprintf("%s to %s", op, other), other+" ")
+	}
+}
+
+// removeChecks makes each condition false, and leaves out each of its terms.
+func (m *mutator) removeChecks(node ast.Node) {
+	const never, always = "(false && (%s))", "(true || (%s))"
+	switch n := node.(type) {
+	case *ast.IfStmt:
+		m.wrap(n.Cond, "check removed", never)
+	case *ast.SwitchStmt:
+		for _, clause := range n.Body.List {
+			for _, cond := range clause.(*ast.CaseClause).List {
+				if n.Tag == nil {
+					m.wrap(cond, "check removed", never)
+				}
+			}
+		}
+	case *ast.BinaryExpr:
+		for _, term := range []ast.Expr{n.X, n.Y} {
+			inner, _ := term.(*ast.BinaryExpr)
+			if format := map[token.Token]string{token.LOR: never, token.LAND: always}[n.Op]; format != "" && (inner == nil || inner.Op != n.Op) {
+				m.wrap(term, "term of "+n.Op.String()+" removed", format)
+			}
+		}
+	}
+}
+
+// deletable leaves out declarations and returns, without which little compiles.
+// A return goes with the check that leads to it.
+func deletable(stmt ast.Stmt) bool {
+	switch s := stmt.(type) {
+	case *ast.AssignStmt:
+		return s.Tok != token.DEFINE
+	case *ast.ExprStmt, *ast.IncDecStmt, *ast.DeferStmt, *ast.GoStmt, *ast.SendStmt:
+		return true
+	}
+	return false
+}
+
+// statementsOf returns the statements of a block or a clause.
+func statementsOf(node ast.Node) []ast.Stmt {
+	switch n := node.(type) {
+	case *ast.CaseClause:
+		return n.Body
+	case *ast.CommClause:
+		return n.Body
+	case *ast.BlockStmt:
+		return slices.DeleteFunc(slices.Clone(n.List), func(s ast.Stmt) bool {
+			switch s.(type) {
+			case *ast.CaseClause, *ast.CommClause:
+				return true
+			}
+			return false
+		})
+	}
+	return nil
 }

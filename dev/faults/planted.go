@@ -34,7 +34,7 @@ func (f fault) plant(test suite) (change, error) {
 		return change{}, fmt.Errorf("the fault %q: %s has %q %d times, not once; restate it in dev/faults", f.name, f.file, f.old, n)
 	}
 	at := strings.Index(string(text), f.old)
-	return change{f.name, f.file, string(text), at, at + len(f.old), f.new, []suite{test}}, nil
+	return change{f.name, f.file, string(text), at, at + len(f.old), f.new, []suite{test}, false}, nil
 }
 
 var faults = []fault{

@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -16,7 +17,8 @@ type change struct {
 	file, text string
 	at, end    int
 	new        string
-	suites     []suite // that should notice it, fastest first
+	suites     []suite // that should notice it
+	short      bool    // they run with -short
 }
 
 // within returns text[from:to] with the change made.
@@ -26,14 +28,24 @@ func (c change) within(from, to int) string { return c.text[from:c.at] + c.new +
 // started, and left spinning when it timed out.
 const selector = `package %s
 
-import ("os"; "time")
+import ("os"; "strconv"; "sync/atomic"; "time")
 
-var chosenChange = os.Getenv("` + chooser + `")
+var chosenChange, changeTrace = os.Getenv("` + chooser + `"), os.Getenv("` + tracer + `")
+var changesReached [1 << 16]atomic.Bool
 
-func init() { time.AfterFunc(5*time.Minute, func() { os.Exit(3) }) }
+func reachChange(n int) {
+	if changeTrace != "" && !changesReached[n].Swap(true) {
+		if f, err := os.OpenFile(changeTrace, os.O_WRONLY|os.O_APPEND, 0); err == nil {
+			f.WriteString(strconv.Itoa(n) + "\n")
+			f.Close()
+		}
+	}
+}
+
+func init() { time.AfterFunc(3*time.Minute, func() { os.Exit(3) }) }
 `
 
-const chooser = "GRANTWIRE_CHANGE"
+const chooser, tracer = "GRANTWIRE_CHANGE", "GRANTWIRE_CHANGE_TRACE"
 
 // An overlay gives files' new texts.
 type overlay map[string]string
@@ -46,16 +58,16 @@ func (o overlay) set(file, text string) {
 // weave puts many changes in one build, since building costs far more than
 // testing. Each function starts with a changed copy of its body for each of its
 // changes, which runs in its place if the environment has that change's number.
-// It returns the numbers of those that it wove: the rest are outside functions.
-func weave(changes []change, skip map[int]string) (overlay, []int, error) {
+// The unchanged body records which changes a test reaches. It returns the numbers
+// of those that it wove: the rest are outside functions.
+func weave(changes []change, skip map[int]string) (overlay, map[int]bool, error) {
 	byFile := map[string][]int{}
 	for n, c := range changes {
 		if skip[n] == "" {
 			byFile[c.file] = append(byFile[c.file], n)
 		}
 	}
-	woven := overlay{}
-	var inside []int
+	woven, inside := overlay{}, map[int]bool{}
 	for file, numbers := range byFile {
 		text, files := changes[numbers[0]].text, token.NewFileSet()
 		parsed, err := parser.ParseFile(files, file, text, parser.SkipObjectResolution)
@@ -63,30 +75,57 @@ func weave(changes []change, skip map[int]string) (overlay, []int, error) {
 			return nil, nil, err
 		}
 		offset := func(pos token.Pos) int { return files.Position(pos).Offset }
-		out := text
-		for _, decl := range slices.Backward(parsed.Decls) {
-			f, ok := decl.(*ast.FuncDecl)
-			if !ok {
+		copies, probes := map[int]string{}, map[int]string{}
+		for _, n := range numbers {
+			c := changes[n]
+			signature, body, stmt := enclosing(parsed, files.File(parsed.Pos()).Pos(c.at))
+			if body == nil || c.end >= offset(body.End()) {
 				continue
 			}
-			from, to := offset(f.Body.Pos()), offset(f.Body.End())
+			from, to := offset(body.Pos()), offset(body.End())
 			call := "func() %s%s(); return"
-			if f.Type.Results != nil {
+			if signature.Results != nil {
 				call = "return func() %s%s()"
 			}
-			var copies strings.Builder
-			for _, n := range numbers {
-				if c := changes[n]; from < c.at && c.end < to {
-					// The line directive lets a compiler's error name the change.
-					fmt.Fprintf(&copies, `/*line change-%d:1*/ if chosenChange == "%[1]d" { %s };`,
-						n, fmt.Sprintf(call, text[offset(f.Type.Params.End()):from], c.within(from, to)))
-					inside = append(inside, n)
-				}
-			}
-			fmt.Fprintf(&copies, "/*line %s:%d*/", path.Base(file), files.Position(f.Body.Pos()).Line)
-			out = out[:from+1] + copies.String() + out[from+1:]
+			// The line directives let a compiler's error name the change.
+			copies[from+1] += fmt.Sprintf(`/*line change-%d:1*/ if chosenChange == "%[1]d" { %s }; /*line %s:%d*/`,
+				n, fmt.Sprintf(call, text[offset(signature.Params.End()):from], c.within(from, to)), path.Base(file), files.Position(body.Pos()).Line)
+			probes[offset(stmt)] += fmt.Sprintf("reachChange(%d);", n)
+			inside[n] = true
 		}
-		woven.set(file, out)
+		for at, probe := range probes {
+			copies[at] += probe
+		}
+		var out strings.Builder
+		done := 0
+		for _, at := range slices.Sorted(maps.Keys(copies)) {
+			out.WriteString(text[done:at] + copies[at])
+			done = at
+		}
+		woven.set(file, out.String()+text[done:])
 	}
 	return woven, inside, nil
+}
+
+// enclosing returns the outermost function around pos, if any, and the start of
+// the innermost statement.
+func enclosing(file *ast.File, pos token.Pos) (signature *ast.FuncType, body *ast.BlockStmt, stmt token.Pos) {
+	has := func(n ast.Node) bool { return n != nil && n.Pos() <= pos && pos < n.End() }
+	ast.Inspect(file, func(node ast.Node) bool {
+		if !has(node) {
+			return false
+		}
+		if f, ok := node.(*ast.FuncDecl); ok && f.Body != nil && has(f.Body) {
+			signature, body, stmt = f.Type, f.Body, f.Body.Pos()+1
+		} else if f, ok := node.(*ast.FuncLit); ok && body == nil && has(f.Body) {
+			signature, body, stmt = f.Type, f.Body, f.Body.Pos()+1
+		}
+		for _, s := range statementsOf(node) {
+			if has(s) {
+				stmt = s.Pos()
+			}
+		}
+		return true
+	})
+	return signature, body, stmt
 }
