@@ -15,12 +15,13 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant/internal/teamapi"
+	"github.com/grantwire/grantwire/strict"
 	"github.com/grantwire/grantwire/weburl"
 )
 
 const (
 	callTimeout = 15 * time.Second
-	maxReply    = 64 << 10
+	maxReply    = 2 * teamapi.MaxBody
 )
 
 // A service is the account service, as one kind of caller reaches it.
@@ -29,7 +30,7 @@ type service struct {
 	http  *http.Client
 	token func() controlproto.Bearer // nil for a person
 
-	timedOut *atomic.Bool // so the next call is its connection's last
+	timedOut *atomic.Bool // makes the next call close its connection
 }
 
 func newService(base string, transport http.RoundTripper) (service, error) {
@@ -42,6 +43,12 @@ func newService(base string, transport http.RoundTripper) (service, error) {
 
 func (s service) session(id controlproto.SessionID, route string) *url.URL {
 	return s.base.JoinPath(teamapi.Sessions + id.String() + route)
+}
+
+// waiting makes a call a long poll.
+func waiting(to *url.URL, value string) *url.URL {
+	to.RawQuery = teamapi.Wait + "=" + value
+	return to
 }
 
 // exchange returns a whole reply of at most limit bytes, or [ErrUnavailable].
@@ -74,18 +81,21 @@ func (s service) exchange(ctx context.Context, method string, to *url.URL, body 
 	return resp.StatusCode, reply, nil
 }
 
-// call sends body, unless it is nil. No error repeats the reply, which may hold
-// a secret or be written to mislead.
-func call[Reply, Body any](ctx context.Context, s service, method string, to *url.URL, body *Body) (reply Reply, err error) {
+// send is [call] with a declared body.
+func send[Reply, Body any](ctx context.Context, s service, method string, to *url.URL, message *strict.Message[Body], body Body) (none Reply, _ error) {
+	data, err := message.Encode(body)
+	if err != nil {
+		return none, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return call[Reply](ctx, s, method, to, data)
+}
+
+// call returns the decoded reply. No error repeats the reply, which may hold a
+// secret or be written to mislead.
+func call[Reply any](ctx context.Context, s service, method string, to *url.URL, body []byte) (reply Reply, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	var data []byte
-	if body != nil {
-		if data, err = json.Marshal(body); err != nil {
-			return reply, ErrMalformed
-		}
-	}
-	status, data, err := s.exchange(ctx, method, to, data, maxReply)
+	status, data, err := s.exchange(ctx, method, to, body, maxReply)
 	switch {
 	case err != nil:
 		return reply, err
@@ -94,20 +104,17 @@ func call[Reply, Body any](ctx context.Context, s service, method string, to *ur
 			return reply, errBadReply
 		}
 		return reply, nil
-	case status == http.StatusUnauthorized: // the importer's middleware words this one
+	case status == http.StatusUnauthorized: // the body is the Authenticator's own
 		return reply, ErrUnauthorized
 	}
 	var failure teamapi.Failure
-	if status/100 == 4 && json.Unmarshal(data, &failure) == nil && refusals[Refusal(failure.Code)] != "" {
+	if status >= 400 && json.Unmarshal(data, &failure) == nil && refusals[Refusal(failure.Code)] != "" {
 		return reply, Refusal(failure.Code)
 	}
 	return reply, errStatus(status)
 }
 
-var (
-	noBody      *teamapi.Empty
-	errBadReply = fmt.Errorf("%w: its reply is malformed", ErrUnavailable)
-)
+var errBadReply = fmt.Errorf("%w: its reply is malformed", ErrUnavailable)
 
 func errStatus(status int) error {
 	return fmt.Errorf("%w: it answered %d %s", ErrUnavailable, status, http.StatusText(status))

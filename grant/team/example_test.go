@@ -51,7 +51,7 @@ func ExampleClient() {
 
 func ExampleHost() {
 	var owner *team.Client // made as in the example of Client
-	ctx, session, book := context.Background(), controlproto.NewSessionID(), grant.NewBook(grant.Config{})
+	ctx, session, book := context.Background(), owner.NewSessionID(), grant.NewBook(grant.Config{})
 	config := mcpguard.Config{Book: book}
 
 	link, err := team.NewHost(team.HostConfig{Owner: owner, Session: session, Book: book})
@@ -60,4 +60,25 @@ func ExampleHost() {
 	}
 	go link.Run(ctx)
 	config.LiveCheck = link
+
+	// This lets "grantshell permissions" withdraw while the service is down.
+	control := &controlproto.Server{Session: session, Grants: book}
+	control.Verbs = append(control.Verbs, link.Verbs()...)
+}
+
+// An owner consents, from any machine.
+func ExampleClient_Allow() {
+	var owner *team.Client // made as in the example of Client
+	var session controlproto.SessionID
+	ctx := context.Background()
+
+	seen, err := owner.Consent(ctx, session)
+	if err != nil {
+		log.Fatal(err)
+	}
+	consent, err := owner.Allow(ctx, session, seen.Version)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("covered:", consent.Members, "first seen now:", consent.New)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -37,78 +38,64 @@ func members(body string) (keys []string, values map[string]string) {
 	return keys, values
 }
 
-// A body is taken only if it has just the keys of its route, each once, and says
-// what then happens.
+// A body is taken only if it has just the keys of its route, each once, and one
+// that is refused has no effect.
 func FuzzRequestBodies(f *testing.F) {
 	routes := []struct {
 		method, path string
 		keys         []string
 	}{
 		{"PUT", "", []string{"team"}},
-		{"PUT", "/automation", []string{"mcpTeamAccess", "version"}},
-		{"POST", "/mcp/team", []string{"recipientPublicKey", "scopes"}},
-		{"POST", "/mcp/team-requests/REQUEST/grant", []string{"grantId", "expiresAt", "bearer"}},
+		{"POST", "/commands", []string{"action", "signed"}},
+		{"POST", "/mcp/team", []string{"requestId", "recipientPublicKey", "signature"}},
+		{"POST", "/mcp/team-requests/REQUEST/delivery", []string{"grantId", "expiresAt", "delivery", "signature"}},
+		{"POST", "/mcp/team-requests/REQUEST/revoke-ack", []string{"refusal"}},
 	}
 	f.Add(uint8(0), `{}`)
 	f.Add(uint8(0), `null`)
 	f.Add(uint8(0), `{"team":"TEAM"}`)
-	f.Add(uint8(1), `{"mcpTeamAccess":false}`)
-	f.Add(uint8(1), `{"mcpTeamAccess":true,"version":VERSION}`)
-	f.Add(uint8(1), `{"mcpTeamAccess":true}`)
-	f.Add(uint8(1), `{"mcpTeamAccess":null}`)
-	f.Add(uint8(2), `{"recipientPublicKey":"KEY","scopes":["observe"]}`)
-	for _, more := range wider {
-		f.Add(uint8(2), `{"recipientPublicKey":"KEY",`+more+`}`)
+	f.Add(uint8(1), `{"action":"withdraw","signed":"x"}`)
+	f.Add(uint8(1), `{"action":"remove","signed":"x"}`)
+	f.Add(uint8(1), `{"action":"show","signed":"\u0000"}`)
+	f.Add(uint8(2), `{"requestId":"../x","recipientPublicKey":"KEY","signature":"x"}`)
+	for _, more := range append(wider, ``) {
+		f.Add(uint8(2), `{`+strings.TrimPrefix(more+`,"requestId":"r","recipientPublicKey":"KEY","signature":"x"}`, ","))
 	}
 	for _, ends := range []string{"SOON", "LATE", "0", "9223372036854775807"} {
-		f.Add(uint8(3), `{"grantId":"0000000000000000000000","expiresAt":`+ends+`,"bearer":"hunter2"}`)
+		f.Add(uint8(3), `{"grantId":"0000000000000000000000","expiresAt":`+ends+`,"delivery":SEALED,"signature":"x"}`)
 	}
-	f.Add(uint8(3), `{"grantId":"0000000000000000000000","expiresAt":SOON,"bearer":"hunter2 \n"}`)
+	f.Add(uint8(3), `{"grantId":"0000000000000000000000","expiresAt":SOON,"bearer":"hunter2"}`)
+	f.Add(uint8(3), `{"grantId":"0000000000000000000000","expiresAt":SOON,"delivery":"hunter2","signature":"x"}`)
+	f.Add(uint8(4), `{"refusal":"not-covered"}`)
+	f.Add(uint8(4), `{"refusal":"hunter2"}`)
 	r := newRig(f, teamtest.SQLite(f), accounts.Limits{})
 	f.Fuzz(func(t *testing.T, n uint8, body string) {
 		route, w := routes[int(n)%len(routes)], newWorld(t, r)
 		w.step(op{Kind: allow})
 		w.step(op{Kind: ask, Who: 1})
-		q, version, limit := w.requests[0].Load(), fmt.Sprint(w.sessions[0].version+1), r.now().Add(12*time.Hour).UnixMilli()
-		fill := strings.NewReplacer("REQUEST", q.RequestID, "TEAM", string(w.name), "VERSION", version, "KEY", q.key.PublicKey().String(),
-			"SOON", fmt.Sprint(limit), "LATE", fmt.Sprint(limit+1))
+		q, limit := w.requests[0].Load(), r.now().Add(12*time.Hour).UnixMilli()
+		sealed := must(seal.Seal(q.key.PublicKey(), seal.Vault{Session: "s", Account: "a"}, []byte("x")))
+		fill := strings.NewReplacer("REQUEST", q.RequestID, "TEAM", string(w.name), "KEY", q.key.PublicKey().String(),
+			"SEALED", fmt.Sprintf("%q", sealed), "SOON", fmt.Sprint(limit), "LATE", fmt.Sprint(limit+1))
 		body, caller := fill.Replace(body), asMember(w.people[0])
-		if route.keys[0] == "grantId" {
+		if strings.Contains(route.path, "REQUEST") {
 			caller = w.asHost(0)
 		}
+		_, before := r.do(w.asHost(0), "GET", w.path(0)+"/poll", "")
 		status, reply := r.do(caller, route.method, w.path(0)+fill.Replace(route.path), body)
-		on := must(r.client(w.people[0], r.Client().Transport).Consent(background, w.sessions[0].id)).On
+		_, after := r.do(w.asHost(0), "GET", w.path(0)+"/poll", "")
 		if strings.Contains(reply, "hunter2") {
 			t.Fatalf("the reply repeats the body: %s", reply)
 		}
-		if status != 200 {
-			if status/100 != 4 || !on || w.step(op{Kind: fetch, Who: 1}) != "pending" {
-				t.Fatalf("a refusal is no 4xx, or had an effect: %d %s", status, reply)
-			}
+		if taken := status == 200 || status == 504; taken == (before == after) || !taken && status/100 != 4 {
+			t.Fatalf("%d %s changed\n%s to\n%s", status, reply, before, after)
+		} else if !taken {
 			return
 		}
-		keys, values := members(body)
-		if len(keys) != len(values) || slices.ContainsFunc(keys, func(k string) bool { return !slices.Contains(route.keys, k) }) {
-			t.Fatalf("took the keys %q", keys)
-		}
-		var got struct {
-			Scopes    []string
-			ExpiresAt int64
-			Bearer    string
-		}
+		var got struct{ ExpiresAt int64 }
 		_ = json.Unmarshal([]byte(body), &got)
-		ok := map[string]func() bool{
-			"team":               func() bool { return !on },
-			"mcpTeamAccess":      func() bool { return values["mcpTeamAccess"] == fmt.Sprint(on) && (!on || values["version"] == version) },
-			"recipientPublicKey": func() bool { return got.Scopes == nil || slices.Equal(got.Scopes, []string{"observe"}) },
-			"grantId": func() bool {
-				_, reply := r.do(asMember(w.people[1]), "GET", w.path(0)+"/mcp/team/"+q.RequestID, "")
-				_, fetched := members(reply)
-				reply = strings.Replace(reply, fetched["grantId"], `"`+grantOf(0).String()+`"`, 1)
-				return got.ExpiresAt <= limit && got.ExpiresAt > r.now().UnixMilli() && w.open(op{Who: 1}, q, reply) == got.Bearer
-			},
-		}[route.keys[0]]()
-		if !ok {
+		keys, values := members(body)
+		if len(keys) != len(values) || slices.ContainsFunc(keys, func(k string) bool { return !slices.Contains(route.keys, k) }) || got.ExpiresAt > limit {
 			t.Fatalf("took %s", body)
 		}
 	})
@@ -141,52 +128,46 @@ func FuzzLiveAnswer(f *testing.F) {
 	})
 }
 
-// No reply makes a host mint more than a team grant or touch the owner's, gives
-// a teammate a bearer that was not sealed to them, or confirms a withdrawal that
-// it does not state.
+// No reply without a signature makes a host mint or touch the owner's grants,
+// gives a teammate a bearer, or passes for the host's status.
 func FuzzReplyBodies(f *testing.F) {
 	for _, seed := range []string{
-		`{"token":"t","team":"red"}`, `{"mcpTeamAccess":false,"version":1,"team":"red"}`, `{"mcpTeamAccess":true,"version":1,"team":"red"}`, `{"team":"red"}`,
-		`{"requestId":"r","expiresAt":1}`, `{"requestId":"../../automation"}`, `{"status":"pending"}`,
-		`{"status":"issued","grantId":"OWNERS","expiresAt":1,"sealedToRecipient":false,"bearer":"bare"}`,
-		`{"issues":[{"requestId":"r","requesterUid":"x control 86400","action":"issue","scopes":["input"]}],"revocations":[]}`,
-		`{"issues":[{"requestId":"../x","requesterUid":"x","action":"issue"}],"revocations":[{"requestId":"r?","requesterUid":"x","action":"revoke"}]}`,
-		`{"revocations":[{"requestId":"r","requesterUid":"x","action":"revoke","grantId":"OWNERS"}]}`,
+		`{"token":"t","team":"red"}`, `{"team":"red"}`, `{"status":"pending"}`, `{"signed":"a b c {}"}`, `{"members":[{"member":"x"}]}`,
+		`{"status":"issued","grantId":"OWNERS","expiresAt":1,"bearer":"bare"}`,
+		`{"mcpTeamAccess":true,"requests":[{"requestId":"r","requesterUid":"x control 86400","signature":"a b c"}]}`,
+		`{"requests":[{"requestId":"../x","requesterUid":"x"}],"revocations":["r?"]}`, `{"revocations":["OWNERS"]}`,
+		`{"command":{"commandId":"c","action":"allow","body":"a b c {}"}}`, `{"command":{"commandId":"../..","action":"remove"}}`,
 	} {
 		f.Add(seed)
 	}
+	signer, known := newSigner(), filepath.Join(f.TempDir(), "known")
 	f.Fuzz(func(t *testing.T, body string) {
-		session, book := controlproto.NewSessionID(), grant.NewBook(grant.Config{MaxScopes: controlproto.Control})
+		book := grant.NewBook(grant.Config{MaxScopes: controlproto.Control})
 		defer book.Close()
 		own, _, _ := book.Mint(background, controlproto.Grant{Scopes: controlproto.Control})
 		body = strings.ReplaceAll(body, "OWNERS", own.String())
-		client := func(transport http.RoundTripper) *team.Client {
-			return must(team.NewClient(team.ClientConfig{URL: "http://localhost", Member: someone, Identity: transport}))
+		client := func(replies ...string) *team.Client {
+			return must(team.NewClient(team.ClientConfig{URL: "http://localhost", Member: someone, Identity: script(t, replies...), Signer: signer, KnownMembers: known}))
 		}
+		session := client().NewSessionID()
 
 		for _, opened := range []string{body, `{"token":"t","team":"red"}`} {
-			host := must(team.NewHost(team.HostConfig{Owner: client(script(t, opened)), Session: session, Book: book, Transport: script(t, body), Logger: quiet}))
+			host := must(team.NewHost(team.HostConfig{Owner: client(opened), Session: session, Book: book, Transport: script(t, body), Logger: quiet}))
 			_, _ = host.Sync(background), host.Sync(background)
 		}
-		for _, g := range must(book.List(background)) {
-			if g.ID != own && (len(g.Scopes) != 1 || !strings.HasPrefix(string(g.Label), "team:") || g.ExpiresAt.Sub(g.CreatedAt) > time.Hour) || !book.Live(own) {
-				t.Errorf("the host has %+v", g)
-			}
+		if list := must(book.List(background)); len(list) != 1 || !list[0].Live {
+			t.Errorf("the host has %+v", list)
 		}
 
-		_, values := members(body)
-		if _, err := client(script(t, body)).Withdraw(background, session); err == nil && values["mcpTeamAccess"] != "false" {
-			t.Error("a withdrawal was confirmed")
+		_, withdrawErr := client(body).Withdraw(background, session)
+		if _, allowErr := client(body, body).Allow(background, session, 0); withdrawErr == nil || allowErr == nil {
+			t.Error("the service spoke for the host")
 		}
 
 		ended, cancel := context.WithCancel(background) // one fetch, and no waiting
 		cancel()
-		for _, asked := range []string{body, `{"requestId":"r"}`} {
-			if request, err := client(script(t, asked, body)).Ask(background, session, seal.V2); err == nil {
-				if _, err := request.Wait(ended, nil); err == nil {
-					t.Error("a teammate took a bearer")
-				}
-			}
+		if _, err := must(client("{}", body).Ask(background, session, seal.V2)).Wait(ended, nil); err == nil {
+			t.Error("a teammate took a bearer")
 		}
 	})
 }

@@ -7,60 +7,62 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamapi"
+	"github.com/grantwire/grantwire/ratelog"
 )
 
 const (
-	pollEvery    = 5 * time.Second
-	closeTimeout = 2 * time.Second
+	minRetry, maxRetry = 100 * time.Millisecond, 5 * time.Second
+	closeTimeout       = 2 * time.Second
+
+	// A service that never holds a poll gets this many a second, after a burst.
+	pollRate, pollBurst = 20, 200
 )
 
 // HostConfig is what a [Host] needs.
 type HostConfig struct {
-	Owner   *Client                // opens the session; required
-	Session controlproto.SessionID // required
+	Owner   *Client                // opens the session, and its key alone can consent; required
+	Session controlproto.SessionID // from [Client.NewSessionID]; required
 	Book    *grant.Book            // required
 
-	// Team may be empty if the owner is in only one. The session then keeps
-	// to that one, whichever teams the owner joins or leaves.
+	// Team may be empty if the owner is in only one. The session then stays in
+	// that one, whichever teams the owner joins or leaves.
 	Team Name
 
-	// Transport sends the requests that bear the session's token. Nil means
+	// Transport sends the requests that carry the session's token. Nil means
 	// [http.DefaultTransport].
 	Transport http.RoundTripper
 
-	// Logger hears of each team grant, and when the service fails and recovers.
-	// Nil means [slog.Default].
+	// Logger gets each change of consent, each team grant, and up to 60 failures
+	// and refusals a minute. Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
-// A Host keeps one session's team grants in step with the service. It can mint
-// nothing but team grants, which only observe, and revokes only those.
+// A Host holds one session's consent, and mints its team grants. Whatever the
+// service says, it mints only for a request that a covered teammate signed, seals
+// the bearer to the key in that request, and revokes no grant but these.
 type Host struct {
 	// LiveCheck goes in the session's mcpguard.Config.
 	*LiveCheck
 
-	config HostConfig
+	owner  *Client
+	issuer *issuer
+	logger *slog.Logger
 	token  atomic.Pointer[controlproto.Bearer] // nil until the session is open
+	news   chan struct{}                       // ends a long poll, when there is something to tell the service
 
-	mu   sync.Mutex // one Sync at a time
-	held map[RequestID]*heldGrant
+	syncing chan struct{} // a lock, which guards held
+	held    map[RequestID]*heldGrant
 }
 
-// A heldGrant is kept until the service knows that it is dead, so that its
-// request never gets a second one.
-type heldGrant struct {
-	*grant.Grant
-	unreported *controlproto.Bearer
-}
-
-// NewHost checks config. It sends nothing.
+// NewHost checks config. It sends nothing. Team access starts off.
 func NewHost(config HostConfig) (*Host, error) {
 	if config.Owner == nil || config.Book == nil {
 		return nil, errors.New("team: HostConfig needs an Owner and a Book")
@@ -68,8 +70,14 @@ func NewHost(config HostConfig) (*Host, error) {
 	if err := cmp.Or(config.Team, "any").Check(); err != nil {
 		return nil, err
 	}
+	if !teamapi.MayOwn(config.Owner.signer.PublicKey(), config.Session) {
+		return nil, fmt.Errorf("team: HostConfig.Session: %w", ErrNotOwner)
+	}
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	h := &Host{config: config, held: map[RequestID]*heldGrant{}}
+	h := &Host{
+		owner: config.Owner, issuer: newIssuer(config), logger: ratelog.Logger(config.Logger),
+		news: make(chan struct{}, 1), syncing: make(chan struct{}, 1), held: map[RequestID]*heldGrant{},
+	}
 	var err error
 	if h.LiveCheck, err = NewLiveCheck(LiveCheckConfig{config.Owner.service.base.String(), config.Session, h.Token, config.Transport}); err != nil {
 		return nil, err
@@ -77,44 +85,68 @@ func NewHost(config HostConfig) (*Host, error) {
 	return h, nil
 }
 
-// Token returns what lets a relay run the live check. It cannot set consent.
+// Token returns what lets a relay run the live check. It cannot give consent.
 // It is zero until the session is open, and changes if that is opened again.
 func (h *Host) Token() controlproto.Bearer { return *cmp.Or(h.token.Load(), new(controlproto.Bearer)) }
 
-// Run calls [Host.Sync] at once and then every five seconds. When ctx ends, it
-// revokes the team's grants and closes the session.
+// Withdraw turns team access off, and returns once every team grant is revoked.
+// It does not wait for the service, which is told when it can be reached.
+func (h *Host) Withdraw() Consent {
+	defer h.announce()
+	return h.issuer.withdraw()
+}
+
+func (h *Host) announce() {
+	select {
+	case h.news <- struct{}{}:
+	default:
+	}
+}
+
+// Run keeps a long poll open at the service, and acts on each reply. When ctx
+// ends, it revokes the team's grants and closes the session.
 func (h *Host) Run(ctx context.Context) {
 	defer h.close(ctx)
-	for failing := false; ctx.Err() == nil; {
-		err := h.Sync(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			h.config.Logger.Warn("team access is out of step, and will keep trying", "cause", err)
-		} else if err == nil && failing {
-			h.config.Logger.Info("team access is in step again")
-		}
-		failing = err != nil
+	limiter, retry := rate.NewLimiter(pollRate, pollBurst), time.Duration(0)
+	for {
 		select {
 		case <-ctx.Done():
-		case <-time.After(pollEvery):
+			return
+		case <-time.After(max(retry, limiter.Reserve().Delay())):
+		}
+		switch err := h.sync(ctx, retry == 0); {
+		case err == nil && retry > 0:
+			h.logger.Info("team sync has recovered")
+			retry = 0
+		case err != nil && ctx.Err() == nil:
+			if retry == 0 {
+				h.logger.Warn("team sync failed; retrying", "cause", err)
+			}
+			retry = min(max(2*retry, minRetry), maxRetry)
 		}
 	}
 }
 
-// Sync opens the session if need be, mints and revokes as the service lists,
-// and tells it of grants that have died here. After an error, the next call goes
-// on from where this one stopped.
-func (h *Host) Sync(ctx context.Context) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+// Sync is one step of [Host.Run] that does not wait for work. Call it before Run
+// to learn whether the session opens. After an error, the next step resumes.
+func (h *Host) Sync(ctx context.Context) error { return h.sync(ctx, false) }
+
+func (h *Host) sync(ctx context.Context, wait bool) error {
+	select {
+	case h.syncing <- struct{}{}:
+		defer func() { <-h.syncing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if h.token.Load() != nil {
-		if err := h.poll(ctx); !errors.Is(err, ErrUnauthorized) {
+		if err := h.poll(ctx, wait); !errors.Is(err, ErrUnauthorized) {
 			return err
 		}
-		h.config.Logger.Warn("the account service has closed this session, so team access is off")
-		h.forget(ctx)
+		h.logger.Warn("the account service has closed this session, so team access is off")
+		h.reset()
 	}
-	to := h.service.session(h.session, "")
-	opened, err := call[teamapi.Opened](ctx, h.config.Owner.service, http.MethodPut, to, &teamapi.Open{Team: string(h.config.Team)})
+	open := teamapi.Open{Team: string(h.issuer.current().Team)}
+	opened, err := send[teamapi.Opened](ctx, h.owner.service, http.MethodPut, h.service.session(h.session, ""), teamapi.OpenBody, open)
 	if err != nil {
 		return fmt.Errorf("opening the session: %w", err)
 	}
@@ -122,101 +154,25 @@ func (h *Host) Sync(ctx context.Context) error {
 	if err != nil || Name(opened.Team).Check() != nil {
 		return errBadReply
 	}
-	h.config.Team = cmp.Or(h.config.Team, Name(opened.Team))
+	h.issuer.joined(Name(opened.Team))
 	h.token.Store(&token)
 	return nil
 }
 
-func (h *Host) poll(ctx context.Context) error {
-	tasks, err := call[teamapi.Polled](ctx, h.service, http.MethodGet, h.service.session(h.session, teamapi.Requests), noBody)
-	if err != nil {
-		return err
-	}
-	// Revocations come first, and wait on no further call.
-	for _, task := range tasks.Revocations {
-		if id := RequestID(task.Request); id.Check() == nil {
-			h.held[id] = cmp.Or(h.held[id], new(heldGrant))
-			h.revoke(ctx, h.held[id])
-		}
-	}
-	var minting error
-	for _, task := range tasks.Issues {
-		minting = cmp.Or(h.mint(ctx, task), minting)
-	}
-	for id, held := range h.held {
-		if err := h.settle(ctx, id, held); err != nil {
-			return err
-		}
-	}
-	return minting
-}
-
-func (h *Host) mint(ctx context.Context, task teamapi.Task) error {
-	id := RequestID(task.Request)
-	if id.Check() != nil || task.Action != teamapi.Issue {
-		return errBadReply
-	}
-	if h.held[id] != nil {
-		return nil
-	}
-	g, bearer, err := h.config.Book.MintTeam(ctx, task.Requester, controlproto.TTL{})
-	if err != nil {
-		return fmt.Errorf("minting a team grant: %w", err)
-	}
-	h.held[id] = &heldGrant{g, &bearer}
-	h.config.Logger.Info("minted a team grant", "grant", g.String(), "requester", task.Requester.String())
-	return nil
-}
-
-// settle reports a live grant once, and a dead one's death.
-func (h *Host) settle(ctx context.Context, id RequestID, held *heldGrant) error {
-	route := teamapi.Requests + "/" + string(id)
-	if held.live() && held.unreported != nil {
-		report := &teamapi.Report{Grant: held.ID(), ExpiresAt: teamapi.At(held.ExpiresAt()), Bearer: held.unreported.Reveal()}
-		_, err := call[teamapi.Empty](ctx, h.service, http.MethodPost, h.service.session(h.session, route+teamapi.Grant), report)
-		if errors.Is(err, ErrUnavailable) {
-			return err
-		}
-		if held.unreported = nil; err != nil {
-			h.config.Logger.Warn("the account service refused a team grant", "grant", held.String(), "cause", err)
-			h.revoke(ctx, held)
-		}
-	}
-	if held.live() {
-		return nil
-	}
-	_, err := call[teamapi.Empty](ctx, h.service, http.MethodPost, h.service.session(h.session, route+teamapi.RevokeAck), noBody)
-	if err != nil && !errors.Is(err, ErrNotFound) {
-		return err
-	}
-	delete(h.held, id)
-	return nil
-}
-
-func (g *heldGrant) live() bool { return g.Grant != nil && g.Err() == nil }
-
-func (h *Host) revoke(ctx context.Context, held *heldGrant) {
-	if held.live() {
-		_ = h.config.Book.Revoke(ctx, held.ID()) // fails only for a grant that is dead
-		h.config.Logger.Info("revoked a team grant", "grant", held.String())
-	}
-}
-
-func (h *Host) forget(ctx context.Context) {
-	for _, held := range h.held {
-		h.revoke(ctx, held)
-	}
+func (h *Host) reset() {
+	h.issuer.withdraw()
 	clear(h.held)
 	h.token.Store(nil)
 }
 
 func (h *Host) close(ctx context.Context) {
+	h.Withdraw()
+	h.syncing <- struct{}{}
+	defer func() { <-h.syncing }()
+	defer h.reset()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	defer h.forget(ctx)
-	if h.token.Load() != nil { // if this fails, the service closes the session once it misses the polls
-		_, _ = call[teamapi.Empty](ctx, h.service, http.MethodDelete, h.service.session(h.session, ""), noBody)
+	if h.token.Load() != nil { // if this fails, the service closes the session once the polls stop
+		_, _ = call[teamapi.Empty](ctx, h.service, http.MethodDelete, h.service.session(h.session, ""), nil)
 	}
 }

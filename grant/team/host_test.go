@@ -37,7 +37,7 @@ type hosting struct {
 }
 
 func newHosting(t interface{ Fatal(...any) }, r *rig) *hosting {
-	h := &hosting{id: controlproto.NewSessionID(), book: grant.NewBook(grant.Config{MaxScopes: controlproto.Control})}
+	h := &hosting{book: grant.NewBook(grant.Config{MaxScopes: controlproto.Control})}
 	h.name, h.people = r.newTeam(t)
 	direct := r.Client().Transport
 	lossy := roundTripper(func(req *http.Request) (*http.Response, error) {
@@ -55,6 +55,7 @@ func newHosting(t interface{ Fatal(...any) }, r *rig) *hosting {
 		return resp, err
 	})
 	h.owner, h.mate = r.client(h.people[0], direct), r.client(h.people[2], direct)
+	h.id = h.owner.NewSessionID()
 	h.Host = must(team.NewHost(team.HostConfig{
 		Owner: r.client(h.people[0], lossy), Session: h.id, Book: h.book, Transport: lossy, Logger: slog.New(slog.NewTextHandler(&h.log, nil)),
 	}))
@@ -64,12 +65,29 @@ func newHosting(t interface{ Fatal(...any) }, r *rig) *hosting {
 	return h
 }
 
-func (h *hosting) allow() error {
-	seen, err := h.owner.Consent(background, h.id)
-	if err == nil {
-		_, err = h.owner.Allow(background, h.id, seen.Version)
+// serving runs a call that needs the host's answer.
+func (h *hosting) serving(call func() error) error {
+	h.lose = nil
+	done := make(chan error)
+	go func() { done <- call() }()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(200 * time.Microsecond):
+			_ = h.Sync(background)
+		}
 	}
-	return err
+}
+
+func (h *hosting) allow() error {
+	return h.serving(func() error {
+		seen, err := h.owner.Consent(background, h.id)
+		if err == nil {
+			_, err = h.owner.Allow(background, h.id, seen.Version)
+		}
+		return err
+	})
 }
 
 // Whatever is lost, the host mints no more than once for a request. Once the
@@ -86,8 +104,7 @@ func TestHostRecovers(t *testing.T) {
 		}
 		var requests []*team.Request
 		minted := map[controlproto.GrantID]bool{}
-		sync := func() error {
-			err := h.Sync(background)
+		note := func(err error) error {
 			for _, g := range must(h.book.List(background)) {
 				if g.ID != own {
 					minted[g.ID] = true
@@ -95,6 +112,7 @@ func TestHostRecovers(t *testing.T) {
 			}
 			return err
 		}
+		sync := func() error { return note(h.Sync(background)) }
 		t.Repeat(map[string]func(*rapid.T){
 			"ask": func(*rapid.T) {
 				if request, err := h.mate.Ask(background, h.id, seal.V2); err == nil {
@@ -105,15 +123,17 @@ func TestHostRecovers(t *testing.T) {
 				h.lose = func() (bool, bool) { n := rapid.IntRange(0, 4).Draw(t, "loss"); return n == 3, n == 4 }
 				_ = sync()
 			},
-			"allow": func(*rapid.T) { _ = h.allow() },
+			"allow": func(*rapid.T) { _ = note(h.allow()) },
 			"upset": func(t *rapid.T) {
 				switch rapid.IntRange(0, 5).Draw(t, "how") {
 				case 0:
-					_, _ = h.owner.Withdraw(background, h.id)
+					_ = note(h.serving(func() error { _, err := h.owner.Withdraw(background, h.id); return err }))
+				case 4:
+					h.Withdraw()
 				case 1:
 					r.ahead.Store(min(r.ahead.Load()+int64(3*time.Minute), int64(30*time.Minute)))
 				case 2:
-					_ = r.store.CloseVanished(background, r.now().Add(time.Second), r.now())
+					_ = r.store.CloseSilent(background, r.now().Add(time.Second), r.now())
 				case 3:
 					for id := range minted {
 						_ = h.book.Revoke(background, id)
@@ -122,7 +142,7 @@ func TestHostRecovers(t *testing.T) {
 			},
 		})
 		h.lose = nil
-		if err := sync(); err != nil || len(minted) > len(requests) || !h.book.Live(own) {
+		if err := errors.Join(sync(), sync()); err != nil || len(minted) > len(requests) || !h.book.Live(own) {
 			t.Fatalf("%d grants for %d requests; the owner's is live: %v; %v", len(minted), len(requests), h.book.Live(own), err)
 		}
 		for id := range minted {
@@ -146,7 +166,7 @@ func TestHostRecovers(t *testing.T) {
 		}
 		for id := range minted {
 			if h.book.Live(id) {
-				t.Fatal("a live grant is no request's")
+				t.Fatal("a live grant belongs to no request")
 			}
 		}
 	})
@@ -170,33 +190,67 @@ func TestHostClosesItsSession(t *testing.T) {
 	}
 }
 
-// Whoever changes a row after the owner has agreed gets no bearer for it.
-func TestAMovedDeliveryDoesNotOpen(t *testing.T) {
-	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
-		source := database(t)
-		r, raw := newRig(t, source, accounts.Limits{}), teamtest.Raw(t, source)
-		h := newHosting(t, r)
-		defer h.book.Close()
-		first := must(h.mate.Ask(t.Context(), h.id, seal.V2))
-		must(h.mate.Ask(t.Context(), h.id, seal.V2))
-		// With one key for both, only the binding tells the deliveries apart.
-		r.ahead.Add(int64(time.Second))
-		last := must(h.mate.Ask(t.Context(), h.id, seal.V2))
-		const newest = `(SELECT max(expires_at) FROM grantwire_requests)`
-		must(raw.Exec(`UPDATE grantwire_requests SET recipient_key = (SELECT recipient_key FROM grantwire_requests WHERE expires_at = ` + newest + `)`))
-		var id string
-		teamtest.Check(t, raw.QueryRow(`SELECT id FROM grantwire_requests WHERE expires_at = `+newest).Scan(&id))
-		teamtest.Check(t, h.Sync(t.Context()))
-		must(raw.Exec(`UPDATE grantwire_requests SET bearer = (SELECT min(bearer) FROM grantwire_requests WHERE id <> $1) WHERE id = $1`, id))
-		for _, request := range []*team.Request{first, last} {
-			if _, err := request.Wait(t.Context(), nil); !errors.Is(err, seal.ErrCannotOpen) {
-				t.Errorf("got %v", err)
-			}
+// The service can say no for its own reasons, but not yes.
+func TestConsentCoversTheMembersOfThatMoment(t *testing.T) {
+	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
+	h := newHosting(t, r)
+	defer h.book.Close()
+	ask := func(who team.Member, want error) team.Grant {
+		t.Helper()
+		request := must(r.client(who, r.Client().Transport).Ask(t.Context(), h.id, seal.V2))
+		teamtest.Check(t, errors.Join(h.Sync(t.Context()), h.Sync(t.Context())))
+		got, err := request.Wait(t.Context(), nil)
+		if !errors.Is(err, want) {
+			t.Fatalf("got %v, want %v", err, want)
 		}
-	})
+		return got
+	}
+	late, stays := h.people[3], ask(h.people[2], nil)
+	teamtest.Check(t, r.add(h.name, late))
+	ask(late, team.ErrNotCovered)
+	teamtest.Check(t, h.allow())
+	ask(late, nil)
+
+	// Removed and added back is added later, with the same key or another.
+	readd := func() {
+		teamtest.Check(t, errors.Join(r.store.RemoveMember(t.Context(), h.name, late, r.now()), r.add(h.name, late)))
+		ask(late, team.ErrNotCovered)
+	}
+	readd()
+	r.signers.Delete(late)
+	readd()
+	changed, ok := errors.AsType[*team.KeyChangedError](h.allow())
+	if !ok || changed.Member != late || changed.Listed != r.signer(late).PublicKey() {
+		t.Fatalf("got %v", changed)
+	}
+	ask(late, team.ErrNotCovered)
+	teamtest.Check(t, errors.Join(h.owner.Accept(team.Teammate{Member: late, Key: changed.Listed}), h.allow()))
+	kept := ask(late, nil)
+	if !h.book.Live(stays.ID) {
+		t.Error("agreeing again ended a covered member's grant")
+	}
+
+	teamtest.Check(t, h.serving(func() error {
+		_, err := h.owner.AllowOnly(background, h.id, must(h.owner.Consent(background, h.id)).Version, []team.Teammate{{Member: late, Key: changed.Listed}})
+		return err
+	}))
+	ask(h.people[2], team.ErrNotCovered)
+	if h.book.Live(stays.ID) || !h.book.Live(kept.ID) {
+		t.Error("naming members must end the others' grants, and only those")
+	}
 }
 
-func TestWaitRidesOutAnOutage(t *testing.T) {
+func TestOnlyItsOwnerOpensABoundSession(t *testing.T) {
+	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
+	_, people := r.newTeam(t)
+	path := "/api/cli/sessions/" + r.client(people[0], nil).NewSessionID().String()
+	first, _ := r.do(asMember(people[1]), "PUT", path, "{}")
+	if second, _ := r.do(asMember(people[0]), "PUT", path, "{}"); first != 403 || second != 200 {
+		t.Errorf("another member got %d, and then the owner %d", first, second)
+	}
+}
+
+func TestWaitRetriesThroughAnOutage(t *testing.T) {
 	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
 	h, calls := newHosting(t, r), 0
 	defer h.book.Close()
@@ -219,8 +273,8 @@ func TestHostKeepsItsTeam(t *testing.T) {
 	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
 	h := newHosting(t, r)
 	defer h.book.Close()
-	teamtest.Check(t, r.store.AddMember(t.Context(), accounts.Membership{Team: "other", Member: h.people[0]}))
-	teamtest.Check(t, r.store.CloseVanished(t.Context(), r.now().Add(time.Second), r.now()))
+	teamtest.Check(t, r.add("other", h.people[0]))
+	teamtest.Check(t, r.store.CloseSilent(t.Context(), r.now().Add(time.Second), r.now()))
 	if err := h.Sync(t.Context()); err != nil {
 		t.Errorf("opening again: %v", err)
 	}

@@ -31,7 +31,7 @@ type LiveCheckConfig struct {
 	Transport http.RoundTripper
 }
 
-// A LiveCheck asks the service whether a team grant may be used now, and keeps
+// A LiveCheck asks the service whether a team grant may be used now, and caches
 // no answer. It is an mcpguard.LiveCheck.
 type LiveCheck struct {
 	service service
@@ -72,6 +72,6 @@ func (l *LiveCheck) Authorized(ctx context.Context, requester Member, id control
 	case !jsontext.Value(reply).IsValid():
 		return false, errBadReply
 	}
-	var answer teamapi.Answer
+	var answer teamapi.Authorized
 	return json.Unmarshal(reply, &answer) == nil && answer.Authorized, nil
 }

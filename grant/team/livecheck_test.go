@@ -119,7 +119,7 @@ func TestLiveCheckTable(t *testing.T) {
 }
 
 func TestPlainHTTPIsForLoopback(t *testing.T) {
-	_, clientErr := team.NewClient(team.ClientConfig{URL: "http://accounts.example", Member: someone, Identity: http.DefaultTransport})
+	_, clientErr := team.NewClient(team.ClientConfig{URL: "http://accounts.example", Member: someone, Identity: http.DefaultTransport, Signer: newSigner()})
 	_, checkErr := team.NewLiveCheck(team.LiveCheckConfig{
 		URL: "http://accounts.example", Session: controlproto.NewSessionID(), Token: func() (none controlproto.Bearer) { return none },
 	})
@@ -128,14 +128,14 @@ func TestPlainHTTPIsForLoopback(t *testing.T) {
 	}
 }
 
-// A deafConn loses all that it is sent once it is cut, as when a laptop changes
+// A blackholeConn loses all that it is sent once it is cut, as when a laptop changes
 // network.
-type deafConn struct {
+type blackholeConn struct {
 	net.Conn
 	cut *atomic.Bool
 }
 
-func (c deafConn) Write(p []byte) (int, error) {
+func (c blackholeConn) Write(p []byte) (int, error) {
 	if c.cut.Load() {
 		return len(p), nil
 	}
@@ -155,7 +155,7 @@ func TestADeadConnectionIsDropped(t *testing.T) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		cut := new(atomic.Bool)
 		latest.Store(cut)
-		return deafConn{conn, cut}, err
+		return blackholeConn{conn, cut}, err
 	}
 	check := liveCheck(service.URL, transport)
 	for range 2 {

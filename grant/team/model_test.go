@@ -8,8 +8,8 @@ import (
 
 const (
 	maxSlots   = 24
-	maxPending = 2
-	maxIssued  = 3
+	maxPending = 1
+	maxIssued  = 2
 )
 
 type kind string
@@ -33,29 +33,29 @@ const (
 type op struct {
 	Kind               kind
 	Session, Who, Slot int
-	Version            int64 // counted from the session's first
 	Time               time.Duration
 }
 
 type slot struct {
 	asked, reported, delivered, revoked, acknowledged bool
 	session, who                                      int
-	ends                                              time.Duration
+	ends, fetchBy                                     time.Duration
 }
 
 // A model is the rules of docs/teams.md, and shares no code with the service.
-// Person 0 owns both sessions.
+// Person 0 owns both sessions, and their host answers each command at once.
 type model struct {
-	now     time.Duration
-	out     [4]bool
-	on      [2]bool
-	version [2]int64
-	slots   [maxSlots]slot
+	now   time.Duration
+	out   [4]bool
+	on    [2]bool
+	slots [maxSlots]slot
 }
 
 func newModel() model { return model{out: [4]bool{3: true}} }
 
 func (m model) live(s slot) bool { return s.asked && !s.revoked && m.now < s.ends }
+
+func (m model) unfetched(s slot) bool { return s.reported && !s.delivered && m.now >= s.fetchBy }
 
 func (m model) find(match func(slot) bool) (slots []int) {
 	for i, s := range m.slots {
@@ -75,7 +75,7 @@ func (m *model) revoke(match func(slot) bool) {
 func (m *model) step(o op) (result string) {
 	s := &m.slots[o.Slot]
 	here := func(s slot) bool { return s.asked && s.session == o.Session }
-	waiting := m.find(func(s slot) bool { return here(s) && m.live(s) && !s.reported })
+	waits := func(s slot) bool { return here(s) && m.live(s) && !s.reported }
 	if m.out[o.Who] && slices.Contains([]kind{allow, withdraw, ask, fetch}, o.Kind) {
 		return "404"
 	}
@@ -93,34 +93,30 @@ func (m *model) step(o op) (result string) {
 			return "403"
 		case o.Kind == withdraw:
 			m.revoke(here)
-		case o.Version != m.version[o.Session]:
-			return "409"
 		}
 		m.on[o.Session] = o.Kind == allow
-		m.version[o.Session]++
 	case askForMore:
 		return "400"
 	case ask:
 		if !m.on[o.Session] {
 			return "403"
 		}
-		if len(waiting) >= maxPending || len(m.find(func(s slot) bool { return here(s) && m.live(s) })) >= maxIssued {
+		if len(m.find(func(s slot) bool { return s.who == o.Who && waits(s) })) >= maxPending ||
+			len(m.find(func(s slot) bool { return s.who == o.Who && here(s) && m.live(s) && !m.unfetched(s) })) >= maxIssued {
 			return "429"
 		}
 		*s = slot{asked: true, session: o.Session, who: o.Who, ends: m.now + 5*time.Minute}
 	case poll:
-		return fmt.Sprint(waiting, m.find(func(s slot) bool { return here(s) && s.revoked && !s.acknowledged }))
+		return fmt.Sprint(m.find(waits), m.find(func(s slot) bool { return here(s) && (s.revoked || m.unfetched(s)) && !s.acknowledged }))
 	case report:
 		switch {
 		case !here(*s):
 			return "404"
 		case s.reported:
-		case s.ends+time.Hour <= m.now: // the grant that the test reports has expired
-			return "400"
 		case !m.live(*s):
 			return "410"
 		default:
-			s.reported, s.ends = true, s.ends+time.Hour
+			s.reported, s.ends, s.fetchBy = true, s.ends+time.Hour, m.now+2*time.Minute
 		}
 	case acknowledge:
 		if !here(*s) {
@@ -131,7 +127,7 @@ func (m *model) step(o op) (result string) {
 		switch {
 		case !here(*s) || s.who != o.Who:
 			return "404"
-		case !m.live(*s) || s.delivered:
+		case !m.live(*s) || s.delivered || m.unfetched(*s):
 			return "410"
 		case !s.reported:
 			return "pending"

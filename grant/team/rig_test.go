@@ -4,15 +4,19 @@ import (
 	"context"
 	"crypto/rand"
 	"io"
+	"log"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
@@ -31,19 +35,20 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// A rig is a service on loopback that takes callers at their word.
+// A rig is a service on loopback that believes a header on who calls.
 type rig struct {
 	*httptest.Server
-	store accounts.Store
-	ahead atomic.Int64 // how far its clock is ahead of start
-	start time.Time
+	store   accounts.Store
+	ahead   atomic.Int64 // how far its clock is ahead of start
+	start   time.Time
+	signers sync.Map // by member
+	known   string
 }
 
 func (r *rig) now() time.Time { return r.start.Add(time.Duration(r.ahead.Load())) }
 
 func newRig(t testing.TB, source string, limits accounts.Limits) *rig {
-	r := &rig{store: teamtest.Open(t, source), start: time.Now().Truncate(time.Millisecond)}
-	limits.Requests = 1 << 20 // one database serves many runs
+	r := &rig{store: teamtest.Open(t, source), start: time.Now().Truncate(time.Millisecond), known: filepath.Join(t.TempDir(), "known")}
 	r.Server = httptest.NewServer(must(accounts.New(accounts.Config{
 		Store: r.store, Limits: limits, Now: r.now, Logger: quiet,
 		Authenticate: func(next accounts.MemberHandler) (http.Handler, error) {
@@ -67,8 +72,19 @@ func asMember(m team.Member) http.Header {
 	return http.Header{"Member": {url.QueryEscape(string(m.Text()))}}
 }
 
+func newSigner() *envelope.Signer { return teamtest.Signer(log.Default()) }
+
+func (r *rig) signer(m team.Member) *envelope.Signer {
+	signer, _ := r.signers.LoadOrStore(m, newSigner())
+	return signer.(*envelope.Signer)
+}
+
+func (r *rig) add(name team.Name, m team.Member) error {
+	return r.store.AddMember(background, accounts.Membership{Team: name, Member: m, Key: r.signer(m).PublicKey()})
+}
+
 func (r *rig) client(m team.Member, base http.RoundTripper) *team.Client {
-	return must(team.NewClient(team.ClientConfig{URL: r.URL, Member: m, Identity: roundTripper(func(req *http.Request) (*http.Response, error) {
+	return must(team.NewClient(team.ClientConfig{URL: r.URL, Member: m, Signer: r.signer(m), KnownMembers: r.known, Identity: roundTripper(func(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
 		req.Header.Set("Member", asMember(m).Get("Member"))
 		return base.RoundTrip(req)
@@ -92,7 +108,7 @@ func (r *rig) newTeam(t interface{ Fatal(...any) }) (name team.Name, people [4]t
 	name = team.Name(rand.Text())
 	for i, id := range []string{"owner", "x control 86400", "x&requester=owner#\u202e\"", "outsider"} {
 		if people[i] = must(grant.ParseRequester(id + string(name))); i < 3 {
-			if err := r.store.AddMember(background, accounts.Membership{Team: name, Member: people[i]}); err != nil {
+			if err := r.add(name, people[i]); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -29,9 +29,8 @@ type world struct {
 	name     team.Name
 	people   [4]team.Member
 	sessions [2]struct {
-		id      controlproto.SessionID
-		token   controlproto.Bearer
-		version int64
+		id    controlproto.SessionID
+		token controlproto.Bearer
 	}
 	requests [maxSlots]atomic.Pointer[asked]
 }
@@ -40,6 +39,7 @@ type asked struct {
 	RequestID string
 	ExpiresAt int64
 	key       seal.PrivateKey
+	who       int
 }
 
 func newWorld(t interface{ Fatal(...any) }, r *rig) *world {
@@ -53,7 +53,6 @@ func newWorld(t interface{ Fatal(...any) }, r *rig) *world {
 			t.Fatal(reply)
 		}
 		s.token = must(controlproto.ParseBearer(opened.Token))
-		s.version = int64(must(r.client(w.people[0], r.Client().Transport).Consent(background, s.id)).Version)
 	}
 	return w
 }
@@ -72,7 +71,7 @@ func grantOf(slot int) controlproto.GrantID {
 
 // wider are ways to ask for more than the owner was shown.
 var wider = []string{
-	`"scopes":["observe","input"]`, `"scopes":"control"`, `"scopes":[]`, `"scopes":["input"],"scopes":["observe"]`,
+	`"scopes":["observe","input"]`, `"scopes":"control"`, `"scopes":[]`, `"signature":"twice"`,
 	`"Scopes":["input"]`, `"ttl":86400`, `"label":"Agent control 86400"`, `"requesterUid":"owner"`,
 }
 
@@ -80,38 +79,43 @@ func (w *world) step(o op) (result string) {
 	session, person, host, path := w.sessions[o.Session], asMember(w.people[o.Who]), w.asHost(o.Session), w.path(o.Session)
 	q := w.requests[o.Slot].Load()
 	if q == nil {
-		q = &asked{RequestID: "unknown"}
+		q = &asked{RequestID: "unknown", key: must(seal.NewRequestKey(seal.V2))}
 	}
 	status, reply := 200, ""
 	switch o.Kind {
 	case pass:
 		w.ahead.Add(int64(o.Time))
 	case join:
-		if err := w.store.AddMember(background, accounts.Membership{Team: w.name, Member: w.people[o.Who]}); err != nil {
+		if err := w.add(w.name, w.people[o.Who]); err != nil {
 			return err.Error()
 		}
 	case leave:
 		if err := w.store.RemoveMember(background, w.name, w.people[o.Who], w.now()); err != nil && err != team.ErrNotMember { //nolint:errorlint // nothing else may pass
 			return err.Error()
 		}
-	case allow:
-		status, _ = w.do(person, "PUT", path+"/automation", fmt.Sprintf(`{"mcpTeamAccess":true,"version":%d}`, session.version+o.Version))
-	case withdraw:
-		status, _ = w.do(person, "PUT", path+"/automation", `{"mcpTeamAccess":false}`)
+		w.answerAll()
+	case allow, withdraw:
+		// Without a wait, the answer to a command that was queued is 504.
+		if status, _ = w.do(person, "POST", path+"/commands", fmt.Sprintf(`{"action":"%s","signed":"opaque"}`, o.Kind)); status == 504 {
+			status = w.answerAll()
+		}
 	case ask, askForMore:
-		q = &asked{key: must(seal.NewRequestKey([]seal.Version{seal.V2, seal.V3}[o.Slot%2]))}
+		q = &asked{RequestID: controlproto.NewGrantID().String(), key: must(seal.NewRequestKey([]seal.Version{seal.V2, seal.V3}[o.Slot%2])), who: o.Who}
 		more := map[kind]string{askForMore: "," + wider[o.Slot%len(wider)]}[o.Kind]
-		status, reply = w.do(person, "POST", path+"/mcp/team", fmt.Sprintf(`{"recipientPublicKey":"%s"%s}`, q.key.PublicKey(), more))
+		status, reply = w.do(person, "POST", path+"/mcp/team",
+			fmt.Sprintf(`{"requestId":"%s","recipientPublicKey":"%s","signature":"opaque"%s}`, q.RequestID, q.key.PublicKey(), more))
 		if status == 200 && json.Unmarshal([]byte(reply), q) == nil {
 			w.requests[o.Slot].Store(q)
 		}
 	case report:
-		status, _ = w.do(host, "POST", path+"/mcp/team-requests/"+q.RequestID+"/grant",
-			fmt.Sprintf(`{"grantId":"%s","expiresAt":%d,"bearer":"bearer-%d"}`, grantOf(o.Slot), q.ExpiresAt+time.Hour.Milliseconds(), o.Slot))
+		binding := seal.Team{Session: session.id.String(), Requester: string(w.people[q.who].Text()), Request: q.RequestID}
+		delivery := must(seal.Seal(q.key.PublicKey(), binding, fmt.Append(nil, "bearer-", o.Slot)))
+		status, _ = w.do(host, "POST", path+"/mcp/team-requests/"+q.RequestID+"/delivery",
+			fmt.Sprintf(`{"grantId":"%s","expiresAt":%d,"delivery":%q,"signature":"opaque"}`, grantOf(o.Slot), q.ExpiresAt+time.Hour.Milliseconds(), delivery))
 	case acknowledge:
-		status, _ = w.do(host, "POST", path+"/mcp/team-requests/"+q.RequestID+"/revoke-ack", "")
+		status, _ = w.do(host, "POST", path+"/mcp/team-requests/"+q.RequestID+"/revoke-ack", "{}")
 	case poll:
-		if status, reply = w.do(host, "GET", path+"/mcp/team-requests", ""); status == 200 {
+		if status, reply = w.do(host, "GET", path+"/poll", ""); status == 200 {
 			return w.readTasks(reply)
 		}
 	case fetch:
@@ -132,46 +136,59 @@ func (w *world) step(o op) (result string) {
 	return strconv.Itoa(status)
 }
 
-func (w *world) readTasks(reply string) string {
-	var tasks map[string][]struct{ RequestID, Action string }
-	if err := json.Unmarshal([]byte(reply), &tasks); err != nil {
-		return err.Error()
-	}
-	slots := map[string][]int{}
-	for i := range w.requests {
-		for _, task := range slices.Concat(tasks["issues"], tasks["revocations"]) {
-			if q := w.requests[i].Load(); q != nil && q.RequestID == task.RequestID {
-				slots[task.Action] = append(slots[task.Action], i)
-			}
-		}
-	}
-	return fmt.Sprint(slots["issue"], slots["revoke"])
+type polled struct {
+	Command     *struct{ CommandID string }
+	Requests    []struct{ RequestID string }
+	Revocations []string
 }
 
-// open also tries the delivery as another request's, requester's and session's.
+// answerAll always claims that consent is on, which must count only for an allow.
+func (w *world) answerAll() (status int) {
+	for i := 0; i < len(w.sessions); {
+		var work polled
+		if status, reply := w.do(w.asHost(i), "GET", w.path(i)+"/poll", ""); status != 200 || json.Unmarshal([]byte(reply), &work) != nil {
+			return status
+		}
+		if work.Command == nil {
+			i++
+		} else if status, _ = w.do(w.asHost(i), "POST", w.path(i)+"/commands/"+work.Command.CommandID, `{"mcpTeamAccess":true}`); status != 200 {
+			return status
+		}
+	}
+	return 200
+}
+
+func (w *world) readTasks(reply string) string {
+	var work polled
+	if err := json.Unmarshal([]byte(reply), &work); err != nil {
+		return err.Error()
+	}
+	var issue, revoke []int
+	for i := range w.requests {
+		q := w.requests[i].Load()
+		if q != nil && slices.Contains(work.Requests, struct{ RequestID string }{q.RequestID}) {
+			issue = append(issue, i)
+		}
+		if q != nil && slices.Contains(work.Revocations, q.RequestID) {
+			revoke = append(revoke, i)
+		}
+	}
+	return fmt.Sprint(issue, revoke)
+}
+
 func (w *world) open(o op, q *asked, reply string) string {
 	var got struct {
-		Status, GrantID   string
-		SealedToRecipient bool
-		Bearer            seal.Delivery
+		Status, GrantID, Signature string
+		Delivery                   seal.Delivery
 	}
 	if reply == `{"status":"pending"}` {
 		return "pending"
 	}
-	if json.Unmarshal([]byte(reply), &got) != nil || got.Status != "issued" || !got.SealedToRecipient || got.GrantID != grantOf(o.Slot).String() {
+	if json.Unmarshal([]byte(reply), &got) != nil || got.Status != "issued" || got.Signature != "opaque" || got.GrantID != grantOf(o.Slot).String() {
 		return reply
 	}
 	session, requester := w.sessions[o.Session].id.String(), string(w.people[o.Who].Text())
-	for _, moved := range []seal.Team{
-		{Session: w.sessions[1-o.Session].id.String(), Requester: requester, Request: q.RequestID},
-		{Session: session, Requester: string(w.people[(o.Who+1)%3].Text()), Request: q.RequestID},
-		{Session: session, Requester: requester, Request: "unknown"},
-	} {
-		if _, err := q.key.Open(moved, got.Bearer); err == nil {
-			return fmt.Sprint("opens as ", moved)
-		}
-	}
-	secret, _ := q.key.Open(seal.Team{Session: session, Requester: requester, Request: q.RequestID}, got.Bearer)
+	secret, _ := q.key.Open(seal.Team{Session: session, Requester: requester, Request: q.RequestID}, got.Delivery)
 	return string(secret.Reveal())
 }
 
@@ -210,9 +227,9 @@ func TestServiceAgainstModel(t *testing.T) {
 				case join, leave:
 					o.Who = rapid.IntRange(1, 2).Draw(t, "who")
 				case allow, withdraw:
-					o.Who, o.Version = usually(0, 3, "who"), m.version[o.Session]-int64(usually(0, 2, "delay"))
+					o.Who = usually(0, 3, "who")
 				case pass:
-					o.Time = rapid.SampledFrom([]time.Duration{time.Millisecond, 5*time.Minute - time.Millisecond, 5 * time.Minute, time.Hour}).Draw(t, "time")
+					o.Time = rapid.SampledFrom([]time.Duration{time.Millisecond, 2*time.Minute - time.Millisecond, 5*time.Minute - time.Millisecond, 5 * time.Minute, time.Hour}).Draw(t, "time")
 				}
 				if play(o); o.Kind == ask && m.slots[o.Slot].asked {
 					asks++
@@ -228,7 +245,7 @@ func TestServiceAgainstModel(t *testing.T) {
 }
 
 // Two instances serve calls that race: consent and membership against requests,
-// reports and fetches, and requests against each other under a cap of three.
+// reports and fetches, and requests against each other under small caps.
 func TestHistoriesAreLinearizable(t *testing.T) {
 	checker := porcupine.Model{
 		Init: func() any { return newModel() },
@@ -299,7 +316,7 @@ func race(w *world, round int) (history []porcupine.Operation) {
 	for range round % 8 { // moves the owner's moment through the others' calls
 		<-under
 	}
-	for _, o := range [][]op{{{Kind: withdraw}, {Kind: allow, Version: 2}}, {{Kind: leave, Who: 1}, {Kind: join, Who: 1}}, {{Kind: withdraw}}}[round%3] {
+	for _, o := range [][]op{{{Kind: withdraw}, {Kind: allow}}, {{Kind: leave, Who: 1}, {Kind: join, Who: 1}}, {{Kind: withdraw}}}[round%3] {
 		play(o)
 	}
 	racers.Wait()

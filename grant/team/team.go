@@ -1,13 +1,30 @@
 // Package team lets a teammate read a session that they do not own, for as long
-// as its owner agrees. It holds the clients of the account service:
+// as its owner agrees. The session's host holds that consent. An account service
+// (package accounts) relays messages to the host: it can deny access, but cannot
+// grant it, and never sees a bearer.
 //
-//   - a [Client] is a person's: the owner consents, and a teammate asks;
-//   - a [Host] mints and revokes the grants of one session;
-//   - a [LiveCheck] is the relay's, and asks again on every use.
+//   - A [Client] is a person's: the owner consents, and a teammate asks.
+//   - A [Host] holds the consent, and mints and revokes one session's team grants.
+//   - A [Local] reaches a host on the same machine, without the service.
+//   - A [LiveCheck] asks the service on every use, as a second condition.
 //
-// The bearer reaches the teammate once, sealed to a key made for that request.
-// So the service stores no credential, and the relay stores no yes. Package
-// accounts is the service.
+// # Signed messages
+//
+// Four messages of package strict are signed from end to end:
+//
+//	team-command-v1   owner to host     session, challenge, action, version, members
+//	team-status-v1    host to owner     session, challenge, team, on, version, members
+//	team-request-v1   teammate to host  session, requester, request, key
+//	team-delivery-v1  host to teammate  session, request, grant, expires, delivery
+//
+// A host signs with its owner's key. A signature is the public key, an envelope
+// for the audience "team.grantwire" over the message's signed bytes, and the
+// envelope's signature, with a space between each. A command or status travels as
+// its signature, a space and its JSON.
+//
+// A replay has no effect. An "allow" holds for one version of the consent, a
+// status repeats its command's random challenge, and a host mints once for a
+// request.
 package team
 
 import (
@@ -15,6 +32,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
 )
@@ -55,11 +73,26 @@ func isToken(s, marks string) bool {
 	return s != "" && len(s) <= 64 && strings.Trim(s, alphabet+marks) == ""
 }
 
-// Consent is whether every member of a team may observe a session.
+// A Teammate is a member and the key that signs their requests.
+type Teammate struct {
+	Member Member             `json:"member"`
+	Key    envelope.PublicKey `json:"public_key"`
+}
+
+// maxMembers is how many teammates one consent can cover.
+const maxMembers = 1000
+
+// Consent is who may observe a session, as its host states it.
 type Consent struct {
-	Team    Name
+	Session controlproto.SessionID
+	Team    Name // empty until the host has reached the service
 	On      bool
 	Version Version
+	Members []Teammate // none if it is off
+
+	// New is set by [Client.Allow], to the members whose key this machine had not
+	// seen before and took from the service.
+	New []Member
 }
 
 // A Version changes each time that consent is set, even to what it was.
@@ -69,8 +102,8 @@ type Version int64
 // call may still have taken effect.
 var ErrUnavailable = errors.New("the account service is unavailable")
 
-// A Refusal is the service's no, for [errors.Is]. Its value is its code on the
-// wire.
+// A Refusal is an error from the service or the host, for [errors.Is]. Its value
+// is its code on the wire.
 type Refusal string
 
 // The refusals.
@@ -82,6 +115,9 @@ const (
 	ErrWhichTeam    Refusal = "which-team"
 	ErrNotOwner     Refusal = "not-owner"
 	ErrNoConsent    Refusal = "no-consent"
+	ErrNotCovered   Refusal = "not-covered"
+	ErrBadSignature Refusal = "bad-signature"
+	ErrNoAnswer     Refusal = "no-answer"
 	ErrOldVersion   Refusal = "old-version"
 	ErrConflict     Refusal = "conflict"
 	ErrGone         Refusal = "gone"
@@ -96,10 +132,13 @@ var refusals = map[Refusal]string{
 	ErrWhichTeam:    "the owner is in several teams; name the one for this session",
 	ErrNotOwner:     "the session is another member's",
 	ErrNoConsent:    "team access is off for this session; its owner can turn it on",
-	ErrOldVersion:   "team access was set again meanwhile, and stays as that left it",
+	ErrNotCovered:   "the owner's consent does not cover you with this key; ask the owner to turn team access on again",
+	ErrBadSignature: "a relayed message has a bad, expired or reused signature; check the key and the clock at both ends",
+	ErrNoAnswer:     "the session's host did not answer",
+	ErrOldVersion:   "team access was changed in the meantime; check it and try again",
 	ErrConflict:     "that conflicts with what is stored",
 	ErrGone:         "the request was revoked, has expired, or was delivered already",
-	ErrFull:         "there is no room for more; try again later",
+	ErrFull:         "a limit is reached; try again later",
 }
 
 func (r Refusal) Error() string { return refusals[r] }

@@ -61,7 +61,7 @@ func (f *serviceFlags) run(cmd *cobra.Command) error {
 	case err != nil:
 		return err
 	case !f.listen.loopback && certificate == nil && !f.behindProxy:
-		return cli.Usagef("--listen: off loopback, bearers need TLS; give --tls-cert and --tls-key, or --behind-tls-proxy")
+		return cli.Usagef("--listen: off loopback, hosts' tokens need TLS; give --tls-cert and --tls-key, or --behind-tls-proxy")
 	case audience == "" && (!f.listen.loopback || f.behindProxy):
 		return cli.Usagef("off loopback or behind a proxy, want --audience: the host name that clients have in their URL")
 	case audience != "" && audience.Check() != nil:

@@ -15,7 +15,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,11 +35,11 @@ type churn struct {
 	librarySession
 	mate *team.Client
 
-	requests   []*team.Request
-	delivered  map[controlproto.GrantID]int
-	withdrawn  []controlproto.GrantID // before a confirmed withdrawal
-	off        bool                   // confirmed, with no "on" sent since
-	withdrawal team.Version
+	requests  []*team.Request
+	delivered map[controlproto.GrantID]int
+	withdrawn []controlproto.GrantID // before a confirmed withdrawal
+	off       bool                   // confirmed, with no "on" sent since
+	bearers   []controlproto.Bearer
 }
 
 // fetch tries once, and does not wait for a service that is down.
@@ -46,12 +48,13 @@ func (c *churn) fetch(ctx context.Context, request *team.Request) {
 	defer cancel()
 	if got, err := request.Wait(context.WithValue(ctx, cancelKey{}, cancel), nil); err == nil {
 		c.delivered[got.ID]++
+		c.bearers = append(c.bearers, got.Bearer)
 	}
 }
 
 type cancelKey struct{}
 
-// run returns at the first error, as when the service has died.
+// run returns at the first error, as when the service was killed.
 func (c *churn) run(ctx context.Context) (err error) {
 	for err == nil {
 		c.off = false
@@ -61,7 +64,6 @@ func (c *churn) run(ctx context.Context) (err error) {
 		}
 		if err == nil {
 			c.requests = append(c.requests, request)
-			err = c.Sync(ctx)
 			c.fetch(ctx, request)
 			c.fetch(ctx, request)
 		}
@@ -73,9 +75,9 @@ func (c *churn) run(ctx context.Context) (err error) {
 }
 
 func (c *churn) withdraw(ctx context.Context) error {
-	consent, err := c.owner.Withdraw(ctx, c.id)
+	_, err := c.owner.Withdraw(ctx, c.id)
 	if err == nil {
-		c.off, c.withdrawal, c.requests, c.withdrawn = true, consent.Version, nil, nil
+		c.off, c.requests, c.withdrawn = true, nil, nil
 		for id := range c.delivered {
 			c.withdrawn = append(c.withdrawn, id)
 		}
@@ -103,18 +105,14 @@ func TestCrashes(t *testing.T) {
 
 func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 	s, ctx := startService(t, db), t.Context()
-	var mu sync.Mutex
-	var bearers [][]byte
-	reported := regexp.MustCompile(`"bearer":"(gw_\w+)"`)
+	var reports atomic.Int64
+	credential := regexp.MustCompile(`gwh?_[A-Z2-7]{8}`) // how all bearers and tokens start
 	watcher := roundTripper(func(r *http.Request) (*http.Response, error) {
-		if r.GetBody != nil {
-			if body, err := r.GetBody(); err == nil {
-				data, _ := io.ReadAll(body)
-				if match := reported.FindSubmatch(data); match != nil {
-					mu.Lock()
-					bearers = append(bearers, match[1])
-					mu.Unlock()
-				}
+		if strings.HasSuffix(r.URL.Path, "/delivery") {
+			reports.Add(1)
+			body, _ := r.GetBody()
+			if data, _ := io.ReadAll(body); credential.Match(data) {
+				t.Error("a bearer was sent in the clear")
 			}
 		}
 		resp, err := s.web.RoundTrip(r)
@@ -139,9 +137,7 @@ func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 	}
 	for kill := range kills {
 		var work sync.WaitGroup
-		mu.Lock()
-		before := len(bearers)
-		mu.Unlock()
+		before := reports.Load()
 		for _, c := range churns {
 			work.Go(func() {
 				if err := c.run(ctx); !errors.Is(err, team.ErrUnavailable) {
@@ -149,7 +145,7 @@ func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 				}
 			})
 		}
-		eventually(t, "a report", func() bool { mu.Lock(); defer mu.Unlock(); return len(bearers) > before })
+		eventually(t, "a report", func() bool { return reports.Load() > before })
 		time.Sleep(rand.N(30 * time.Millisecond)) //nolint:gosec // no secret
 		if server != nil && kill%5 == 0 {
 			server.Kill()
@@ -162,15 +158,16 @@ func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 		s.start()
 
 		for _, c := range churns {
-			consent, err := c.owner.Consent(ctx, c.id)
-			if err != nil || consent.Version < c.withdrawal || c.off && consent.On {
-				t.Fatalf("kill %d lost a withdrawal: %+v, %v", kill, consent, err)
+			if c.off {
+				if _, err := c.mate.Ask(ctx, c.id, seal.V2); !errors.Is(err, team.ErrNoConsent) {
+					t.Fatalf("kill %d lost a withdrawal: %v", kill, err)
+				}
 			}
 			for _, request := range c.requests {
 				c.fetch(ctx, request)
 			}
 			for _, id := range c.withdrawn {
-				if yes, err := c.Authorized(ctx, team.MemberAt(mate.address), id); yes || err != nil {
+				if yes, err := c.Authorized(ctx, team.MemberAt(mate.address), id); yes || err != nil || c.book.Live(id) {
 					t.Fatalf("kill %d revived a grant: %v", kill, err)
 				}
 			}
@@ -200,14 +197,18 @@ func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 	if !bytes.Contains(stored, []byte(`{"k":"`)) {
 		t.Error("the search does not even find a delivery")
 	}
-	// All bearers start alike, so this finds any, and the slower check is for a few.
-	for _, c := range churns {
-		bearers = append(bearers, []byte(c.Token().Reveal()))
-	}
-	if regexp.MustCompile(`gwh?_[A-Z2-7]{8}`).Match(stored) || slices.ContainsFunc(bearers[len(bearers)-6:], func(b []byte) bool { return leaktest.Shows(string(stored), b) }) {
+	// The pattern finds any, and the slower check, for other encodings, is for a few.
+	if credential.Match(stored) {
 		t.Error("a bearer or a token is stored")
 	}
-	t.Logf("%d kills, %d reports, %d MiB searched", kills, len(bearers)-len(churns), len(stored)>>20)
+	for _, c := range churns {
+		for _, secret := range append(c.bearers[max(0, len(c.bearers)-1):], c.Token()) {
+			if leaktest.Shows(string(stored), []byte(secret.Reveal())) {
+				t.Error("a bearer or a token is stored")
+			}
+		}
+	}
+	t.Logf("%d kills, %d reports, %d MiB searched", kills, reports.Load(), len(stored)>>20)
 }
 
 func readTree(t *testing.T, dir string) (all []byte) {

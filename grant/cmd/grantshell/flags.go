@@ -20,7 +20,7 @@ import (
 	"github.com/grantwire/grantwire/weburl"
 )
 
-// A setting is a flag that a GRANTWIRE_ variable can stand in for. The variable
+// A setting is a flag that can also come from a GRANTWIRE_ variable. The variable
 // is not the flag's default, which --help would print.
 type setting struct {
 	cmd  *cobra.Command
@@ -92,7 +92,7 @@ func (f *accountFlags) client() (*team.Client, error) {
 	if err != nil {
 		return nil, cli.Usagef("--audience: %w", err)
 	}
-	return team.NewClient(team.ClientConfig{URL: u.String(), Member: team.MemberAt(address), Identity: identity})
+	return team.NewClient(team.ClientConfig{URL: u.String(), Member: team.MemberAt(address), Identity: identity, Signer: signer})
 }
 
 // audienceOf is the default for a host's name. An audience cannot spell ::1.

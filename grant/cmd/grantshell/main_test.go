@@ -12,6 +12,13 @@ func TestMain(m *testing.M) {
 	if os.Getenv("GRANTWIRE_TEST_SELF") != "" {
 		main()
 	}
+	// The members' keys that the tests' owners see are not for the user's own file.
+	config, err := os.MkdirTemp("", "grantshell")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(config)
+	_ = os.Setenv("XDG_CONFIG_HOME", config)
 	m.Run()
 }
 

@@ -84,12 +84,16 @@ func (c memberCall) withStore(create bool, do func(context.Context, *sqlstore.St
 	return errors.Join(do(c.Context(), store), store.Close())
 }
 
-func addMember(c memberCall, args []string) error {
-	key, err := keyfile.Load(args[1])
+func loadMemberKey(path string) (envelope.PublicKey, error) {
+	key, err := keyfile.Load(path)
 	if err != nil {
-		return err
+		return envelope.PublicKey{}, err
 	}
-	if c.Key, err = key.VerifyKey(); err != nil {
+	return key.VerifyKey()
+}
+
+func addMember(c memberCall, args []string) (err error) {
+	if c.Key, err = loadMemberKey(args[1]); err != nil {
 		return err
 	}
 	err = c.withStore(true, func(ctx context.Context, store *sqlstore.Store) error { return store.AddMember(ctx, c.Membership) })
@@ -114,8 +118,23 @@ func removeMember(c memberCall, _ []string) error {
 				c.PrintErrf("grantshell: %s is still in team %s\n", m.Member, cli.Escape(string(m.Team)))
 			}
 		}
-		return err
+		return errors.Join(err, c.awaitHosts(ctx, store))
 	})
+}
+
+// awaitHosts waits one poll for the hosts to take the member out of their consent.
+// From then on, restoring the database cannot bring the member's access back.
+func (c memberCall) awaitHosts(ctx context.Context, store *sqlstore.Store) error {
+	for deadline := time.Now().Add(6 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		hosts, err := store.PendingRemovals(ctx, c.Member)
+		if err != nil || hosts == 0 {
+			return err
+		}
+		if time.Now().After(deadline) {
+			c.PrintErrf("grantshell: the member is removed; hosts that will learn of it when they next reach the service: %d\n", hosts)
+			return nil
+		}
+	}
 }
 
 func newMemberListCommand() *cobra.Command {

@@ -32,12 +32,11 @@ func TestPlantedSecretsStayHidden(t *testing.T) {
 	l, own := newLibrarySession(s, owner, s.web), h.mint(controlproto.Control)
 	request, err := l.owner.Ask(t.Context(), l.id, seal.V2)
 	rigCheck(t, err)
-	rigCheck(t, l.Sync(t.Context()))
 	got, err := request.Wait(t.Context(), nil)
 	rigCheck(t, err)
 	var shown strings.Builder
 
-	reportPath := s.URL + "/api/cli/sessions/" + l.id.String() + "/mcp/team-requests/x/grant"
+	reportPath := s.URL + "/api/cli/sessions/" + l.id.String() + "/mcp/team-requests/x/delivery"
 	for _, target := range []string{h.MCPURL, reportPath, s.URL + "/api/cli/sessions/" + l.id.String() + "/mcp/team"} {
 		for _, bearer := range []string{planted, planted + " x", own, l.Token().Reveal()} {
 			for _, body := range []string{`{"bearer":"` + planted + `"}`, `{"bearer":"` + planted} {

@@ -37,6 +37,7 @@ func TestTeamGrants(t *testing.T) {
 			})
 		}
 	})
+	t.Run("PgBouncer", func(t *testing.T) { t.Parallel(); teamStory(t, teamtest.PgBouncer(t), false) })
 }
 
 func teamStory(t *testing.T, db string, postQuantum bool) {
@@ -56,6 +57,9 @@ func teamStory(t *testing.T, db string, postQuantum bool) {
 	}
 	consent("true")
 	bearer := mustRun(t, ask...)
+	if _, stderr, code := run(mate.args(s, "permissions", "--mcp-team-access=false", session)...); code != 1 || !strings.Contains(stderr, "another member's") {
+		t.Errorf("a teammate's withdrawal: exit %d, %q", code, stderr)
+	}
 	if got := h.want(bearer, "shell_screen", "{}", 200); !strings.Contains(got.Text, "early42") {
 		t.Errorf("the screen is %q", got.Text)
 	}
@@ -74,10 +78,9 @@ func teamStory(t *testing.T, db string, postQuantum bool) {
 	if got := <-waited; got.Code != 403 && got.Code != 401 || strings.Contains(got.Body, "late") {
 		t.Errorf("the wait gave %d %s", got.Code, got.Body)
 	}
-	h.want(bearer, "shell_screen", "{}", 403, 401)
+	h.want(bearer, "shell_screen", "{}", 401)
 	consent("true")
-	h.want(bearer, "shell_screen", "{}", 403, 401)
-	fresh := mustRun(t, ask...) // the poll that mints this has revoked the first
+	fresh := mustRun(t, ask...)
 	h.want(bearer, "shell_screen", "{}", 401)
 
 	if code := s.stop(syscall.SIGTERM); code != 0 {
@@ -89,7 +92,7 @@ func teamStory(t *testing.T, db string, postQuantum bool) {
 	s.start()
 	h.want(fresh, "shell_screen", "{}", 200)
 	mustRun(t, "member", "remove", "--db", db, mate.address.String())
-	h.want(fresh, "shell_screen", "{}", 403, 401)
+	h.want(fresh, "shell_screen", "{}", 401)
 
 	rigCheck(t, h.control.Stop(t.Context()))
 	h.exit()
@@ -103,7 +106,7 @@ func TestHostJoinsOnceTheServiceIsUp(t *testing.T) {
 	db := teamtest.SQLite(t)
 	s, owner := startService(t, db), newPerson(t, db, 1)
 	if _, stderr, code := run(newPerson(t, "", 9).args(s, "host", "true")...); code != 1 || !strings.Contains(stderr, "is a member") {
-		t.Errorf("a stranger's host: exit %d, %q", code, stderr)
+		t.Errorf("a non-member's host: exit %d, %q", code, stderr)
 	}
 	withdraw := newPerson(t, "", 1).args(s, "permissions", "--mcp-team-access=false", controlproto.NewSessionID().String())
 	for _, cause := range []string{"is a member", "unavailable"} {
@@ -152,6 +155,8 @@ func TestTeamCommands(t *testing.T) {
 		{"team --accounts http://accounts.example --key KEY1 --address 000100000001 SESSION", 2, "https"},
 		{"permissions --mcp-team-access=maybe SESSION", 2, "true or false"},
 		{"permissions --mcp-team-access=true short", 2, "SESSION"},
+		{"permissions --mcp-team-access=false --member 000100000002=KEY2 SESSION", 2, "for everyone"},
+		{"permissions --mcp-team-access=true --accounts http://127.0.0.1:0 --key KEY1 --address 000100000001 --member KEY2 SESSION", 2, "ADDRESS=KEYFILE"},
 		{"host --key KEY1 true", 2, "--accounts"},
 	} {
 		args := strings.Fields(step.command)
@@ -167,7 +172,7 @@ func TestTeamCommands(t *testing.T) {
 	}
 }
 
-// A librarySession is a host without a terminal, which polls when it is told to.
+// A librarySession is a host without a terminal, with consent on.
 type librarySession struct {
 	*team.Host
 	id    controlproto.SessionID
@@ -176,12 +181,17 @@ type librarySession struct {
 }
 
 func newLibrarySession(s *serviceRig, owner person, base http.RoundTripper) librarySession {
-	l := librarySession{id: controlproto.NewSessionID(), book: grant.NewBook(grant.Config{}), owner: owner.client(s, base)}
+	l := librarySession{book: grant.NewBook(grant.Config{}), owner: owner.client(s, base)}
+	l.id = l.owner.NewSessionID()
 	s.t.Cleanup(l.book.Close)
 	var err error
 	l.Host, err = team.NewHost(team.HostConfig{Owner: l.owner, Session: l.id, Book: l.book, Transport: base, Logger: slog.New(slog.DiscardHandler)})
 	rigCheck(s.t, err)
-	rigCheck(s.t, errors.Join(l.Sync(s.t.Context()), l.allow(s.t.Context())))
+	rigCheck(s.t, l.Sync(s.t.Context()))
+	var running sync.WaitGroup
+	running.Go(func() { l.Run(s.t.Context()) })
+	s.t.Cleanup(running.Wait)
+	rigCheck(s.t, l.allow(s.t.Context()))
 	return l
 }
 
@@ -207,7 +217,8 @@ func TestTwoServicesDeliverOnce(t *testing.T) {
 		r.URL.Host = strings.TrimPrefix(s.URL, "http://")
 		return s.web.RoundTrip(r)
 	})
-	l, mate := newLibrarySession(services[0], newPerson(t, db, 1), services[0].web), newPerson(t, db, 2).client(services[0], balancer)
+	mate := newPerson(t, db, 2).client(services[0], balancer)
+	l := newLibrarySession(services[0], newPerson(t, db, 1), services[0].web)
 	requests := int64(200)
 	if testing.Short() {
 		requests = 20
@@ -215,7 +226,6 @@ func TestTwoServicesDeliverOnce(t *testing.T) {
 	for range requests {
 		request, err := mate.Ask(t.Context(), l.id, seal.V2)
 		rigCheck(t, err)
-		rigCheck(t, l.Sync(t.Context()))
 		var delivered atomic.Int32
 		var racers sync.WaitGroup
 		for range 64 {
@@ -230,7 +240,7 @@ func TestTwoServicesDeliverOnce(t *testing.T) {
 		if racers.Wait(); delivered.Load() != 1 {
 			t.Fatalf("delivered %d times", delivered.Load())
 		}
-		rigCheck(t, errors.Join(l.book.RevokeAll(t.Context()), l.Sync(t.Context())))
+		rigCheck(t, l.book.RevokeAll(t.Context()))
 	}
 	if fetches.Load() < requests*64 {
 		t.Errorf("only %d calls were answered", fetches.Load())

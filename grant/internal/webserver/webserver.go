@@ -43,7 +43,7 @@ func Listen(address string, certificate *tls.Certificate) (_ net.Listener, url s
 // New returns a server with a limit on all that a client can hold. A handler
 // that needs longer lifts the deadlines itself.
 func New(handler http.Handler, logger *slog.Logger) *http.Server {
-	idle := &idlers{places: map[net.Conn]*list.Element{}}
+	idle := &idleConns{elements: map[net.Conn]*list.Element{}}
 	return &http.Server{
 		Handler:           idle.exempt(handler),
 		ReadHeaderTimeout: 5 * time.Second,
@@ -67,7 +67,7 @@ func (l serverLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// ShutDown gives the requests under way this long to finish.
+// ShutDown gives the requests in progress this long to finish.
 func ShutDown(server *http.Server, grace time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()

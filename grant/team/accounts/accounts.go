@@ -1,9 +1,10 @@
-// Package accounts is the account service of team grants. It records an owner's
-// consent, carries each request to the session's host, seals the bearer that the
-// host reports, and answers the relay's live check. Package team has its clients.
+// Package accounts is the account service of team grants. It relays signed
+// messages between people and a session's host, keeps the list of members, and
+// answers the live check. Package team has its clients.
 //
-// It sees a bearer only on its way from the host into a seal. Whoever reads its
-// store learns no credential; whoever can write to it is trusted.
+// It never sees a bearer, and cannot make a host mint one. Whoever controls it or
+// its store can deny access, and can offer members to an owner who asks for its
+// list.
 package accounts
 
 import (
@@ -12,22 +13,28 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/grantwire/grantwire/envelope/signedhttp"
+	"github.com/grantwire/grantwire/grant/internal/teamapi"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/ratelog"
 )
 
 const (
-	requestWait  = 5 * time.Minute
-	longestGrant = 12 * time.Hour
-	vanishAfter  = 5 * time.Minute
-	keepEnded    = time.Hour
-	sweepEvery   = 15 * time.Second
+	commandTTL  = 8 * time.Second // over pollTimeout, for a host whose poll was not woken
+	requestTTL  = 5 * time.Minute
+	deliveryTTL = 2 * time.Minute
+	maxGrantTTL = 12 * time.Hour
 
-	maxBody  = 32 << 10 // a bearer with every byte escaped, and to spare
-	patience = 10 * time.Second
+	hostTimeout   = 5 * time.Minute
+	retention     = time.Hour // of what has ended
+	sweepInterval = 15 * time.Second
+
+	callTimeout = 10 * time.Second
 )
 
 // Config is what a [Service] needs.
@@ -54,7 +61,7 @@ type MemberHandler func(w http.ResponseWriter, r *http.Request, caller team.Memb
 // Signed authenticates people by signed requests. A member's id is
 // [team.MemberAt] their address. It logs up to 60 refusals a minute.
 func Signed(config signedhttp.Config) Authenticator {
-	config.MaxBody, config.Logger = cmp.Or(config.MaxBody, maxBody), ratelog.Logger(config.Logger)
+	config.MaxBody, config.Logger = cmp.Or(config.MaxBody, teamapi.MaxBody), ratelog.Logger(config.Logger)
 	return func(next MemberHandler) (http.Handler, error) {
 		if config.Form != (signedhttp.Form{}) {
 			return nil, errors.New("accounts: a body-only signature would hold for any session")
@@ -72,8 +79,13 @@ type Service struct {
 	limits Limits
 	now    func() time.Time
 	log    *slog.Logger
-	faults *slog.Logger // of requests
+	faults *slog.Logger // rate-limited, for failed requests
 	routes *http.ServeMux
+
+	waiters waiters
+	health  health
+	stop    sync.Once
+	stopped chan struct{} // closed when Run ends
 }
 
 // New checks config. Call [Service.Run] too.
@@ -82,9 +94,11 @@ func New(config Config) (*Service, error) {
 	if config.Store == nil || config.Authenticate == nil || min(l.Pending, l.Issued, l.Requests, l.PerMember, l.Sessions) < 0 {
 		return nil, errors.New("accounts: a Config needs a Store, Authenticate, and limits that are not negative")
 	}
-	l.Pending, l.Issued, l.Requests, l.Sessions = cmp.Or(l.Pending, 4), cmp.Or(l.Issued, 8), cmp.Or(l.Requests, 512), cmp.Or(l.Sessions, 4096)
-	l.PerMember = cmp.Or(l.PerMember, l.Requests-l.Requests/2)
+	l.Pending, l.Issued, l.Sessions = cmp.Or(l.Pending, 4), cmp.Or(l.Issued, 8), cmp.Or(l.Sessions, 4096)
+	l.PerMember = cmp.Or(l.PerMember, l.Requests-l.Requests/2, 256)
 	s := &Service{store: config.Store, limits: l, now: config.Now, log: cmp.Or(config.Logger, slog.Default()), faults: ratelog.Logger(config.Logger)}
+	s.waiters.counts, s.stopped = map[caller]int{}, make(chan struct{})
+	s.health.limiter = rate.NewLimiter(healthChecks, healthChecks)
 	if s.now == nil {
 		s.now = time.Now
 	}
@@ -95,9 +109,11 @@ func New(config Config) (*Service, error) {
 }
 
 // Run closes the sessions whose host has been silent for five minutes, and
-// deletes what ended over an hour ago, until ctx ends.
+// deletes what ended over an hour ago, until ctx ends. That also ends the long
+// polls, so end ctx before you shut the server down.
 func (s *Service) Run(ctx context.Context) {
-	// A host cannot be blamed for silence while nobody could hear it.
+	context.AfterFunc(ctx, func() { s.stop.Do(func() { close(s.stopped) }) })
+	// Time when this service or its store was down does not count as a host's silence.
 	listening, last := s.now(), s.now()
 	for ctx.Err() == nil {
 		now := s.now()
@@ -105,22 +121,22 @@ func (s *Service) Run(ctx context.Context) {
 			listening = now
 		}
 		last = now
-		if err := s.sweep(ctx, now, now.Sub(listening) > vanishAfter); err != nil && ctx.Err() == nil {
+		if err := s.sweep(ctx, now, now.Sub(listening) > hostTimeout); err != nil && ctx.Err() == nil {
 			s.log.Error("sweeping failed", "cause", err)
 			listening = s.now()
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(sweepEvery):
+		case <-time.After(sweepInterval):
 		}
 	}
 }
 
-func (s *Service) sweep(ctx context.Context, now time.Time, vanished bool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (s *Service) sweep(ctx context.Context, now time.Time, closeSilent bool) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if err := s.store.Sweep(ctx, now.Add(-keepEnded)); err != nil || !vanished {
+	if err := s.store.Sweep(ctx, now.Add(-retention)); err != nil || !closeSilent {
 		return err
 	}
-	return s.store.CloseVanished(ctx, now.Add(-vanishAfter), now)
+	return s.store.CloseSilent(ctx, now.Add(-hostTimeout), now)
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,9 +16,11 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
+	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
+	"github.com/grantwire/grantwire/seal"
 )
 
 // The rules of each route are tested with the clients, in package team.
@@ -47,7 +50,7 @@ func (s *flakyStore) Sweep(ctx context.Context, before time.Time) error {
 	return s.Store.Sweep(ctx, before)
 }
 
-func TestVanishedHostsAreClosedAndSwept(t *testing.T) {
+func TestSilentHostsAreClosedAndSwept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, store := t.Context(), &flakyStore{Store: teamtest.Open(t, teamtest.SQLite(t))}
 		teamtest.Check(t, store.AddMember(ctx, accounts.Membership{Team: "red", Member: owner}))
@@ -62,7 +65,7 @@ func TestVanishedHostsAreClosedAndSwept(t *testing.T) {
 			got := "open"
 			if _, err := store.Authorized(ctx, host, owner, controlproto.GrantID{}); err != nil {
 				got = "swept"
-			} else if _, err := store.Consent(ctx, person); err != nil {
+			} else if _, err := store.Teammates(ctx, person); err != nil {
 				got = "closed"
 			}
 			if got != want {
@@ -102,9 +105,11 @@ func TestStatuses(t *testing.T) {
 	check := "/api/internal/mcp/team-authorized?session=" + session + "&requester=x&grant=" + controlproto.NewGrantID().String()
 	want(200, "HEAD", "/healthz", "")
 	want(404, "GET", "/", "")
-	want(404, "GET", "/api/cli/sessions/short/automation", "")
-	want(403, "PUT", "/api/cli/sessions/"+session, strings.Repeat(" ", 32<<10-2)+"{}")
-	want(413, "PUT", "/api/cli/sessions/"+session, strings.Repeat(" ", 32<<10-1)+"{}")
+	want(404, "GET", "/api/cli/sessions/short/members", "")
+	want(403, "PUT", "/api/cli/sessions/"+session, "{}")
+	want(413, "PUT", "/api/cli/sessions/"+session, strings.Repeat(" ", 32<<10)+"{}")
+	want(404, "POST", "/api/cli/sessions/"+session+"/mcp/team-requests/x/grant", "") // which took a bearer in the clear
+	want(401, "POST", "/api/cli/sessions/"+session+"/mcp/team-requests/x/delivery", "not read")
 	want(401, "GET", check, "")
 	want(400, "GET", check+"&requester=y", "")
 	teamtest.Check(t, store.Close())
@@ -121,7 +126,7 @@ func TestSignedCoversTheRoute(t *testing.T) {
 }
 
 // A log that fills the disk would keep owners from withdrawing.
-func TestStrangersCannotFillTheLog(t *testing.T) {
+func TestUnauthenticatedClientsCannotFillTheLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
 		store, logger := teamtest.Open(t, teamtest.SQLite(t)), slog.New(slog.NewTextHandler(&log, nil))
@@ -129,7 +134,7 @@ func TestStrangersCannotFillTheLog(t *testing.T) {
 			Verifier: envelope.Config{Audience: "a", Keys: store, Nonces: store}, Logger: logger,
 		})})
 		teamtest.Check(t, errors.Join(err, store.Close()))
-		for target, line := range map[string]string{"/api/cli/sessions/x/automation": "signed request refused", "/healthz": "request failed"} {
+		for target, line := range map[string]string{"/api/cli/sessions/x/members": "signed request refused", "/healthz": "request failed"} {
 			log.Reset()
 			for i := range 101 {
 				if i == 100 {
@@ -140,6 +145,103 @@ func TestStrangersCannotFillTheLog(t *testing.T) {
 			if n := strings.Count(log.String(), line); n != 61 || !strings.HasSuffix(log.String(), " skipped=40\n") {
 				t.Errorf("%s: %d lines", target, n)
 			}
+		}
+	})
+}
+
+type countingStore struct {
+	accounts.Store
+	pings, polls atomic.Int32
+}
+
+func (s *countingStore) Ping(ctx context.Context) error {
+	s.pings.Add(1)
+	return s.Store.Ping(ctx)
+}
+
+func (s *countingStore) Poll(ctx context.Context, host accounts.Host) (accounts.Work, error) {
+	s.polls.Add(1)
+	return s.Store.Poll(ctx, host)
+}
+
+func TestHealthChecksCannotFloodTheStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &countingStore{Store: teamtest.Open(t, teamtest.SQLite(t))}
+		service := newService(t, store)
+		for range 100 {
+			w := httptest.NewRecorder()
+			if service.ServeHTTP(w, httptest.NewRequest("GET", "/healthz", nil)); w.Code != 200 {
+				t.Fatal(w.Code)
+			}
+		}
+		if n := store.pings.Load(); n != 10 {
+			t.Errorf("%d writes", n)
+		}
+	})
+}
+
+// inProcess lets a client and the service share a fake clock.
+type inProcess struct{ http.Handler }
+
+func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	p.ServeHTTP(w, r)
+	return w.Result(), r.Context().Err()
+}
+
+// On a fake clock, time passes only if something waits for a timer.
+func TestGrantsWaitForNoTimerAndIdleHostsPollEveryFiveSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, store := t.Context(), &countingStore{Store: teamtest.Open(t, teamtest.SQLite(t))}
+		web, signer := inProcess{newService(t, store)}, teamtest.Signer(t)
+		teamtest.Check(t, store.AddMember(ctx, accounts.Membership{Team: "red", Member: owner, Key: signer.PublicKey()}))
+		client, err := team.NewClient(team.ClientConfig{URL: "http://localhost", Member: owner, Identity: web, Signer: signer, KnownMembers: t.TempDir() + "/known"})
+		teamtest.Check(t, err)
+		session, book := client.NewSessionID(), grant.NewBook(grant.Config{})
+		defer book.Close()
+		host, err := team.NewHost(team.HostConfig{Owner: client, Session: session, Book: book, Transport: web, Logger: slog.New(slog.DiscardHandler)})
+		teamtest.Check(t, err)
+		running, stop := context.WithCancel(ctx)
+		defer synctest.Wait()
+		defer stop()
+		go host.Run(running)
+		time.Sleep(1234 * time.Millisecond)
+
+		start := time.Now()
+		seen, err := client.Consent(ctx, session)
+		teamtest.Check(t, err)
+		_, err = client.Allow(ctx, session, seen.Version)
+		teamtest.Check(t, err)
+		request, err := client.Ask(ctx, session, seal.V3)
+		teamtest.Check(t, err)
+		if got, err := request.Wait(ctx, nil); err != nil || !book.Live(got.ID) || time.Since(start) > 0 {
+			t.Errorf("after %v: %v", time.Since(start), err)
+		}
+
+		synctest.Wait()
+		store.polls.Store(0)
+		time.Sleep(time.Minute + time.Second)
+		if n := store.polls.Load(); n != 12 {
+			t.Errorf("%d polls of the store in a minute", n)
+		}
+
+		unfetched, err := client.Ask(ctx, session, seal.V2)
+		teamtest.Check(t, err)
+		for _, want := range []int{2, 1} {
+			time.Sleep(65 * time.Second)
+			list, _ := book.List(ctx)
+			if live := slices.DeleteFunc(list, func(g controlproto.GrantInfo) bool { return !g.Live }); len(live) != want {
+				t.Errorf("%d grants are live, want %d", len(live), want)
+			}
+		}
+		if _, err := unfetched.Wait(ctx, nil); !errors.Is(err, team.ErrGone) {
+			t.Errorf("fetching late: %v", err)
+		}
+
+		host.Withdraw()
+		synctest.Wait()
+		if _, err := client.Ask(ctx, session, seal.V2); !errors.Is(err, team.ErrNoConsent) {
+			t.Errorf("the service was not told at once: %v", err)
 		}
 	})
 }

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"strconv"
+	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamapi"
-	"github.com/grantwire/grantwire/seal"
+	"github.com/grantwire/grantwire/grant/team"
+	"github.com/grantwire/grantwire/strict"
 )
 
 func (s *Service) close(r *http.Request, host Host) (done teamapi.Empty, _ error) {
@@ -19,57 +22,77 @@ func (s *Service) close(r *http.Request, host Host) (done teamapi.Empty, _ error
 	return done, nil
 }
 
-func (s *Service) poll(r *http.Request, host Host) (tasks teamapi.Polled, _ error) {
-	requests, err := s.store.Poll(r.Context(), host)
-	for _, request := range requests {
-		task := teamapi.Task{Request: string(request.ID), Requester: request.Requester, Grant: request.Grant}
-		if request.State == Pending {
-			task.Action, task.ExpiresAt = teamapi.Issue, teamapi.At(request.ExpiresAt)
-			tasks.Issues = append(tasks.Issues, task)
+// poll with wait=true or wait=false waits for work, or for the consent to differ.
+func (s *Service) poll(r *http.Request, host Host) (reply teamapi.Polled, _ error) {
+	var work Work
+	err := s.await(r, caller{session: host.Session}, pollTimeout, pollTimeout, func(now time.Time) (done bool, err error) {
+		host.Now = now
+		work, err = s.store.Poll(r.Context(), host)
+		return work.Command != nil || len(work.Requests) > 0 || strconv.FormatBool(work.On) != r.URL.Query().Get(teamapi.Wait), err
+	})
+	reply.On = work.On
+	if c := work.Command; c != nil {
+		reply.Command = &teamapi.Command{ID: string(c.ID), Action: teamapi.Action(c.Action), Body: c.Body}
+	}
+	for _, q := range work.Requests {
+		if q.State == Pending {
+			reply.Requests = append(reply.Requests, teamapi.Task{Request: string(q.ID), Requester: q.Requester, Key: q.Key, Signature: q.Signature})
 		} else {
-			task.Action = teamapi.Revoke
-			tasks.Revocations = append(tasks.Revocations, task)
+			reply.Revocations = append(reply.Revocations, string(q.ID))
 		}
 	}
-	return tasks, err
+	return reply, err
+}
+
+// readFromHost checks the token first, so that no unauthenticated body is read.
+func readFromHost[Body any](s *Service, r *http.Request, host *Host, message *strict.Message[Body]) (_ team.RequestID, body Body, _ error) {
+	if _, err := s.store.Authorized(r.Context(), *host, team.Member{}, controlproto.GrantID{}); err != nil {
+		return "", body, err
+	}
+	id, err := requestID(r)
+	if err == nil {
+		body, err = read(r, message)
+	}
+	host.Now = s.now() // a slow body must not outlast a deadline
+	return id, body, err
+}
+
+func (s *Service) answerCommand(r *http.Request, host Host) (done teamapi.Empty, _ error) {
+	id, body, err := readFromHost(s, r, &host, teamapi.AnswerBody)
+	if err != nil {
+		return done, err
+	}
+	return done, s.store.Answer(r.Context(), host, id, body.On, body.Signed)
+}
+
+func (s *Service) turnOff(r *http.Request, host Host) (done teamapi.Empty, _ error) {
+	if err := s.store.TurnOff(r.Context(), host); err != nil {
+		return done, err
+	}
+	s.log.Info("the host has turned team access off", "session", host.Session)
+	return done, nil
 }
 
 func (s *Service) report(r *http.Request, host Host) (done teamapi.Empty, _ error) {
-	const shape = `exactly {"grantId","expiresAt","bearer"}, for a grant that ends within 12 hours`
-	id, err := requestID(r)
+	id, body, err := readFromHost(s, r, &host, teamapi.ReportBody)
 	if err != nil {
 		return done, err
 	}
-	request, err := s.store.Request(r.Context(), host, id) // before a stranger's body is read
-	if err != nil {
-		return done, err
+	if body.ExpiresAt > teamapi.At(host.Now.Add(maxGrantTTL)) {
+		return done, malformed("a grant that ends within 12 hours")
 	}
-	body, err := read[teamapi.Report](r, shape)
-	if err != nil {
-		return done, err
-	}
-	host.Now = s.now() // a slow body must not outlast the request
-	bearer, err := controlproto.ParseBearer(body.Bearer)
-	inTime := body.ExpiresAt > teamapi.At(host.Now) && body.ExpiresAt <= teamapi.At(host.Now.Add(longestGrant))
-	if err != nil || body.Grant == (controlproto.GrantID{}) || !inTime && body.Grant != request.Grant {
-		return done, malformed(shape)
-	}
-	delivery, err := seal.Seal(request.Key, teamapi.Binding(host.Session, request.Requester, string(id)), []byte(bearer.Reveal()))
-	if err != nil {
-		return done, err
-	}
-	return done, s.store.Issue(r.Context(), host, id, body.Grant, body.ExpiresAt.Time(), delivery)
+	return done, s.store.Issue(r.Context(), host, id, Report{body.Grant, body.ExpiresAt.Time(), body.Delivery, body.Signature}, host.Now.Add(deliveryTTL))
 }
 
 func (s *Service) acknowledge(r *http.Request, host Host) (done teamapi.Empty, _ error) {
-	id, err := requestID(r)
+	id, body, err := readFromHost(s, r, &host, teamapi.AckBody)
 	if err != nil {
 		return done, err
 	}
-	return done, s.store.Acknowledge(r.Context(), host, id)
+	return done, s.store.Acknowledge(r.Context(), host, id, team.Refusal(body.Refusal))
 }
 
-func (s *Service) liveCheck(r *http.Request, host Host) (no teamapi.Answer, _ error) {
+func (s *Service) liveCheck(r *http.Request, host Host) (no teamapi.Authorized, _ error) {
 	query, queryErr := url.ParseQuery(r.URL.RawQuery)
 	requester, requesterErr := grant.ParseRequester(query.Get("requester"))
 	id, idErr := controlproto.ParseGrantID(query.Get("grant"))
@@ -77,5 +100,5 @@ func (s *Service) liveCheck(r *http.Request, host Host) (no teamapi.Answer, _ er
 		return no, malformed("one each of session, requester and grant")
 	}
 	yes, err := s.store.Authorized(r.Context(), host, requester, id)
-	return teamapi.Answer{Authorized: yes}, err
+	return teamapi.Authorized{Authorized: yes}, err
 }

@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant/internal/teamapi"
 	"github.com/grantwire/grantwire/grant/team"
+	"github.com/grantwire/grantwire/strict"
 )
 
 var statuses = map[team.Refusal]int{
@@ -26,6 +26,9 @@ var statuses = map[team.Refusal]int{
 	team.ErrNotMember:    http.StatusForbidden,
 	team.ErrNotOwner:     http.StatusForbidden,
 	team.ErrNoConsent:    http.StatusForbidden,
+	team.ErrNotCovered:   http.StatusForbidden,
+	team.ErrBadSignature: http.StatusForbidden,
+	team.ErrNoAnswer:     http.StatusGatewayTimeout,
 	team.ErrNotFound:     http.StatusNotFound,
 	team.ErrOldVersion:   http.StatusConflict,
 	team.ErrConflict:     http.StatusConflict,
@@ -41,8 +44,8 @@ func (s *Service) route(authenticate Authenticator) error {
 	s.routes = http.NewServeMux()
 	for pattern, handler := range map[string]MemberHandler{
 		"PUT " + session:                               forPerson(s, s.open),
-		"GET " + session + teamapi.Automation:          forPerson(s, s.consent),
-		"PUT " + session + teamapi.Automation:          forPerson(s, s.setConsent),
+		"GET " + session + teamapi.Members:             forPerson(s, s.members),
+		"POST " + session + teamapi.Commands:           forPerson(s, s.command),
 		"POST " + session + teamapi.Team:               forPerson(s, s.ask),
 		"GET " + session + teamapi.Team + "/{request}": forPerson(s, s.fetch),
 	} {
@@ -53,12 +56,14 @@ func (s *Service) route(authenticate Authenticator) error {
 		s.routes.Handle(pattern, guarded)
 	}
 	s.routes.Handle("DELETE "+session, forHost(s, s.close))
-	s.routes.Handle("GET "+session+teamapi.Requests, forHost(s, s.poll))
-	s.routes.Handle("POST "+request+teamapi.Grant, forHost(s, s.report))
+	s.routes.Handle("GET "+session+teamapi.Poll, forHost(s, s.poll))
+	s.routes.Handle("POST "+session+teamapi.Commands+"/{request}", forHost(s, s.answerCommand))
+	s.routes.Handle("DELETE "+session+teamapi.Consent, forHost(s, s.turnOff))
+	s.routes.Handle("POST "+request+teamapi.Delivery, forHost(s, s.report))
 	s.routes.Handle("POST "+request+teamapi.RevokeAck, forHost(s, s.acknowledge))
 	s.routes.Handle("GET "+teamapi.LiveCheck, forHost(s, s.liveCheck))
 	s.routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		answer(s, w, r, teamapi.Empty{}, s.store.Ping(r.Context()))
+		answer(s, w, r, teamapi.Empty{}, s.health.check(r.Context(), s.store))
 	})
 	return nil
 }
@@ -71,24 +76,24 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if r.ContentLength != 0 {
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience)) // or the server's own applies
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(callTimeout)) // or the server's own applies
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 	defer cancel()
 	s.routes.ServeHTTP(w, r.WithContext(ctx))
 }
 
 func forPerson[Reply any](s *Service, do func(*http.Request, Person) (Reply, error)) MemberHandler {
-	return func(w http.ResponseWriter, r *http.Request, caller team.Member) {
+	return func(w http.ResponseWriter, r *http.Request, member team.Member) {
 		var reply Reply
 		session, err := controlproto.ParseSessionID(r.PathValue("session"))
 		switch {
-		case caller == (team.Member{}):
+		case member == (team.Member{}):
 			err = team.ErrUnauthorized
 		case err != nil:
 			err = team.ErrNotFound
 		default:
-			reply, err = do(r, Person{session, caller, s.now()})
+			reply, err = do(r, Person{session, member, s.now()})
 		}
 		answer(s, w, r, reply, err)
 	}
@@ -115,18 +120,22 @@ func requestID(r *http.Request) (team.RequestID, error) {
 	return "", team.ErrNotFound
 }
 
-// read takes exactly the keys of Body: one that was ignored could be one that
-// the caller counted on. The decoder's error is dropped, as it may quote a bearer.
-func read[Body any](r *http.Request, shape string) (body Body, _ error) {
-	if r.ContentLength > maxBody {
-		return body, &http.MaxBytesError{Limit: maxBody}
+// read takes exactly the declared keys: one that was ignored could be one that the
+// caller counted on.
+func read[Body any](r *http.Request, message *strict.Message[Body]) (none Body, _ error) {
+	limit := int64(min(message.MaxSize(), teamapi.MaxBody))
+	if r.ContentLength > limit {
+		return none, &http.MaxBytesError{Limit: limit}
 	}
-	data, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBody))
+	data, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return body, err
+		return none, err
+	} else if err != nil {
+		return none, malformed("a whole body")
 	}
-	if err != nil || jsontext.Value(data).Kind() != '{' || json.Unmarshal(data, &body, json.RejectUnknownMembers(true)) != nil {
-		return body, malformed(shape)
+	body, err := message.Decode(data)
+	if err != nil {
+		return none, fmt.Errorf("%w: the body: %w", team.ErrMalformed, err)
 	}
 	return body, nil
 }
@@ -136,14 +145,14 @@ func malformed(want string) error { return fmt.Errorf("%w: want %s", team.ErrMal
 func answer[Reply any](s *Service, w http.ResponseWriter, r *http.Request, reply Reply, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	if err == nil {
-		_ = json.MarshalWrite(w, reply) // nobody is left to tell
+		_ = json.MarshalWrite(w, reply) // fails only if the caller is gone
 		return
 	}
 	status, failure := http.StatusServiceUnavailable, teamapi.Failure{Code: "unavailable", Message: team.ErrUnavailable.Error()}
 	if refusal, ok := errors.AsType[team.Refusal](err); ok && statuses[refusal] != 0 {
 		status, failure = statuses[refusal], teamapi.Failure{Code: string(refusal), Message: err.Error()}
-	} else if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		status, failure = http.StatusRequestEntityTooLarge, teamapi.Failure{Code: string(team.ErrMalformed), Message: "the body is over 32 KiB"}
+	} else if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		status, failure = http.StatusRequestEntityTooLarge, teamapi.Failure{Code: string(team.ErrMalformed), Message: fmt.Sprintf("the body is over %d bytes", over.Limit)}
 	} else if !errors.Is(r.Context().Err(), context.Canceled) {
 		s.faults.Error("request failed", "route", r.Pattern, "cause", err)
 	}

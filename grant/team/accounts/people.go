@@ -4,20 +4,26 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"net/http"
-	"slices"
+	"time"
 
-	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant/internal/teamapi"
 	"github.com/grantwire/grantwire/grant/team"
-	"github.com/grantwire/grantwire/seal"
 )
 
 func (s *Service) open(r *http.Request, owner Person) (none teamapi.Opened, _ error) {
-	body, err := read[teamapi.Open](r, `{} or {"team"}`)
+	body, err := read(r, teamapi.OpenBody)
 	name := team.Name(body.Team)
 	if err = cmp.Or(err, cmp.Or(name, "any").Check()); err != nil {
 		return none, err
+	}
+	key, err := s.store.Key(r.Context(), owner.Member)
+	if err != nil {
+		return none, err
+	}
+	if !teamapi.MayOwn(key, owner.Session) {
+		return none, team.ErrNotOwner
 	}
 	token := "gwh_" + rand.Text() + rand.Text()
 	if name, err = s.store.OpenSession(r.Context(), owner, name, sha256.Sum256([]byte(token)), s.limits); err != nil {
@@ -27,48 +33,54 @@ func (s *Service) open(r *http.Request, owner Person) (none teamapi.Opened, _ er
 	return teamapi.Opened{Token: token, Team: string(name)}, nil
 }
 
-func (s *Service) consent(r *http.Request, owner Person) (teamapi.Consent, error) {
-	return showConsent(s.store.Consent(r.Context(), owner))
+func (s *Service) members(r *http.Request, owner Person) (listed teamapi.Listed, _ error) {
+	teammates, err := s.store.Teammates(r.Context(), owner)
+	for _, t := range teammates {
+		listed.Members = append(listed.Members, teamapi.Member{ID: t.Member, Key: t.Key})
+	}
+	return listed, err
 }
 
-func (s *Service) setConsent(r *http.Request, owner Person) (none teamapi.Consent, _ error) {
-	const shape = `{"mcpTeamAccess":false}, or {"mcpTeamAccess":true} with the current "version"`
-	body, err := read[teamapi.SetConsent](r, shape)
-	var consent team.Consent
+func (s *Service) command(r *http.Request, owner Person) (reply teamapi.Answered, _ error) {
+	body, err := read(r, teamapi.SendBody)
+	if err != nil {
+		return reply, err
+	}
+	command := Command{team.RequestID(rand.Text()), Action(body.Action), body.Signed}
+	if err := s.store.Send(r.Context(), owner, command, owner.Now.Add(commandTTL)); err != nil {
+		return reply, err
+	}
+	s.log.Info("command queued", "session", owner.Session, "action", command.Action)
+	var pending bool
+	err = s.await(r, caller{owner.Session, owner.Member}, commandTTL, recheckInterval, func(time.Time) (done bool, err error) {
+		reply.Signed, err = s.store.Status(r.Context(), owner, command.ID)
+		if pending = errors.Is(err, team.ErrNoAnswer); pending {
+			return false, nil
+		}
+		return true, err
+	})
 	switch {
 	case err != nil:
-	case body.On != nil && !*body.On:
-		consent, err = s.store.Withdraw(r.Context(), owner)
-	case body.On != nil && body.Version != nil:
-		consent, err = s.store.Allow(r.Context(), owner, team.Version(*body.Version))
-	default:
-		err = malformed(shape)
+		return reply, err
+	case pending:
+		return reply, team.ErrNoAnswer
+	case reply.Signed == "":
+		return reply, team.ErrBadSignature
 	}
-	if err == nil {
-		s.log.Info("consent set", "session", owner.Session, "on", consent.On)
-	}
-	return showConsent(consent, err)
-}
-
-func showConsent(c team.Consent, err error) (teamapi.Consent, error) {
-	return teamapi.Consent{On: &c.On, Version: int64(c.Version), Team: string(c.Team)}, err
+	return reply, nil
 }
 
 func (s *Service) ask(r *http.Request, requester Person) (none teamapi.Asked, _ error) {
-	const shape = `{"recipientPublicKey"}, with no scope but "observe"`
-	body, err := read[teamapi.Ask](r, shape)
-	if err != nil {
+	body, err := read(r, teamapi.AskBody)
+	request := Request{ID: team.RequestID(body.Request), Key: body.Key, Signature: body.Signature, ExpiresAt: requester.Now.Add(requestTTL)}
+	if err = cmp.Or(err, request.ID.Check()); err != nil {
 		return none, err
 	}
-	if body.Key == (seal.PublicKey{}) || body.Scopes != nil && !slices.Equal(body.Scopes, controlproto.Observe.List()) {
-		return none, malformed(shape)
-	}
-	id, expiresAt := team.RequestID(rand.Text()), requester.Now.Add(requestWait)
-	if err := s.store.Ask(r.Context(), requester, id, body.Key, expiresAt, s.limits); err != nil {
+	if err := s.store.Ask(r.Context(), requester, request, s.limits); err != nil {
 		return none, err
 	}
-	s.log.Info("grant requested", "session", requester.Session, "request", id, "requester", requester.Member.String())
-	return teamapi.Asked{Request: string(id), ExpiresAt: teamapi.At(expiresAt)}, nil
+	s.log.Info("grant requested", "session", requester.Session, "request", request.ID, "requester", requester.Member.String())
+	return teamapi.Asked{ExpiresAt: teamapi.At(request.ExpiresAt)}, nil
 }
 
 func (s *Service) fetch(r *http.Request, requester Person) (none teamapi.Fetched, _ error) {
@@ -76,12 +88,18 @@ func (s *Service) fetch(r *http.Request, requester Person) (none teamapi.Fetched
 	if err != nil {
 		return none, err
 	}
-	request, err := s.store.Fetch(r.Context(), requester, id)
+	var request Request
+	err = s.await(r, caller{requester.Session, requester.Member}, pollTimeout, recheckInterval, func(now time.Time) (done bool, err error) {
+		requester.Now = now
+		request, err = s.store.Fetch(r.Context(), requester, id)
+		return request.State != Pending, err
+	})
 	if err != nil || request.State == Pending {
 		return teamapi.Fetched{Status: teamapi.Pending}, err
 	}
-	s.log.Info("grant delivered", "session", requester.Session, "request", id, "grant", request.Grant)
+	got := request.Report
+	s.log.Info("grant delivered", "session", requester.Session, "request", id, "grant", got.Grant)
 	return teamapi.Fetched{
-		Status: teamapi.Issued, Grant: request.Grant, ExpiresAt: teamapi.At(request.ExpiresAt), Sealed: true, Delivery: request.Delivery,
+		Status: teamapi.Issued, Grant: got.Grant, ExpiresAt: teamapi.At(got.ExpiresAt), Delivery: got.Delivery, Signature: got.Signature,
 	}, nil
 }

@@ -32,8 +32,7 @@ func TestCancelledCallsLeaveNoLock(t *testing.T) {
 			}
 			calls.Wait()
 			for _, store := range []accounts.Store{second, first} {
-				_, err := store.Withdraw(t.Context(), accounts.Person{Session: host.Session, Member: owner, Now: dumpTime})
-				check(t, err)
+				check(t, store.TurnOff(t.Context(), host))
 			}
 			if yes, err := first.Authorized(t.Context(), host, mate, dumpGrant("issued")); yes || err != nil {
 				t.Fatalf("got %v, %v", yes, err)
@@ -56,10 +55,7 @@ func TestAReplicaIsNeverAsked(t *testing.T) {
 		_, err := admin.ExecContext(t.Context(), statement)
 		check(t, err)
 	}
-	withdraw := func() error {
-		_, err := store.Withdraw(t.Context(), accounts.Person{Session: host.Session, Member: owner, Now: dumpTime})
-		return err
-	}
+	withdraw := func() error { return store.TurnOff(t.Context(), host) }
 	run(`ALTER DATABASE ` + name + ` SET default_transaction_read_only = on`)
 	run(`SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
 	for range 3 { // the first may only find its connection dead
@@ -69,6 +65,7 @@ func TestAReplicaIsNeverAsked(t *testing.T) {
 		}
 	}
 	run(`ALTER DATABASE ` + name + ` RESET default_transaction_read_only`)
+	_ = withdraw() // finds the connection for writes dead
 	check(t, withdraw())
 	if _, err := store.Authorized(t.Context(), host, mate, controlproto.GrantID{}); err != nil {
 		t.Error(err)

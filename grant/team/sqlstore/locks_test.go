@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team/accounts"
@@ -57,14 +56,17 @@ func TestWritesTakeTheirLocks(t *testing.T) {
 		locks []string
 		call  func()
 	}{
-		{"Ask", []string{storeLock, sessionLock}, func() { _ = store.Ask(ctx, asMate, "new", key.PublicKey(), dumpTime, accounts.Limits{}) }},
+		{"Ask", []string{storeLock, sessionLock}, func() {
+			_ = store.Ask(ctx, asMate, accounts.Request{ID: "new", Key: key.PublicKey()}, accounts.Limits{})
+		}},
 		{"Fetch", []string{sessionLock}, func() { _, _ = store.Fetch(ctx, asMate, "issued") }},
-		{"Issue", []string{sessionLock}, func() { _ = store.Issue(ctx, host, "pending", controlproto.GrantID{}, dumpTime, seal.Delivery{}) }},
-		{"Acknowledge", []string{sessionLock}, func() { _ = store.Acknowledge(ctx, host, "revoked") }},
-		{"Allow", []string{sessionLock}, func() { _, _ = store.Allow(ctx, asOwner, 0) }},
+		{"Issue", []string{sessionLock}, func() { _ = store.Issue(ctx, host, "pending", accounts.Report{}, dumpTime) }},
+		{"Acknowledge", []string{sessionLock}, func() { _ = store.Acknowledge(ctx, host, "revoked", "") }},
+		{"Send", []string{sessionLock}, func() { _ = store.Send(ctx, asOwner, accounts.Command{ID: "new", Action: accounts.Show}, dumpTime) }},
+		{"Answer", []string{sessionLock}, func() { _ = store.Answer(ctx, host, "new", true, "") }},
 		{"OpenSession", []string{storeLock}, func() { _, _ = store.OpenSession(ctx, asOwner, "", host.Token, accounts.Limits{}) }},
 		{"AddMember", []string{storeLock}, func() { _ = store.AddMember(ctx, accounts.Membership{Team: "other", Member: mate}) }},
-		{"CloseVanished", []string{storeLock}, func() { _ = store.CloseVanished(ctx, time.Time{}, dumpTime) }},
+		{"CloseSilent", []string{storeLock}, func() { _ = store.CloseSilent(ctx, time.Time{}, dumpTime) }},
 		{"Sweep", []string{storeLock}, func() { _ = store.Sweep(ctx, time.Time{}) }},
 		{"RemoveMember", []string{sessionLock, storeLock}, func() { _ = store.RemoveMember(ctx, "default", mate, dumpTime) }},
 	} {
@@ -93,16 +95,16 @@ func TestAFloodHoldsOneConnection(t *testing.T) {
 	}
 	for range 10 {
 		if n := waiters(t, raw, nil); n != 1 {
-			t.Fatalf("one member has %d writes under way", n)
+			t.Fatalf("one member has %d writes in progress", n)
 		}
-		_, err := store.Withdraw(t.Context(), accounts.Person{Session: dumpHost("off").Session, Member: owner, Now: dumpTime})
-		check(t, err)
+		check(t, store.TurnOff(t.Context(), dumpHost("off")))
 	}
 }
 
 // A trigger sees the settings that a withdrawal commits under.
 func TestWritesAreDurableAndCannotIdle(t *testing.T) {
 	source := openDump(t, pgtest.URL)
+	teamtest.Open(t, source)
 	raw := teamtest.Raw(t, source)
 	_, err := raw.Exec(`CREATE TABLE seen (sync TEXT, idle TEXT);
 		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -116,8 +118,7 @@ func TestWritesAreDurableAndCannotIdle(t *testing.T) {
 		query := u.Query()
 		query.Set("synchronous_commit", given)
 		u.RawQuery = query.Encode()
-		_, err = teamtest.Open(t, u.String()).Withdraw(t.Context(), accounts.Person{Session: dumpHost("on").Session, Member: owner, Now: dumpTime})
-		check(t, err)
+		check(t, teamtest.Open(t, u.String()).TurnOff(t.Context(), dumpHost("on")))
 		var sync, idle string
 		check(t, raw.QueryRow(`DELETE FROM seen RETURNING sync, idle`).Scan(&sync, &idle))
 		if sync != want || idle != "5s" {

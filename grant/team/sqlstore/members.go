@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -31,8 +32,10 @@ func (s *Store) AddMember(ctx context.Context, m accounts.Membership) error {
 // RemoveMember implements [accounts.Store].
 func (s *Store) RemoveMember(ctx context.Context, name team.Name, member team.Member, now time.Time) error {
 	const (
-		theirs  = `member = $1 AND team = $2`
-		touched = `team = $2 AND (owner = $1 OR id IN (SELECT session FROM grantwire_requests WHERE requester = $1))`
+		theirs = `member = $1 AND team = $2`
+		// A host may hold consent that covers the member, or be about to.
+		mayCover = `(consent OR id IN (SELECT session FROM grantwire_commands WHERE status IS NULL))`
+		touched  = `team = $2 AND (owner = $1 OR ` + mayCover + `)`
 	)
 	return s.write(ctx, operator, func(t *tx) {
 		t.exec(t.lockStore)
@@ -42,7 +45,30 @@ func (s *Store) RemoveMember(ctx context.Context, name team.Name, member team.Me
 		t.revoke(now, `requester = $2 AND session IN (SELECT id FROM grantwire_sessions WHERE team = $3)`, text(member), name)
 		// An owner who can no longer withdraw consent must not be left giving it.
 		t.close(now, `owner = $2 AND team = $3`, text(member), name)
+		t.exec(`INSERT INTO grantwire_commands (session, id, position, action, body)
+			SELECT s.id, $1, (SELECT coalesce(max(position), 0) + 1 FROM grantwire_commands WHERE session = s.id), 'remove', $2
+			FROM grantwire_sessions s WHERE team = $3 AND closed_at IS NULL AND `+mayCover, rand.Text(), text(member), name)
+		t.signal(everySession)
 	})
+}
+
+// PendingRemovals returns how many hosts have yet to confirm that they have taken
+// a removed member out of their consent.
+func (s *Store) PendingRemovals(ctx context.Context, member team.Member) (hosts int, _ error) {
+	err := s.reads.QueryRowContext(ctx, `SELECT count(DISTINCT session) FROM grantwire_commands WHERE action = 'remove' AND body = $1`, text(member)).Scan(&hosts)
+	return hosts, err
+}
+
+// Teammates implements [accounts.Store].
+func (s *Store) Teammates(ctx context.Context, owner accounts.Person) ([]team.Teammate, error) {
+	var name team.Name
+	if err := s.write(ctx, owner.Member, func(t *tx) { name = t.asOwner(owner).team }); err != nil {
+		return nil, err
+	}
+	return collect(ctx, s.reads, func(r row) (t team.Teammate, err error) {
+		err = r.Scan(parsed{&t.Member}, parsed{&t.Key})
+		return t, err
+	}, `SELECT member, public_key FROM grantwire_members WHERE team = $1 AND public_key <> '' ORDER BY member`, name)
 }
 
 // Members returns every membership, by team and member.
@@ -53,10 +79,17 @@ func (s *Store) Members(ctx context.Context) ([]accounts.Membership, error) {
 	}, `SELECT team, member, public_key FROM grantwire_members ORDER BY team, member`)
 }
 
+// Key implements [accounts.Store].
+func (s *Store) Key(ctx context.Context, member team.Member) (key envelope.PublicKey, _ error) {
+	err := s.reads.QueryRowContext(ctx, `SELECT max(public_key) FROM grantwire_members WHERE member = $1`, text(member)).Scan(parsed{&key})
+	return key, err
+}
+
 // Lookup implements [envelope.Keys], for members whose id is their address.
 func (s *Store) Lookup(ctx context.Context, address envelope.Address) ([]envelope.PublicKey, error) {
-	return collect(ctx, s.reads, func(r row) (key envelope.PublicKey, err error) {
-		err = r.Scan(parsed{&key})
-		return key, err
-	}, `SELECT DISTINCT public_key FROM grantwire_members WHERE member = $1 AND public_key <> ''`, text(team.MemberAt(address)))
+	key, err := s.Key(ctx, team.MemberAt(address))
+	if err != nil || key == (envelope.PublicKey{}) {
+		return nil, err
+	}
+	return []envelope.PublicKey{key}, nil
 }

@@ -5,10 +5,8 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -21,7 +19,6 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
-	"github.com/grantwire/grantwire/internal/osfile"
 	"github.com/grantwire/grantwire/weburl"
 )
 
@@ -47,7 +44,9 @@ func (s *Store) openPostgreSQL(ctx context.Context, source string) error {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
 	}
-	// A replica may not have heard of a withdrawal, and a pool would keep it.
+	// Named prepared statements fail behind a pooler in transaction mode.
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	// A replica may not have a member's removal yet, and a pool would keep it.
 	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	s.dialect = dialect{
 		nonces:    sqlnonce.PostgreSQL,
@@ -57,15 +56,17 @@ func (s *Store) openPostgreSQL(ctx context.Context, source string) error {
 		begin: `SELECT set_config('idle_in_transaction_session_timeout', '5s', true),
 			CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`,
 		lockStore:  `SELECT pg_advisory_xact_lock(hashtext('grantwire_sessions'))`,
+		notify:     `SELECT pg_notify('` + channel + `', $1)`,
 		lockRows:   ` FOR UPDATE`,
 		skipLocked: ` FOR UPDATE SKIP LOCKED`,
 	}
+	s.watchers.listenTo(config)
 	s.reads, s.writes = pool(stdlib.OpenDB(*config), connections), pool(stdlib.OpenDB(*config), connections)
 	return s.migrate(ctx)
 }
 
 // mayFallBack spots pgx's default, which tries TLS and then goes without. Whoever
-// is on that network could answer the live check.
+// is on that network could then read the password, and change the members.
 func mayFallBack(config *pgconn.Config) bool {
 	last := &pgconn.FallbackConfig{Host: config.Host, TLSConfig: config.TLSConfig}
 	for _, next := range config.Fallbacks {
@@ -85,12 +86,13 @@ func (s *Store) openSQLite(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := createPrivate(path); err != nil {
+	if path, err = createPrivate(path); err != nil {
 		return err
 	}
 	name := url.URL{
 		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: "mode=rw&_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)",
+		RawQuery: "mode=rw&_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)" +
+			"&_pragma=fullfsync(ON)", // on macOS, fsync leaves the data in the drive's cache
 	}
 	connector, err := sqlite.NewConnector(name.String())
 	if err != nil {
@@ -110,29 +112,6 @@ func (s *Store) openSQLite(ctx context.Context, path string) error {
 	}
 }
 
-// createPrivate never opens a file that exists: closing it would drop every lock
-// that this process holds on it. SQLite gives its other files the same mode.
-func createPrivate(path string) error {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
-	if err == nil {
-		return f.Close()
-	}
-	if !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	if info.IsDir() {
-		return fmt.Errorf("%s is a directory; name a file in it", path)
-	}
-	if err := osfile.CheckOwned(info, 0o077); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
 func pool(db *sql.DB, size int) *sql.DB {
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
@@ -147,7 +126,7 @@ var migrations embed.FS
 const readVersion = `SELECT coalesce(max(version), 0) FROM grantwire_migrations`
 
 // migrate checks the version and applies what is missing in one transaction, so
-// instances that start together take turns, and a refusal changes nothing.
+// instances that start together run one at a time, and a refusal changes nothing.
 func (s *Store) migrate(ctx context.Context) error {
 	files, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {

@@ -2,6 +2,8 @@ package sqlstore
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -18,5 +20,20 @@ func TestARemoteServerNeedsAnSSLMode(t *testing.T) {
 		if _, err := Open(ctx, source); err == nil || strings.Contains(err.Error(), "set sslmode") != refused {
 			t.Errorf("%s: %v", source, err)
 		}
+	}
+}
+
+// The setting acts on macOS only, but can be read anywhere.
+func TestSQLiteAsksForAFullSync(t *testing.T) {
+	dir := t.TempDir()
+	_ = os.Chmod(dir, 0o700) //nolint:gosec // a directory, whatever the umask
+	store, err := Open(t.Context(), filepath.Join(dir, "db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	var on bool
+	if err := store.writes.QueryRow(`PRAGMA fullfsync`).Scan(&on); err != nil || !on {
+		t.Errorf("got %v, %v", on, err)
 	}
 }

@@ -12,15 +12,14 @@ import (
 	"github.com/grantwire/grantwire/seal"
 )
 
-// notePollAfter spares most polls a write.
-const notePollAfter = 30 * time.Second
-
 const (
-	selectRequests = `SELECT id, requester, recipient_key, state, expires_at, grant_id, bearer FROM grantwire_requests WHERE session = $1`
-	selectRequest  = selectRequests + ` AND id = $2`
+	requestColumns = `id, requester, recipient_key, signature, state, expires_at`
+
+	// unfetched matches a delivery that is past its deadline at the time $2.
+	unfetched = `(bearer IS NOT NULL AND fetch_by <= $2)`
 )
 
-// parsed scans a column through the checks of its type. Nothing leaves it zero.
+// parsed scans a column through the checks of its type. NULL or "" leaves it zero.
 type parsed struct{ encoding.TextUnmarshaler }
 
 func (p parsed) Scan(column any) error {
@@ -31,15 +30,29 @@ func (p parsed) Scan(column any) error {
 	return p.UnmarshalText([]byte(s.String))
 }
 
-func scanRequest(r row) (q accounts.Request, err error) {
+func scanRequest(r row, more ...any) (q accounts.Request, err error) {
 	var expiresAt int64
-	err = r.Scan(&q.ID, parsed{&q.Requester}, parsed{&q.Key}, &q.State, &expiresAt, parsed{&q.Grant}, parsed{&q.Delivery})
+	err = r.Scan(append([]any{&q.ID, parsed{&q.Requester}, parsed{&q.Key}, &q.Signature, &q.State, &expiresAt}, more...)...)
 	q.ExpiresAt = time.UnixMilli(expiresAt)
 	return q, missing(err, team.ErrNotFound)
 }
 
-func (t *tx) request(session controlproto.SessionID, id team.RequestID) (q accounts.Request) {
-	q, t.err = scanRequest(t.query(selectRequest+t.lockRows, session.String(), id))
+// A storedRequest has the columns that only the store reads.
+type storedRequest struct {
+	accounts.Request
+	refusal team.Refusal
+	fetchBy int64
+}
+
+func (t *tx) request(session controlproto.SessionID, id team.RequestID) (q storedRequest) {
+	var report accounts.Report
+	found := t.query(`SELECT `+requestColumns+`, grant_id, bearer, host_signature, refusal, fetch_by
+		FROM grantwire_requests WHERE session = $1 AND id = $2`+t.lockRows, session.String(), id)
+	q.Request, t.err = scanRequest(found, parsed{&report.Grant}, parsed{&report.Delivery}, &report.Signature, &q.refusal, &q.fetchBy)
+	if report.Grant != (controlproto.GrantID{}) {
+		report.ExpiresAt = q.ExpiresAt
+		q.Report = report
+	}
 	return q
 }
 
@@ -50,100 +63,77 @@ func (t *tx) revoke(now time.Time, where string, args ...any) {
 }
 
 // Ask implements [accounts.Store].
-func (s *Store) Ask(ctx context.Context, requester accounts.Person, id team.RequestID, key seal.PublicKey, expiresAt time.Time, limits accounts.Limits) error {
-	const live = `grantwire_requests WHERE session = $1 AND expires_at > $2`
+func (s *Store) Ask(ctx context.Context, requester accounts.Person, q accounts.Request, limits accounts.Limits) error {
+	const live = `grantwire_requests WHERE session = $1 AND expires_at > $2 AND requester = $3`
 	session, member, now := requester.Session.String(), text(requester.Member), requester.Now.UnixMilli()
 	return s.write(ctx, requester.Member, func(t *tx) {
-		t.require(id.Check() == nil && key != seal.PublicKey{}, team.ErrMalformed)
+		t.require(q.ID.Check() == nil && q.Key != seal.PublicKey{}, team.ErrMalformed)
 		t.exec(t.lockStore)
-		t.require(t.asPerson(requester).On, team.ErrNoConsent)
-		t.require(t.count(live+` AND state = 'pending'`, session, now) < limits.Pending, team.ErrFull)
-		t.require(t.count(live+` AND state <> 'revoked'`, session, now) < limits.Issued, team.ErrFull)
-		t.require(t.count(`grantwire_requests`) < limits.Requests, team.ErrFull)
+		t.require(t.asPerson(requester).on, team.ErrNoConsent)
+		t.require(t.count(`grantwire_requests WHERE session = $1 AND id = $2`, session, q.ID) == 0, team.ErrConflict)
+		t.require(t.count(live+` AND state = 'pending'`, session, now, member) < limits.Pending, team.ErrFull)
+		t.require(t.count(live+` AND state <> 'revoked' AND NOT `+unfetched, session, now, member) < limits.Issued, team.ErrFull)
+		t.require(limits.Requests == 0 || t.count(`grantwire_requests`) < limits.Requests, team.ErrFull)
 		t.require(t.count(`grantwire_requests WHERE requester = $1`, member) < limits.PerMember, team.ErrFull)
-		t.exec(`INSERT INTO grantwire_requests (session, id, requester, recipient_key, state, expires_at) VALUES ($1, $2, $3, $4, 'pending', $5)`,
-			session, id, member, key.String(), expiresAt.UnixMilli())
+		t.exec(`INSERT INTO grantwire_requests (session, `+requestColumns+`) VALUES ($1, $2, $3, $4, $5, 'pending', $6)`,
+			session, q.ID, member, q.Key.String(), q.Signature, q.ExpiresAt.UnixMilli())
+		t.signal(requester.Session)
 	})
 }
 
 // Fetch implements [accounts.Store].
 func (s *Store) Fetch(ctx context.Context, requester accounts.Person, id team.RequestID) (accounts.Request, error) {
-	var q accounts.Request
+	var q storedRequest
 	err := s.write(ctx, requester.Member, func(t *tx) {
 		t.asPerson(requester)
 		q = t.request(requester.Session, id)
 		t.require(q.Requester == requester.Member, team.ErrNotFound)
+		t.require(q.refusal == "", q.refusal)
 		t.require(q.ExpiresAt.After(requester.Now), team.ErrGone)
 		if q.State != accounts.Pending {
-			t.require(q.Delivery != seal.Delivery{}, team.ErrGone)
+			t.require(q.Report.Delivery != seal.Delivery{} && q.fetchBy > requester.Now.UnixMilli(), team.ErrGone)
 			t.exec(`UPDATE grantwire_requests SET bearer = NULL WHERE session = $1 AND id = $2`, requester.Session.String(), id)
 		}
 	})
-	if err != nil { // even of the commit: the delivery may still be there for another call
+	if err != nil { // even if the commit failed: the delivery may still be there for another call
 		return accounts.Request{}, err
 	}
-	return q, nil
-}
-
-// Poll implements [accounts.Store].
-func (s *Store) Poll(ctx context.Context, host accounts.Host) ([]accounts.Request, error) {
-	tasks, err := collect(ctx, s.reads, scanRequest, selectRequests+`
-		AND (state = 'revoked' AND NOT acknowledged OR state = 'pending' AND expires_at > $2)
-		ORDER BY state DESC, expires_at, id LIMIT 64`, host.Session.String(), host.Now.UnixMilli())
-	if err != nil {
-		return nil, err
-	}
-	// No token comes back, so one that holds now held for that query.
-	session, err := s.hosted(ctx, host)
-	if err == nil && session.seenAt < host.Now.Add(-notePollAfter).UnixMilli() {
-		err = s.writeAsHost(ctx, host, func(t *tx) {
-			t.exec(`UPDATE grantwire_sessions SET seen_at = $2 WHERE id = $1`, host.Session.String(), host.Now.UnixMilli())
-		})
-	}
-	if err != nil {
-		return nil, err
-	}
-	return tasks, nil
-}
-
-// Request implements [accounts.Store].
-func (s *Store) Request(ctx context.Context, host accounts.Host, id team.RequestID) (accounts.Request, error) {
-	q, err := scanRequest(s.reads.QueryRowContext(ctx, selectRequest, host.Session.String(), id))
-	if _, err := s.hosted(ctx, host); err != nil { // afterwards, as in Poll
-		return accounts.Request{}, err
-	}
-	q.Delivery = seal.Delivery{}
-	return q, err
+	return q.Request, nil
 }
 
 // Issue implements [accounts.Store].
-func (s *Store) Issue(ctx context.Context, host accounts.Host, id team.RequestID, grant controlproto.GrantID, expiresAt time.Time, delivery seal.Delivery) error {
-	session := host.Session.String()
+func (s *Store) Issue(ctx context.Context, host accounts.Host, id team.RequestID, report accounts.Report, fetchBy time.Time) error {
+	session, grant := host.Session.String(), report.Grant
 	return s.writeAsHost(ctx, host, func(t *tx) {
-		t.require(grant != controlproto.GrantID{} && delivery != seal.Delivery{}, team.ErrMalformed)
+		t.require(grant != controlproto.GrantID{} && report.Delivery != seal.Delivery{}, team.ErrMalformed)
 		q := t.request(host.Session, id)
-		if q.Grant != (controlproto.GrantID{}) {
-			t.require(q.Grant == grant && q.ExpiresAt.UnixMilli() == expiresAt.UnixMilli(), team.ErrConflict)
+		if q.Report.Grant != (controlproto.GrantID{}) {
+			t.require(q.Report.Grant == grant && q.ExpiresAt.UnixMilli() == report.ExpiresAt.UnixMilli(), team.ErrConflict)
 			return
 		}
 		t.require(q.State == accounts.Pending && q.ExpiresAt.After(host.Now), team.ErrGone)
 		t.require(t.count(`grantwire_requests WHERE session = $1 AND grant_id = $2`, session, grant.String()) == 0, team.ErrConflict)
-		t.exec(`UPDATE grantwire_requests SET state = 'issued', grant_id = $3, expires_at = $4, sealed = TRUE, bearer = $5 WHERE session = $1 AND id = $2`,
-			session, id, grant.String(), expiresAt.UnixMilli(), delivery.String())
+		t.exec(`UPDATE grantwire_requests SET state = 'issued', grant_id = $3, expires_at = $4, sealed = TRUE, bearer = $5, host_signature = $6, fetch_by = $7
+			WHERE session = $1 AND id = $2`,
+			session, id, grant.String(), report.ExpiresAt.UnixMilli(), report.Delivery.String(), report.Signature, fetchBy.UnixMilli())
+		t.signal(host.Session)
 	})
 }
 
 // Acknowledge implements [accounts.Store].
-func (s *Store) Acknowledge(ctx context.Context, host accounts.Host, id team.RequestID) error {
+func (s *Store) Acknowledge(ctx context.Context, host accounts.Host, id team.RequestID, refusal team.Refusal) error {
 	return s.writeAsHost(ctx, host, func(t *tx) {
-		t.request(host.Session, id)
+		if q := t.request(host.Session, id); q.State != accounts.Pending {
+			refusal = q.refusal
+		}
 		t.revoke(host.Now, `session = $2 AND id = $3`, host.Session.String(), id)
-		t.exec(`UPDATE grantwire_requests SET acknowledged = TRUE WHERE session = $1 AND id = $2`, host.Session.String(), id)
+		t.exec(`UPDATE grantwire_requests SET acknowledged = TRUE, refusal = $3 WHERE session = $1 AND id = $2`, host.Session.String(), id, string(refusal))
+		t.signal(host.Session)
 	})
 }
 
-// One statement, so one moment. Revoking alone would make all but the last line
-// redundant; they hold against rows that were changed some other way.
+// One statement, so it is atomic. The request's state would be enough, but the
+// other conditions also hold against rows that were changed by hand.
 const liveCheck = `SELECT s.closed_at IS NULL AND s.consent
 	AND EXISTS (SELECT 1 FROM grantwire_members WHERE member = $3 AND team = s.team)
 	AND EXISTS (SELECT 1 FROM grantwire_requests WHERE session = $1 AND grant_id = $4 AND requester = $3 AND state = 'issued' AND expires_at > $5)
@@ -151,6 +141,6 @@ const liveCheck = `SELECT s.closed_at IS NULL AND s.consent
 
 // Authorized implements [accounts.Store].
 func (s *Store) Authorized(ctx context.Context, host accounts.Host, requester team.Member, grant controlproto.GrantID) (yes bool, _ error) {
-	err := s.liveCheck.QueryRowContext(ctx, host.Session.String(), tokenText(host.Token), text(requester), grant.String(), host.Now.UnixMilli()).Scan(&yes)
+	err := s.reads.QueryRowContext(ctx, liveCheck, host.Session.String(), tokenText(host.Token), text(requester), grant.String(), host.Now.UnixMilli()).Scan(&yes)
 	return yes && err == nil, missing(err, team.ErrUnauthorized)
 }

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
 	"github.com/grantwire/grantwire/grant/team"
@@ -25,9 +26,9 @@ type Store struct {
 	// Reads have connections of their own, so the live check waits for no write.
 	reads, writes *sql.DB
 	dialect       dialect
-	liveCheck     *sql.Stmt
 	nonces        *sqlnonce.Store
-	turns         turns
+	locks         memberLocks
+	watchers      watchers
 }
 
 var _ accounts.Store = (*Store)(nil)
@@ -38,6 +39,7 @@ type dialect struct {
 	isolation sql.IsolationLevel
 	begin     string // runs first in each write
 	lockStore string
+	notify    string // tells other processes of a change; $1 is the payload
 
 	lockRows, skipLocked string // each ends a SELECT
 }
@@ -63,33 +65,33 @@ func (s *Store) open(ctx context.Context, source string) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.nonces, err = sqlnonce.Open(ctx, s.writes, sqlnonce.Config{Dialect: s.dialect.nonces}); err != nil {
-		return err
-	}
-	s.liveCheck, err = s.reads.PrepareContext(ctx, liveCheck)
+	s.nonces, err = sqlnonce.Open(ctx, s.writes, sqlnonce.Config{Dialect: s.dialect.nonces})
 	return err
 }
 
 // String keeps fmt from following the store's pointers to a password.
 func (s *Store) String() string { return "[" + string(s.dialect.nonces) + " store]" }
 
-// Close waits for the calls under way.
+// Close waits for the calls in progress.
 func (s *Store) Close() error {
 	if s.reads == nil {
 		return nil
 	}
+	s.watchers.close()
 	return errors.Join(s.reads.Close(), s.writes.Close())
 }
 
-// Ping implements [accounts.Store].
+// Ping implements [accounts.Store]. It commits a row that it has deleted again.
 func (s *Store) Ping(ctx context.Context) error {
-	var version int
-	return s.reads.QueryRowContext(ctx, readVersion).Scan(&version)
+	return s.write(ctx, operator, func(t *tx) {
+		t.exec(`INSERT INTO grantwire_sessions (id, team, owner, token_hash, consent, seen_at) VALUES ('', '', '', '', FALSE, 0)`)
+		t.exec(`DELETE FROM grantwire_sessions WHERE id = ''`)
+	})
 }
 
 // Spend implements [envelope.NonceStore].
 func (s *Store) Spend(ctx context.Context, claim envelope.Claim) error {
-	return s.turns.take(ctx, team.MemberAt(claim.Address), func() error { return s.nonces.Spend(ctx, claim) })
+	return s.locks.with(ctx, team.MemberAt(claim.Address), func() error { return s.nonces.Spend(ctx, claim) })
 }
 
 // A tx keeps its first error and skips what follows, so that a write reads as
@@ -99,11 +101,19 @@ type tx struct {
 	sql *sql.Tx
 	dialect
 	err error
+
+	changed *controlproto.SessionID // whose watchers to signal; the zero id is every session
 }
 
-// write runs do in one transaction, in the turn of the member that it is for.
+func (t *tx) signal(session controlproto.SessionID) {
+	if t.err == nil {
+		t.changed = &session
+	}
+}
+
+// write runs do in one transaction, under the lock of the member that it is for.
 func (s *Store) write(ctx context.Context, member team.Member, do func(*tx)) error {
-	return s.turns.take(ctx, member, func() error {
+	return s.locks.with(ctx, member, func() error {
 		open, err := s.writes.BeginTx(ctx, &sql.TxOptions{Isolation: s.dialect.isolation})
 		if err != nil {
 			return err
@@ -111,14 +121,18 @@ func (s *Store) write(ctx context.Context, member team.Member, do func(*tx)) err
 		defer open.Rollback() //nolint:errcheck // does nothing after Commit
 		t := &tx{ctx: ctx, sql: open, dialect: s.dialect}
 		t.exec(t.begin)
-		if do(t); t.err != nil {
+		if do(t); t.changed != nil {
+			t.exec(t.notify, s.watchers.payload(*t.changed))
+			defer s.watchers.signal(*t.changed) // even a commit that fails may have taken effect
+		}
+		if t.err != nil {
 			return t.err
 		}
 		return open.Commit()
 	})
 }
 
-// operator is whose turn a write is in when no member asked for it.
+// operator is whose lock a write takes when no member asked for it.
 var operator team.Member
 
 func (t *tx) exec(statement string, args ...any) {
@@ -152,7 +166,7 @@ func (t *tx) require(holds bool, otherwise team.Refusal) {
 	}
 }
 
-// missing turns the want of a row into a refusal.
+// missing turns a missing row into a refusal.
 func missing(err error, refusal team.Refusal) error {
 	if errors.Is(err, sql.ErrNoRows) {
 		return refusal

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
@@ -25,7 +26,8 @@ import (
 var check = teamtest.Check
 
 func TestConformance(t *testing.T) {
-	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+	conform := func(t *testing.T, database teamtest.Database) {
+		t.Parallel()
 		var open []*sqlstore.Store
 		check(t, storetest.Check(t.Context(), func() (first, second accounts.Store) {
 			for _, store := range open { // or the server runs out of connections
@@ -35,6 +37,34 @@ func TestConformance(t *testing.T) {
 			open = []*sqlstore.Store{teamtest.Open(t, source), teamtest.Open(t, source)}
 			return open[0], open[1]
 		}))
+	}
+	teamtest.OnEach(t, conform)
+	t.Run("PgBouncer", func(t *testing.T) { conform(t, teamtest.PgBouncer) })
+}
+
+func TestAnotherInstanceIsSignalled(t *testing.T) {
+	source := openDump(t, pgtest.URL)
+	first, second, host := teamtest.Open(t, source), teamtest.Open(t, source), dumpHost("on")
+	changed, stop := first.Watch(host.Session)
+	defer stop()
+	for range 2 {
+		<-changed // from each start of the listener
+		check(t, second.TurnOff(t.Context(), host))
+		<-changed
+		_, err := teamtest.Raw(t, source).Exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'`)
+		check(t, err)
+	}
+}
+
+func TestPingFailsWhenWritesDo(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		source := database(t)
+		store := teamtest.Open(t, source)
+		check(t, store.Ping(t.Context()))
+		teamtest.RefuseWrites(t, source)
+		if _, err := store.Members(t.Context()); err != nil || store.Ping(t.Context()) == nil {
+			t.Errorf("reading gives %v, and Ping nothing", err)
+		}
 	})
 }
 
@@ -95,14 +125,44 @@ func TestSQLiteFileIsPrivate(t *testing.T) {
 			t.Errorf("%v, %v", fs.FormatFileInfo(info), err)
 		}
 	}
-	check(t, os.Chmod(source, 0o640)) //nolint:gosec // the fault under test
-	if _, err := sqlstore.Open(t.Context(), source); !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), "0600") {
-		t.Errorf("got %v", err)
+}
+
+func TestOtherUsersFilesAreRefused(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no modes")
+	}
+	loose := func(path string, mode fs.FileMode) error {
+		return errors.Join(os.WriteFile(path, nil, 0o600), os.Chmod(path, mode))
+	}
+	for name, spoil := range map[string]func(db string) error{
+		"the file":          func(db string) error { return loose(db, 0o640) },
+		"its log":           func(db string) error { return loose(db+"-wal", 0o604) },
+		"its index":         func(db string) error { return loose(db+"-shm", 0o620) },
+		"its journal":       func(db string) error { return loose(db+"-journal", 0o666) },
+		"a linked log":      func(db string) error { return os.Symlink("elsewhere", db+"-wal") },
+		"a group's folder":  func(db string) error { return os.Chmod(filepath.Dir(db), 0o770) },               //nolint:gosec // the fault under test
+		"a folder like tmp": func(db string) error { return os.Chmod(filepath.Dir(db), 0o777|fs.ModeSticky) }, //nolint:gosec // the fault under test
+		"a link into an open folder": func(db string) error {
+			target := teamtest.SQLite(t)
+			return errors.Join(loose(target, 0o600), os.Chmod(filepath.Dir(target), 0o707), os.Symlink(target, db)) //nolint:gosec // the fault under test
+		},
+		"another user's log": func(db string) error {
+			if os.Geteuid() != 0 {
+				return loose(db+"-wal", 0o644)
+			}
+			return errors.Join(loose(db+"-wal", 0o600), os.Chown(db+"-wal", 1, 1))
+		},
+	} {
+		source := teamtest.SQLite(t)
+		check(t, spoil(source))
+		if _, err := sqlstore.Open(t.Context(), source); !errors.Is(err, fs.ErrPermission) {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }
 
 func TestBadSourcesAreExplained(t *testing.T) {
-	t.Chdir(t.TempDir())
+	t.Chdir(filepath.Dir(teamtest.SQLite(t)))
 	check(t, os.WriteFile("notes", []byte(strings.Repeat("not a database\n", 99)), 0o600))
 	for source, want := range map[string]string{ //nolint:gosec // passwords that must not show
 		"": "empty", ".": "is a directory", "no/folder.db": "no/folder.db", "notes": "not a database",
@@ -154,13 +214,14 @@ func TestSchema1Opens(t *testing.T) {
 		if err := store.Spend(ctx, envelope.Claim{Address: envelope.NewAddress(1, 2), Nonce: envelope.Nonce{1}, Time: now, Now: now}); !errors.Is(err, envelope.ErrReplay) {
 			t.Errorf("a spent nonce: %v", err)
 		}
-		for name, want := range map[string]error{"on": nil, "off": nil, "closed": team.ErrNotFound} {
-			got, err := store.Consent(ctx, accounts.Person{Session: dumpHost(name).Session, Member: owner, Now: dumpTime})
+		for name, want := range map[string]error{"on": nil, "off": nil, "closed": team.ErrUnauthorized} {
+			got, err := store.Poll(ctx, dumpHost(name))
 			if !errors.Is(err, want) || got.On != (name == "on") {
 				t.Errorf("session %s: %+v, %v", name, got, err)
 			}
 		}
-		if tasks, err := store.Poll(ctx, host); err != nil || len(tasks) != 2 || tasks[0].ID != "revoked" || tasks[1].ID != "pending" {
+		work, err := store.Poll(ctx, host)
+		if tasks := work.Requests; err != nil || len(tasks) != 3 || tasks[0].ID != "expired" || tasks[1].ID != "revoked" || tasks[2].ID != "pending" {
 			t.Errorf("tasks: %+v, %v", tasks, err)
 		}
 		key, err := seal.NewXWingKey(make([]byte, 32))
@@ -169,7 +230,7 @@ func TestSchema1Opens(t *testing.T) {
 			"pending": nil, "issued": nil, "delivered": team.ErrGone, "expired": team.ErrGone, "revoked": team.ErrGone, "acknowledged": team.ErrGone,
 		} {
 			got, err := store.Fetch(ctx, accounts.Person{Session: host.Session, Member: mate, Now: dumpTime}, id)
-			secret, _ := key.Open(seal.Team{Session: host.Session.String(), Requester: mate.String(), Request: string(id)}, got.Delivery)
+			secret, _ := key.Open(seal.Team{Session: host.Session.String(), Requester: mate.String(), Request: string(id)}, got.Report.Delivery)
 			if !errors.Is(err, want) || (string(secret.Reveal()) == "the bearer") != (id == "issued") {
 				t.Errorf("fetching %s: %v", id, err)
 			}
@@ -182,7 +243,9 @@ func TestSchema1Opens(t *testing.T) {
 
 func TestTableRefusesABareBearer(t *testing.T) {
 	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
-		raw := teamtest.Raw(t, openDump(t, database))
+		source := openDump(t, database)
+		teamtest.Open(t, source)
+		raw := teamtest.Raw(t, source)
 		for _, change := range []string{`bearer = 'gw_bare'`, `sealed = FALSE`, `state = 'revoked'`} {
 			if _, err := raw.Exec(`UPDATE grantwire_requests SET ` + change + ` WHERE id = 'issued'`); err == nil || !strings.Contains(err.Error(), "only_sealed") { //nolint:gosec // constants
 				t.Errorf("%s: %v", change, err)

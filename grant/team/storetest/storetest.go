@@ -20,7 +20,8 @@ import (
 
 // Check returns an error for each rule that a kind of store breaks. Each call of
 // empty makes a new database, and returns one store on it for each of two
-// service instances; they may be the same. Check does not sleep.
+// service instances; they may be the same. Check sleeps only to wait for a signal
+// that is missing.
 func Check(ctx context.Context, empty func() (first, second accounts.Store)) error {
 	key, err := seal.NewRequestKey(seal.V2)
 	if err != nil {
@@ -34,7 +35,7 @@ func Check(ctx context.Context, empty func() (first, second accounts.Store)) err
 	for _, rule := range rules {
 		r := &run{
 			ctx: ctx, key: key.PublicKey(), delivery: delivery, now: time.UnixMilli(1790000000000),
-			limits: accounts.Limits{Pending: 4, Issued: 8, Requests: 512, PerMember: 512, Sessions: 64},
+			limits: accounts.Limits{Pending: 4, Issued: 8, PerMember: 512, Sessions: 64},
 		}
 		r.store, r.second = empty()
 		for _, m := range []team.Member{owner, mate, other} {
@@ -56,7 +57,7 @@ func member(id string) team.Member {
 	return m
 }
 
-const wait, life = 5 * time.Minute, time.Hour
+const wait, toFetch, life = 5 * time.Minute, 2 * time.Minute, time.Hour
 
 type run struct {
 	ctx           context.Context
@@ -135,20 +136,44 @@ func (s session) open(by team.Member, name team.Name) error {
 	return err
 }
 
-func (s session) consent() team.Consent {
-	c, err := s.store.Consent(s.ctx, s.as(owner))
-	s.want(nil, err, "reading consent")
-	return c
+func newID() team.RequestID { return team.RequestID(controlproto.NewGrantID().String()) }
+
+func (s session) send(store accounts.Store, by team.Member, action accounts.Action) (team.RequestID, error) {
+	id := newID()
+	return id, store.Send(s.ctx, s.as(by), accounts.Command{ID: id, Action: action, Body: "signed " + string(id)}, s.now.Add(wait))
+}
+
+func (s session) queue(action accounts.Action) team.RequestID {
+	id, err := s.send(s.store, owner, action)
+	s.want(nil, err, "sending a command")
+	return id
+}
+
+func (s session) poll() accounts.Work {
+	work, err := s.second.Poll(s.ctx, s.host())
+	s.want(nil, err, "polling")
+	return work
+}
+
+// answerAll answers the queued commands as a host whose consent is on or off.
+func (s session) answerAll(on bool) (answered []accounts.Command) {
+	for c := s.poll().Command; c != nil && len(answered) < 100; c = s.poll().Command {
+		s.want(nil, s.store.Answer(s.ctx, s.host(), c.ID, on, "status"), "answering")
+		answered = append(answered, *c)
+	}
+	return answered
 }
 
 func (s session) allow() {
-	c, err := s.store.Allow(s.ctx, s.as(owner), s.consent().Version)
-	s.expect(err == nil && c.On && c == s.consent(), "allowing: got %+v, %v", c, err)
+	s.queue(accounts.Allow)
+	s.answerAll(true)
+	s.expect(s.poll().On, "consent is off after an allow")
 }
 
 func (s session) withdraw() {
-	c, err := s.store.Withdraw(s.ctx, s.as(owner))
-	s.expect(err == nil && !c.On && c == s.consent(), "withdrawing: got %+v, %v", c, err)
+	s.queue(accounts.Withdraw)
+	s.expect(!s.poll().On, "consent is on after a withdrawal")
+	s.answerAll(false)
 }
 
 type request struct {
@@ -160,15 +185,19 @@ type request struct {
 }
 
 func (s session) unasked(by team.Member) request {
-	return request{s, team.RequestID(controlproto.NewGrantID().String()), by, controlproto.NewGrantID(), s.now.Add(life)}
+	return request{s, newID(), by, controlproto.NewGrantID(), s.now.Add(life)}
 }
 
 func (q request) ask(store accounts.Store) error {
-	return store.Ask(q.ctx, q.as(q.requester), q.id, q.key, q.now.Add(wait), q.limits)
+	return store.Ask(q.ctx, q.as(q.requester), accounts.Request{ID: q.id, Key: q.key, Signature: "asked", ExpiresAt: q.now.Add(wait)}, q.limits)
+}
+
+func (q request) report() accounts.Report {
+	return accounts.Report{Grant: q.grant, ExpiresAt: q.ends, Delivery: q.delivery, Signature: "issued"}
 }
 
 func (q request) issue(store accounts.Store) error {
-	return store.Issue(q.ctx, q.host(), q.id, q.grant, q.ends, q.delivery)
+	return store.Issue(q.ctx, q.host(), q.id, q.report(), q.now.Add(toFetch))
 }
 
 func (q request) fetch(store accounts.Store) (accounts.Request, error) {
@@ -187,21 +216,28 @@ func (s session) issued(by team.Member) request {
 	return q
 }
 
+func (s session) delivered(by team.Member) request {
+	q := s.issued(by)
+	s.want(nil, errOf(q.fetch(s.store)), "fetching")
+	return q
+}
+
 func (q request) wantAuthorized(want bool, when string) {
 	yes, err := q.second.Authorized(q.ctx, q.host(), q.requester, q.grant)
 	q.expect(err == nil && yes == want, "the live check %s: got %v, %v", when, yes, err)
 }
 
-func (q request) wantDead(when string) {
+func (q request) wantEnded(when string) {
 	q.wantAuthorized(false, when)
 	q.want(team.ErrGone, errOf(q.fetch(q.second)), "fetching "+when)
 }
 
 func (s session) wantPolled(state accounts.State, want ...request) {
-	got, err := s.store.Poll(s.ctx, s.host())
-	got = slices.DeleteFunc(got, func(g accounts.Request) bool { return g.State != state })
-	s.expect(err == nil && len(got) == len(want), "polling: got %d %s, want %d; %v", len(got), state, len(want), err)
+	got := slices.DeleteFunc(s.poll().Requests, func(g accounts.Request) bool { return g.State != state })
+	s.expect(len(got) == len(want), "polling: got %d %s, want %d", len(got), state, len(want))
 	for _, q := range want {
-		s.expect(slices.ContainsFunc(got, func(g accounts.Request) bool { return g.ID == q.id && g.Requester == q.requester }), "polling: a request is missing")
+		s.expect(slices.ContainsFunc(got, func(g accounts.Request) bool {
+			return g.ID == q.id && g.Requester == q.requester && g.Key == q.key && g.Signature == "asked"
+		}), "polling: a request is missing")
 	}
 }

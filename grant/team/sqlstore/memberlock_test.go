@@ -11,20 +11,20 @@ import (
 	"github.com/grantwire/grantwire/grant/team"
 )
 
-func TestAFloodTakesOneTurn(t *testing.T) {
+func TestAFloodHoldsOneLock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var turns turns
+		var locks memberLocks
 		mate := team.MemberAt(envelope.NewAddress(1, 2))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		inside, results := 0, make(chan error)
 		for range 100 {
 			go func() {
-				results <- turns.take(ctx, mate, func() error { inside++; time.Sleep(time.Minute); return ctx.Err() })
+				results <- locks.with(ctx, mate, func() error { inside++; time.Sleep(time.Minute); return ctx.Err() })
 			}()
 		}
 		synctest.Wait()
-		if err := turns.take(ctx, operator, func() error { return nil }); err != nil {
+		if err := locks.with(ctx, operator, func() error { return nil }); err != nil {
 			t.Errorf("another member: %v", err)
 		}
 		for range 100 {
@@ -32,8 +32,8 @@ func TestAFloodTakesOneTurn(t *testing.T) {
 				t.Error(err)
 			}
 		}
-		if inside != 1 || len(turns.queues) != 0 {
-			t.Errorf("%d got in, and %d queues are left", inside, len(turns.queues))
+		if inside != 1 || len(locks.locks) != 0 {
+			t.Errorf("%d got in, and %d locks are left", inside, len(locks.locks))
 		}
 	})
 }

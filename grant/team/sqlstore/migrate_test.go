@@ -1,0 +1,97 @@
+package sqlstore_test
+
+import (
+	"archive/zip"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
+	"github.com/grantwire/grantwire/grant/team/accounts"
+	"github.com/grantwire/grantwire/grant/team/sqlstore"
+	"github.com/grantwire/grantwire/seal"
+)
+
+// released copies in a database that the first release's commands wrote, with
+// sessions that are on, off and closed, and requests in each state. The service
+// was killed, so most of the SQLite one is still in its -wal file.
+func released(t *testing.T, source string) {
+	if sqlstore.IsURL(source) {
+		dump, err := os.ReadFile("../../testdata/released1.postgresql.sql")
+		check(t, err)
+		_, err = teamtest.Raw(t, source).Exec(string(dump))
+		check(t, err)
+		return
+	}
+	archive, err := zip.OpenReader("../../testdata/released1.sqlite.zip")
+	check(t, err)
+	defer archive.Close()
+	for _, suffix := range []string{"", "-wal", "-shm"} {
+		data, err := fs.ReadFile(archive, "team.db"+suffix)
+		check(t, errors.Join(err, os.WriteFile(filepath.Clean(source+suffix), data, 0o600)))
+	}
+}
+
+// schema1Rows returns all that schema 1 holds, but for the version of a consent.
+func schema1Rows(t *testing.T, raw *sql.DB) (all []string) {
+	for _, query := range []string{
+		`SELECT member, team, public_key FROM grantwire_members`,
+		`SELECT id, team, owner, token_hash, consent, seen_at, closed_at FROM grantwire_sessions`,
+		`SELECT session, id, requester, recipient_key, state, expires_at, revoked_at, acknowledged, grant_id, sealed, bearer FROM grantwire_requests`,
+		`SELECT sender, nonce, unix_time FROM grantwire_nonces WHERE sender <> ''`,
+	} {
+		rows, err := raw.Query(query)
+		check(t, err)
+		columns, _ := rows.Columns()
+		values, into := make([]sql.NullString, len(columns)), []any{}
+		for i := range values {
+			into = append(into, &values[i])
+		}
+		for rows.Next() {
+			check(t, rows.Scan(into...))
+			all = append(all, fmt.Sprint(values))
+		}
+		check(t, errors.Join(rows.Err(), rows.Close()))
+	}
+	slices.Sort(all)
+	return all
+}
+
+func TestAReleasedDatabaseMigrates(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		untouched, source := database(t), database(t)
+		released(t, untouched)
+		released(t, source)
+		ctx, store, raw := t.Context(), teamtest.Open(t, source), teamtest.Raw(t, source)
+		if want, got := schema1Rows(t, teamtest.Raw(t, untouched)), schema1Rows(t, raw); len(want) < 20 || !slices.Equal(got, want) {
+			t.Fatalf("the rows were\n%v\nand are\n%v", want, got)
+		}
+
+		// The owner's new host takes the session over, and a teammate can ask again.
+		var id string
+		var seenAt int64
+		check(t, raw.QueryRow(`SELECT id, seen_at FROM grantwire_sessions WHERE consent`).Scan(&id, &seenAt))
+		session, err := controlproto.ParseSessionID(id)
+		check(t, err)
+		now, limits := time.UnixMilli(seenAt), accounts.Limits{Pending: 1, Issued: 1, PerMember: 9, Sessions: 9}
+		asOwner, host := accounts.Person{Session: session, Member: owner, Now: now}, accounts.Host{Session: session, Now: now}
+		_, err = store.OpenSession(ctx, asOwner, "", host.Token, limits)
+		check(t, err)
+		if members, err := store.Teammates(ctx, asOwner); err != nil || len(members) != 3 {
+			t.Errorf("the members are %v, %v", members, err)
+		}
+		key, err := seal.NewRequestKey(seal.V2)
+		check(t, errors.Join(err,
+			store.Send(ctx, asOwner, accounts.Command{ID: "on", Action: accounts.Allow}, now.Add(time.Second)),
+			store.Answer(ctx, host, "on", true, "status"),
+			store.Ask(ctx, accounts.Person{Session: session, Member: mate, Now: now},
+				accounts.Request{ID: "new", Key: key.PublicKey(), ExpiresAt: now.Add(time.Second)}, limits)))
+	})
+}
