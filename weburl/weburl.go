@@ -2,6 +2,7 @@
 package weburl
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"net/netip"
@@ -32,8 +33,20 @@ func IsLoopback(host string) bool {
 	return host == "localhost" || err == nil && addr.Zone() == "" && addr.IsLoopback()
 }
 
-// Client returns a client that follows no redirect. A nil base means
-// [http.DefaultTransport].
+// Transport returns base or, if that is nil, a copy of [http.DefaultTransport]
+// that keeps 256 idle connections. The original keeps two for each host, so a
+// busy client would open a connection for most of its calls.
+func Transport(base http.RoundTripper) http.RoundTripper {
+	standard, ok := http.DefaultTransport.(*http.Transport)
+	if base != nil || !ok {
+		return cmp.Or(base, http.DefaultTransport)
+	}
+	pooled := standard.Clone()
+	pooled.MaxIdleConns, pooled.MaxIdleConnsPerHost = 256, 256
+	return pooled
+}
+
+// Client returns a client on [Transport](base) that follows no redirect.
 func Client(base http.RoundTripper) *http.Client {
-	return &http.Client{Transport: base, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{Transport: Transport(base), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }

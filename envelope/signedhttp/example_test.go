@@ -15,14 +15,20 @@ import (
 
 func Example() {
 	address := envelope.NewAddress(1, 0xabcd1234)
-	_, key, _ := ed25519.GenerateKey(nil)
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
 	signer, err := envelope.NewSigner(address, key)
 	if err != nil {
 		log.Fatal(err)
 	}
 
 	// The service. A real one keeps its directory from one run to the next.
-	dir, _ := os.MkdirTemp("", "nonces")
+	dir, err := os.MkdirTemp("", "nonces")
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer os.RemoveAll(dir)
 	nonces, err := envelope.OpenDirStore(envelope.DirConfig{Path: dir})
 	if err != nil {

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/ratelog"
 )
 
 // Config is what [NewHandler] needs.
@@ -23,11 +25,16 @@ type Config struct {
 	// MaxBody bounds a body, which is held in memory. Zero means 1 MiB.
 	MaxBody int64
 
+	// MaxBuffered bounds the memory of all bodies that are not yet verified. A
+	// sender gets half of what the others leave. Zero means 128 MiB; it is at
+	// least four times MaxBody.
+	MaxBuffered int64
+
 	// BodyTimeout is how long a body may take once its signature has passed, in
 	// place of the server's ReadTimeout. Zero means 10 seconds.
 	BodyTimeout time.Duration
 
-	// Logger gets the cause of each refusal. Nil means [slog.Default].
+	// Logger gets the causes of refusals, at a limited rate. Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -36,9 +43,10 @@ type Config struct {
 // [SenderFrom].
 //
 // Every refusal is the same 401. The answer is 503 if the keys or the nonce
-// store could not decide, and 413 for a known sender's body that is too large.
+// store could not decide or the sender is over its share of MaxBuffered, and 413
+// for a known sender's body that is too large.
 func NewHandler(config Config, next http.Handler) (http.Handler, error) {
-	if next == nil || config.MaxBody < 0 || config.BodyTimeout < 0 {
+	if next == nil || config.MaxBody < 0 || config.MaxBuffered < 0 || config.BodyTimeout < 0 {
 		return nil, errors.New("signedhttp: NewHandler needs a handler, and limits that are not negative")
 	}
 	var err error
@@ -51,7 +59,9 @@ func NewHandler(config Config, next http.Handler) (http.Handler, error) {
 	}
 	config.MaxBody = cmp.Or(config.MaxBody, defaultMaxBody)
 	config.BodyTimeout = cmp.Or(config.BodyTimeout, 10*time.Second)
-	return &handler{config, verifier, next}, nil
+	config.Logger = ratelog.Logger(config.Logger)
+	buffered := max(cmp.Or(config.MaxBuffered, 128<<20), 4*min(config.MaxBody, math.MaxInt64/4))
+	return &handler{config, verifier, newBudget(buffered), next}, nil
 }
 
 type senderKey struct{}
@@ -65,20 +75,21 @@ func SenderFrom(ctx context.Context) (sender envelope.Sender, ok bool) {
 type handler struct {
 	config   Config
 	verifier *envelope.Verifier
+	budget   *budget
 	next     http.Handler
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	source := newBodyReader(w, r, h.config.MaxBody, h.config.BodyTimeout)
+	source := h.newBodyReader(w, r)
 	sender, err := h.verify(r, source)
 	if err != nil {
-		source.startClock() // net/http still drains a refused body
+		source.startTimeout() // net/http still drains a refused body
 		h.refuse(w, r, err)
 		return
 	}
 	source.setDeadline(time.Time{})
 	r = r.WithContext(context.WithValue(r.Context(), senderKey{}, sender))
-	r.Body, r.ContentLength = io.NopCloser(&source.read), int64(source.read.Len())
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(source.data)), int64(len(source.data))
 	r.TransferEncoding, r.Trailer, r.GetBody = nil, nil, nil // trailers are not signed
 	// Nor is a form that middleware in front took from the body before the check.
 	r.Form, r.PostForm, r.MultipartForm = nil, nil, nil
@@ -93,7 +104,8 @@ func removeUploads(r *http.Request) {
 	}
 }
 
-func (h *handler) verify(r *http.Request, body io.Reader) (envelope.Sender, error) {
+func (h *handler) verify(r *http.Request, body *bodyReader) (envelope.Sender, error) {
+	defer body.release()
 	pair, err := single(r.Header, EnvelopeHeader, SignatureHeader)
 	if err != nil {
 		return envelope.Sender{}, err
@@ -102,12 +114,12 @@ func (h *handler) verify(r *http.Request, body io.Reader) (envelope.Sender, erro
 		return envelope.Sender{}, fmt.Errorf("%w: the request has no %s", envelope.ErrMalformed, EnvelopeHeader)
 	}
 	// http.StripPrefix changes URL, and leaves RequestURI as it was sent.
-	prefix, err := h.config.Form.prefix(r.Method, cmp.Or(r.RequestURI, r.URL.RequestURI()), r.Header)
+	body.prefix, err = h.config.Form.prefix(r.Method, cmp.Or(r.RequestURI, r.URL.RequestURI()), r.Header)
 	if err != nil {
 		return envelope.Sender{}, err
 	}
 	signed := envelope.Signed{Envelope: pair[0], Signature: pair[1]}
-	sender, err := h.verifier.Verify(r.Context(), signed, io.MultiReader(bytes.NewReader(prefix), body))
+	sender, err := h.verifier.Verify(r.Context(), signed, body)
 	return sender, h.explain(err, signed)
 }
 
@@ -127,7 +139,8 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
 	status, level := http.StatusUnauthorized, slog.LevelWarn
 	if errors.Is(cause, envelope.ErrUnavailable) {
 		status = http.StatusServiceUnavailable
-		if r.Context().Err() == nil || !errors.Is(cause, context.Canceled) { // any stranger can hang up
+		// A client that disconnects or sends too much is not the operator's fault.
+		if left := r.Context().Err() != nil && errors.Is(cause, context.Canceled); !left && !errors.Is(cause, errOverBudget) {
 			level = slog.LevelError
 		}
 	} else if _, ok := errors.AsType[*http.MaxBytesError](cause); ok {
@@ -137,7 +150,7 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
 	}
 	claimed, _ := envelope.Parse(r.Header.Get(EnvelopeHeader))
 	const maxLogged = 256
-	cmp.Or(h.config.Logger, slog.Default()).Log(r.Context(), level, "signed request refused", "status", status, "cause", cause,
+	h.config.Logger.Log(r.Context(), level, "signed request refused", "status", status, "cause", cause,
 		"claimed_address", claimed.Address, "path", r.URL.Path[:min(len(r.URL.Path), maxLogged)], "remote", r.RemoteAddr)
 	if r.ProtoMajor == 1 && r.ContentLength != 0 {
 		w.Header().Set("Connection", "close") // or net/http would wait for the body before it answers

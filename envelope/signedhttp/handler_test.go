@@ -97,7 +97,7 @@ func TestRefusedBeforeTheBody(t *testing.T) {
 	server = serve(t, 2, newService(signedhttp.Config{BodyTimeout: time.Hour}, nil))
 	forged = must(signed(impostor, signedhttp.Form{}, request("POST", server.URL, "hello")))
 	forged.Body, _ = io.Pipe()
-	expect(t, &http.Client{Transport: server.Client().Transport, Timeout: patience}, forged, 401)
+	expect(t, &http.Client{Transport: server.Client().Transport, Timeout: hangTimeout}, forged, 401)
 }
 
 func TestStalledBody(t *testing.T) {
@@ -115,7 +115,7 @@ func TestStalledBody(t *testing.T) {
 	server = serve(t, 2, s2)
 	req := sign(request("POST", server.URL, "hello"))
 	req.Body, _ = io.Pipe()
-	expect(t, &http.Client{Transport: server.Client().Transport, Timeout: patience}, req, 401)
+	expect(t, &http.Client{Transport: server.Client().Transport, Timeout: hangTimeout}, req, 401)
 	if !errors.Is(s.cause(), os.ErrDeadlineExceeded) || !errors.Is(s2.cause(), os.ErrDeadlineExceeded) {
 		t.Errorf("causes: %v; %v", s.cause(), s2.cause())
 	}

@@ -113,8 +113,8 @@ func bothProtocols(t *testing.T, test func(t *testing.T, major int)) {
 	}
 }
 
-// patience only turns a hang into a failure.
-const patience = time.Minute
+// hangTimeout turns a hang into a failure.
+const hangTimeout = time.Minute
 
 // newClient fills in what config lacks.
 func newClient(server *httptest.Server, config signedhttp.TransportConfig) *http.Client {
@@ -125,7 +125,7 @@ func newClient(server *httptest.Server, config signedhttp.TransportConfig) *http
 	if config.Base == nil {
 		config.Base = server.Client().Transport
 	}
-	return &http.Client{Transport: must(signedhttp.NewTransport(config)), Timeout: patience}
+	return &http.Client{Transport: must(signedhttp.NewTransport(config)), Timeout: hangTimeout}
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)
@@ -174,7 +174,7 @@ func sendRaw(t *testing.T, server *httptest.Server, line string, from *http.Requ
 	t.Helper()
 	conn := must(net.Dial("tcp", server.Listener.Addr().String()))
 	t.Cleanup(func() { conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(hangTimeout))
 	must(fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: x\r\nPilot-Envelope: %s\r\nPilot-Signature: %s\r\n%s", line,
 		from.Header.Get(signedhttp.EnvelopeHeader), from.Header.Get(signedhttp.SignatureHeader), rest))
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)

@@ -34,6 +34,9 @@ const (
 const (
 	defaultMaxBody = 1 << 20
 
+	contentType     = "Content-Type"
+	contentEncoding = "Content-Encoding"
+
 	// No host name has two dots in a row, so no audience has this by chance.
 	reservedSuffix = "..http"
 	suffixVersion  = "1"
@@ -63,7 +66,7 @@ func (f Form) audience(a envelope.Audience) (envelope.Audience, error) {
 }
 
 // prefix returns what is hashed ahead of the body. Both ends pass the target as
-// it stands in the request line, so they cannot read it differently.
+// it is in the request line, so they cannot read it differently.
 func (f Form) prefix(method, target string, header http.Header) ([]byte, error) {
 	if f.bodyOnly {
 		return nil, nil
@@ -72,7 +75,7 @@ func (f Form) prefix(method, target string, header http.Header) ([]byte, error) 
 	if err != nil || u.Opaque != "" {
 		return nil, fmt.Errorf("%w: the request's target is not a path", envelope.ErrMalformed)
 	}
-	content, err := single(header, "Content-Type", "Content-Encoding")
+	content, err := single(header, contentType, contentEncoding)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package signedhttp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,10 +12,8 @@ import (
 	"strings"
 
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/weburl"
 )
-
-// maxAttempts is more than the stale connections that a pool usually holds.
-const maxAttempts = 8
 
 // TransportConfig is what [NewTransport] needs.
 type TransportConfig struct {
@@ -32,12 +29,14 @@ type TransportConfig struct {
 	// MaxBody bounds a body, which is held in memory. Zero means 1 MiB.
 	MaxBody int64
 
-	// Base sends the requests. Nil means [http.DefaultTransport].
+	// Base sends the requests. Nil means a copy of [http.DefaultTransport] that
+	// keeps more idle connections.
 	Base http.RoundTripper
 }
 
 // NewTransport returns a transport that signs each attempt anew. It refuses a
-// request for another site, and follows a redirect to one without a signature.
+// request for another origin. It signs a redirected request only over https, and
+// only while every hop has had the same origin; any other is sent unsigned.
 func NewTransport(config TransportConfig) (http.RoundTripper, error) {
 	u, err := url.Parse(config.URL)
 	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
@@ -50,43 +49,58 @@ func NewTransport(config TransportConfig) (http.RoundTripper, error) {
 		return nil, err
 	}
 	config.MaxBody = cmp.Or(config.MaxBody, defaultMaxBody)
-	config.URL = origin(u)
-	if config.Base == nil {
-		config.Base = http.DefaultTransport
-	}
+	config.URL, config.Base = origin(u), weburl.Transport(config.Base)
 	return &transport{config}, nil
 }
 
 type transport struct{ TransportConfig }
+
+// Signer is for a protocol that also signs messages inside its requests.
+func (t *transport) Signer() *envelope.Signer { return t.TransportConfig.Signer }
 
 func origin(u *url.URL) string {
 	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
 }
 
-// staysHome looks at every hop, or another site could redirect back here and
-// so choose what gets signed.
-func (t *transport) staysHome(req *http.Request) bool {
+// maySign reports whether the caller or the service chose req's target. Over
+// plain HTTP anyone on the path can forge a redirect, and another site can
+// redirect back to this one.
+func (t *transport) maySign(req *http.Request) bool {
 	for req != nil && origin(req.URL) == t.URL {
-		if req.Response == nil {
-			return true
+		if req.Response == nil || req.URL.Scheme != "https" {
+			return req.Response == nil
 		}
 		req = req.Response.Request
 	}
 	return false
 }
 
-var errResend = errors.New("signedhttp: the connection keeps failing")
+// clone copies req without the envelope that a relay's request may have come
+// with. net/http sends a header under any spelling of its key, so the signed
+// ones are moved to the spelling that Header.Get finds.
+func clone(req *http.Request) *http.Request {
+	out := req.Clone(req.Context())
+	header := make(http.Header, len(req.Header)+2)
+	for key, values := range out.Header {
+		switch canonical := http.CanonicalHeaderKey(key); canonical {
+		case EnvelopeHeader, SignatureHeader:
+		case contentType, contentEncoding:
+			header[canonical] = append(header[canonical], values...)
+		default:
+			header[key] = values
+		}
+	}
+	out.Header = header
+	return out
+}
 
 func (t *transport) RoundTrip(req *http.Request) (resp *http.Response, err error) {
 	switch {
-	case t.staysHome(req):
+	case t.maySign(req):
 		resp, err = t.sendSigned(req)
 	case req.Response != nil:
-		out := req.Clone(req.Context())
-		out.Header.Del(EnvelopeHeader) // a relay's request may hold the pair that it came with
-		out.Header.Del(SignatureHeader)
-		resp, err = t.Base.RoundTrip(out)
+		resp, err = t.Base.RoundTrip(clone(req))
 	default:
 		if req.Body != nil {
 			req.Body.Close()
@@ -94,7 +108,7 @@ func (t *transport) RoundTrip(req *http.Request) (resp *http.Response, err error
 		return nil, fmt.Errorf("signedhttp: this transport signs for %s only", t.URL)
 	}
 	if resp != nil {
-		resp.Request = req // staysHome follows it, and the signature stays out of the caller's logs
+		resp.Request = req // maySign follows it, and the signature stays out of the caller's logs
 	}
 	return resp, err
 }
@@ -123,52 +137,23 @@ func (t *transport) sendSigned(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	prefix, err := t.Form.prefix(cmp.Or(req.Method, http.MethodGet), req.URL.RequestURI(), req.Header)
-	if err != nil {
-		return nil, err
-	}
 	for attempt := 1; ; attempt++ {
-		signed, err := t.Signer.Sign(req.Context(), t.Audience, io.MultiReader(bytes.NewReader(prefix), bytes.NewReader(body)))
+		out := clone(req)
+		prefix, err := t.Form.prefix(cmp.Or(out.Method, http.MethodGet), out.URL.RequestURI(), out.Header)
 		if err != nil {
 			return nil, err
 		}
-		resp, err := t.Base.RoundTrip(signedCopy(req, signed, body))
+		signed, err := t.Signer().Sign(req.Context(), t.Audience, &net.Buffers{prefix, body})
+		if err != nil {
+			return nil, err
+		}
+		out.Header.Set(EnvelopeHeader, signed.Envelope)
+		out.Header.Set(SignatureHeader, signed.Signature)
+		resp, err := sendOnce(t.Base, out, body)
 		if !errors.Is(err, errResend) || attempt == maxAttempts {
 			return resp, err
 		}
 	}
-}
-
-// signedCopy keeps http.Transport from resending an envelope that may have been
-// spent. Before it resends a request that has a body it calls GetBody, whose
-// error brings the decision back to us; so one that it may resend gets a body,
-// if only an empty one.
-func signedCopy(req *http.Request, signed envelope.Signed, body []byte) *http.Request {
-	out := req.Clone(req.Context())
-	if out.Header == nil {
-		out.Header = http.Header{}
-	}
-	out.Header.Set(EnvelopeHeader, signed.Envelope)
-	out.Header.Set(SignatureHeader, signed.Signature)
-	out.Body, out.ContentLength = http.NoBody, int64(len(body))
-	if len(body) > 0 || isIdempotent(out) {
-		out.Body = io.NopCloser(bytes.NewReader(body))
-	}
-	out.GetBody = func() (io.ReadCloser, error) { return nil, errResend }
-	return out
-}
-
-// isIdempotent is http.Transport's own rule. It resends any other request only
-// if the server cannot have seen it, or on HTTP/2 after a PROTOCOL_ERROR. That
-// is too rare to send every empty POST chunked, which some servers refuse.
-func isIdempotent(req *http.Request) bool {
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
-		return true
-	}
-	_, key := req.Header["Idempotency-Key"]
-	_, oldKey := req.Header["X-Idempotency-Key"]
-	return key || oldKey
 }
 
 // CloseIdleConnections lets [http.Client.CloseIdleConnections] reach Base.

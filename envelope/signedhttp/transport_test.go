@@ -16,6 +16,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 )
 
@@ -187,9 +188,9 @@ func TestRedirects(t *testing.T) {
 			http.Redirect(w, r, to, http.StatusTemporaryRedirect) //nolint:gosec // the test chooses where
 		}
 	}
-	atHome := &witness{next: newService(signedhttp.Config{}, redirect)}
-	abroad := &witness{next: http.HandlerFunc(redirect)}
-	home, other := serve(t, 1, atHome), serve(t, 1, abroad)
+	ownSite := &witness{next: newService(signedhttp.Config{}, redirect)}
+	otherSite := &witness{next: http.HandlerFunc(redirect)}
+	home, other := serve(t, 2, ownSite), serve(t, 1, otherSite)
 	client := newClient(home, signedhttp.TransportConfig{})
 
 	for path, want := range map[string]string{"/?to=/b": "hello", "/see?to=/b": "", "/?to=" + home.URL + "/?to=/c": "hello"} {
@@ -197,14 +198,80 @@ func TestRedirects(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", path, got, want)
 		}
 	}
-	atHome.take()
+	ownSite.take()
 
 	// A relay's request may still hold the pair that it came with.
 	for _, header := range [][]string{nil, {signedhttp.EnvelopeHeader, "e", signedhttp.SignatureHeader, "s"}} {
 		expect(t, client, request("POST", home.URL+"/?to="+other.URL+"/?to="+home.URL, "hello", header...), 401)
-		if there, here := abroad.take(), atHome.take(); !slices.Equal(there, []string{""}) || len(here) != 2 || here[1] != "" {
+		if there, here := otherSite.take(), ownSite.take(); !slices.Equal(there, []string{""}) || len(here) != 2 || here[1] != "" {
 			t.Errorf("the other site saw %q, and ours %q", there, here)
 		}
+	}
+}
+
+// Over plain HTTP, a proxy lets the request run and then answers with a redirect.
+func TestForgedRedirectGetsNoSignature(t *testing.T) {
+	for _, status := range []int{301, 302, 303, 307, 308} {
+		var ran atomic.Int32
+		s := newService(signedhttp.Config{}, func(http.ResponseWriter, *http.Request) { ran.Add(1) })
+		seen := &witness{next: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/pay" {
+				s.ServeHTTP(w, r)
+				return
+			}
+			s.ServeHTTP(httptest.NewRecorder(), r)
+			http.Redirect(w, r, "/admin", status)
+		})}
+		server := serve(t, 1, seen)
+		expect(t, newClient(server, signedhttp.TransportConfig{}), request("POST", server.URL+"/pay", "hello"), 401)
+		if got := seen.take(); ran.Load() != 1 || len(got) != 2 || got[1] != "" {
+			t.Errorf("%d: ran %d times, with %q", status, ran.Load(), got)
+		}
+	}
+}
+
+func TestEmptyRequestAnnouncesNoBody(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, major int) {
+		s := newService(signedhttp.Config{}, nil)
+		server := serve(t, major, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.ContentLength != 0 {
+				t.Errorf("%s has length %d", r.Method, r.ContentLength)
+			}
+			s.ServeHTTP(w, r)
+		}))
+		for _, method := range []string{"GET", "HEAD", "OPTIONS", "POST", "DELETE"} {
+			expect(t, newClient(server, signedhttp.TransportConfig{}), request(method, server.URL, "", "Idempotency-Key", "1"), 200)
+		}
+	})
+}
+
+func TestHeaderKeysInAnyCaseAreSigned(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, major int) {
+		server := serve(t, major, newService(signedhttp.Config{}, nil))
+		client, req := newClient(server, signedhttp.TransportConfig{}), request("POST", server.URL, "hello")
+		req.Header = http.Header{"content-type": {"text/plain"}, "CONTENT-ENCODING": {"identity"}, "pilot-envelope": {"a relay's"}}
+		expect(t, client, req, 200)
+		req = request("POST", server.URL, "", "Content-Type", "a")
+		req.Header["content-type"] = []string{"b"}
+		if _, err := client.Do(req); !errors.Is(err, envelope.ErrMalformed) {
+			t.Errorf("two spellings of one key: %v", err)
+		}
+	})
+}
+
+func TestUpgradedConnectionStaysOpen(t *testing.T) {
+	server := serve(t, 1, newService(signedhttp.Config{}, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		must(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n"))
+		_, _ = io.CopyN(conn, conn, 5)
+	}))
+	transport := newClient(server, signedhttp.TransportConfig{}).Transport
+	resp := must(transport.RoundTrip(request("GET", server.URL, "", "Connection", "Upgrade", "Upgrade", "echo")))
+	defer resp.Body.Close()
+	must(io.WriteString(resp.Body.(io.Writer), "hello"))
+	if got := must(io.ReadAll(resp.Body)); string(got) != "hello" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -260,7 +327,7 @@ func TestTransportRefuses(t *testing.T) {
 
 func TestCancelEndsAStalledBody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), hangTimeout)
 		defer cancel()
 		body, _ := io.Pipe()
 		_, err := signed(signer, signedhttp.Form{}, must(http.NewRequestWithContext(ctx, "POST", "https://x", body)))
