@@ -7,13 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/grantwire/grantwire/internal/osfile"
 )
-
-// lockWait bounds the wait for a process that has stopped with the lock held.
-const lockWait = 10 * time.Second
 
 // DirConfig says where a [DirStore] lives.
 type DirConfig struct {
@@ -26,16 +22,16 @@ type DirConfig struct {
 }
 
 // A DirStore is a [NonceStore] that survives restarts, and that processes on
-// one machine can share. A record is on disk before Spend returns.
+// one machine can share. A record is on disk before Spend returns, and
+// concurrent calls share one write.
 //
 // The directory is the whole history from the day that it was made, so a new
-// one accepts at once. Deleting it, or restoring it from a backup, lets the
-// requests of the last ten minutes be replayed.
+// one accepts at once. Deleting it, or restoring all of it from a backup, lets
+// the requests of the last ten minutes be replayed.
 type DirStore struct {
-	dir    string
-	turn   chan struct{} // a mutex that a context can interrupt
-	log    nonceLog
-	ledger *ledger
+	group NonceStore
+	cache *replayCache
+	log   nonceLog
 }
 
 // OpenDirStore opens or creates a store. It holds no file open, so there is
@@ -48,82 +44,87 @@ func OpenDirStore(config DirConfig) (*DirStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &DirStore{dir, make(chan struct{}, 1), nonceLog{path: filepath.Join(dir, "nonces")}, newLedger(config.Capacity)}
-	if err := d.create(); err != nil {
+	d := &DirStore{cache: newReplayCache(config.Capacity), log: nonceLog{dir: dir}}
+	d.group = GroupCommit(d.commit)
+	if err := d.open(); err != nil {
 		return nil, fmt.Errorf("%w: nonce directory %q: %w", ErrUnavailable, config.Path, err)
 	}
 	return d, nil
 }
 
-func (d *DirStore) create() error {
-	if err := os.MkdirAll(d.dir, 0o700); err != nil {
+func (d *DirStore) open() error {
+	if err := os.MkdirAll(d.log.dir, 0o700); err != nil {
 		return err
 	}
-	info, err := os.Stat(d.dir)
+	info, err := os.Stat(d.log.dir)
 	if err != nil {
 		return err
 	}
 	if err := osfile.CheckOwned(info, 0o022); err != nil {
 		return err
 	}
-	return d.locked(context.Background(), func(lock *os.File) error {
-		// The lock file gets a byte once there is a log, so that a log that has
-		// gone missing is not taken for a new store.
-		mark, err := lock.Stat()
-		if err != nil {
-			return err
-		}
-		if _, missing := os.Stat(d.log.path); mark.Size() == 0 && errors.Is(missing, fs.ErrNotExist) {
-			err = d.log.rewrite(0)
-		} else {
-			err = d.log.catchUp(d.ledger)
-		}
-		if err != nil || mark.Size() != 0 {
-			return err
-		}
-		return errors.Join(lock.Truncate(1), osfile.SyncDir(filepath.Dir(d.dir)))
-	})
-}
-
-// Spend implements [NonceStore].
-func (d *DirStore) Spend(ctx context.Context, claim Claim) error {
-	err := d.locked(ctx, func(*os.File) error {
-		if err := d.log.catchUp(d.ledger); err != nil {
-			return err
-		}
-		if err := d.ledger.spend(claim); err != nil {
-			return err
-		}
-		if claim.Now = d.ledger.advance(claim.Now); claim.Now.Sub(d.log.started) > MaxSkew {
-			if err := d.log.rewrite(claim.Now); err != nil {
-				return err
-			}
-		}
-		return d.log.append(claim)
-	})
-	return refusalOrUnavailable(err, "nonce directory", ErrReplay, ErrStale)
-}
-
-func (d *DirStore) locked(ctx context.Context, do func(lock *os.File) error) error {
-	ctx, cancel := context.WithTimeout(ctx, lockWait)
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	// The log is replaced from time to time, so the lock is a file of its own.
-	lock, err := os.OpenFile(filepath.Join(d.dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	lock, err := d.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if err := osfile.Lock(ctx, lock); err != nil {
-		return fmt.Errorf("waiting for the lock: %w", err)
+	if info, err = lock.Stat(); err != nil {
+		return err
 	}
-	return do(lock)
+	// If the lock file is not empty there was a log, and its loss is no new store.
+	if _, err := os.Stat(d.log.path()); info.Size() == 0 && errors.Is(err, fs.ErrNotExist) {
+		if err := errors.Join(osfile.SyncDir(filepath.Dir(d.log.dir)), d.log.replace(nil)); err != nil {
+			return err
+		}
+	}
+	return d.log.catchUp(lock, d.cache)
+}
+
+// lock excludes other processes until the file is closed. The log is replaced
+// from time to time, so the lock is a file of its own.
+func (d *DirStore) lock(ctx context.Context) (*os.File, error) {
+	f, err := os.OpenFile(filepath.Join(d.log.dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := osfile.Lock(ctx, f); err != nil {
+		f.Close()
+		return nil, fmt.Errorf("waiting for the lock: %w", err)
+	}
+	return f, nil
+}
+
+// Spend implements [NonceStore].
+func (d *DirStore) Spend(ctx context.Context, claim Claim) error { return d.group.Spend(ctx, claim) }
+
+func (d *DirStore) commit(ctx context.Context, claims []Claim, refusals []error) error {
+	lock, err := d.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := d.log.catchUp(lock, d.cache); err != nil {
+		return err
+	}
+	if err := d.log.compact(lock, d.cache, claims[0].Now); err != nil {
+		return err
+	}
+	var accepted []Claim
+	for i, claim := range claims {
+		if refusals[i] = d.cache.spend(claim); refusals[i] == nil {
+			accepted = append(accepted, claim)
+		}
+	}
+	if len(accepted) == 0 {
+		return nil
+	}
+	if err := d.log.append(lock, accepted); err != nil {
+		for _, claim := range accepted { // or they would fill the sender's share while the disk is full
+			d.cache.undo(claim)
+		}
+		return err
+	}
+	return nil
 }

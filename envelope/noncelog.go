@@ -3,164 +3,212 @@ package envelope
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 
 	"github.com/grantwire/grantwire/internal/osfile"
 )
 
-// A nonceLog is a DirStore's file: a header, then a record for each accepted
-// claim. Each is one block of 32 bytes, which never straddles a disk sector, so
-// a crash leaves it whole, cut short or all zeros. Numbers are big-endian.
-//
-//	header: logMagic, clock (8), CRC-32 (4)
-//	record: network (2), node (4), nonce (8), time (8), age (2), place (4), CRC-32 (4)
-//
-// The age is the store's clock less the time, so the clock outlives a restart.
-// The place is the block's number, so a block that is lost or moved shows.
-// Every method needs the directory's lock.
+// A nonceLog is one process's view of a DirStore's log, whose format [block]
+// describes. Every method needs the directory's lock.
 type nonceLog struct {
-	path    string
-	started UnixTime // the header's clock, which is later after each rewrite
-	end     int64    // how far this process has read
+	dir    string
+	clock  UnixTime // the header's, which each compaction raises
+	end    int64    // how far this process has read
+	oldest UnixTime // of the records up to end
+	torn   bool     // an unfinished write follows end
+	failed UnixTime // when a compaction last failed
 }
 
-const (
-	logMagic  = "grantwire nonces v1\n"
-	blockSize = 32
-)
+// syncFile is a variable so that tests can cut the power. On macOS, Go's Sync
+// is F_FULLFSYNC.
+var syncFile = (*os.File).Sync
 
-type (
-	logHeader struct {
-		Magic [len(logMagic)]byte
-		Clock UnixTime
+var errDamaged = errors.New("the nonces file is damaged, cut short or gone; " +
+	"stop its verifiers, wait ten minutes, then delete the directory")
+
+func (l *nonceLog) path() string { return filepath.Join(l.dir, "nonces") }
+
+// catchUp gives the cache what other processes have accepted.
+func (l *nonceLog) catchUp(lock *os.File, cache *replayCache) error {
+	var mark block
+	if _, err := lock.ReadAt(mark[:], 0); err != nil && err != io.EOF {
+		return err
 	}
-	logRecord struct {
-		Network uint16
-		Node    uint32
-		Nonce   Nonce
-		Time    UnixTime
-		Age     int16
-		Place   uint32
-	}
-)
-
-var errDamaged = errors.New("the nonces file is damaged or gone; stop its verifiers, wait ten minutes, then delete the directory")
-
-func place(offset int64) uint32 { return uint32(offset / blockSize) } //nolint:gosec // may wrap
-
-func appendBlock[T logHeader | logRecord](b []byte, block T) []byte {
-	b, _ = binary.Append(b, binary.BigEndian, &block) // fails only for a type of no fixed size
-	return binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b[len(b)-blockSize+crc32.Size:]))
-}
-
-func decodeBlock[T logHeader | logRecord](b [blockSize]byte) (block T, ok bool) {
-	_, err := binary.Decode(b[:], binary.BigEndian, &block)
-	return block, err == nil && bytes.Equal(appendBlock(nil, block), b[:])
-}
-
-// scan visits the records from l.end on, or all of them if the file has been
-// rewritten since, and leaves l.end after the last.
-func (l *nonceLog) scan(visit func(logRecord)) error {
-	f, err := os.Open(l.path)
-	if errors.Is(err, os.ErrNotExist) {
-		return errDamaged
-	}
+	f, size, err := l.open()
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	var b [blockSize]byte
-	if _, err := io.ReadFull(f, b[:]); err != nil {
-		return fmt.Errorf("%w: %w", errDamaged, err)
-	}
-	if !bytes.HasPrefix(b[:], []byte(logMagic)) {
-		return errors.New("the nonces file is from a newer release, or is some other file")
-	}
-	header, ok := decodeBlock[logHeader](b)
-	if ok && (header.Clock != l.started || l.end == 0) {
-		l.started, l.end = header.Clock, blockSize
-	}
-	if !ok || info.Size() < l.end {
+	cache.cutoff.raise(l.clock - UnixTime(MaxSkew))
+
+	markClock, synced := mark.mark()
+	marked := mark.valid() && markClock >= l.clock
+	if !marked {
+		synced = size - blockSize // a writer that leaves no mark syncs each record
+	} else if markClock > l.clock {
 		return errDamaged
 	}
-	r := bufio.NewReader(io.NewSectionReader(f, l.end, info.Size()-l.end))
-	// What a crash left unfinished was never accepted. The next append covers it.
-	for ; info.Size()-l.end >= blockSize; l.end += blockSize {
-		if _, err := io.ReadFull(r, b[:]); err != nil {
-			return err
+	l.end, err = readRecords(f, l.end, size, func(c Claim) {
+		cache.restore(c)
+		if l.oldest = min(l.oldest, c.Time); !mark.valid() {
+			cache.cutoff.raise(c.Now - UnixTime(MaxSkew)) // that writer's cutoff followed its clock
 		}
-		if info.Size()-l.end == blockSize && b == [blockSize]byte{} {
-			break
-		}
-		record, ok := decodeBlock[logRecord](b)
-		if !ok || record.Place != place(l.end) {
-			return errDamaged
-		}
-		visit(record)
-	}
-	return nil
-}
-
-// catchUp tells the ledger what other processes have accepted.
-func (l *nonceLog) catchUp(into *ledger) error {
-	err := l.scan(func(r logRecord) {
-		into.restore(Claim{Address: NewAddress(r.Network, r.Node), Nonce: r.Nonce, Time: r.Time, Now: r.Time + UnixTime(r.Age)})
 	})
-	into.advance(l.started)
-	return err
-}
-
-func (l *nonceLog) append(c Claim) error {
-	f, err := os.OpenFile(l.path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	age := int16(c.Now - c.Time) //nolint:gosec // the ledger has found it within MaxSkew
-	_, err = f.WriteAt(appendBlock(nil, logRecord{c.Address.network, c.Address.node, c.Nonce, c.Time, age, place(l.end)}), l.end)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+	// Only the last batch can be unfinished, and none of it was accepted.
+	if l.torn = l.end < size; l.end < synced || size < l.end || size-l.end > maxBatch*blockSize {
+		return errDamaged
+	}
+	if marked {
+		return nil
+	}
+	// The log is new, and a crash must not bring back the one before it.
+	if err := osfile.SyncDir(l.dir); err != nil {
 		return err
 	}
-	l.end += blockSize
+	if err := l.append(lock, nil); err != nil {
+		return err
+	}
+	return syncFile(lock)
+}
+
+// open reads the header, and rewinds if the log has been compacted.
+func (l *nonceLog) open() (f *os.File, size int64, err error) {
+	if f, err = os.Open(l.path()); errors.Is(err, os.ErrNotExist) {
+		return nil, 0, errDamaged
+	} else if err != nil {
+		return nil, 0, err
+	}
+	var header block
+	switch _, err = io.ReadFull(f, header[:]); {
+	case err != nil:
+		err = fmt.Errorf("%w: %w", errDamaged, err)
+	case !bytes.HasPrefix(header[:], []byte(logMagic)):
+		err = errors.New("the nonces file is from a newer release, or is some other file")
+	case !header.valid() || header.headerClock() < l.clock:
+		err = errDamaged
+	default:
+		if header.headerClock() > l.clock || l.end == 0 {
+			l.clock, l.end, l.oldest = header.headerClock(), blockSize, math.MaxInt64
+		}
+		if size, err = f.Seek(0, io.SeekEnd); err == nil {
+			return f, size, nil
+		}
+	}
+	f.Close()
+	return nil, 0, err
+}
+
+// readRecords visits the records from offset on, and returns where they end:
+// at size, or at a block that is short or all zeros.
+func readRecords(f *os.File, offset, size int64, visit func(Claim)) (end int64, err error) {
+	r := bufio.NewReaderSize(io.NewSectionReader(f, offset, size-offset), int(min(size-offset, 64<<10)))
+	var b block
+	for ; size-offset >= blockSize; offset += blockSize {
+		if _, err := io.ReadFull(r, b[:]); err != nil || b == (block{}) {
+			return offset, err
+		}
+		claim, ok := b.record(offset)
+		if !ok {
+			return offset, errDamaged
+		}
+		visit(claim)
+	}
+	return offset, nil
+}
+
+// append writes and syncs the claims' records, and then moves the mark. The mark
+// needs no sync: after a crash, an earlier one is still true.
+func (l *nonceLog) append(lock *os.File, claims []Claim) error {
+	f, err := os.OpenFile(l.path(), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if l.torn {
+		if err := errors.Join(f.Truncate(l.end), syncFile(f)); err != nil {
+			return err
+		}
+	}
+	var b block
+	data := make([]byte, 0, len(claims)*blockSize)
+	for _, c := range claims {
+		data = append(data, b.putRecord(c, l.end+int64(len(data)))...)
+		l.oldest = min(l.oldest, c.Time)
+	}
+	if _, err = f.WriteAt(data, l.end); err == nil {
+		err = syncFile(f)
+	}
+	if err != nil { // a failed sync can leave a hole on disk, which no record may follow
+		return errors.Join(err, f.Truncate(l.end))
+	}
+	end := l.end + int64(len(data))
+	if _, err := lock.WriteAt(markBlock(l.clock, end), 0); err != nil {
+		return err
+	}
+	l.end = end
 	return nil
 }
 
-// rewrite replaces the file with one that has only the records still needed.
-// The new header keeps the clock that made the others stale.
-func (l *nonceLog) rewrite(now UnixTime) error {
-	data := appendBlock(nil, logHeader{[len(logMagic)]byte([]byte(logMagic)), now})
-	if l.end != 0 {
-		whole := nonceLog{path: l.path}
-		err := whole.scan(func(r logRecord) {
-			if now.Sub(r.Time) <= MaxSkew {
-				r.Place = place(int64(len(data)))
-				data = appendBlock(data, r)
-			}
-		})
+// compact drops the expired records, about every five minutes. If it fails, as
+// when there is no room for the copy, it leaves the log alone for a while.
+func (l *nonceLog) compact(lock *os.File, cache *replayCache, now UnixTime) error {
+	if now.Sub(l.oldest) <= MaxSkew || now.Sub(l.clock) <= MaxSkew || now/sweepInterval == l.failed/sweepInterval {
+		return nil
+	}
+	next := nonceLog{dir: l.dir, clock: l.clock, end: blockSize, oldest: math.MaxInt64}
+	err := next.replace(func(w io.Writer) error {
+		f, err := os.Open(l.path())
 		if err != nil {
 			return err
 		}
+		defer f.Close()
+		var b block
+		end, err := readRecords(f, blockSize, l.end, func(c Claim) {
+			if now.Sub(c.Time) > MaxSkew {
+				next.clock = max(next.clock, c.Time+UnixTime(MaxSkew)+1)
+				return
+			}
+			_, _ = w.Write(b.putRecord(c, next.end)) // Flush reports it
+			next.end, next.oldest = next.end+blockSize, min(next.oldest, c.Time)
+		})
+		if err == nil && end < l.end {
+			err = errDamaged
+		}
+		return err
+	})
+	if err != nil {
+		l.failed = now
+		return fmt.Errorf("dropping expired records: %w", err)
 	}
-	f, err := os.OpenFile(l.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	*l = next
+	return l.catchUp(lock, cache)
+}
+
+// replace puts a new log in place, with the records that fill writes, if any,
+// and the clock as it is afterwards.
+func (l *nonceLog) replace(fill func(io.Writer) error) error {
+	f, err := os.OpenFile(l.path()+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
+	w := bufio.NewWriterSize(io.NewOffsetWriter(f, blockSize), 64<<10)
+	if fill != nil {
+		err = fill(w)
 	}
-	if err := os.Rename(f.Name(), l.path); err != nil {
-		return err
+	_, headerErr := f.WriteAt(headerBlock(l.clock), 0)
+	if err = errors.Join(err, headerErr, w.Flush(), syncFile(f), f.Close()); err == nil {
+		err = os.Rename(f.Name(), l.path())
 	}
-	l.started, l.end = now, int64(len(data))
-	return osfile.SyncDir(filepath.Dir(l.path))
+	if err != nil {
+		os.Remove(f.Name())
+	}
+	return err
 }

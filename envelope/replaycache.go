@@ -6,22 +6,23 @@ import (
 	"hash/maphash"
 	"math"
 	"sync"
-	"sync/atomic"
 )
 
 const (
-	defaultCapacity = 1 << 21
+	// A sender's half holds 10,000 envelopes a second, even if they are dated
+	// MaxSkew ahead and so are kept for ten minutes.
+	defaultCapacity = 1 << 24
 	maxCapacity     = 1 << 30
 
 	// A shard is small enough to sweep in about a millisecond, and to count in
 	// 16 bits.
 	shardCapacity = 1 << 15
-	sweepEvery    = 30 // seconds
+	sweepInterval = 30 // seconds
 )
 
-// A ledger keeps the replay rules in memory, for both stores.
-type ledger struct {
-	clock  atomic.Int64
+// A replayCache holds the records of a MemoryStore or a DirStore in memory.
+type replayCache struct {
+	cutoff *cutoff
 	seed   maphash.Seed // secret, so that no sender can aim at one shard
 	shards []shard
 }
@@ -37,97 +38,134 @@ type (
 type shard struct {
 	mu       sync.Mutex
 	capacity int
-	swept    UnixTime
-	records  map[recordKey]int16 // each envelope's time, less swept
-	held     map[senderKey]uint16
-	_        [64]byte // keeps two cores off one cache line
+	swept    UnixTime // the cutoff at the last sweep
+
+	// Each record has its envelope's time. As an offset from base, a record takes
+	// 16 bytes. Only a jump of the clock leaves a time that is too far for that.
+	base UnixTime
+	near map[recordKey]int16
+	far  map[recordKey]UnixTime
+
+	held map[senderKey]uint16
+	_    [64]byte // keeps two cores off one cache line
 }
 
-func newLedger(capacity int) *ledger {
+func newReplayCache(capacity int) *replayCache {
 	if capacity <= 0 {
 		capacity = defaultCapacity
 	}
 	capacity = min(capacity, maxCapacity)
 	n := (capacity-1)/shardCapacity + 1
-	l := &ledger{seed: maphash.MakeSeed(), shards: make([]shard, n)}
-	for i := range l.shards {
-		l.shards[i].capacity = capacity / n
+	c := &replayCache{newCutoff(), maphash.MakeSeed(), make([]shard, n)}
+	for i := range c.shards {
+		c.shards[i].capacity = capacity / n
 	}
-	return l
+	return c
 }
 
-// advance moves the clock up to now, never back, and returns it.
-func (l *ledger) advance(now UnixTime) UnixTime {
-	for {
-		clock := l.clock.Load()
-		if clock >= int64(now) || l.clock.CompareAndSwap(clock, int64(now)) {
-			return max(now, UnixTime(clock))
-		}
-	}
-}
-
-func (l *ledger) spend(c Claim) error { return l.add(c, false) }
-
-// restore takes in a claim that was accepted before, whether or not it fits.
-func (l *ledger) restore(c Claim) { _ = l.add(c, true) }
-
-func (l *ledger) add(c Claim, force bool) error {
-	key := recordKey{nonce: c.Nonce}
-	binary.BigEndian.PutUint16(key.sender[:], c.Address.network)
-	binary.BigEndian.PutUint32(key.sender[2:], c.Address.node)
-	s := &l.shards[maphash.Comparable(l.seed, key)%uint64(len(l.shards))]
+// lock returns the claim's shard, locked.
+func (c *replayCache) lock(claim Claim) (*shard, recordKey) {
+	key := recordKey{nonce: claim.Nonce}
+	binary.BigEndian.PutUint16(key.sender[:], claim.Address.network)
+	binary.BigEndian.PutUint32(key.sender[2:], claim.Address.node)
+	s := &c.shards[maphash.Comparable(c.seed, key)%uint64(len(c.shards))]
 	s.mu.Lock()
+	if cutoff := c.cutoff.get(); s.near == nil || cutoff.Sub(s.swept) >= sweepInterval {
+		s.sweep(cutoff, claim.Time)
+	}
+	return s, key
+}
+
+func (c *replayCache) spend(claim Claim) error {
+	if err := checkFresh(claim.Time, claim.Now, MaxSkew, MaxSkew); err != nil {
+		return err
+	}
+	c.cutoff.expire(claim.Now)
+	s, key := c.lock(claim)
 	defer s.mu.Unlock()
 
-	// Read under the lock, the clock is no earlier than the shard's last sweep.
-	now := l.advance(c.Now)
-	if now.Sub(c.Time) > MaxSkew || c.Time.Sub(now) > MaxSkew {
-		return fmt.Errorf("%w: the envelope's time is %d, and the nonce store's clock is at %d, which is %d s ahead of "+
-			"the verifier's; it never goes back, so after a wrong date the store must be replaced", ErrStale, c.Time, now, now.Sub(c.Now))
+	// Read under the lock, the cutoff covers all that the shard has dropped.
+	cutoff := c.cutoff.get()
+	if claim.Time < cutoff {
+		return fmt.Errorf("%w: the envelope's time is %d, and the nonce store has dropped its records from before %d; "+
+			"check the clocks", ErrStale, claim.Time, cutoff)
 	}
-	if s.records == nil || now.Sub(s.swept) >= sweepEvery {
-		s.sweep(now)
-	}
-	offset := int16(c.Time - s.swept) //nolint:gosec // within MaxSkew+sweepEvery
-	if old, spent := s.records[key]; spent {
-		if force {
-			s.records[key] = max(old, offset)
-		}
+	if _, spent := s.get(key); spent {
 		return ErrReplay
 	}
-	if !force && s.full(key.sender) {
-		if now > s.swept {
-			s.sweep(now)
-			offset = int16(c.Time - now) //nolint:gosec // within MaxSkew
-		}
-		if s.full(key.sender) {
-			return ErrStoreFull
-		}
+	if s.full(key.sender) && cutoff > s.swept {
+		s.sweep(cutoff, claim.Time)
 	}
-	s.insert(key, offset)
+	if s.full(key.sender) {
+		return ErrStoreFull
+	}
+	s.insert(key, claim.Time)
+	c.cutoff.track(claim.Time)
 	return nil
+}
+
+// restore adds a claim that was accepted before, whether or not it fits.
+func (c *replayCache) restore(claim Claim) {
+	s, key := c.lock(claim)
+	defer s.mu.Unlock()
+	if old, spent := s.get(key); spent {
+		claim.Time = max(claim.Time, old)
+		s.remove(key)
+	}
+	s.insert(key, claim.Time)
+	c.cutoff.track(claim.Time)
+}
+
+// undo takes back a spend that could not be written to disk.
+func (c *replayCache) undo(claim Claim) {
+	s, key := c.lock(claim)
+	defer s.mu.Unlock()
+	if _, spent := s.get(key); spent {
+		s.remove(key)
+	}
 }
 
 // full leaves the others at least as much room as the sender has taken.
 func (s *shard) full(sender senderKey) bool {
-	return int(s.held[sender]) >= s.capacity-len(s.records)
+	return int(s.held[sender]) >= s.capacity-len(s.near)-len(s.far)
 }
 
-func (s *shard) insert(key recordKey, offset int16) {
-	s.records[key] = offset
+func (s *shard) get(key recordKey) (t UnixTime, ok bool) {
+	if offset, ok := s.near[key]; ok {
+		return s.base + UnixTime(offset), true
+	}
+	t, ok = s.far[key]
+	return t, ok
+}
+
+func (s *shard) insert(key recordKey, t UnixTime) {
+	if max(t.Sub(s.base), s.base.Sub(t)) <= math.MaxInt16 {
+		s.near[key] = int16(t - s.base) //nolint:gosec // checked above
+	} else {
+		s.far[key] = t
+	}
 	s.held[key.sender] = min(s.held[key.sender], math.MaxUint16-1) + 1
 }
 
+func (s *shard) remove(key recordKey) {
+	delete(s.near, key)
+	delete(s.far, key)
+	s.held[key.sender] = max(s.held[key.sender], 1) - 1
+}
+
 // sweep copies the live records, because a map never gives memory back.
-func (s *shard) sweep(now UnixTime) {
-	old, elapsed := s.records, now.Sub(s.swept)
-	s.records, s.held, s.swept = map[recordKey]int16{}, map[senderKey]uint16{}, now
-	if elapsed > 3*MaxSkew {
-		return
+func (s *shard) sweep(cutoff, base UnixTime) {
+	near, far, oldBase := s.near, s.far, s.base
+	s.near, s.far, s.held = map[recordKey]int16{}, map[recordKey]UnixTime{}, map[senderKey]uint16{}
+	s.swept, s.base = cutoff, base
+	for key, offset := range near {
+		if t := oldBase + UnixTime(offset); t >= cutoff {
+			s.insert(key, t)
+		}
 	}
-	for key, offset := range old {
-		if offset -= int16(elapsed); offset >= -int16(MaxSkew) {
-			s.insert(key, offset)
+	for key, t := range far {
+		if t >= cutoff {
+			s.insert(key, t)
 		}
 	}
 }

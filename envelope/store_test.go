@@ -91,7 +91,7 @@ func TestDirStoreRemembersAcrossRestartsAndRewrites(t *testing.T) {
 	spend(t, openDir(dir), claim(2, 1, 0), nil)
 	spend(t, openDir(dir), claim(3, 600, 300), nil)
 	spend(t, openDir(dir), claim(1, 0, 300), envelope.ErrReplay)
-	spend(t, openDir(dir), claim(4, -1, 0), envelope.ErrStale)
+	spend(t, openDir(dir), claim(4, -1, 300), envelope.ErrStale)
 
 	spend(t, openDir(dir), claim(4, 301, 301), nil) // drops the first record
 	if size := must(os.Stat(filepath.Join(dir, "nonces"))).Size(); size != 4*32 {
@@ -117,6 +117,62 @@ func TestDirStoreOpensVersion1(t *testing.T) {
 	spend(t, s, claim(3, -295, 0), nil)
 }
 
+// The first release wrote this directory, with three senders over ten minutes,
+// and compacted it once.
+func TestDirStoreOpensAVersion1Directory(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "d")
+	check(t, os.Mkdir(dir, 0o700))
+	check(t, os.CopyFS(dir, os.DirFS("testdata/directory-v1")))
+	for range 2 {
+		s := openDir(dir)
+		for n := range envelope.UnixTime(60) {
+			c := claim(uint64(n), 10*n+(n%3-1)*200, 590)
+			c.Address = envelope.NewAddress(1, uint32(n%3))
+			if c.Time >= epoch+290 {
+				spend(t, s, c, envelope.ErrReplay)
+			} else if c.Now = c.Time; s.Spend(t.Context(), c) == nil {
+				t.Errorf("claim %d was accepted again, with the clock set back", n)
+			}
+		}
+	}
+	spend(t, openDir(dir), claim(1, 590, 590), nil)
+}
+
+func TestDirStoreNoticesAnOlderCopyOfItsLog(t *testing.T) {
+	for name, later := range map[string]envelope.UnixTime{"the same log": 1, "before a compaction": 400} {
+		dir := filepath.Join(t.TempDir(), "d")
+		file, s := filepath.Join(dir, "nonces"), openDir(dir)
+		spend(t, s, claim(1, 0, 0), nil)
+		backup := must(os.ReadFile(file))
+		spend(t, s, claim(2, later, later), nil)
+		check(t, os.WriteFile(file, backup, 0o600))
+		if err := errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})); !errors.Is(err, envelope.ErrUnavailable) {
+			t.Errorf("%s: %v", name, err)
+		}
+		spend(t, s, claim(2, later, later), envelope.ErrUnavailable)
+	}
+}
+
+func TestStoresRecoverFromAClockFarAhead(t *testing.T) {
+	for _, ahead := range []envelope.UnixTime{700, 3600, 365 * 86400, 1 << 50} {
+		dir := filepath.Join(t.TempDir(), "d")
+		memory, running := envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}), openDir(dir+"2")
+		for _, store := range []func() envelope.NonceStore{
+			func() envelope.NonceStore { return memory },
+			func() envelope.NonceStore { return running },
+			func() envelope.NonceStore { return openDir(dir) },
+		} {
+			spend(t, store(), claim(1, 0, 0), nil)
+			spend(t, store(), claim(2, ahead, ahead), nil)
+			spend(t, store(), claim(3, 1, 1), nil)
+			spend(t, store(), claim(1, 0, 1), envelope.ErrStale)
+			spend(t, store(), claim(3, 1, 1), envelope.ErrReplay)
+			spend(t, store(), claim(4, 350, 350), nil)
+			spend(t, store(), claim(2, ahead, ahead), envelope.ErrReplay) // when that date comes
+		}
+	}
+}
+
 func TestDirStoreAfterACrashOrDamage(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "d")
 	file, running := filepath.Join(dir, "nonces"), openDir(dir)
@@ -124,13 +180,21 @@ func TestDirStoreAfterACrashOrDamage(t *testing.T) {
 	whole := must(os.ReadFile(file))
 	put := func(parts ...[]byte) { check(t, os.WriteFile(file, slices.Concat(parts...), 0o600)) }
 
-	for _, unfinished := range [][]byte{whole[32:63], make([]byte, 32)} {
+	mark := must(os.ReadFile(filepath.Join(dir, "lock")))
+	restoreMark := func() { check(t, os.WriteFile(filepath.Join(dir, "lock"), mark, 0o600)) }
+
+	// A batch can reach the disk in any order.
+	for _, unfinished := range [][]byte{whole[32:63], make([]byte, 32), slices.Concat(make([]byte, 64), whole[32:])} {
 		put(whole, unfinished)
 		spend(t, openDir(dir), claim(2, 0, 0), nil)
 		spend(t, openDir(dir), claim(1, 0, 0), envelope.ErrReplay)
 		spend(t, openDir(dir), claim(2, 0, 0), envelope.ErrReplay)
+		restoreMark()
 	}
-	damaged := [][]byte{nil, slices.Concat(whole[:32], make([]byte, 32), whole[32:]), slices.Concat(whole, whole[32:])}
+	damaged := [][]byte{
+		nil, whole[:32], whole[:63], slices.Concat(whole, whole[32:]), slices.Concat(whole, make([]byte, 257*32)),
+		slices.Concat(whole[:32], make([]byte, 32)), slices.Concat(whole[:32], make([]byte, 32), whole[32:]),
+	}
 	for i := range whole {
 		flipped := bytes.Clone(whole)
 		flipped[i] ^= 1

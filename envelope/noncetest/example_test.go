@@ -3,6 +3,10 @@ package noncetest_test
 import (
 	"context"
 	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/grantwire/grantwire/envelope"
@@ -10,13 +14,18 @@ import (
 )
 
 func ExampleCheck() {
-	err := noncetest.Check(context.Background(), noncetest.Subject{
-		Volatile: true,
+	root, err := os.MkdirTemp("", "nonces")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(root)
+
+	histories := 0
+	err = noncetest.Check(context.Background(), noncetest.Subject{
 		New: func(room int) noncetest.Start {
-			// A store that lasts would make its empty table or directory here.
-			return func(now time.Time) (envelope.NonceStore, error) {
-				return envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: room, Start: now}), nil
-			}
+			histories++
+			config := envelope.DirConfig{Path: filepath.Join(root, strconv.Itoa(histories)), Capacity: room}
+			return func(time.Time) (envelope.NonceStore, error) { return envelope.OpenDirStore(config) }
 		},
 	})
 	fmt.Println(err)

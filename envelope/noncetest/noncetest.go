@@ -39,7 +39,7 @@ func Check(ctx context.Context, subject Subject) error {
 	var errs []error
 	for _, rule := range rules {
 		r := &run{ctx: ctx, start: subject.New(rule.room), volatile: subject.Volatile}
-		if r.restart(born); r.err == nil {
+		if r.restart(created); r.err == nil {
 			rule.check(r)
 		}
 		if r.err != nil {
@@ -50,13 +50,13 @@ func Check(ctx context.Context, subject Subject) error {
 }
 
 const (
-	epoch      = 1790000000
-	born       = -1000 // when each history starts, long enough ago for any warm-up
-	rounds     = 40
-	ample      = 4000
-	scant      = 16
-	crowd      = 8 * scant
-	concurrent = 8
+	epoch       = 1790000000
+	created     = -1000 // when each history starts, long enough ago for any warm-up
+	rounds      = 40
+	largeRoom   = 4000
+	smallRoom   = 16
+	manySenders = 8 * smallRoom
+	concurrent  = 8
 )
 
 var rules = []struct {
@@ -64,30 +64,30 @@ var rules = []struct {
 	room  int
 	check func(*run)
 }{
-	{"once for an address and nonce", ample, func(r *run) {
+	{"once for an address and nonce", largeRoom, func(r *run) {
 		r.want(nil, claim{nonce: 1})
 		r.want(envelope.ErrReplay, claim{nonce: 1}, claim{nonce: 1, time: 1}, claim{nonce: 1, time: -300})
 		r.want(nil, claim{nonce: 2}, claim{nonce: 1<<63 | 1}, claim{node: 1, nonce: 1}, claim{node: 1 << 31, nonce: 1}, claim{network: 1, nonce: 1})
 	}},
-	{"a record is kept while its envelope can be fresh", ample, func(r *run) {
+	{"a record is kept while its envelope can be fresh", largeRoom, func(r *run) {
 		r.want(nil, claim{time: 300})
 		for now := envelope.UnixTime(20); now <= 600; now += 20 {
 			r.want(nil, claim{node: 1, nonce: uint64(now), time: now, now: now}) // a chance to sweep
 			r.want(envelope.ErrReplay, claim{time: 300, now: now})
 		}
 	}},
-	{"an expired envelope is refused, on a clock that never goes back", ample, func(r *run) {
+	{"an expired envelope stays refused when the clock goes back", largeRoom, func(r *run) {
 		r.want(envelope.ErrStale, claim{nonce: 1, time: -301})
 		r.want(nil, claim{nonce: 2, time: -300}, claim{nonce: 3}, claim{node: 1, time: 1000, now: 1000})
-		r.want(envelope.ErrStale, claim{nonce: 3}, claim{nonce: 4, time: 699, now: 699})
+		r.want(envelope.ErrStale, claim{nonce: 3}, claim{nonce: 4, time: 699, now: 1000})
 		r.want(nil, claim{nonce: 5, time: 700, now: 700})
 	}},
-	{"a full store refuses, forgets nothing, and has room for others", scant, func(r *run) {
+	{"a full store refuses, forgets nothing, and has room for others", smallRoom, func(r *run) {
 		var held uint64
-		for ; held <= scant && r.store.Spend(r.ctx, claim{nonce: held}.full()) == nil; held++ {
+		for ; held <= smallRoom && r.store.Spend(r.ctx, claim{nonce: held}.full()) == nil; held++ {
 		}
-		if held < scant/4 || held > scant {
-			r.fail("one sender got %d records, with room for %d", held, scant)
+		if held < smallRoom/4 || held > smallRoom {
+			r.fail("one sender got %d records, with room for %d", held, smallRoom)
 		}
 		r.want(envelope.ErrStoreFull, claim{nonce: 1 << 20})
 		r.want(nil, claim{node: 1})
@@ -96,9 +96,9 @@ var rules = []struct {
 		}
 		r.want(nil, claim{nonce: 1 << 20, time: 400, now: 400})
 	}},
-	{"a crowd of senders pushes no record out", scant, func(r *run) {
+	{"many senders evict no record", smallRoom, func(r *run) {
 		var held []claim
-		for node := range uint32(crowd) {
+		for node := range uint32(manySenders) {
 			if c := (claim{node: node}); r.store.Spend(r.ctx, c.full()) == nil {
 				held = append(held, c)
 			} else {
@@ -107,7 +107,7 @@ var rules = []struct {
 		}
 		r.want(envelope.ErrReplay, held...)
 	}},
-	{"a restart lets nothing through again", ample, func(r *run) {
+	{"a restart lets nothing through again", largeRoom, func(r *run) {
 		r.want(nil, claim{nonce: 1}, claim{nonce: 2, time: 300})
 		if r.restart(0); r.volatile {
 			r.want(envelope.ErrUnavailable, claim{nonce: 1}, claim{nonce: 2, time: 300}, claim{nonce: 2, time: 300, now: 600})
@@ -119,19 +119,19 @@ var rules = []struct {
 		r.restart(0)
 		r.want(envelope.ErrStale, claim{nonce: 1}, claim{nonce: 5})
 	}},
-	{"a new history accepts at once", ample, func(r *run) {
+	{"a new history accepts at once", largeRoom, func(r *run) {
 		if !r.volatile {
-			r.want(nil, claim{time: born - 300, now: born})
+			r.want(nil, claim{time: created - 300, now: created})
 		}
 	}},
-	{"a short future skew cuts the wait after a start", ample, func(r *run) {
-		c := claim{time: born + 6, now: born + 6}.full()
+	{"a short future skew cuts the wait after a start", largeRoom, func(r *run) {
+		c := claim{time: created + 6, now: created + 6}.full()
 		c.FutureSkew = 5
 		if err := r.store.Spend(r.ctx, c); err != nil {
 			r.fail("6 s after a start, with a future skew of 5 s: %w", err)
 		}
 	}},
-	{"processes share their records and their clock", ample, func(r *run) {
+	{"processes share their records and their clock", largeRoom, func(r *run) {
 		first, second := r.pair()
 		r.wantOf(first, nil, claim{nonce: 1})
 		r.wantOf(second, nil, claim{nonce: 2})
@@ -140,7 +140,7 @@ var rules = []struct {
 		r.wantOf(second, nil, claim{nonce: 3, time: 1000, now: 1000})
 		r.wantOf(first, envelope.ErrStale, claim{nonce: 1})
 	}},
-	{"spending is atomic", ample, func(r *run) {
+	{"spending is atomic", largeRoom, func(r *run) {
 		first, second := r.pair()
 		for nonce := range uint64(rounds) {
 			copies := slices.Repeat([]claim{{nonce: nonce}}, concurrent)
@@ -149,7 +149,7 @@ var rules = []struct {
 			}
 		}
 	}},
-	{"a sweep lets no copy through", ample, func(r *run) {
+	{"a sweep lets no copy through", largeRoom, func(r *run) {
 		// Copies come in their last second, while another claim moves the clock past it.
 		first, second := r.pair()
 		for nonce, at := uint64(0), envelope.UnixTime(0); nonce < rounds; nonce, at = nonce+1, at+1000 {
@@ -162,7 +162,7 @@ var rules = []struct {
 			}
 		}
 	}},
-	{"a cancelled call is unavailable", ample, func(r *run) {
+	{"a cancelled call is unavailable", largeRoom, func(r *run) {
 		// The one failure that any store can be given. It must not fail open.
 		ctx, cancel := context.WithCancel(r.ctx)
 		cancel()
@@ -212,7 +212,7 @@ func (r *run) restart(now int64) {
 // pair returns the store as two live processes see it, if it allows two.
 func (r *run) pair() (first, second envelope.NonceStore) {
 	if first = r.store; !r.volatile {
-		r.restart(born)
+		r.restart(created)
 	}
 	return first, r.store
 }

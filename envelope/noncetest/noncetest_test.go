@@ -42,13 +42,13 @@ func TestFaultyStoresAreCaught(t *testing.T) {
 		"a record is kept while its envelope can be fresh": {
 			"a second early": model(sweepsEarly), "counted from arrival": model(expiresFromArrival),
 		},
-		"an expired envelope is refused, on a clock that never goes back": {
+		"an expired envelope stays refused when the clock goes back": {
 			"never stale": model(neverStale), "the clock goes back": model(clockGoesBack),
 		},
 		"a full store refuses, forgets nothing, and has room for others": {
 			"no limit": model(unbounded), "evicts": model(evicts), "one limit for all": model(sharedLimit),
 		},
-		"a crowd of senders pushes no record out": {"a cache with a share each": model(evictsInACrowd), "full and silent": model(dropsInACrowd)},
+		"many senders evict no record": {"a cache with a share each": model(evictsInACrowd), "full and silent": model(dropsInACrowd)},
 		"a restart lets nothing through again": {
 			"no warm-up": memory(true), "loses records": model(restartLosesRecords), "loses the clock": model(restartLosesClock),
 		},
@@ -112,7 +112,7 @@ const (
 	failsOpen
 )
 
-// model is a plain lasting store, but for one fault.
+// model is a plain durable store, but for one fault.
 func model(f fault) Subject {
 	return Subject{New: func(room int) Start {
 		h := &history{fault: f, room: room, records: map[key]envelope.UnixTime{}}

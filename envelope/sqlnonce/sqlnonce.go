@@ -1,11 +1,12 @@
 // Package sqlnonce is an [envelope.NonceStore] in one table of your own
 // PostgreSQL or SQLite database, for verifiers on several machines or in
-// several processes. It imports no driver.
+// several processes. It imports no driver, and keeps no state in a session, so
+// it works through PgBouncer in transaction mode.
 //
-// It takes no lock. A sweep first raises the clock, which is a row of the table,
-// and then deletes. Spend first inserts, and then reads the clock. So if an
-// insert succeeds only because an older copy was swept, that read sees the clock
-// by which the envelope is stale.
+// Concurrent claims are inserted by one statement, and no lock is taken. A sweep
+// first raises the cutoff, which is a row of the table, and then deletes. Spend
+// first inserts, and then reads the cutoff. So if an insert succeeds only because
+// an older copy was swept, that read shows that the envelope is stale.
 package sqlnonce
 
 import (
@@ -14,131 +15,157 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/grantwire/grantwire/envelope"
-)
-
-const (
-	timeout    = 10 * time.Second
-	sweepBatch = 1000
 )
 
 // Config is what [Open] needs.
 type Config struct {
 	Dialect Dialect // required
 
-	// PerSecond is how many of one sender's envelopes may bear the same time, give
+	// PerSecond is how many of one sender's envelopes may have the same time, give
 	// or take those in flight. It bounds the sender's share of the table, at 601
-	// times as many rows. Zero means 2,000.
+	// times as many rows. Zero means 20,000.
 	PerSecond int
 }
 
 // A Store keeps nonces in the table grantwire_nonces. The table is the whole
-// history from the day that it was made, so a new one accepts at once.
+// history from the day that it was made, so a new one accepts at once. A Store
+// uses one connection at a time.
 type Store struct {
-	db        *sql.DB
-	dialect   *dialect
-	perSecond int
-	turns     chan struct{}
+	group envelope.NonceStore
+	table table
 
-	// What this process has already done in the database.
-	raised, swept atomic.Int64
+	raisedAt   envelope.UnixTime // when this process last raised the cutoff
+	sweepAgain bool
 }
 
 // Open makes the table if it is missing. Processes may do so at the same time.
 // It refuses the settings that [PostgreSQL] and [SQLite] rule out.
 func Open(ctx context.Context, db *sql.DB, config Config) (*Store, error) {
-	d := dialects[config.Dialect]
-	if db == nil || d == nil || config.PerSecond < 0 {
+	t := table{db, dialects[config.Dialect], cmp.Or(config.PerSecond, 20_000)}
+	if db == nil || t.dialect == nil || t.perSecond < 0 {
 		return nil, errors.New("sqlnonce: Open needs a database, a Dialect, and a PerSecond that is not negative")
 	}
-	// SQLite does not wait for a process that is turning a new file to WAL. Every
-	// driver passes on these words of SQLite's own.
-	err := d.prepare(ctx, db)
-	for end := time.Now().Add(timeout); err != nil && strings.Contains(err.Error(), "database is locked") && time.Now().Before(end); {
+	// SQLite does not wait for a process that is switching a new file to WAL. Every
+	// driver passes on SQLite's own message.
+	err := t.prepare(ctx)
+	for end := time.Now().Add(10 * time.Second); err != nil && strings.Contains(err.Error(), "database is locked") && time.Now().Before(end); {
 		time.Sleep(10 * time.Millisecond)
-		err = d.prepare(ctx, db)
+		err = t.prepare(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: preparing the nonce table as %s: %w", envelope.ErrUnavailable, config.Dialect, err)
 	}
-	return &Store{db: db, dialect: d, perSecond: cmp.Or(config.PerSecond, 2000), turns: make(chan struct{}, d.writers)}, nil
+	s := &Store{table: t}
+	s.group = envelope.GroupCommit(func(ctx context.Context, claims []envelope.Claim, refusals []error) error {
+		batch := make([]pending, len(claims))
+		for i := range claims {
+			batch[i] = pending{claims[i], &refusals[i]}
+		}
+		if err := s.commit(ctx, batch); err != nil {
+			return fmt.Errorf("%w: nonce table: %w", envelope.ErrUnavailable, err)
+		}
+		return nil
+	})
+	return s, nil
 }
+
+var errDropped = fmt.Errorf("%w: the nonce table has dropped its records from the envelope's time; check the clocks", envelope.ErrStale)
 
 // Spend implements [envelope.NonceStore].
 func (s *Store) Spend(ctx context.Context, claim envelope.Claim) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	refusal, err := s.spend(ctx, claim)
-	if err != nil {
-		return fmt.Errorf("%w: nonce table: %w", envelope.ErrUnavailable, err)
+	if claim.Address == (envelope.Address{}) { // its row is the clock's
+		return fmt.Errorf("%w: the zero Address", envelope.ErrUnavailable)
 	}
-	return refusal
+	if skew := max(claim.Time.Sub(claim.Now), claim.Now.Sub(claim.Time)); skew > envelope.MaxSkew {
+		return fmt.Errorf("%w: the envelope is %d s from the verifier's clock", envelope.ErrStale, skew)
+	}
+	return s.group.Spend(ctx, claim)
 }
 
-func (s *Store) spend(ctx context.Context, claim envelope.Claim) (refusal, err error) {
-	sender, nonce := claim.Address.Hex(), claim.Nonce.String()
-	if sender == "" {
-		return nil, errors.New("the zero Address") // its row is the clock's
-	}
-	if claim.Time.Sub(claim.Now) > envelope.MaxSkew {
-		return fmt.Errorf("%w: the envelope is in the future", envelope.ErrStale), nil
-	}
-	select {
-	case s.turns <- struct{}{}:
-		defer func() { <-s.turns }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if err := s.advance(ctx, int64(claim.Now)); err != nil {
-		return nil, err
-	}
-	inserted, err := s.exec(ctx, s.dialect.insert, sender, nonce, int64(claim.Time), s.perSecond)
-	if err != nil {
-		return nil, err
-	}
-	clock, exists, err := s.dialect.lookUp(ctx, s.db, sender, nonce)
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case clock.Sub(claim.Time) > envelope.MaxSkew:
-		return fmt.Errorf("%w: the envelope's time is %d, and the nonce table's clock, which never goes back, is at %d",
-			envelope.ErrStale, claim.Time, clock), nil
-	case inserted == 1:
-		return nil, nil
-	case exists:
-		return envelope.ErrReplay, nil
-	}
-	return envelope.ErrStoreFull, nil
+// A pending claim is accepted unless its refusal is set.
+type pending struct {
+	envelope.Claim
+	refusal *error
 }
 
-// advance raises the clock and sweeps, about once a second. After a long pause
-// each call sweeps one batch, so that none takes long.
-func (s *Store) advance(ctx context.Context, now int64) error {
-	if now != s.raised.Load() { // not >, so that a wrong date does not stick here too
-		if _, err := s.exec(ctx, s.dialect.raise, now); err != nil {
+func (s *Store) commit(ctx context.Context, batch []pending) error {
+	if err := s.expire(ctx, batch[0].Now); err != nil {
+		return err
+	}
+	for len(batch) > 0 {
+		if ok, err := s.table.insert(ctx, batch); err != nil {
+			return err
+		} else if ok {
+			return s.recheck(ctx, batch)
+		}
+		rest, err := s.refuse(ctx, batch)
+		if err != nil {
 			return err
 		}
-		s.raised.Store(now)
+		if len(rest) == len(batch) {
+			return errors.New("an insert added nothing, though no claim is refused")
+		}
+		batch = rest
 	}
-	if last := s.swept.Load(); now == last || !s.swept.CompareAndSwap(last, now) {
-		return nil
+	return nil
+}
+
+// expire raises the cutoff and sweeps, once a second. A backlog is swept a batch
+// for each commit, so that none takes long.
+func (s *Store) expire(ctx context.Context, now envelope.UnixTime) (err error) {
+	if now != s.raisedAt {
+		if err := s.table.raiseCutoff(ctx, now); err != nil {
+			return err
+		}
+		s.raisedAt, s.sweepAgain = now, true
 	}
-	deleted, err := s.exec(ctx, s.dialect.sweep, int64(envelope.MaxSkew))
-	if deleted == sweepBatch {
-		s.swept.Store(0)
+	if s.sweepAgain {
+		s.sweepAgain, err = s.table.sweep(ctx)
 	}
 	return err
 }
 
-func (s *Store) exec(ctx context.Context, statement string, args ...any) (rows int64, err error) {
-	result, err := s.db.ExecContext(ctx, statement, args...)
-	if err != nil {
-		return 0, err
+// refuse finds the claims that must be refused, and returns the others.
+func (s *Store) refuse(ctx context.Context, batch []pending) (rest []pending, err error) {
+	room := map[envelope.Claim]int64{} // by Address and Time
+	for _, p := range batch {
+		if *p.refusal, err = s.table.lookUp(ctx, p.Claim); err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(rest, func(q pending) bool { return q.Address == p.Address && q.Nonce == p.Nonce }) {
+			*p.refusal = cmp.Or(*p.refusal, envelope.ErrReplay)
+		}
+		if *p.refusal != nil {
+			continue
+		}
+		share := envelope.Claim{Address: p.Address, Time: p.Time}
+		if _, known := room[share]; !known {
+			if room[share], err = s.table.room(ctx, share, len(batch)); err != nil {
+				return nil, err
+			}
+		}
+		if room[share]--; room[share] < 0 {
+			*p.refusal = envelope.ErrStoreFull
+		} else {
+			rest = append(rest, p)
+		}
 	}
-	return result.RowsAffected()
+	return rest, nil
+}
+
+// recheck refuses the inserted claims that the cutoff has passed meanwhile.
+func (s *Store) recheck(ctx context.Context, batch []pending) error {
+	slices.SortFunc(batch, func(p, q pending) int { return cmp.Compare(p.Time, q.Time) })
+	for _, p := range batch {
+		if fresh, err := s.table.isFresh(ctx, p.Time); fresh || err != nil {
+			return err
+		}
+		*p.refusal = errDropped
+	}
+	return nil
 }

@@ -27,7 +27,7 @@ type database struct {
 	Source  string
 }
 
-func newDatabase(t *testing.T, dialect sqlnonce.Dialect) database {
+func newDatabase(t testing.TB, dialect sqlnonce.Dialect) database {
 	if dialect == sqlnonce.PostgreSQL {
 		return database{dialect, pgtest.URL(t)}
 	}
@@ -41,14 +41,13 @@ func onEach(t *testing.T, test func(*testing.T, database)) {
 }
 
 // connect makes a pool of its own, as another process would.
-func (d database) connect(t *testing.T) *sql.DB {
+func (d database) connect(t testing.TB) *sql.DB {
 	db := must(sql.Open(drivers[d.Dialect], d.Source))
-	db.SetMaxIdleConns(16)
 	t.Cleanup(func() { db.Close() })
 	return db
 }
 
-func (d database) open(t *testing.T) (*sqlnonce.Store, error) {
+func (d database) open(t testing.TB) (*sqlnonce.Store, error) {
 	return sqlnonce.Open(t.Context(), d.connect(t), sqlnonce.Config{Dialect: d.Dialect})
 }
 

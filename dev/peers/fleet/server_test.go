@@ -61,7 +61,6 @@ func serve(config string) error {
 		os.Exit(0)
 	}()
 	db := must(sql.Open(drivers[d.Dialect], d.Source))
-	db.SetMaxIdleConns(16)
 	store, err := sqlnonce.Open(context.Background(), db, sqlnonce.Config{Dialect: d.Dialect})
 	if err != nil {
 		return err

@@ -6,9 +6,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,20 +19,20 @@ import (
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
 )
 
-func TestConformance(t *testing.T) {
-	onEach(t, func(t *testing.T, d database) {
-		pools, started := [2]*sql.DB{d.connect(t), d.connect(t)}, 0
-		err := noncetest.Check(t.Context(), noncetest.Subject{New: func(room int) noncetest.Start {
-			must(pools[0].Exec(`DROP TABLE IF EXISTS grantwire_nonces`))
-			return func(time.Time) (envelope.NonceStore, error) {
-				started++
-				return sqlnonce.Open(t.Context(), pools[started%2], sqlnonce.Config{Dialect: d.Dialect, PerSecond: room})
-			}
-		}})
-		if err != nil {
-			t.Fatal(err)
+func TestConformance(t *testing.T) { onEach(t, conform) }
+
+func conform(t *testing.T, d database) {
+	pools, started := [2]*sql.DB{d.connect(t), d.connect(t)}, 0
+	err := noncetest.Check(t.Context(), noncetest.Subject{New: func(room int) noncetest.Start {
+		must(pools[0].Exec(`DROP TABLE IF EXISTS grantwire_nonces`))
+		return func(time.Time) (envelope.NonceStore, error) {
+			started++
+			return sqlnonce.Open(t.Context(), pools[started%2], sqlnonce.Config{Dialect: d.Dialect, PerSecond: room})
 		}
-	})
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func records(t *testing.T, db *sql.DB) (n int) {
@@ -71,16 +73,15 @@ func TestSweeping(t *testing.T) {
 	})
 }
 
-// The insert has found the envelope fresh when another process sweeps its first
-// copy. A trigger holds it at that point.
+// The insert has found the envelope fresh and new when another process accepts a
+// copy, and then sweeps it. A trigger holds the insert at that point.
 func TestASweepDuringAnInsert(t *testing.T) {
 	d := newDatabase(t, sqlnonce.PostgreSQL)
 	store, db := must(d.open(t)), d.connect(t)
-	spend(t, store, 1, 0, 300, nil)
 	must(db.Exec(`CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			PERFORM pg_advisory_xact_lock(1); RETURN NEW; END $$;
 		CREATE TRIGGER hold BEFORE INSERT ON grantwire_nonces FOR EACH ROW
-			WHEN (NEW.nonce = '0000000000000001') EXECUTE FUNCTION hold()`))
+			WHEN (current_setting('application_name') <> 'other') EXECUTE FUNCTION hold()`))
 	holder := must(db.BeginTx(t.Context(), nil))
 	must(holder.Exec(`SELECT pg_advisory_xact_lock(1)`))
 	answer := make(chan error, 1)
@@ -91,7 +92,9 @@ func TestASweepDuringAnInsert(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	spend(t, must(d.open(t)), 2, 301, 301, nil)
+	other := must(withSetting(d, "application_name=other").open(t))
+	spend(t, other, 1, 0, 300, nil)
+	spend(t, other, 2, 301, 301, nil)
 	if err := holder.Commit(); err != nil {
 		t.Fatal(err)
 	}
@@ -130,7 +133,7 @@ func TestALockedTableIsUnavailable(t *testing.T) {
 		holder := d.connect(t)
 		store := must(d.open(t))
 		tx := must(holder.BeginTx(t.Context(), nil))
-		must(tx.Exec(`UPDATE grantwire_nonces SET unix_time = 1`))
+		must(tx.Exec(`ALTER TABLE grantwire_nonces ADD COLUMN extra TEXT`))
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		defer cancel()
 		wantRefusal(t, store.Spend(ctx, claim(1, 0, 0)), "nonce table")
@@ -163,9 +166,10 @@ func TestRaisingTheClockAfterARestore(t *testing.T) {
 	})
 }
 
-func TestLoweringAClockThatRanAhead(t *testing.T) {
+func TestLoweringAClockThatStayedAhead(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
 		store, db := must(d.open(t)), d.connect(t)
+		spend(t, store, 0, 1e6-301, 1e6-301, nil)
 		spend(t, store, 1, 1e6, 1e6, nil)
 		spend(t, store, 2, 0, 0, envelope.ErrStale)
 		must(db.Exec(`UPDATE grantwire_nonces SET unix_time = 0 WHERE sender = ''`))
@@ -176,6 +180,85 @@ func TestLoweringAClockThatRanAhead(t *testing.T) {
 		}
 		spend(t, store, 1, 1e6, 1e6, envelope.ErrReplay)
 	})
+}
+
+func TestRecoversFromAClockFarAhead(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		store := must(d.open(t))
+		spend(t, store, 1, 0, 0, nil)
+		spend(t, store, 2, 1e12, 1e12, nil)
+		spend(t, store, 3, 1, 1, nil)
+		for _, s := range []*sqlnonce.Store{store, must(d.open(t))} {
+			spend(t, s, 1, 0, 1, envelope.ErrStale)
+			spend(t, s, 3, 1, 1, envelope.ErrReplay)
+		}
+		spend(t, store, 4, 400, 400, nil)
+		spend(t, store, 2, 1e12, 1e12, envelope.ErrReplay) // when that date comes
+	})
+}
+
+// Concurrent claims share statements, and each must still get its own answer.
+func TestMixedBatches(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		store := must(sqlnonce.Open(t.Context(), d.connect(t), sqlnonce.Config{Dialect: d.Dialect, PerSecond: 30}))
+		spend(t, store, 1000, -300, 0, nil)
+		spend(t, store, 1001, 1, 1, nil)
+		var mu sync.Mutex
+		var group sync.WaitGroup
+		got := map[string]int{}
+		for n := range uint64(40) {
+			for kind, c := range map[string]envelope.Claim{
+				"new": claim(n, 10+envelope.UnixTime(n), 1), "twice": claim(100+n/2, 2, 1), "greedy": claim(200+n, 3, 1),
+				"replay": claim(1001, 1, 1), "dropped": claim(1000, -300, 0),
+			} {
+				group.Go(func() {
+					err := store.Spend(t.Context(), c)
+					mu.Lock()
+					defer mu.Unlock()
+					for name, class := range map[string]error{"ok": nil, "replay": envelope.ErrReplay, "full": envelope.ErrStoreFull, "stale": envelope.ErrStale} {
+						if errors.Is(err, class) {
+							got[kind+" "+name]++
+						}
+					}
+				})
+			}
+		}
+		group.Wait()
+		want := map[string]int{"new ok": 40, "twice ok": 20, "twice replay": 20, "greedy ok": 30, "greedy full": 10, "replay replay": 40, "dropped stale": 40}
+		if !maps.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+func TestDefaultsCarryTenThousandInOneSecond(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		store := must(d.open(t))
+		var group sync.WaitGroup
+		for worker := range uint64(250) {
+			group.Go(func() {
+				for n := range uint64(40) {
+					if err := store.Spend(t.Context(), claim(40*worker+n, 0, 0)); err != nil {
+						t.Error(err)
+						return
+					}
+				}
+			})
+		}
+		group.Wait()
+	})
+}
+
+func TestSQLiteWritesWithFullFsync(t *testing.T) {
+	db := newDatabase(t, sqlnonce.SQLite).connect(t)
+	store := must(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: sqlnonce.SQLite}))
+	db.SetMaxIdleConns(0) // so the write is on another connection than Open had
+	db.SetMaxIdleConns(1)
+	spend(t, store, 1, 0, 0, nil)
+	var on bool
+	if err := db.QueryRow(`PRAGMA fullfsync`).Scan(&on); err != nil || !on {
+		t.Errorf("fullfsync is %v (%v)", on, err)
+	}
 }
 
 func TestOpenRefusesABadConfig(t *testing.T) {
@@ -236,24 +319,7 @@ func TestPostgreSQLSettings(t *testing.T) {
 	}
 }
 
-// A plan that is cached while the table is small reads the whole table.
-func TestPostgreSQLCachesNoPlan(t *testing.T) {
-	db := newDatabase(t, sqlnonce.PostgreSQL).connect(t)
-	db.SetMaxOpenConns(1)
-	store := must(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: sqlnonce.PostgreSQL}))
-	for now := range envelope.UnixTime(20) {
-		spend(t, store, uint64(now), now, now, nil)
-	}
-	var replanned, cached int
-	err := db.QueryRow(`SELECT count(*) FILTER (WHERE custom_plans >= 20), count(*) FILTER (WHERE generic_plans > 1)
-		FROM pg_prepared_statements`).Scan(&replanned, &cached)
-	if err != nil || replanned != 4 || cached != 0 {
-		t.Errorf("%d statements are planned each time and %d are not (%v), want 4 and 0", replanned, cached, err)
-	}
-}
-
-// Behind a pooler, pgx is told to prepare nothing.
-func TestPostgreSQLWithoutPreparedStatements(t *testing.T) {
+func TestPostgreSQLInOtherQueryModes(t *testing.T) {
 	d := newDatabase(t, sqlnonce.PostgreSQL)
 	for i, mode := range []string{"exec", "simple_protocol"} {
 		store := must(withSetting(d, "default_query_exec_mode="+mode).open(t))
@@ -285,6 +351,26 @@ func TestOpensVersion1(t *testing.T) {
 		spend(t, store, 3, -296, 0, envelope.ErrStale)
 		spend(t, store, 3, -295, 0, nil)
 	})
+}
+
+// The first release wrote this file, with three senders over ten minutes.
+func TestOpensAVersion1SQLiteFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	if err := os.WriteFile(path, must(os.ReadFile("testdata/nonces-v1.sqlite")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	store := must(database{sqlnonce.SQLite, path + sqliteOptions}.open(t))
+	for n := range envelope.UnixTime(60) {
+		at, want := 10*n+(n%3-1)*200, envelope.ErrReplay
+		if at < 290 {
+			want = envelope.ErrStale
+		}
+		c := claim(uint64(n), at, min(at, 590))
+		if c.Address = envelope.NewAddress(1, uint32(n%3)); !errors.Is(store.Spend(t.Context(), c), want) {
+			t.Errorf("claim %d did not get %v", n, want)
+		}
+	}
+	spend(t, store, 1, 590, 590, nil)
 }
 
 // A new table would go in the first schema of the search path, and hide the

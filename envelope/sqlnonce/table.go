@@ -1,0 +1,158 @@
+package sqlnonce
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/grantwire/grantwire/envelope"
+)
+
+// Without IF NOT EXISTS, so that a table that was emptied is not taken for new.
+var schema = []string{
+	`CREATE TABLE grantwire_nonces (
+		sender TEXT NOT NULL, nonce TEXT NOT NULL, unix_time BIGINT NOT NULL, PRIMARY KEY (sender, nonce))`,
+	`CREATE INDEX grantwire_nonces_by_time ON grantwire_nonces (unix_time, sender)`,
+	`INSERT INTO grantwire_nonces VALUES ('', '', 0)`,
+}
+
+const (
+	// Envelopes dated before the cutoff, 300 s behind the clock row, are refused.
+	clockRow = `sender = '' AND nonce = ''`
+	cutoff   = `(SELECT unix_time - 300 FROM grantwire_nonces WHERE ` + clockRow + `)`
+
+	sweepBatch      = 1000
+	uniqueViolation = "23505"
+)
+
+var errEmptied = errors.New("the table has lost its clock row, and perhaps its nonces; " +
+	"stop its verifiers, wait ten minutes, then drop it")
+
+// A table holds all of the SQL. Values are written into the statements, so that
+// nothing is prepared: each is an integer, or the hex of an Address or a Nonce.
+type table struct {
+	db *sql.DB
+	*dialect
+	perSecond int
+}
+
+func (t table) ask(ctx context.Context, format string, args ...any) (int64, error) {
+	return t.number(ctx, t.db, fmt.Sprintf(format, args...))
+}
+
+func (t table) write(ctx context.Context, format string, args ...any) (rows int64, err error) {
+	return exec(ctx, t.db, t.durable+fmt.Sprintf(format, args...))
+}
+
+// prepare checks the settings, and makes the table if it is missing.
+func (t table) prepare(ctx context.Context) error {
+	for _, setting := range t.badSetting {
+		if bad, err := t.ask(ctx, `CASE WHEN (%s) THEN 1 ELSE 0 END`, setting.condition); err != nil {
+			return err
+		} else if bad == 1 {
+			return errors.New(setting.cure)
+		}
+	}
+	// A table that cannot be read is not a missing one: PostgreSQL could make a
+	// second, earlier on the search path, and so hide the history.
+	exists, err := t.number(ctx, t.db, t.hasTable)
+	if err != nil {
+		return err
+	}
+	var failure error
+	if exists == 0 {
+		failure = t.create(ctx) // harmless if another process was first
+	}
+	if _, err := t.lookUp(ctx, envelope.Claim{}); err != nil {
+		return errors.Join(err, failure)
+	}
+	return nil
+}
+
+func (t table) create(ctx context.Context) error {
+	tx, err := t.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // does nothing after Commit
+	for _, statement := range schema {
+		if _, err := tx.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return tx.Commit()
+}
+
+// raiseCutoff moves the cutoff just past the newest record that is too old at
+// now. It goes no further, so a clock that jumps ahead does not take it along.
+func (t table) raiseCutoff(ctx context.Context, now envelope.UnixTime) error {
+	_, err := t.write(ctx, `UPDATE grantwire_nonces SET unix_time = %[1]s WHERE `+clockRow+` AND unix_time < %[1]s`, fmt.Sprintf(
+		`(SELECT unix_time + 301 FROM grantwire_nonces WHERE unix_time < %d AND sender <> '' ORDER BY unix_time DESC LIMIT 1)`,
+		now-envelope.UnixTime(envelope.MaxSkew)))
+	return err
+}
+
+// sweep deletes a batch of the records before the cutoff.
+func (t table) sweep(ctx context.Context) (more bool, err error) {
+	deleted, err := t.write(ctx, `DELETE FROM grantwire_nonces WHERE (sender, nonce) IN (
+		SELECT sender, nonce FROM grantwire_nonces WHERE unix_time < `+cutoff+` ORDER BY unix_time LIMIT %d %s)`, sweepBatch, t.skipLocked)
+	return deleted == sweepBatch, err
+}
+
+// insert adds a record for every claim or, if any must be refused, for none. The
+// order prevents a deadlock with another process.
+func (t table) insert(ctx context.Context, batch []pending) (ok bool, err error) {
+	inserted, err := t.write(ctx, `WITH claims (s, n, t) AS (VALUES %s)
+		INSERT INTO grantwire_nonces SELECT s, n, t FROM claims
+		WHERE (SELECT min(t) FROM claims) >= `+cutoff+`
+		AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, n
+			HAVING count(*) + (SELECT count(*) FROM grantwire_nonces WHERE sender = s AND nonce = n) > 1)
+		AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, t
+			HAVING count(*) + (SELECT count(*) FROM grantwire_nonces WHERE unix_time = t AND sender = s) > %d)
+		ORDER BY s, n`, values(batch), t.perSecond)
+	var state interface{ SQLState() string }
+	if errors.As(err, &state) && state.SQLState() == uniqueViolation { // another process was inserting one of them
+		return false, nil
+	}
+	return inserted == int64(len(batch)), err
+}
+
+func values(batch []pending) string {
+	rows := make([]string, len(batch))
+	for i, p := range batch {
+		rows[i] = fmt.Sprintf(`('%s', '%s', %d)`, p.Address.Hex(), p.Nonce, p.Time)
+	}
+	return strings.Join(rows, ", ")
+}
+
+// isFresh reports whether a time is at or after the cutoff.
+func (t table) isFresh(ctx context.Context, time envelope.UnixTime) (bool, error) {
+	fresh, err := t.ask(ctx, `CASE WHEN %d >= `+cutoff+` THEN 1 ELSE 0 END`, time)
+	return fresh == 1, err
+}
+
+// lookUp returns ErrStale, ErrReplay or nil, as the table is now.
+func (t table) lookUp(ctx context.Context, c envelope.Claim) (refusal, err error) {
+	switch n, err := t.ask(ctx, `CASE WHEN %[1]d < `+cutoff+` THEN 1 WHEN `+cutoff+` IS NULL THEN 0
+		WHEN EXISTS (SELECT 1 FROM grantwire_nonces WHERE sender = '%s' AND nonce = '%s') THEN 2 ELSE 3 END`,
+		c.Time, c.Address.Hex(), c.Nonce); {
+	case err != nil:
+		return nil, err
+	case n == 1:
+		return errDropped, nil
+	case n == 2:
+		return envelope.ErrReplay, nil
+	case n == 3:
+		return nil, nil
+	}
+	return nil, errEmptied
+}
+
+// room returns how many more records of c's sender and time fit, up to most.
+func (t table) room(ctx context.Context, c envelope.Claim, most int) (int64, error) {
+	return t.ask(ctx, `SELECT CASE WHEN free < 0 THEN 0 WHEN free < %[1]d THEN free ELSE %[1]d END
+		FROM (SELECT %d - count(*) AS free FROM grantwire_nonces WHERE unix_time = %d AND sender = '%s') AS share`,
+		most, t.perSecond, c.Time, c.Address.Hex())
+}
