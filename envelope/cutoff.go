@@ -39,6 +39,7 @@ func (c *cutoff) track(t UnixTime) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.times[t] = true
+	c.lastNow.Store(0) // a restored record may have expired already
 	c.lastTracked.Store(int64(t))
 }
 

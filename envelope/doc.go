@@ -1,14 +1,37 @@
-// Package envelope signs and verifies Pilot Protocol requests. An envelope is
-// one line, signed with Ed25519:
+// Package envelope signs and verifies Pilot Protocol requests, and accepts each
+// of them once.
+//
+// # Envelopes
+//
+// An envelope is one line, signed with Ed25519:
 //
 //	pilot-req-v1|ADDRESS|TIME|NONCE|BODYHASH|AUDIENCE
 //
-// No field can hold a bar, and every value has one spelling. A [Signer] signs
-// only lines that it builds itself. A [Verifier] checks everything in one call,
-// replay included, and names the sender only if all of it holds.
+// ADDRESS names the sender, by a 16-bit network and a 32-bit node. NONCE is 8
+// random bytes, and BODYHASH is the SHA-256 of the body. These three are
+// lower-case hex. TIME is Unix seconds in decimal, with no sign or leading zero.
+// AUDIENCE names the service, in 1 to 64 of a-z, 0-9, dot and dash. So no field
+// can hold a bar, and every value has one encoding. The signature travels beside
+// the line, in standard padded base64.
 //
-// A registry's signed answer about one envelope is a verdict: see [Issuer] and
-// [Keyring].
+// A [Signer] signs only lines that it builds itself. A [Verifier] makes every
+// check in one call, and names the sender only if all pass.
+//
+// # Replay
+//
+// An envelope is fresh within [MaxSkew] of the verifier's clock. For that long a
+// [NonceStore] keeps its address and nonce, and refuses a second use. Start with
+// [OpenDirStore].
+//
+// # Verdicts
+//
+// A verifier that has no keys asks a registry, which signs its answer:
+//
+//	pilot-verdict-v1|ENVHASH|ADDRESS|VALID|ONLINE|MEMBER|LASTSEEN|KEYGEN|VERIFIEDAT
+//
+// ENVHASH is the SHA-256 of the envelope's line. VALID, ONLINE and MEMBER are 0 or
+// 1, and the last three are written like TIME. An [Issuer] signs verdicts, and a
+// [Keyring] checks them.
 package envelope
 
 import (
@@ -30,17 +53,17 @@ var (
 	ErrDenied        = errors.New("the registry does not vouch for the envelope")
 )
 
-// ErrUnavailable is no refusal: keys, registry or nonce store could not decide,
-// and the request, signed anew, may pass later. Test for it first, since it
-// wraps its cause.
+// ErrUnavailable is not a refusal: the keys, registry or nonce store could not
+// decide, and the request may pass if signed again later. Test for it first,
+// since it wraps its cause.
 var ErrUnavailable = errors.New("unavailable")
 
 // ErrStoreFull means that a nonce store has no room for this sender until older
 // records expire. It matches [ErrUnavailable].
 var ErrStoreFull = fmt.Errorf("%w: the nonce store has no more room for this sender", ErrUnavailable)
 
-// refusalOrUnavailable passes on the refusals that a plug-in may give. Any
-// other failure of its own must not look like the sender's fault.
+// refusalOrUnavailable passes on the refusals that a user's Keys, Registry or
+// NonceStore may give. Its other failures must not look like the sender's fault.
 func refusalOrUnavailable(err error, source string, refusals ...error) error {
 	if err == nil || errors.Is(err, ErrUnavailable) {
 		return err

@@ -168,8 +168,48 @@ func TestGroupCommit(t *testing.T) {
 			synctest.Wait()
 		}
 		group.Wait()
-		if fmt.Sprint(sizes) != "[1 256 44]" || time.Since(start) != 3*time.Second {
+		if fmt.Sprint(sizes) != "[1 256 44]" || time.Since(start) > 3*time.Second+5*time.Millisecond {
 			t.Errorf("batches of %v took %v", sizes, time.Since(start))
+		}
+	})
+}
+
+// Each caller works for a while between claims, as a verifier does.
+func TestGroupCommitGathersOnlyUnderLoad(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		commits := 0
+		s := envelope.GroupCommit(func(context.Context, []envelope.Claim, []error) error {
+			commits++
+			time.Sleep(100 * time.Microsecond)
+			return nil
+		})
+		processor := make(chan struct{}, 1)
+		run := func(callers, each int) time.Duration {
+			start := time.Now()
+			var group sync.WaitGroup
+			for range callers {
+				group.Go(func() {
+					for range each {
+						processor <- struct{}{}
+						time.Sleep(50 * time.Microsecond)
+						<-processor
+						spend(t, s, claim(0, 0, 0), nil)
+					}
+				})
+			}
+			group.Wait()
+			return time.Since(start)
+		}
+		for _, callers := range []int{64, 8} {
+			commits = 0
+			took, work := run(callers, 12800/callers), 12800*50*time.Microsecond
+			if 12800/commits < callers*3/8 || took > work*105/100 {
+				t.Errorf("%d callers: %d commits, and %v for %v of work", callers, commits, took, work)
+			}
+			time.Sleep(time.Second)
+			if took := run(1, 100); took != 100*150*time.Microsecond {
+				t.Errorf("a lone caller took %v", took)
+			}
 		}
 	})
 }

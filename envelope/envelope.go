@@ -76,7 +76,7 @@ type Envelope struct {
 	Audience Audience
 }
 
-// Parse checks an envelope's form, and nothing else.
+// Parse checks an envelope's syntax, and nothing else.
 func Parse(line string) (Envelope, error) {
 	var e Envelope
 	s := newScanner(line, envelopePrefix)

@@ -2,7 +2,6 @@ package envelope
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -11,13 +10,16 @@ import (
 const (
 	maxBatch = 256
 
+	maxGather     = 5 * time.Millisecond
+	probeInterval = 200 * time.Millisecond
+
 	// storeTimeout bounds the wait for a disk, a database or a held lock.
 	storeTimeout = 10 * time.Second
 )
 
 // GroupCommit makes a [NonceStore] from a function that spends up to 256 claims
-// in one durable write. A lone claim is committed at once. Claims that arrive
-// during a commit share the next, in their order of arrival.
+// in one durable write. A lone claim is committed at once. Concurrent claims
+// share a commit, in their order of arrival, and wait up to 5 ms for each other.
 //
 // Calls of commit never overlap. It sets refusals[i] for each claim that it
 // refuses, by the rules of [NonceStore]; two claims may have the same nonce. If it
@@ -31,8 +33,14 @@ type groupCommit struct {
 	commit func(context.Context, []Claim, []error) error
 	leader chan struct{} // held by the caller that commits for the others
 
-	mu    sync.Mutex
-	queue []*pendingClaim
+	// Only the leader uses these.
+	target           int       // the batch size worth waiting for
+	probed, lastBusy time.Time // the last probe, and the end of the last shared commit
+
+	mu      sync.Mutex
+	queue   []*pendingClaim
+	wanted  int           // the length of queue that the leader is waiting for
+	arrived chan struct{} // closed at that length
 }
 
 type pendingClaim struct {
@@ -46,7 +54,10 @@ func (g *groupCommit) Spend(ctx context.Context, claim Claim) error {
 	defer cancel()
 	p := &pendingClaim{ctx, claim, make(chan error, 1)}
 	g.mu.Lock()
-	g.queue = append(g.queue, p)
+	if g.queue = append(g.queue, p); len(g.queue) == g.wanted {
+		g.wanted = 0
+		close(g.arrived)
+	}
 	g.mu.Unlock()
 	for len(p.result) == 0 {
 		select {
@@ -67,14 +78,7 @@ func (g *groupCommit) Spend(ctx context.Context, claim Claim) error {
 // lead commits one batch.
 func (g *groupCommit) lead() {
 	defer func() { <-g.leader }()
-	runtime.Gosched() // verifiers that are ready to run join this batch; with none, it returns at once
-
-	g.mu.Lock()
-	n := min(len(g.queue), maxBatch)
-	batch := slices.Clone(g.queue[:n])
-	g.queue = slices.Delete(g.queue, 0, n)
-	g.mu.Unlock()
-
+	batch := g.gather()
 	var claims []Claim
 	batch = slices.DeleteFunc(batch, func(p *pendingClaim) bool { return p.ctx.Err() != nil })
 	for _, p := range batch {
@@ -88,6 +92,7 @@ func (g *groupCommit) lead() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 		defer cancel()
+		defer func() { g.lastBusy = time.Now() }()
 	}
 	refusals := make([]error, len(claims))
 	err := refusalOrUnavailable(g.commit(ctx, claims, refusals), "nonce store")
@@ -97,4 +102,34 @@ func (g *groupCommit) lead() {
 		}
 		p.result <- refusals[i]
 	}
+}
+
+// gather takes the next batch from the queue.
+//
+// Back-to-back commits of a few claims each would keep a core busy, so under load
+// it waits for half of the callers, while the other half keep the processor fed.
+// It counts them five times a second, by waiting out maxGather.
+func (g *groupCommit) gather() []*pendingClaim {
+	busy := time.Since(g.lastBusy) < maxGather
+	if busy && time.Since(g.probed) > probeInterval {
+		g.target, g.probed = maxBatch, time.Now()
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if busy && len(g.queue) < g.target {
+		g.wanted, g.arrived = g.target, make(chan struct{})
+		g.mu.Unlock()
+		select {
+		case <-g.arrived:
+		case <-time.After(maxGather):
+		}
+		g.mu.Lock()
+		if g.wanted = 0; len(g.queue) < g.target {
+			g.target = len(g.queue) / 2
+		}
+	}
+	n := min(len(g.queue), maxBatch)
+	batch := slices.Clone(g.queue[:n])
+	g.queue = slices.Delete(g.queue, 0, n)
+	return batch
 }

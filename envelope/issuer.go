@@ -20,8 +20,8 @@ type IssuerConfig struct {
 	// Keys finds the senders' keys. Required.
 	Keys Keys
 
-	// Standing, if set, describes a sender whose envelope holds. It may return
-	// [ErrDenied] to turn the answer to no.
+	// Standing, if set, describes a sender whose envelope is valid. It must set
+	// Member for the sender to be accepted. It may also return [ErrDenied].
 	Standing func(ctx context.Context, address Address) (Standing, error)
 
 	// Now is the clock. Nil means [time.Now].
@@ -47,6 +47,11 @@ func NewIssuer(key crypto.Signer, config IssuerConfig) (*Issuer, error) {
 	return &Issuer{config, k}, nil
 }
 
+// MarshalText fails, so that an Issuer is not stored as an empty object.
+func (Issuer) MarshalText() ([]byte, error) {
+	return nil, errors.New("envelope: an Issuer holds a private key, and cannot be marshaled")
+}
+
 // Keyring returns what a client must pin to trust this issuer.
 func (i *Issuer) Keyring() Keyring { return Keyring{i.config.KeyID: i.key.public} }
 
@@ -59,7 +64,7 @@ type Judgement struct {
 	Cause error
 }
 
-// Judge signs a yes if the envelope is in good form, signed by a key of its
+// Judge signs a yes if the envelope is well formed, signed by a key of its
 // address and fresh, and a no otherwise. An error means that there is no
 // verdict: it could not decide, or the envelope is over 8 KiB.
 func (i *Issuer) Judge(ctx context.Context, signed Signed) (Judgement, error) {
@@ -106,6 +111,9 @@ func (i *Issuer) decide(ctx context.Context, signed Signed, v *Verdict) error {
 		standing, err := i.config.Standing(ctx, e.Address)
 		if err != nil {
 			return refusalOrUnavailable(err, "standing", ErrDenied)
+		}
+		if standing == (Standing{}) { // which a verifier would take for a registry with no members to track
+			return fmt.Errorf("%w: IssuerConfig.Standing did not set Member", ErrDenied)
 		}
 		v.Standing = standing
 	}

@@ -19,7 +19,7 @@ type PublicKey struct{ point [ed25519.PublicKeySize]byte }
 var errKeyForm = fmt.Errorf("%w: want an Ed25519 key of 32 bytes; on the wire, in standard padded base64", ErrBadKey)
 
 // NewPublicKey checks key. Unlike crypto/ed25519, it refuses a point of small
-// order, for which anyone can sign, and a second spelling of a point.
+// order, for which anyone can sign, and a non-canonical encoding.
 func NewPublicKey(key ed25519.PublicKey) (PublicKey, error) {
 	if len(key) != ed25519.PublicKeySize {
 		return PublicKey{}, errKeyForm
@@ -89,7 +89,7 @@ func (k PublicKey) verify(line string, sig signature, with Accelerator) bool {
 // Keys finds the keys that are registered for an address.
 type Keys interface {
 	// Lookup returns every key that may sign for the address: several during a
-	// rotation, and none for a stranger. An error means that it cannot tell.
+	// rotation, and none for an unknown address. An error means that it cannot tell.
 	Lookup(ctx context.Context, address Address) ([]PublicKey, error)
 }
 

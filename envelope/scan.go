@@ -2,6 +2,7 @@ package envelope
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"strings"
 
@@ -9,16 +10,16 @@ import (
 )
 
 // A scanner reads the bar-separated fields of an envelope or a verdict. It
-// looks at a bounded number of bytes, and keeps the first fault.
+// looks at a bounded number of bytes, and keeps the first error.
 type scanner struct {
-	line  string
-	pos   int    // where the next field starts, just after a bar
-	fault string // what should have been at pos
+	line     string
+	pos      int    // where the next field starts, just after a bar
+	expected string // what should have been at pos
 }
 
 func newScanner(line, prefix string) scanner {
 	if !strings.HasPrefix(line, prefix) {
-		return scanner{fault: "the prefix " + prefix}
+		return scanner{expected: "the prefix " + prefix}
 	}
 	return scanner{line: line, pos: len(prefix)}
 }
@@ -37,45 +38,27 @@ func (s *scanner) peek(maxLen int, last bool) string {
 }
 
 func (s *scanner) advance(field string, ok bool, want string) {
-	if s.fault != "" {
+	if s.expected != "" {
 		return
 	}
 	if !ok {
-		s.fault = want
+		s.expected = want
 		return
 	}
 	s.pos = min(len(s.line), s.pos+len(field)+1)
 }
 
 func (s *scanner) err(kind string) error {
-	if s.fault == "" {
+	if s.expected == "" {
 		return nil
 	}
-	return fmt.Errorf("%w: the %s's byte %d: want %s", ErrMalformed, kind, s.pos, s.fault)
+	return fmt.Errorf("%w: the %s's byte %d: want %s", ErrMalformed, kind, s.pos, s.expected)
 }
 
-// hexValues has 0xff for all but lower-case hex digits.
-var hexValues = func() (table [256]byte) {
-	for c := range table {
-		table[c] = byte(strings.IndexByte("0123456789abcdef", byte(c)))
-	}
-	return table
-}()
-
 func (s *scanner) hex(dst []byte, want string) {
-	rest, size := s.line[s.pos:], 2*len(dst)
-	if len(rest) <= size || rest[size] != '|' {
-		s.advance("", false, want)
-		return
-	}
-	var seen byte
-	for i := 0; i+1 < len(dst); i += 2 { // every field has an even number of bytes
-		digits := rest[2*i : 2*i+4]
-		a, b, c, d := hexValues[digits[0]], hexValues[digits[1]], hexValues[digits[2]], hexValues[digits[3]]
-		dst[i+1], dst[i] = c<<4|d, a<<4|b
-		seen |= a | b | c | d
-	}
-	s.advance(rest[:size], seen < 16, want)
+	field := s.peek(2*len(dst), false)
+	n, err := hex.Decode(dst, []byte(field))
+	s.advance(field, err == nil && n == len(dst) && field == strings.ToLower(field), want)
 }
 
 func (s *scanner) address() Address {

@@ -91,7 +91,7 @@ func (s *Signer) Sign(ctx context.Context, audience Audience, body io.Reader) (S
 type signingKey struct {
 	public PublicKey
 	sign   SignFunc // holds the private key, out of reflection's reach
-	local  bool     // known to be sound, so its signatures need no check
+	local  bool     // signs with crypto/ed25519, so its signatures need no check
 }
 
 func newSigningKey(key crypto.Signer) (signingKey, error) {

@@ -33,7 +33,7 @@ func readClock(now func() time.Time) UnixTime {
 
 func checkFresh(t, now UnixTime, past, future Seconds) error {
 	if age := now.Sub(t); age > past {
-		return fmt.Errorf("%w: the envelope is too old: %d s, and the limit is %d s; sign it anew, or check the clocks",
+		return fmt.Errorf("%w: the envelope is too old: %d s, and the limit is %d s; sign it again, or check the clocks",
 			ErrStale, age, past)
 	}
 	lead := t.Sub(now)

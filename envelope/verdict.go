@@ -7,10 +7,8 @@ import (
 
 const verdictPrefix = "pilot-verdict-v1|"
 
-// A Verdict is what a registry's line claims about one envelope, be it yes or
-// no. Only an [Approval] is a verified yes.
-//
-//	pilot-verdict-v1|ENVHASH|ADDRESS|VALID|ONLINE|MEMBER|LASTSEEN|KEYGEN|VERIFIEDAT
+// A Verdict is what a registry's line claims about one envelope, yes or no.
+// Only an [Approval] is a verified yes.
 type Verdict struct {
 	EnvelopeHash Hash
 	Address      Address
@@ -19,14 +17,16 @@ type Verdict struct {
 	VerifiedAt UnixTime
 }
 
-// Standing is what a registry knows of a node. Zero means unknown.
+// Standing is what a registry knows of a node. The zero Standing is that of a
+// registry that holds only keys. In any other, Member says whether the node is in
+// its address's network, and a zero number means unknown.
 type Standing struct {
 	Online, Member bool
 	LastSeen       UnixTime
 	KeyGeneration  int64
 }
 
-// ParseVerdict checks a verdict's form, and nothing else.
+// ParseVerdict checks a verdict's syntax, and nothing else.
 func ParseVerdict(line string) (Verdict, error) {
 	var v Verdict
 	s := newScanner(line, verdictPrefix)
@@ -59,6 +59,8 @@ func (v Verdict) approves(e Envelope) error {
 		return &DeniedError{v}
 	case v.Address != e.Address:
 		return fmt.Errorf("%w: the address differs", ErrWrongEnvelope)
+	case !v.Member && v.Standing != Standing{}:
+		return &DeniedError{v}
 	}
 	return nil
 }
@@ -77,10 +79,11 @@ type KeyID string
 type Keyring map[KeyID]PublicKey
 
 // Verify checks that a trusted key said yes about e. A signed no is an error,
-// of type [*DeniedError], so that it cannot pass for success.
+// of type [*DeniedError], so that it cannot pass for success. So is a valid
+// signature by a node that is not a member of its address's network.
 //
-// A registry checks neither audience, body nor replay. To accept a request on
-// its word, use a [Verifier] with a [Registry].
+// A registry checks neither audience, body nor replay. To accept a request,
+// use a [Verifier] with a [Registry].
 func (k Keyring) Verify(signed SignedVerdict, e Envelope) (Approval, error) {
 	v, err := ParseVerdict(signed.Verdict)
 	if err != nil {
@@ -114,6 +117,11 @@ func (a Approval) Verdict() Verdict { return a.verdict }
 // [ErrDenied].
 type DeniedError struct{ Verdict Verdict }
 
-func (*DeniedError) Error() string { return ErrDenied.Error() }
+func (e *DeniedError) Error() string {
+	if e.Verdict.Valid {
+		return ErrDenied.Error() + ": the sender is not a member of its address's network"
+	}
+	return ErrDenied.Error()
+}
 
 func (*DeniedError) Unwrap() error { return ErrDenied }

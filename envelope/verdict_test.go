@@ -11,7 +11,7 @@ import (
 	"github.com/grantwire/grantwire/envelope"
 )
 
-var standing = envelope.Standing{Online: true, LastSeen: 7, KeyGeneration: 3}
+var standing = envelope.Standing{Online: true, Member: true, LastSeen: 7, KeyGeneration: 3}
 
 func newIssuer(s envelope.Standing, err error) *envelope.Issuer {
 	return must(envelope.NewIssuer(privateKey(9), envelope.IssuerConfig{
@@ -62,6 +62,22 @@ func TestVerdictNoIsAnErrorAndTellsNothing(t *testing.T) {
 	if must(envelope.ParseVerdict(j.Signed.Verdict)).Valid {
 		t.Error("rubbish is valid")
 	}
+}
+
+func TestANodeOutsideItsNetworkIsDenied(t *testing.T) {
+	ask := func(issuer *envelope.Issuer) error {
+		c := config()
+		c.Keys, c.Registry = nil, registryFunc(func(s envelope.Signed) (envelope.Approval, error) {
+			return issuer.Keyring().Verify(must(issuer.Judge(t.Context(), s)).Signed, must(envelope.Parse(s.Envelope)))
+		})
+		return verify(c, signAt(epoch), nil)
+	}
+	for _, s := range []envelope.Standing{{}, {Online: true}, {LastSeen: 1}, {KeyGeneration: 1}, {Online: true, LastSeen: epoch, KeyGeneration: 3}} {
+		wantErr(t, ask(newIssuer(s, nil)), envelope.ErrDenied)
+		s.Member = true
+		wantErr(t, ask(newIssuer(s, nil)), nil)
+	}
+	wantErr(t, ask(must(envelope.NewIssuer(privateKey(9), envelope.IssuerConfig{KeyID: "k", Keys: config().Keys, Now: clockAt(epoch)}))), nil)
 }
 
 func TestNoVerdictAtAll(t *testing.T) {

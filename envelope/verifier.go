@@ -132,7 +132,7 @@ func (v *Verifier) checkEnvelope(ctx context.Context, e Envelope, signed Signed)
 	if c.Keys != nil {
 		return nil
 	}
-	// A registry is asked last: its calls are rationed, and its no has no reason.
+	// A registry is asked last: its calls are rate-limited, and its refusal gives no cause.
 	approval, err := c.Registry.Approve(ctx, signed)
 	if err == nil {
 		err = approval.verdict.approves(e)

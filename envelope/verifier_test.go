@@ -6,6 +6,7 @@ import (
 	"crypto"
 	"crypto/ed25519"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -226,6 +227,11 @@ func TestKeysNeverPrint(t *testing.T) {
 	leaktest.Check(t, must(envelope.NewSigner(address, key)), seed)
 	c := envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{}}
 	leaktest.Check(t, must(envelope.NewIssuer(key, c)), seed)
+	for _, holder := range []any{must(envelope.NewSigner(address, key)), must(envelope.NewIssuer(key, c))} {
+		if _, err := json.Marshal(holder); err == nil {
+			t.Errorf("a %T was marshaled", holder)
+		}
+	}
 }
 
 // Unlike a reader, the same slice can be passed any number of times.

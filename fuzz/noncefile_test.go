@@ -44,23 +44,18 @@ func (f nonceFile) open() (*envelope.DirStore, error) {
 	return envelope.OpenDirStore(envelope.DirConfig{Path: f.dir})
 }
 
-// check writes data in the file's place. The store may refuse to work, but may
-// forget a claim only if the file ends before its record, or in a blank one, as
-// after a crash. That much damage it must get over.
+// check writes data in the file's place. The store may refuse to open, but may not
+// forget a claim. It must open if only zeros were added, as by a crash.
 func (f nonceFile) check(t rapid.TB, data []byte) {
 	if err := os.WriteFile(f.path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	store, err := f.open()
-	if cutShort := len(data) >= f.ends[0] && bytes.HasPrefix(f.whole, data); err != nil {
-		agree(t, string(data), err, cutShort, []error{envelope.ErrUnavailable})
+	if added, whole := bytes.CutPrefix(data, f.whole); err != nil {
+		agree(t, string(data), err, whole && len(bytes.Trim(added, "\x00")) == 0, []error{envelope.ErrUnavailable})
 		return
 	}
 	for i := range len(f.ends) - 1 {
-		start, end := f.ends[i], f.ends[i+1]
-		if len(data) < end || len(data) == end && bytes.Count(data[start:], []byte{0}) == end-start {
-			return
-		}
 		if err := store.Spend(context.Background(), claim(i)); !errors.Is(err, envelope.ErrReplay) {
 			t.Fatalf("claim %d again: got %v, want a replay; the file is\n%x, and was\n%x", i, err, data, f.whole)
 		}
@@ -82,6 +77,7 @@ func FuzzNonceFile(f *testing.F) {
 	end := byte(len(file.whole) & 0xff)
 	f.Add(byte(0), byte(0), byte(0), byte(0), []byte{}, end)
 	f.Add(byte(0), byte(0), byte(0), byte(0), []byte{}, end-5)
+	f.Add(byte(0), byte(0), byte(0), byte(0), []byte{}, end-32)
 	f.Add(byte(0), byte(0), byte(0), byte(64), make([]byte, 32), end)
 	f.Add(byte(32), byte(64), byte(32), byte(0), []byte{}, end)    // a record written in another's place
 	f.Add(byte(96), byte(64), byte(96), byte(0), []byte{}, end-32) // a record cut out

@@ -56,7 +56,7 @@ func (s *service) start() process {
 }
 
 func (s *service) step(t *rapid.T) {
-	s.now += pick[int64](t, "seconds", 1, 30, 300, 299, 301, 29, 600, 601, 901, 1<<16, -1, -300, -700)
+	s.now += pick[int64](t, "seconds", 1, 30, 300, 299, 301, 29, 600, 601, 901, 1<<16, -1, -300, -700, -1<<16)
 	s.latest = max(s.latest, s.now)
 }
 

@@ -49,7 +49,8 @@ func checkVerdict(t rapid.TB, r ruling) {
 	}
 	if agree(t, fmt.Sprintf("%+v", r), err, ok, envelopeClasses) {
 		same(t, "the verified verdict", plainVerdict(got), want)
-		same(t, "approval", !isNo, want.Valid)
+		keysOnly := !want.Online && want.LastSeen == 0 && want.KeyGeneration == 0
+		same(t, "approval", !isNo, want.Valid && (want.Member || keysOnly))
 		signed.KeyID = "retired"
 		_, err = keyring.Verify(signed, e)
 		agree(t, "an unknown key id", err, false, []error{envelope.ErrBadKey})

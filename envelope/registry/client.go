@@ -27,7 +27,8 @@ type ClientConfig struct {
 	// Timeout bounds a whole call. Zero means 5 seconds.
 	Timeout time.Duration
 
-	// Base sends the requests. Nil means [http.DefaultTransport].
+	// Base sends the requests. Nil means a copy of [http.DefaultTransport] that
+	// keeps more idle connections.
 	Base http.RoundTripper
 }
 
@@ -59,7 +60,7 @@ func NewClient(config ClientConfig) (*Client, error) {
 	}, nil
 }
 
-// Approve asks about one envelope, and believes only a verdict on it from a
+// Approve asks about one envelope, and trusts only a verdict on it from a
 // pinned key. A no is an [*envelope.DeniedError], and any other reply, or none,
 // is [envelope.ErrUnavailable]. What cannot be asked is [envelope.ErrMalformed].
 func (c *Client) Approve(ctx context.Context, signed envelope.Signed) (envelope.Approval, error) {
@@ -68,8 +69,8 @@ func (c *Client) Approve(ctx context.Context, signed envelope.Signed) (envelope.
 		return envelope.Approval{}, err
 	}
 	body, err := json.Marshal(signed)
-	if err != nil || len(body) > maxMessage {
-		return envelope.Approval{}, fmt.Errorf("%w: the signature is too long, or not text", envelope.ErrMalformed)
+	if err != nil || signed.Signature == "" || len(body) > maxMessage {
+		return envelope.Approval{}, fmt.Errorf("%w: the signature is missing, too long, or not text", envelope.ErrMalformed)
 	}
 	var approval envelope.Approval
 	verdict, err := c.ask(ctx, body)
@@ -96,11 +97,12 @@ func (c *Client) ask(ctx context.Context, body []byte) (envelope.SignedVerdict, 
 		return envelope.SignedVerdict{}, err
 	}
 	defer resp.Body.Close()
+	verdict, err := readMessage[envelope.SignedVerdict](nil, resp.Body) // whatever the status, so that the connection is reused
 	switch resp.StatusCode {
 	case http.StatusOK:
-		return readMessage[envelope.SignedVerdict](nil, resp.Body)
+		return verdict, err
 	case http.StatusTooManyRequests:
-		return envelope.SignedVerdict{}, errors.New("status 429: this client has used its allowance of calls a minute")
+		return envelope.SignedVerdict{}, errors.New("status 429: this client is over the registry's rate limit")
 	}
 	return envelope.SignedVerdict{}, fmt.Errorf("status %d", resp.StatusCode)
 }

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -42,7 +44,7 @@ func outcome(approval envelope.Approval, err error) string {
 }
 
 func TestVerifierStillChecksTheRest(t *testing.T) {
-	h, _ := newHandler(registry.Config{Issuer: issuer, PerMinute: 4})
+	h, _ := newHandler(registry.Config{Issuer: issuer, PerMinute: 3})
 	verifier := must(envelope.NewVerifier(envelope.Config{
 		Audience: audience, Registry: dial(t, h), Now: now, Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}),
 	}))
@@ -57,7 +59,7 @@ func TestVerifierStillChecksTheRest(t *testing.T) {
 		{good, "jello", envelope.ErrWrongBody},
 		{good, "hello", nil},
 		{good, "hello", envelope.ErrReplay},
-		{sign(signer), "hello", envelope.ErrUnavailable}, // the fifth call
+		{sign(signer), "hello", envelope.ErrUnavailable}, // the fourth yes
 	} {
 		if sender, err := verifier.Verify(t.Context(), c.signed, strings.NewReader(c.body)); !errors.Is(err, c.want) || (sender.Address == address) != (c.want == nil) {
 			t.Errorf("got %v and %v, want %v", sender, err, c.want)
@@ -107,12 +109,45 @@ func TestOnlyTheSignedVerdictCounts(t *testing.T) {
 	}
 }
 
-func TestASpentAllowanceIsNamed(t *testing.T) {
+func TestTheRateLimitIsNamed(t *testing.T) {
 	h, _ := newHandler(registry.Config{Issuer: issuer, PerMinute: 1})
 	client := dial(t, h)
 	must(client.Approve(t.Context(), fixed))
-	if _, err := client.Approve(t.Context(), fixed); !errors.Is(err, envelope.ErrUnavailable) || !strings.Contains(err.Error(), "allowance") {
+	if _, err := client.Approve(t.Context(), fixed); !errors.Is(err, envelope.ErrUnavailable) || !strings.Contains(err.Error(), "rate limit") {
 		t.Error(err)
+	}
+}
+
+// Each round has 32 calls in flight at once, and then none.
+func TestConnectionsAreReused(t *testing.T) {
+	const callers = 32
+	var opened, round atomic.Int32
+	var inFlight sync.WaitGroup
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		inFlight.Done()
+		if inFlight.Wait(); round.Load()%2 == 1 {
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		fmt.Fprint(w, yes)
+	}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			opened.Add(1)
+		}
+	}
+	server.Start()
+	defer server.Close()
+	client := must(registry.NewClient(registry.ClientConfig{URL: server.URL, Keyring: issuer.Keyring(), Timeout: time.Minute}))
+	for ; round.Load() < 10; round.Add(1) {
+		var calls sync.WaitGroup
+		inFlight.Add(callers)
+		for range callers {
+			calls.Go(func() { _, _ = client.Approve(t.Context(), fixed) })
+		}
+		calls.Wait()
+	}
+	if opened.Load() > 3*callers { // on a busy machine, net/http drops a few
+		t.Errorf("%d connections for %d callers", opened.Load(), callers)
 	}
 }
 
@@ -196,7 +231,7 @@ func TestKeyringIsCopied(t *testing.T) {
 
 func TestWhatCannotBeAskedIsNotSent(t *testing.T) {
 	client := bodyFunc(func(*http.Request) io.Reader { panic("it was sent") }).client(issuer.Keyring())
-	for _, signed := range []envelope.Signed{{}, {Envelope: fixed.Envelope, Signature: "\xff"}, {Envelope: fixed.Envelope, Signature: strings.Repeat("A", 8192)}} {
+	for _, signed := range []envelope.Signed{{}, {Envelope: fixed.Envelope}, {Envelope: fixed.Envelope, Signature: "\xff"}, {Envelope: fixed.Envelope, Signature: strings.Repeat("A", 8192)}} {
 		if _, err := client.Approve(t.Context(), signed); !errors.Is(err, envelope.ErrMalformed) || errors.Is(err, envelope.ErrUnavailable) {
 			t.Errorf("%.40q: %v", signed.Signature, err)
 		}

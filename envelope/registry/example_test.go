@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"net/http/httptest"
+	"os"
 
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/registry"
@@ -13,14 +14,20 @@ import (
 
 func Example() {
 	address := envelope.NewAddress(1, 0xabcd1234)
-	_, senderKey, _ := ed25519.GenerateKey(nil)
+	_, senderKey, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
 	signer, err := envelope.NewSigner(address, senderKey)
 	if err != nil {
 		log.Fatal(err)
 	}
 
 	// The registry knows the senders' keys, and signs with its own.
-	_, registryKey, _ := ed25519.GenerateKey(nil)
+	_, registryKey, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
 	issuer, err := envelope.NewIssuer(registryKey, envelope.IssuerConfig{
 		KeyID: "2027-01",
 		Keys:  envelope.StaticKeys{address: {signer.PublicKey()}},
@@ -40,20 +47,28 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	nonces := envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}) // outside a test, use OpenDirStore
+	dir, err := os.MkdirTemp("", "nonces") // a real service keeps its directory
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	nonces, err := envelope.OpenDirStore(envelope.DirConfig{Path: dir})
+	if err != nil {
+		log.Fatal(err)
+	}
 	verifier, err := envelope.NewVerifier(envelope.Config{Audience: "api.example.com", Registry: client, Nonces: nonces})
 	if err != nil {
 		log.Fatal(err)
 	}
 
-	ctx := context.Background()
-	signed, err := signer.Sign(ctx, "api.example.com", nil)
+	ctx, body := context.Background(), []byte("body")
+	signed, err := signer.SignBytes(ctx, "api.example.com", body)
 	if err != nil {
 		log.Fatal(err)
 	}
-	sender, err := verifier.Verify(ctx, signed, nil)
+	sender, err := verifier.VerifyBytes(ctx, signed, body)
 	fmt.Println(sender.Address, err)
-	_, err = verifier.Verify(ctx, signed, nil)
+	_, err = verifier.VerifyBytes(ctx, signed, body)
 	fmt.Println(err)
 	// Output:
 	// 1:0001.ABCD.1234 <nil>

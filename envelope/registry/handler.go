@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/ratelog"
 )
 
 const bodyTimeout = 10 * time.Second
@@ -22,11 +23,12 @@ const bodyTimeout = 10 * time.Second
 type Config struct {
 	Issuer *envelope.Issuer // required
 
-	// PerMinute is how many requests one client may make in any minute. Zero
-	// means 60. An IPv6 client is its whole /64.
+	// PerMinute is one client's rate limit, and its burst. Requests that get a
+	// signed no count against a second limit of that size, so forged envelopes
+	// cannot use up a relay's. Zero means 600,000. An IPv6 client is its whole /64.
 	PerMinute int
 
-	// ClientAddr says whose allowance a request uses. Nil means the peer of the
+	// ClientAddr says whose rate limit applies. Nil means the peer of the
 	// connection, so that all clients behind one proxy share theirs.
 	ClientAddr func(*http.Request) netip.Addr
 
@@ -34,7 +36,8 @@ type Config struct {
 	// still be online. It is only reported. Zero means unknown.
 	StaleThreshold envelope.Seconds
 
-	// Logger gets the cause of each no and each failure. Nil means [slog.Default].
+	// Logger gets the causes of refusals and failures, at a limited rate.
+	// Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -42,7 +45,7 @@ type Config struct {
 //
 // A verdict comes with status 200, and a no is the same whatever its cause.
 // There is none for a request that is unreadable (400), over 8 KiB (413) or
-// past the client's allowance (429), or if the issuer cannot decide (503).
+// past the client's rate limit (429), or if the issuer cannot decide (503).
 func NewHandler(config Config) (http.Handler, error) {
 	if config.Issuer == nil || !hasKeys(config.Issuer.Keyring()) || config.PerMinute < 0 {
 		return nil, errors.New("registry: Config needs an Issuer, and a PerMinute that is not negative")
@@ -54,7 +57,8 @@ func NewHandler(config Config) (http.Handler, error) {
 	if config.ClientAddr == nil {
 		config.ClientAddr = peerAddr
 	}
-	h := &handler{config, &limiter{perMinute: cmp.Or(config.PerMinute, 60), start: time.Now()}}
+	config.Logger = ratelog.Logger(config.Logger)
+	h := &handler{config, &limiter{perMinute: cmp.Or(config.PerMinute, 600_000)}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+verifyPath, h.verify)
 	mux.HandleFunc("GET "+keysPath, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, keys) })
@@ -76,14 +80,17 @@ func (h *handler) verify(w http.ResponseWriter, r *http.Request) {
 	// It stays after a refusal, for which net/http still drains the body.
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // if a wrapper hides this, the server's ReadTimeout is left
-	if wait := h.limiter.admit(h.config.ClientAddr(r)); wait > 0 {
-		h.log(r, slog.LevelDebug, errors.New("too many requests")) // or a flood would fill the log
-		w.Header().Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
-		http.Error(w, http.StatusText(http.StatusTooManyRequests), http.StatusTooManyRequests)
+	limits := h.limiter.bucketsOf(h.config.ClientAddr(r))
+	if limits.requests.Tokens() < 1 {
+		h.tooMany(w, r)
 		return
 	}
 	asked, err := readMessage[envelope.Signed](w, r.Body)
+	if err == nil && (asked.Envelope == "" || asked.Signature == "") {
+		err = errors.New("want an envelope and a signature")
+	}
 	if err != nil {
+		limits.requests.Allow()
 		status := http.StatusBadRequest
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			status = http.StatusRequestEntityTooLarge
@@ -93,37 +100,50 @@ func (h *handler) verify(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_ = control.SetReadDeadline(time.Time{})
-	answer, err := h.judge(r, asked)
-	if err != nil {
+	answer, valid, err := h.judge(r, asked)
+	bucket := limits.denials
+	if valid {
+		bucket = limits.requests
+	}
+	switch {
+	case !bucket.Allow():
+		h.tooMany(w, r)
+	case err != nil:
 		level := slog.LevelError
 		if r.Context().Err() != nil && errors.Is(err, context.Canceled) {
-			level = slog.LevelWarn // any stranger can hang up
+			level = slog.LevelWarn // a client that disconnects is not the operator's fault
 		}
 		h.log(r, level, err)
 		http.Error(w, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)
-		return
+	default:
+		writeJSON(w, http.StatusOK, answer)
 	}
-	writeJSON(w, http.StatusOK, answer)
 }
 
-func (h *handler) judge(r *http.Request, asked envelope.Signed) ([]byte, error) {
+func (h *handler) tooMany(w http.ResponseWriter, r *http.Request) {
+	h.log(r, slog.LevelWarn, errors.New("the client is over its rate limit"))
+	w.Header().Set("Retry-After", strconv.Itoa(59/h.limiter.perMinute+1)) // the time for one token, rounded up
+	http.Error(w, http.StatusText(http.StatusTooManyRequests), http.StatusTooManyRequests)
+}
+
+func (h *handler) judge(r *http.Request, asked envelope.Signed) (body []byte, valid bool, err error) {
 	judgement, err := h.config.Issuer.Judge(r.Context(), asked)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if judgement.Cause != nil {
 		claimed, _ := envelope.Parse(asked.Envelope)
 		h.log(r, slog.LevelWarn, judgement.Cause, slog.String("claimed_address", claimed.Address.String()))
 	}
 	answer, err := newReply(asked, judgement.Signed, h.config.StaleThreshold)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		body, err = json.Marshal(answer)
 	}
-	return json.Marshal(answer)
+	return body, answer.Valid, err
 }
 
 func (h *handler) log(r *http.Request, level slog.Level, cause error, more ...slog.Attr) {
-	cmp.Or(h.config.Logger, slog.Default()).LogAttrs(r.Context(), level, "envelope not vouched for",
+	h.config.Logger.LogAttrs(r.Context(), level, "envelope not vouched for",
 		append(more, slog.Any("cause", cause), slog.String("client", h.config.ClientAddr(r).String()))...)
 }
 

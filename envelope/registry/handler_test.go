@@ -111,7 +111,7 @@ func TestEveryNoIsTheSame(t *testing.T) {
 		signed        envelope.Signed
 		denial, cause error
 	}{
-		{envelope.Signed{}, nil, envelope.ErrMalformed},
+		{envelope.Signed{Envelope: "x", Signature: "x"}, nil, envelope.ErrMalformed},
 		{envelope.Signed{Envelope: sign(signer).Envelope, Signature: "x"}, nil, envelope.ErrMalformed},
 		{sign(signerAt(envelope.NewAddress(1, 2), 1, 0)), nil, envelope.ErrUnknownSender},
 		{sign(impostor), nil, envelope.ErrBadSignature},
@@ -138,6 +138,10 @@ func TestUnreadableRequests(t *testing.T) {
 		`{"new":[1],` + good[1:]:              200,
 		fmt.Sprintf("%-8193s", good):          413,
 		"":                                    400,
+		"{}":                                  400,
+		"null":                                400,
+		`{"envelope":"x"}`:                    400,
+		`{"signature":"x"}`:                   400,
 		"[]":                                  400,
 		`{"envelope":1}`:                      400,
 		"{\"envelope\":\"\xff\"}":             400,
@@ -204,7 +208,7 @@ func TestUndecidedIs503(t *testing.T) {
 	}
 }
 
-// Else any stranger could raise the operator's alarm, by hanging up.
+// Otherwise any client could cause an error line by disconnecting.
 func TestACallerWhoLeavesIsNoError(t *testing.T) {
 	h, log := newHandler(registry.Config{Issuer: withStanding(envelope.Standing{}, context.Canceled)})
 	gone, leave := context.WithCancel(t.Context())
@@ -219,27 +223,46 @@ func TestACallerWhoLeavesIsNoError(t *testing.T) {
 	}
 }
 
-func TestSixtyAMinute(t *testing.T) {
+func TestRateLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h, log := newHandler(registry.Config{Issuer: issuer})
-		for range 60 {
-			if w := post(h, "unreadable, but counted"); w.Code != 400 {
-				t.Fatal(w.Code)
+		h, _ := newHandler(registry.Config{Issuer: issuer, PerMinute: 6})
+		honest, forged := toJSON(sign(signer)), toJSON(sign(impostor))
+		want := func(n int, body string, status int) {
+			t.Helper()
+			for range n {
+				if w := post(h, body); w.Code != status || status == 429 && w.Header().Get("Retry-After") != "10" {
+					t.Fatalf("got %d %v, want %d", w.Code, w.Header(), status)
+				}
 			}
 		}
-		log.Reset()
-		time.Sleep(time.Second / 2)
-		if w := post(h, "{}"); w.Code != 429 || w.Header().Get("Retry-After") != "60" || log.Len() > 0 {
-			t.Errorf("got %d %v, and logged %s", w.Code, w.Header(), log)
+		want(6, forged, 200)
+		want(20, forged, 429)
+		want(5, honest, 200)
+		want(1, "unreadable, but counted", 400)
+		want(1, honest, 429)
+		time.Sleep(10 * time.Second)
+		want(1, honest, 200)
+		want(1, honest, 429)
+	})
+}
+
+// The clock stands still, so this is more than any second can bring.
+func TestDefaultsCarryARelayBesideAForger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, log := newHandler(registry.Config{Issuer: issuer})
+		honest, forged := toJSON(sign(signer)), toJSON(sign(impostor))
+		for i := range 1000 {
+			if a, b := post(h, forged), post(h, honest); a.Code != 200 || !strings.HasPrefix(b.Body.String(), `{"valid":true`) {
+				t.Fatalf("request %d: the forger got %d, and the sender %d", i, a.Code, b.Code)
+			}
 		}
-		time.Sleep(time.Minute - time.Second/2)
-		if w := post(h, "{}"); w.Code != 200 {
-			t.Error(w.Code)
+		if lines := strings.Count(log.String(), "\n"); lines != 60 {
+			t.Errorf("the forger wrote %d lines of log", lines)
 		}
 	})
 }
 
-func TestWhoSharesAnAllowance(t *testing.T) {
+func TestWhoSharesARateLimit(t *testing.T) {
 	forwarded := func(r *http.Request) netip.Addr { return netip.MustParseAddr(r.Header.Get("X-Forwarded-For")) }
 	for _, c := range []struct {
 		peers  [2]string

@@ -4,49 +4,45 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // maxClients is the size of each of a limiter's two tables.
 const maxClients = 1 << 14
 
-// A limiter admits so many requests from a client in any minute.
+// A limiter holds the rate limits of recent clients.
 //
-// Its tables take turns, and it forgets a client that was silent for a whole
-// turn. A flood of addresses shortens the turns, but gains little that way: each
-// of them had its own allowance. To refuse when full would lock others out.
+// It starts a new table each minute, and forgets a client that is in neither of
+// the last two: its buckets have refilled. A flood of addresses rotates the tables
+// sooner, and gains little, since each had its own limit. To refuse new clients
+// when full would lock them out.
 type limiter struct {
 	perMinute int
-	start     time.Time // times count from here, on the monotonic clock
 
 	mu       sync.Mutex
-	turned   time.Duration
-	cur, old map[netip.Addr][]time.Duration // admitted requests, oldest first
+	rotated  time.Time
+	cur, old map[netip.Addr]*buckets
 }
 
-// admit counts a request, or returns how long the client must wait.
-func (l *limiter) admit(client netip.Addr) (wait time.Duration) {
+// A relay passes on forged envelopes along with honest ones, so the requests
+// that get a signed no have a bucket of their own.
+type buckets struct{ requests, denials *rate.Limiter }
+
+func (l *limiter) bucketsOf(client netip.Addr) *buckets {
 	if client = client.Unmap(); client.Is6() {
 		client = netip.PrefixFrom(client, 64).Masked().Addr() // one host has all of these
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := time.Since(l.start)
-	if l.cur == nil || len(l.cur) >= maxClients || now-l.turned >= time.Minute {
-		l.old, l.cur, l.turned = l.cur, map[netip.Addr][]time.Duration{}, now
+	if len(l.cur) >= maxClients || time.Since(l.rotated) >= time.Minute {
+		l.old, l.cur, l.rotated = l.cur, map[netip.Addr]*buckets{}, time.Now()
 	}
-	times, ok := l.cur[client]
-	if !ok {
-		times = l.old[client]
-		delete(l.old, client)
+	if l.cur[client] == nil {
+		if l.cur[client] = l.old[client]; l.cur[client] == nil {
+			perSecond := rate.Limit(l.perMinute) / 60
+			l.cur[client] = &buckets{rate.NewLimiter(perSecond, l.perMinute), rate.NewLimiter(perSecond, l.perMinute)}
+		}
 	}
-	for len(times) > 0 && now-times[0] >= time.Minute {
-		times = times[1:]
-	}
-	if len(times) < l.perMinute {
-		times = append(times, now)
-	} else {
-		wait = times[0] + time.Minute - now
-	}
-	l.cur[client] = times
-	return wait
+	return l.cur[client]
 }

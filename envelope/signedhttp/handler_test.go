@@ -299,7 +299,7 @@ func TestUndecidedIs503(t *testing.T) {
 	}
 }
 
-// Else any stranger could raise the operator's alarm, by hanging up.
+// Otherwise any client could cause an error line by disconnecting.
 func TestACallerWhoLeavesIsNoError(t *testing.T) {
 	for leaves, want := range map[bool]string{true: "level=WARN", false: "level=ERROR"} {
 		var log strings.Builder

@@ -21,6 +21,7 @@ type dialect struct {
 	number func(ctx context.Context, db *sql.DB, expression string) (int64, error)
 
 	durable    string // goes before each write, in the same call
+	recheck    string // goes after an insert, in the same call; see [table.insert]
 	skipLocked string // keeps two sweeps off the same rows
 	hasTable   string // an expression: 1 or 0
 	badSetting []badSetting
@@ -38,6 +39,9 @@ var dialects = map[Dialect]*dialect{
 		},
 		durable: `SELECT set_config('synchronous_commit', 'on', true)
 			WHERE current_setting('synchronous_commit') NOT IN ('on', 'remote_apply'); `,
+		// Each statement sees the table anew, and only a transaction that wrote has an id.
+		recheck: `; SELECT FROM generate_series(1, CASE WHEN txid_current_if_assigned() IS NULL THEN 0
+			WHEN %[3]d >= ` + cutoff + ` THEN %[4]d ELSE %[4]d + 1 END)`,
 		skipLocked: `FOR UPDATE SKIP LOCKED`,
 		hasTable:   `SELECT count(to_regclass('grantwire_nonces'))`,
 		badSetting: []badSetting{

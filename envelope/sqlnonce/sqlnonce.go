@@ -26,9 +26,9 @@ import (
 type Config struct {
 	Dialect Dialect // required
 
-	// PerSecond is how many of one sender's envelopes may have the same time, give
-	// or take those in flight. It bounds the sender's share of the table, at 601
-	// times as many rows. Zero means 20,000.
+	// PerSecond is how many of one sender's envelopes may have the same time, plus
+	// up to 1% for each process, and those in flight. It bounds the sender's share
+	// of the table, at 601 times as many rows. Zero means 20,000.
 	PerSecond int
 }
 
@@ -41,6 +41,9 @@ type Store struct {
 
 	raisedAt   envelope.UnixTime // when this process last raised the cutoff
 	sweepAgain bool
+
+	// Counting a large share is slow, so a count that passes is good for another 1%.
+	credit map[share]int
 }
 
 // Open makes the table if it is missing. Processes may do so at the same time.
@@ -60,7 +63,7 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: preparing the nonce table as %s: %w", envelope.ErrUnavailable, config.Dialect, err)
 	}
-	s := &Store{table: t}
+	s := &Store{table: t, credit: map[share]int{}}
 	s.group = envelope.GroupCommit(func(ctx context.Context, claims []envelope.Claim, refusals []error) error {
 		batch := make([]pending, len(claims))
 		for i := range claims {
@@ -93,15 +96,37 @@ type pending struct {
 	refusal *error
 }
 
+// A share is the records that PerSecond limits.
+type share struct {
+	sender envelope.Address
+	time   envelope.UnixTime
+}
+
+func (p pending) share() share { return share{p.Address, p.Time} }
+
 func (s *Store) commit(ctx context.Context, batch []pending) error {
 	if err := s.expire(ctx, batch[0].Now); err != nil {
 		return err
 	}
+	checkShares := false
+	for _, p := range batch {
+		s.credit[p.share()]--
+		checkShares = checkShares || s.credit[p.share()] < 0
+	}
 	for len(batch) > 0 {
-		if ok, err := s.table.insert(ctx, batch); err != nil {
+		ok, overtaken, err := s.table.insert(ctx, batch, checkShares)
+		switch {
+		case err != nil:
 			return err
-		} else if ok {
-			return s.recheck(ctx, batch)
+		case overtaken:
+			return s.refuseOvertaken(ctx, batch)
+		case ok && checkShares:
+			for _, p := range batch {
+				s.credit[p.share()] = (s.table.perSecond - 1) / 100
+			}
+			return nil
+		case ok:
+			return nil
 		}
 		rest, err := s.refuse(ctx, batch)
 		if err != nil {
@@ -123,6 +148,7 @@ func (s *Store) expire(ctx context.Context, now envelope.UnixTime) (err error) {
 			return err
 		}
 		s.raisedAt, s.sweepAgain = now, true
+		clear(s.credit)
 	}
 	if s.sweepAgain {
 		s.sweepAgain, err = s.table.sweep(ctx)
@@ -132,7 +158,7 @@ func (s *Store) expire(ctx context.Context, now envelope.UnixTime) (err error) {
 
 // refuse finds the claims that must be refused, and returns the others.
 func (s *Store) refuse(ctx context.Context, batch []pending) (rest []pending, err error) {
-	room := map[envelope.Claim]int64{} // by Address and Time
+	room := map[share]int64{}
 	for _, p := range batch {
 		if *p.refusal, err = s.table.lookUp(ctx, p.Claim); err != nil {
 			return nil, err
@@ -143,7 +169,7 @@ func (s *Store) refuse(ctx context.Context, batch []pending) (rest []pending, er
 		if *p.refusal != nil {
 			continue
 		}
-		share := envelope.Claim{Address: p.Address, Time: p.Time}
+		share := p.share()
 		if _, known := room[share]; !known {
 			if room[share], err = s.table.room(ctx, share, len(batch)); err != nil {
 				return nil, err
@@ -158,14 +184,14 @@ func (s *Store) refuse(ctx context.Context, batch []pending) (rest []pending, er
 	return rest, nil
 }
 
-// recheck refuses the inserted claims that the cutoff has passed meanwhile.
-func (s *Store) recheck(ctx context.Context, batch []pending) error {
-	slices.SortFunc(batch, func(p, q pending) int { return cmp.Compare(p.Time, q.Time) })
+// refuseOvertaken refuses the inserted claims that the cutoff has passed.
+func (s *Store) refuseOvertaken(ctx context.Context, batch []pending) error {
 	for _, p := range batch {
-		if fresh, err := s.table.isFresh(ctx, p.Time); fresh || err != nil {
+		if refusal, err := s.table.lookUp(ctx, p.Claim); err != nil {
 			return err
+		} else if !errors.Is(refusal, envelope.ErrReplay) { // the others find their own record
+			*p.refusal = errDropped
 		}
-		*p.refusal = errDropped
 	}
 	return nil
 }

@@ -101,36 +101,31 @@ func (t table) sweep(ctx context.Context) (more bool, err error) {
 	return deleted == sweepBatch, err
 }
 
-// insert adds a record for every claim or, if any must be refused, for none. The
-// order prevents a deadlock with another process.
-func (t table) insert(ctx context.Context, batch []pending) (ok bool, err error) {
-	inserted, err := t.write(ctx, `WITH claims (s, n, t) AS (VALUES %s)
-		INSERT INTO grantwire_nonces SELECT s, n, t FROM claims
-		WHERE (SELECT min(t) FROM claims) >= `+cutoff+`
+// insert adds a record for every claim or, if any must be refused, for none.
+// Sorting prevents a deadlock with another process.
+//
+// On PostgreSQL a sweep can run meanwhile. If the cutoff has then passed one of
+// the claims, the recheck counts one row too many, and insert reports overtaken.
+func (t table) insert(ctx context.Context, batch []pending, checkShares bool) (ok, overtaken bool, err error) {
+	rows, oldest, sharesFit := make([]string, len(batch)), batch[0].Time, ""
+	for i, p := range batch {
+		rows[i] = fmt.Sprintf(`('%s','%s',%d)`, p.Address.Hex(), p.Nonce, p.Time)
+		oldest = min(oldest, p.Time)
+	}
+	if checkShares {
+		sharesFit = fmt.Sprintf(`AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, t
+			HAVING count(*) + (SELECT count(*) FROM grantwire_nonces WHERE unix_time = t AND sender = s) > %d)`, t.perSecond)
+	}
+	n, err := t.write(ctx, `WITH claims (s, n, t) AS (VALUES %[1]s)
+		INSERT INTO grantwire_nonces SELECT s, n, t FROM claims WHERE %[3]d >= `+cutoff+`
 		AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, n
 			HAVING count(*) + (SELECT count(*) FROM grantwire_nonces WHERE sender = s AND nonce = n) > 1)
-		AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, t
-			HAVING count(*) + (SELECT count(*) FROM grantwire_nonces WHERE unix_time = t AND sender = s) > %d)
-		ORDER BY s, n`, values(batch), t.perSecond)
+		%[2]s ORDER BY s, n`+t.recheck, strings.Join(rows, ","), sharesFit, oldest, len(batch))
 	var state interface{ SQLState() string }
 	if errors.As(err, &state) && state.SQLState() == uniqueViolation { // another process was inserting one of them
-		return false, nil
+		return false, false, nil
 	}
-	return inserted == int64(len(batch)), err
-}
-
-func values(batch []pending) string {
-	rows := make([]string, len(batch))
-	for i, p := range batch {
-		rows[i] = fmt.Sprintf(`('%s', '%s', %d)`, p.Address.Hex(), p.Nonce, p.Time)
-	}
-	return strings.Join(rows, ", ")
-}
-
-// isFresh reports whether a time is at or after the cutoff.
-func (t table) isFresh(ctx context.Context, time envelope.UnixTime) (bool, error) {
-	fresh, err := t.ask(ctx, `CASE WHEN %d >= `+cutoff+` THEN 1 ELSE 0 END`, time)
-	return fresh == 1, err
+	return n >= int64(len(batch)), n > int64(len(batch)), err
 }
 
 // lookUp returns ErrStale, ErrReplay or nil, as the table is now.
@@ -150,9 +145,9 @@ func (t table) lookUp(ctx context.Context, c envelope.Claim) (refusal, err error
 	return nil, errEmptied
 }
 
-// room returns how many more records of c's sender and time fit, up to most.
-func (t table) room(ctx context.Context, c envelope.Claim, most int) (int64, error) {
+// room returns how many more records fit in a share, up to most.
+func (t table) room(ctx context.Context, s share, most int) (int64, error) {
 	return t.ask(ctx, `SELECT CASE WHEN free < 0 THEN 0 WHEN free < %[1]d THEN free ELSE %[1]d END
 		FROM (SELECT %d - count(*) AS free FROM grantwire_nonces WHERE unix_time = %d AND sender = '%s') AS share`,
-		most, t.perSecond, c.Time, c.Address.Hex())
+		most, t.perSecond, s.time, s.sender.Hex())
 }

@@ -15,7 +15,7 @@ const (
 // A History is every envelope that a store has accepted. It forgets nothing.
 type History struct {
 	accepted []Envelope
-	clock    int64 // at the latest acceptance
+	cutoff   int64 // records from before it may have been dropped
 }
 
 // A Nonces is one process's view of a history, which others may share.
@@ -25,42 +25,49 @@ type Nonces struct {
 	// Cold is the latest time that an earlier, forgotten process could have
 	// accepted.
 	Cold int64
-
-	clock int64
 }
 
-// Answers returns what the store may say to e at this time. There are two only
-// where an expired record, which it may or may not have dropped, has e's nonce.
-func (n *Nonces) Answers(e Envelope, now int64) []Answer {
+// Answers returns what the store may say to e, which is fresh at this time. There
+// are several only where an expired record, which it may have dropped, decides.
+func (n *Nonces) Answers(e Envelope, now int64) (answers []Answer) {
 	if e.Time <= n.Cold {
 		return []Answer{WarmingUp}
 	}
-	n.clock = max(n.clock, n.History.clock, now)
-	if !Fresh(e.Time, n.clock, 300, 300) {
-		return []Answer{Stale}
-	}
-	var answers []Answer
-	free, held := n.Capacity, 0
-	for _, old := range n.History.accepted {
-		live := Fresh(old.Time, n.clock, 300, 300)
-		if old.Address == e.Address && old.Nonce == e.Nonce {
-			if answers = []Answer{Replay}; live {
-				return answers
-			}
-		}
-		if live {
-			if free--; old.Address == e.Address {
-				held++
-			}
+	h := n.History
+	for _, old := range h.accepted {
+		if old.Time < now-300 {
+			h.cutoff = max(h.cutoff, old.Time+1)
 		}
 	}
-	if held >= free {
-		return append(answers, Full)
+	if e.Time < h.cutoff {
+		answers = append(answers, Stale)
 	}
-	return append(answers, Accepted)
+	// A record takes room, and one of the sender's own counts twice.
+	least, most := 0, 0
+	for _, old := range h.accepted {
+		kept, weight := old.Time >= h.cutoff, 1
+		if old.Address == e.Address {
+			if weight = 2; old.Nonce == e.Nonce {
+				if answers = append(answers, Replay); kept || old == e {
+					return answers
+				}
+			}
+		}
+		if kept {
+			least += weight
+		}
+		if old.Time >= now-300 {
+			most += weight
+		}
+	}
+	if most >= n.Capacity {
+		answers = append(answers, Full)
+	}
+	if least < n.Capacity {
+		answers = append(answers, Accepted)
+	}
+	return answers
 }
 
 // Accept records e.
-func (n *Nonces) Accept(e Envelope) {
-	n.History.accepted, n.History.clock = append(n.History.accepted, e), n.clock
-}
+func (n *Nonces) Accept(e Envelope) { n.History.accepted = append(n.History.accepted, e) }

@@ -19,7 +19,7 @@ const (
 	restarted = "restarted"
 )
 
-// runSteps plays a verifier's whole life, on a real store.
+// runSteps runs one verifier through a sequence of steps, on a real store.
 func runSteps(in *adapter.Inputs, out corpus.Values) error {
 	now := in.Int("start")
 	keys := envelope.StaticKeys{}
