@@ -22,39 +22,79 @@ linters:
         - G703 # the same, found by taint analysis
     depguard:
       rules:
-        # Each core package stands alone, so a reviewer can read it alone. The
-        # rule also covers the internal packages that they share.
-        core:
-          list-mode: strict
-          files:
-            - "**/controlproto/*.go"
-            - "**/envelope/*.go"
-            - "**/seal/*.go"
-            - "**/internal/hook/*.go"
-            - "**/internal/osfile/*.go"
-            - "**/internal/wire/*.go"
-            - "!$test"
-          allow:
-            - $gostd
-            - filippo.io/edwards25519
-            - golang.org/x/
-            - github.com/grantwire/grantwire/internal/hook$
-            - github.com/grantwire/grantwire/internal/osfile$
-            - github.com/grantwire/grantwire/internal/wire$
+        # Imports point down the list in docs/architecture.md.
+        internal:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!$test"]
+          allow: [github.com/grantwire/grantwire/internal/]
           deny:
+            - pkg: github.com/grantwire/grantwire/
+        strict:
+          list-mode: strict
+          files: ["**/strict/*.go", "**/internal/hook/*.go", "**/internal/osfile/*.go", "**/internal/wire/*.go", "!$test"]
+          allow: [$gostd, golang.org/x/, github.com/grantwire/grantwire/internal/wire$]
+          deny: &heavy
             - pkg: net/http
               desc: HTTP belongs in a subpackage
             - pkg: database/sql
               desc: SQL belongs in a subpackage
-        kit:
+        formats:
           list-mode: strict
-          files:
-            - "**/fuzz/freetext/*.go"
-            - "!$test"
+          files: ["**/controlproto/*.go", "**/envelope/*.go", "**/seal/*.go", "!$test"]
           allow:
             - $gostd
-            - pgregory.net/rapid
-            - github.com/google/go-cmp
+            - filippo.io/edwards25519
+            - github.com/cloudflare/circl/
+            - golang.org/x/
+            - github.com/grantwire/grantwire/strict$
+            - github.com/grantwire/grantwire/internal/hook$
+            - github.com/grantwire/grantwire/internal/osfile$
+            - github.com/grantwire/grantwire/internal/wire$
+          deny: *heavy
+        approval:
+          list-mode: strict
+          files: ["**/approval/*.go", "!$test"]
+          allow:
+            - $gostd
+            - golang.org/x/
+            - github.com/go-json-experiment/json/jsontext$
+            - github.com/grantwire/grantwire/envelope$
+            - github.com/grantwire/grantwire/strict$
+            - github.com/grantwire/grantwire/internal/wire$
+          deny: *heavy
+        libraries:
+          list-mode: lax
+          files: ["**/keyfile/**", "**/approval/**", "**/envelope/**", "**/ratelog/**", "**/weburl/**", "!$test"]
+          deny:
+            - pkg: github.com/grantwire/grantwire/fuzz
+            - pkg: github.com/grantwire/grantwire/dev
+        kit:
+          list-mode: strict
+          files: ["**/fuzz/freetext/*.go", "!$test"]
+          allow: [$gostd, pgregory.net/rapid, github.com/google/go-cmp, github.com/grantwire/grantwire/internal/search$]
+        policy:
+          list-mode: lax
+          files: ["**/grant/policy/*.go", "!$test"]
+          deny:
+            - pkg: github.com/grantwire/grantwire/grant
+            - pkg: github.com/modelcontextprotocol
+            - pkg: net/http
+        book:
+          list-mode: lax
+          files: ["**/grant/*.go", "!$test"]
+          allow: [github.com/grantwire/grantwire/grant/policy$]
+          deny:
+            - pkg: github.com/grantwire/grantwire/grant/
+            - pkg: github.com/modelcontextprotocol
+            - pkg: net/http
+        grant-libraries:
+          list-mode: lax
+          files: ["**/grant/**", "!**/grant/cmd/**", "!**/grant/internal/host/**", "!**/grant/internal/grantops/**", "!**/grant/internal/teamtest/**", "!$test"]
+          deny:
+            - pkg: github.com/grantwire/grantwire/internal
+              desc: the two modules can be at different versions
+            - pkg: github.com/grantwire/grantwire/dev
+            - pkg: github.com/grantwire/grantwire/grant/internal/host
   exclusions:
     presets:
       - std-error-handling

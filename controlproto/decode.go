@@ -18,7 +18,7 @@ const maxLine = 2048
 // A Decoder reads requests. The zero Decoder is the safe one.
 type Decoder struct {
 	// LegacyGrant accepts "mcp grant LABEL SCOPES [TTL]" from 0.21.0 clients.
-	// That is sound only where one write arrives as one read, as on a Unix
+	// That is safe only where one write arrives as one read, as on a Unix
 	// socket: else a label that holds a newline can spell a request of its own.
 	LegacyGrant bool
 
@@ -122,7 +122,7 @@ func (d Decoder) decodeLegacy(args []string) (Request, error) {
 // cutRequest is cutLine for a line that may end in CRLF.
 func cutRequest(data []byte, limit int) ([]byte, error) {
 	line, err := cutLine(data, limit)
-	return bytes.TrimSuffix(line, []byte("")), err
+	return bytes.TrimSuffix(line, []byte("\r")), err
 }
 
 // cutLine checks that data is one whole line, and returns it without the LF.

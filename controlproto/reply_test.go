@@ -26,17 +26,17 @@ func TestLongestListKeepsEveryLiveGrant(t *testing.T) {
 		strings.Repeat("<", 256), strings.Repeat(`"`, 256), strings.Repeat(`\`, 256), strings.Repeat("\u2028", 85) + `"`,
 	} {
 		reply := fullReply()
-		for i := range 24 { // the 8 dead ones come first, newest first
+		for i := range 24 { // the 8 ended ones come first, newest first
 			reply.Grants = append(reply.Grants, listed(label, i >= 8, 59-i))
 		}
 		line := must(reply.Encode(cp.VerbList))
 		got := must(cp.DecodeReply(cp.VerbList, line)).Grants
-		dead := len(got) - 16
-		if len(line) > 16<<10 || dead < 0 || !reflect.DeepEqual(got[dead:], reply.Grants[8:]) {
+		ended := len(got) - 16
+		if len(line) > 16<<10 || ended < 0 || !reflect.DeepEqual(got[ended:], reply.Grants[8:]) {
 			t.Fatalf("label of %.1q: %d bytes, %d grants", label, len(line), len(got))
 		}
-		if !reflect.DeepEqual(got[:dead], reply.Grants[:dead]) || dead < 8 && len(line)+len(line)/len(got) <= 16<<10 {
-			t.Errorf("label of %.1q: kept the wrong %d dead grants", label, dead)
+		if !reflect.DeepEqual(got[:ended], reply.Grants[:ended]) || ended < 8 && len(line)+len(line)/len(got) <= 16<<10 {
+			t.Errorf("label of %.1q: kept the wrong %d ended grants", label, ended)
 		}
 	}
 }

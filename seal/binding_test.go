@@ -1,14 +1,21 @@
 package seal_test
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/ecdh"
+	"crypto/hkdf"
 	"crypto/hpke"
+	"crypto/mlkem"
 	"crypto/rand"
+	"crypto/sha256"
+	"crypto/sha3"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,6 +105,27 @@ func TestSmallOrderAgreesWithTheStandardLibrary(t *testing.T) {
 	if refused != 14 {
 		t.Errorf("%d points were refused, want 14", refused)
 	}
+}
+
+// A sender can make a delivery whose X25519 half adds nothing to the key.
+func TestDeliveryOfSmallOrderDoesNotOpen(t *testing.T) {
+	key := must(seal.NewRequestKey(seal.V3))
+	raw := must(base64.RawURLEncoding.DecodeString(key.PublicKey().String()[6:]))
+	shared, k := must(mlkem.NewEncapsulationKey768(raw[:1184])).Encapsulate()
+	zero := make([]byte, 32)
+	combined := sha3.Sum256(slices.Concat(shared, zero, zero, raw[1184:], []byte(`\.//^\`)))
+
+	const suite = "HPKE-v1HPKE\x64\x7a\x00\x01\x00\x02" // RFC 9180, section 5.1
+	extract := func(salt []byte, label string) []byte {
+		return must(hkdf.Extract(sha256.New, []byte(suite+label), salt))
+	}
+	context := "\x00" + string(extract(nil, "psk_id_hash")) + string(extract(nil, "info_hashgrantwire seal v3\x02\x00\x01s\x00\x01u"))
+	expand := func(label string, size byte) []byte {
+		return must(hkdf.Expand(sha256.New, extract(combined[:], "secret"), string([]byte{0, size})+suite+label+context, int(size)))
+	}
+	sealed := must(cipher.NewGCM(must(aes.NewCipher(expand("key", 32))))).Seal(nil, expand("base_nonce", 12), []byte("x"), nil)
+	d := must(seal.JoinDelivery(b64(append(k, zero...)), "v3."+b64(sealed)))
+	wantErr(t, errOf(key.Open(seal.Vault{Session: "s", Account: "u"}, d)), seal.ErrCannotOpen)
 }
 
 func TestEqualKeysAreEqual(t *testing.T) {

@@ -149,6 +149,24 @@ func TestBadDeliveries(t *testing.T) {
 	}
 }
 
+func TestRefusalsSayWhy(t *testing.T) {
+	point := must(seal.NewRequestKey(seal.V2)).PublicKey().String()
+	fill := func(size int) string { return strings.Repeat("A", size-len(`{"k":"","s":""}`)) }
+	for want, err := range map[string]error{
+		`field "s": it is missing`:     errOf(seal.ParseDelivery([]byte(`{"k":""}`))),
+		"s must continue in base64url": errOf(seal.JoinDelivery(point, "v2.=")),
+		"s must start with":            errOf(seal.JoinDelivery(fill(seal.MaxDelivery-1), "A")),
+		"over 16384 bytes":             errOf(seal.JoinDelivery(fill(seal.MaxDelivery), "A")),
+		"too long for a public key":    errOf(seal.ParsePublicKey(strings.Repeat("A", 2049))),
+		"want an uncompressed P-256":   errOf(seal.ParsePublicKey(strings.Repeat("A", 2048))),
+		"want base64url":               errOf(seal.ParsePublicKey("=")),
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
 func TestHugePartIsRefusedWithoutACopy(t *testing.T) {
 	huge := strings.Repeat("A", 1<<20)
 	for _, parts := range [][2]string{{huge, ""}, {"", huge}} {

@@ -85,7 +85,7 @@ func errAt(field, s string, i int, class, cause error) *Error {
 
 // matchKey finds the field whose key and colon come next, or returns -1.
 func (m *Message[T]) matchKey(s string, i int) (n, next int) {
-	if _, i = wire.Peek(s, i); len(s)-i < len(`"k":0`) {
+	if _, i = wire.Peek(s, i); len(s)-i < len(`"k":`) {
 		return -1, i
 	}
 	for candidates := m.byStart[hashStart(s[i:])]; candidates != 0; candidates &= candidates - 1 {

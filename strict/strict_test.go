@@ -85,6 +85,9 @@ func TestDecodeNamesTheFieldAndTheByte(t *testing.T) {
 		start + `"ports":1}`:         `malformed: byte 30: field "ports": want an array`,
 		start + `"ports":[1,]}`:      `malformed: byte 33: field "ports": want a number`,
 		start + `"ports":[1,2,3,x]}`: `malformed: byte 37: field "ports": want a number`,
+		start + `"note" 1}`:          `malformed: byte 29: want a colon`,
+		start + ` "x":1}`:            `malformed: byte 23: unknown key (letter case counts)`,
+		start + `"`:                  `malformed: byte 23: the string is not closed`,
 		`{"env":"x","ttl":1,"a":1}`:  `malformed: byte 19: unknown key (letter case counts)`,
 
 		`{"ttl":101,"env":"Test"}`:  `invalid value: byte 17: field "env": must be one of ["test" "live"]`,
@@ -166,13 +169,51 @@ func TestSizeLimit(t *testing.T) {
 	}
 }
 
+// Every spelling of every value must fit, however an encoder escapes and indents.
+func TestMaxSize(t *testing.T) {
+	const object, token = 64, 16
+	names := []string{"test", "longer", "live"}
+	enum := strict.Enum(names...)
+	names[0] = "changed"
+	m := strict.Define("m",
+		strict.Required("env", env, enum),
+		strict.Optional("ports", func(j *job) *[]uint16 { return &j.Ports }, strict.List(0, 2, strict.Int[uint16](0, 0))))
+	if want := object + (6*len("env") + token) + (6*len("longer") + token) + (6*len("ports") + token) + 2*(20+token) + token; m.MaxSize() != want {
+		t.Errorf("got %d, want %d", m.MaxSize(), want)
+	}
+	if _, err := m.Encode(job{Env: "test"}); err != nil {
+		t.Errorf("the caller's slice changed the declaration: %v", err)
+	}
+}
+
+func TestIntegersAtTheEnds(t *testing.T) {
+	m := strict.Define("m", strict.Required("n", func(n *int64) *int64 { return n }, strict.Int[int64](math.MinInt64, math.MaxInt64)))
+	for number, ok := range map[string]bool{"-9223372036854775808": true, "9223372036854775807": true, "-9223372036854775809": false, "9223372036854775808": false} {
+		if n, err := m.Decode([]byte(`{"n":` + number + `}`)); (err == nil) != ok || ok && fmt.Sprint(n) != number {
+			t.Errorf("%s: got %d, %v", number, n, err)
+		}
+	}
+}
+
+func TestRefusedListIsNotKept(t *testing.T) {
+	parsed := 0
+	m := strict.Define("m", strict.Required("l", func(l *[]int) *[]int { return l }, strict.List(0, 3, strict.Parsed(strict.Int(0, 1),
+		func(n int) (int, error) { parsed++; return n, nil }, func(n int) int { return n }))))
+	for list, want := range map[string]int{"[0,0,0,0,0,0]": 3, "[0,2,0]": 1} {
+		parsed = 0
+		if _, err := m.Decode([]byte(`{"l":` + list + `}`)); !errors.Is(err, strict.ErrInvalid) || parsed != want {
+			t.Errorf("%s: %d items were kept, want %d: %v", list, parsed, want, err)
+		}
+	}
+}
+
 func TestBadDeclarationsPanic(t *testing.T) {
 	text, elsewhere := strict.Text(0, 1), ""
 	many := make([]strict.Field[[65]string], 65)
 	for i := range many {
 		many[i] = strict.Required(fmt.Sprint("k", i), func(a *[65]string) *string { return &a[i] }, text)
 	}
-	if m := strict.Define("m", many[:64]...); m.Name() != "m" {
+	if m := strict.Define(strings.Repeat("m", 64), many[:64]...); len(m.Name()) != 64 {
 		t.Error("the name is lost")
 	}
 	for i, c := range []struct {
@@ -198,6 +239,13 @@ func TestBadDeclarationsPanic(t *testing.T) {
 		{"cannot have", func() { strict.Bytes(0, math.MaxInt) }},
 		{"range", func() { strict.Int(2, 1) }},
 		{"range", func() { strict.Int[uint64](math.MaxInt64+1, math.MaxUint64) }},
+		{"range", func() { strict.Int[uint64](0, math.MaxInt64+1) }},
+		{"not a List", func() { strict.List(0, 1, strict.Type[int]{}) }},
+		{"not a List", func() { strict.Parsed(strict.Type[string]{}, netip.ParseAddr, netip.Addr.String) }},
+		{"two functions", func() { strict.Parsed(text, nil, netip.Addr.String) }},
+		{"no zero", func() {
+			strict.Optional("a", env, strict.Parsed(text, func(s string) (string, error) { return s, nil }, func(string) string { panic("strict: no zero") }))
+		}},
 		{"needs a name", func() { strict.Enum[string]() }},
 		{"twice", func() { strict.Enum("a", "a") }},
 		{"bytes of text", func() { strict.Enum("") }},

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,7 +103,7 @@ type Integer interface {
 
 // Int is a whole number from least to most, which must fit an int64.
 func Int[N Integer](least, most N) Type[N] {
-	declare(least <= most && int64(least) <= int64(most) && (most < 0 || uint64(most) <= math.MaxInt64),
+	declare(least <= most && (most < 0) == (int64(most) < 0),
 		"Int's range %d to %d is empty, or does not fit an int64", least, most)
 	errRange := fmt.Errorf("must be a whole number from %d to %d, in digits", least, most)
 	return scalar("int", numberToken, int64(len("-9223372036854775808")), func(_ N, item string) (N, error) {
@@ -166,9 +165,6 @@ func List[V any](least, most int, of Type[V]) Type[[]V] {
 	return Type[[]V]{shape{"list of " + of.name, of.token, true, least, most, size}, func(list []V, item string) ([]V, error) {
 		var zero V
 		v, err := of.read(zero, item)
-		if list == nil {
-			list = make([]V, 0, min(most, 4))
-		}
 		return append(list, v), err
 	}, func(list []V) (items []string, _ error) {
 		if len(list) < least || len(list) > most {

@@ -97,7 +97,7 @@ func appendQuote(dst []byte, s string, escape func(rune) bool) []byte {
 	for _, r := range s {
 		switch {
 		case ' ' <= r && r <= '~' && r != '"' && r != '\\':
-			dst = append(dst, byte(r)) //nolint:gosec // ASCII
+			dst = append(dst, byte(r))
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))
 		case escape(r):

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"math/big"
 	"regexp"
 	"slices"
 	"strconv"
@@ -120,7 +121,7 @@ func (d Declaration) Identity() string {
 
 // SignedBytes returns the bytes to sign for a value that is allowed.
 func (d Declaration) SignedBytes(value [][]string) string {
-	count := func(n int) string { return string([]byte{0, 0, byte(n / 256 % 256), byte(n % 256)}) }
+	count := func(n int) string { return string(big.NewInt(int64(n)).FillBytes(make([]byte, 4))) }
 	part := func(s string) string { return count(len(s)) + s }
 	out := "grantwire strict v1" + part(d.Name)
 	for i, f := range d.Fields {
