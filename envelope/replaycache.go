@@ -156,7 +156,13 @@ func (s *shard) remove(key recordKey) {
 // sweep copies the live records, because a map never gives memory back.
 func (s *shard) sweep(cutoff, base UnixTime) {
 	near, far, oldBase := s.near, s.far, s.base
-	s.near, s.far, s.held = map[recordKey]int16{}, map[recordKey]UnixTime{}, map[senderKey]uint16{}
+	live := 0
+	for _, offset := range near {
+		if oldBase+UnixTime(offset) >= cutoff {
+			live++
+		}
+	}
+	s.near, s.far, s.held = make(map[recordKey]int16, live+live/8), map[recordKey]UnixTime{}, map[senderKey]uint16{}
 	s.swept, s.base = cutoff, base
 	for key, offset := range near {
 		if t := oldBase + UnixTime(offset); t >= cutoff {

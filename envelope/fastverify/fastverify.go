@@ -22,13 +22,13 @@ const (
 	// tableBytes is what one signer's table takes on the heap, rounded up.
 	tableBytes = 170 << 10
 
-	// A table costs about ten checks to build. A key earns one with earnAfter
+	// A table costs about ten checks to build. A key gets one after cacheAfter
 	// valid signatures, among the last maxCandidates keys.
-	earnAfter     = 16
+	cacheAfter    = 16
 	maxCandidates = 4096
 
 	// Once memory is full, one table is replaced for this many slow checks at
-	// most, so that signers who take turns cannot make it slower than no cache.
+	// most, so that signers in rotation cannot make it slower than no cache.
 	replaceEvery = 512
 )
 
@@ -78,7 +78,7 @@ func (c *cache) verify(key publicKey, message []byte, signature [ed25519.Signatu
 	if !ed25519.Verify(key[:], message, signature[:]) {
 		return false
 	}
-	if c.earn(key) {
+	if c.admit(key) {
 		t := newKeyTable(key)
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -87,17 +87,17 @@ func (c *cache) verify(key publicKey, message []byte, signature [ed25519.Signatu
 	return true
 }
 
-// earn counts a valid signature. If it returns true, there is room for the
+// admit counts a valid signature. If it returns true, there is room for the
 // key's table and the caller must build it.
-func (c *cache) earn(key publicKey) bool {
+func (c *cache) admit(key publicKey) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.candidates) >= maxCandidates {
 		clear(c.candidates)
 	}
 	c.slow = min(c.slow+1, replaceEvery)
-	c.candidates[key] = min(c.candidates[key]+1, earnAfter)
-	if c.candidates[key] < earnAfter || c.building || c.tables[key] != nil || !c.makeRoom() {
+	c.candidates[key] = min(c.candidates[key]+1, cacheAfter)
+	if c.candidates[key] < cacheAfter || c.building || c.tables[key] != nil || !c.makeRoom() {
 		return false
 	}
 	delete(c.candidates, key)

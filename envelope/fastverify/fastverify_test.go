@@ -39,16 +39,16 @@ func (s signer) forge(t *testing.T, c *cache) {
 	}
 }
 
-func TestOnlyValidSignaturesEarnATable(t *testing.T) {
+func TestOnlyValidSignaturesAreCached(t *testing.T) {
 	c, s := newCache(1), newSigner(1)
-	for range 2 * earnAfter {
+	for range 2 * cacheAfter {
 		s.forge(t, c)
 	}
-	if s.use(t, c, earnAfter-1); len(c.tables) != 0 {
+	if s.use(t, c, cacheAfter-1); len(c.tables) != 0 {
 		t.Error("a table came too early")
 	}
 	if s.use(t, c, 1); c.tables[s.key] == nil {
-		t.Fatal("no table was earned")
+		t.Fatal("no table was built")
 	}
 	if s.forge(t, c); c.tables[s.key].used.Load() {
 		t.Error("a forgery keeps a table alive")
@@ -57,9 +57,9 @@ func TestOnlyValidSignaturesEarnATable(t *testing.T) {
 
 func TestOnlyAnIdleTableIsReplaced(t *testing.T) {
 	c, busy, idle, late := newCache(2), newSigner(1), newSigner(2), newSigner(3)
-	busy.use(t, c, earnAfter+1)
-	idle.use(t, c, earnAfter)
-	if late.use(t, c, replaceEvery-2*earnAfter-1); c.tables[late.key] != nil {
+	busy.use(t, c, cacheAfter+1)
+	idle.use(t, c, cacheAfter)
+	if late.use(t, c, replaceEvery-2*cacheAfter-1); c.tables[late.key] != nil {
 		t.Error("a table was replaced too soon")
 	}
 	if late.use(t, c, 1); len(c.tables) != 2 || c.tables[busy.key] == nil || c.tables[late.key] == nil {
@@ -78,14 +78,14 @@ func TestMemoryStaysUnderTheCap(t *testing.T) {
 	before, c := heap(), newCache(maxMemory/tableBytes)
 	var wg sync.WaitGroup
 	for n := range byte(2 * maxMemory / tableBytes) {
-		wg.Go(func() { newSigner(n).use(t, c, earnAfter) })
+		wg.Go(func() { newSigner(n).use(t, c, cacheAfter) })
 	}
 	wg.Wait()
 	for n := range byte(2 * maxMemory / tableBytes) {
 		newSigner(n).use(t, c, 2)
 	}
 	for n := range 20 * maxCandidates {
-		c.earn(publicKey{byte(n), byte(n >> 8), byte(n >> 16)})
+		c.admit(publicKey{byte(n), byte(n >> 8), byte(n >> 16)})
 	}
 	if grown := heap() - before; grown > maxMemory+1<<20 || len(c.tables) != c.maxTables {
 		t.Errorf("%d tables take %d bytes", len(c.tables), grown)
@@ -101,7 +101,7 @@ func TestInAVerifier(t *testing.T) {
 		Nonces:      envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}),
 		Accelerator: New(1 << 20),
 	}))
-	for range 2 * earnAfter {
+	for range 2 * cacheAfter {
 		good, forged := must(s.Sign(t.Context(), "a", nil)), must(s.Sign(t.Context(), "a", nil))
 		forged.Signature = good.Signature
 		_, goodErr := v.Verify(t.Context(), good, nil)

@@ -172,7 +172,7 @@ func FuzzAgreesWithStandardLibrary(f *testing.F) {
 		if _, err := new(edwards25519.Point).SetBytes(key); err == nil {
 			agree(t, newKeyTable(publicKey(key)), key, message, signature)
 		} else if ed25519.Verify(key, message, signature) {
-			t.Fatalf("%x is no point, and could earn a table", key)
+			t.Fatalf("%x is no point, and could get a table", key)
 		}
 	})
 }

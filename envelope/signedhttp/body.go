@@ -22,7 +22,7 @@ type bodyReader struct {
 	source   io.Reader
 	control  *http.ResponseController // nil if there is no body to wait for
 	deadline time.Time
-	hold     hold
+	reserved reservation
 
 	prefix, data []byte
 	unread       *net.Buffers // nil until data is whole
@@ -85,8 +85,8 @@ func (b *bodyReader) grow() error {
 	}
 	size := min(max(4*have, smallBody), expected) + 1 // one more, to read the end into
 	if have > 0 {
-		b.hold.envelope, _ = envelope.Parse(b.request.Header.Get(EnvelopeHeader)) // it has been verified
-		if err := b.handler.budget.take(&b.hold, size-have); err != nil {
+		b.reserved.envelope, _ = envelope.Parse(b.request.Header.Get(EnvelopeHeader)) // it has been verified
+		if err := b.handler.budget.take(&b.reserved, size-have); err != nil {
 			return err
 		}
 	}
@@ -94,7 +94,7 @@ func (b *bodyReader) grow() error {
 	return nil
 }
 
-func (b *bodyReader) release() { b.handler.budget.release(&b.hold) }
+func (b *bodyReader) release() { b.handler.budget.release(&b.reserved) }
 
 // startTimeout is put off until the body is wanted, so that a slow lookup of keys
 // does not count against the sender.

@@ -13,11 +13,11 @@ type budget struct {
 	mu        sync.Mutex
 	free      int64
 	senders   map[envelope.Address]int64
-	envelopes map[envelope.Envelope]*hold
+	envelopes map[envelope.Envelope]*reservation
 }
 
-// A hold is one request's part of a budget.
-type hold struct {
+// A reservation is one request's part of a budget.
+type reservation struct {
 	envelope envelope.Envelope
 	bytes    int64
 }
@@ -25,38 +25,38 @@ type hold struct {
 var errOverBudget = fmt.Errorf("%w: the sender's unverified bodies are over its share of Config.MaxBuffered", envelope.ErrUnavailable)
 
 func newBudget(bytes int64) *budget {
-	return &budget{free: bytes, senders: map[envelope.Address]int64{}, envelopes: map[envelope.Envelope]*hold{}}
+	return &budget{free: bytes, senders: map[envelope.Address]int64{}, envelopes: map[envelope.Envelope]*reservation{}}
 }
 
-// take adds n bytes to h. It does not wait for room: on HTTP/2, the unread data
+// take adds n bytes to r. It does not wait for room: on HTTP/2, the unread data
 // of waiting streams would block those that hold the room.
-func (b *budget) take(h *hold, n int64) error {
+func (b *budget) take(r *reservation, n int64) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if other := b.envelopes[h.envelope]; other != nil && other != h {
+	if other := b.envelopes[r.envelope]; other != nil && other != r {
 		return fmt.Errorf("%w, by a request whose body is still being read", envelope.ErrReplay)
 	}
-	sender := h.envelope.Address
+	sender := r.envelope.Address
 	if b.senders[sender]+n > b.free-n {
 		return errOverBudget
 	}
-	b.envelopes[h.envelope] = h
+	b.envelopes[r.envelope] = r
 	b.senders[sender] += n
 	b.free -= n
-	h.bytes += n
+	r.bytes += n
 	return nil
 }
 
-func (b *budget) release(h *hold) {
+func (b *budget) release(r *reservation) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if h.bytes == 0 {
+	if r.bytes == 0 {
 		return
 	}
-	sender := h.envelope.Address
-	if b.senders[sender] -= h.bytes; b.senders[sender] == 0 {
+	sender := r.envelope.Address
+	if b.senders[sender] -= r.bytes; b.senders[sender] == 0 {
 		delete(b.senders, sender)
 	}
-	delete(b.envelopes, h.envelope)
-	b.free += h.bytes
+	delete(b.envelopes, r.envelope)
+	b.free += r.bytes
 }

@@ -76,8 +76,8 @@ func TestEachCoveredPartChanged(t *testing.T) {
 	})
 }
 
-// Where a path has a byte that should be escaped, URL.EscapedPath spells all of
-// it anew, while routers that read URL.RawPath still see the %2F.
+// Where a path has a byte that should be escaped, URL.EscapedPath encodes all of
+// it again, while routers that read URL.RawPath still see the %2F.
 func TestPathIsHashedAsSent(t *testing.T) {
 	server := serve(t, 1, newService(signedhttp.Config{}, nil))
 	for target, status := range map[string]int{

@@ -2,12 +2,12 @@
 // request, and [NewHandler] lets through only those that verify.
 //
 // An envelope covers one string of bytes. Were that just the body, a request
-// signed for one route would hold on every other. So by default it is
+// signed for one route would be valid on every other. So by default it is
 //
 //	method, path, query, Content-Type, Content-Encoding, body
 //
 // with each but the body behind its length in four big-endian bytes. Since a
-// body can spell those bytes too, this form signs for the audience with
+// body can contain those bytes too, this form signs for the audience with
 // "..http1" added, and the body-only form refuses such an audience.
 //
 // No other header is signed, and neither is the response: use TLS.
@@ -79,7 +79,7 @@ func (f Form) prefix(method, target string, header http.Header) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	// EscapedPath alone would give /a%2Fb" and /a/b%22 one spelling.
+	// EscapedPath alone would give /a%2Fb" and /a/b%22 one encoding.
 	path := cmp.Or(u.RawPath, u.EscapedPath())
 	var b []byte
 	for _, part := range []string{method, path, u.RawQuery, content[0], content[1]} {

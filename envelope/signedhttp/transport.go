@@ -34,7 +34,7 @@ type TransportConfig struct {
 	Base http.RoundTripper
 }
 
-// NewTransport returns a transport that signs each attempt anew. It refuses a
+// NewTransport returns a transport that signs every attempt. It refuses a
 // request for another origin. It signs a redirected request only over https, and
 // only while every hop has had the same origin; any other is sent unsigned.
 func NewTransport(config TransportConfig) (http.RoundTripper, error) {

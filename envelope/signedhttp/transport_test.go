@@ -20,28 +20,28 @@ import (
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 )
 
-// A witness notes the envelope of each request, good or not.
-type witness struct {
+// An envelopeRecorder notes the envelope of each request, good or not.
+type envelopeRecorder struct {
 	next http.Handler
 	mu   sync.Mutex
 	seen []string
 }
 
-func (s *witness) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *envelopeRecorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.seen = append(s.seen, r.Header.Get(signedhttp.EnvelopeHeader)+r.Header.Get(signedhttp.SignatureHeader))
 	s.mu.Unlock()
 	s.next.ServeHTTP(w, r)
 }
 
-func (s *witness) take() (seen []string) {
+func (s *envelopeRecorder) take() (seen []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	seen, s.seen = s.seen, nil
 	return seen
 }
 
-func TestCallersRetryIsSignedAnew(t *testing.T) {
+func TestCallersRetryIsSignedAgain(t *testing.T) {
 	server := serve(t, 1, newService(signedhttp.Config{}, nil))
 	client, req := newClient(server, signedhttp.TransportConfig{}), request("GET", server.URL, "")
 	expect(t, client, req, 200)
@@ -72,7 +72,7 @@ func TestResendOnHTTP1(t *testing.T) {
 		{"DELETE", "", nil, false},
 	} {
 		var hangUp atomic.Bool
-		seen := &witness{next: newService(signedhttp.Config{}, func(w http.ResponseWriter, r *http.Request) {
+		seen := &envelopeRecorder{next: newService(signedhttp.Config{}, func(w http.ResponseWriter, r *http.Request) {
 			if hangUp.Swap(false) {
 				panic(http.ErrAbortHandler)
 			}
@@ -136,13 +136,13 @@ func (l *resetListener) Accept() (net.Conn, error) {
 	return &resetConn{Conn: conn, listener: l}, err
 }
 
-func serveResets(t *testing.T, code byte, resets int32) (*httptest.Server, *http.Client, *witness) {
+func serveResets(t *testing.T, code byte, resets int32) (*httptest.Server, *http.Client, *envelopeRecorder) {
 	// An answer is one frame, and adds nothing to the header table.
 	s := newService(signedhttp.Config{}, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header()["Date"] = nil
 		w.WriteHeader(http.StatusNoContent)
 	})
-	seen := &witness{next: s}
+	seen := &envelopeRecorder{next: s}
 	server := httptest.NewUnstartedServer(seen)
 	listener := &resetListener{Listener: server.Listener, code: code}
 	listener.resets.Store(resets)
@@ -188,8 +188,8 @@ func TestRedirects(t *testing.T) {
 			http.Redirect(w, r, to, http.StatusTemporaryRedirect) //nolint:gosec // the test chooses where
 		}
 	}
-	ownSite := &witness{next: newService(signedhttp.Config{}, redirect)}
-	otherSite := &witness{next: http.HandlerFunc(redirect)}
+	ownSite := &envelopeRecorder{next: newService(signedhttp.Config{}, redirect)}
+	otherSite := &envelopeRecorder{next: http.HandlerFunc(redirect)}
 	home, other := serve(t, 2, ownSite), serve(t, 1, otherSite)
 	client := newClient(home, signedhttp.TransportConfig{})
 
@@ -214,7 +214,7 @@ func TestForgedRedirectGetsNoSignature(t *testing.T) {
 	for _, status := range []int{301, 302, 303, 307, 308} {
 		var ran atomic.Int32
 		s := newService(signedhttp.Config{}, func(http.ResponseWriter, *http.Request) { ran.Add(1) })
-		seen := &witness{next: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		seen := &envelopeRecorder{next: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path != "/pay" {
 				s.ServeHTTP(w, r)
 				return
@@ -276,7 +276,7 @@ func TestUpgradedConnectionStaysOpen(t *testing.T) {
 }
 
 // Nor does a hop within the site sign again what another site has steered.
-func TestRedirectStaysUnsignedOnceAway(t *testing.T) {
+func TestRedirectStaysUnsignedAfterAnotherOrigin(t *testing.T) {
 	hops := []string{"https://api.example.com/", "https://API.example.com:443/a", "http://api.example.com/", "https://api.example.com/b", "https://api.example.com/c"}
 	var got []bool
 	client := &http.Client{Transport: must(signedhttp.NewTransport(signedhttp.TransportConfig{

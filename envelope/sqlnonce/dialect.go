@@ -22,6 +22,7 @@ type dialect struct {
 
 	durable    string // goes before each write, in the same call
 	recheck    string // goes after an insert, in the same call; see [table.insert]
+	rowKey     string // the cheapest columns that name a row
 	skipLocked string // keeps two sweeps off the same rows
 	hasTable   string // an expression: 1 or 0
 	badSetting []badSetting
@@ -39,9 +40,10 @@ var dialects = map[Dialect]*dialect{
 		},
 		durable: `SELECT set_config('synchronous_commit', 'on', true)
 			WHERE current_setting('synchronous_commit') NOT IN ('on', 'remote_apply'); `,
-		// Each statement sees the table anew, and only a transaction that wrote has an id.
+		// Each statement takes a new snapshot, and only a transaction that wrote has an id.
 		recheck: `; SELECT FROM generate_series(1, CASE WHEN txid_current_if_assigned() IS NULL THEN 0
 			WHEN %[3]d >= ` + cutoff + ` THEN %[4]d ELSE %[4]d + 1 END)`,
+		rowKey:     `sender, nonce`,
 		skipLocked: `FOR UPDATE SKIP LOCKED`,
 		hasTable:   `SELECT count(to_regclass('grantwire_nonces'))`,
 		badSetting: []badSetting{
@@ -57,6 +59,7 @@ var dialects = map[Dialect]*dialect{
 		},
 		// On macOS, a plain fsync leaves the data in the drive's cache.
 		durable:  `PRAGMA fullfsync = ON; `,
+		rowKey:   `rowid`,
 		hasTable: `SELECT count(*) > 0 FROM pragma_table_info('grantwire_nonces')`,
 		badSetting: []badSetting{
 			{`SELECT file = '' FROM pragma_database_list WHERE name = 'main'`, "a database in memory forgets its nonces; use a file"},

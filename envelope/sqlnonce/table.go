@@ -96,8 +96,8 @@ func (t table) raiseCutoff(ctx context.Context, now envelope.UnixTime) error {
 
 // sweep deletes a batch of the records before the cutoff.
 func (t table) sweep(ctx context.Context) (more bool, err error) {
-	deleted, err := t.write(ctx, `DELETE FROM grantwire_nonces WHERE (sender, nonce) IN (
-		SELECT sender, nonce FROM grantwire_nonces WHERE unix_time < `+cutoff+` ORDER BY unix_time LIMIT %d %s)`, sweepBatch, t.skipLocked)
+	deleted, err := t.write(ctx, `DELETE FROM grantwire_nonces WHERE (%[1]s) IN (
+		SELECT %[1]s FROM grantwire_nonces WHERE unix_time < `+cutoff+` ORDER BY unix_time LIMIT %d %s)`, t.rowKey, sweepBatch, t.skipLocked)
 	return deleted == sweepBatch, err
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Lock takes an exclusive lock on f, which closing f or the death of the
+// Lock takes an exclusive lock on f, which closing f or the end of the
 // process releases. It polls, because a blocked lock cannot be cancelled.
 func Lock(ctx context.Context, f *os.File) error {
 	for {

@@ -71,7 +71,7 @@ func BenchmarkStores(b *testing.B) {
 	}{{"verify", verifyTurn}, {"http", httpTurn}} {
 		for _, callers := range []int{1, 64} {
 			b.Run(fmt.Sprint(via.name, "/", callers), func(b *testing.B) {
-				kinds, n := storeKinds(), 100+25*callers
+				kinds, n := storeKinds(), 100*callers
 				var turns []func(int) time.Duration
 				for _, kind := range kinds {
 					turns = append(turns, via.turn(b, envelope.Config{

@@ -34,7 +34,7 @@ func requests() int {
 
 func TestEachRequestIsAcceptedExactlyOnce(t *testing.T) {
 	fleet := newFleet(t, newDatabase(t, sqlnonce.PostgreSQL), 2)
-	inTurn(t, func(i int) {
+	inParallel(t, func(i int) {
 		r := sign(strconv.Itoa(i), "", i/perSecond)
 		if a, b := toBoth(fleet, func(s *server) int { return r.send(s, r.time) }); min(a, b) != http.StatusOK || max(a, b) != http.StatusUnauthorized {
 			t.Errorf("request %d got %d and %d", i, a, b)
@@ -60,7 +60,7 @@ func TestNoRequestIsAcceptedTwiceAcrossCrashes(t *testing.T) {
 	defer sending.Wait()
 	defer cancel()
 	var unanswered atomic.Int64
-	insist := func(r request, s *server, now int) int {
+	retry := func(r request, s *server, now int) int {
 		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 			if status := r.send(s, now); status == http.StatusOK || status == http.StatusUnauthorized {
 				return status
@@ -75,7 +75,7 @@ func TestNoRequestIsAcceptedTwiceAcrossCrashes(t *testing.T) {
 	due, killed := make(chan struct{}, len(crashes)), make(chan struct{}, len(crashes))
 	sending.Go(func() {
 		defer close(due)
-		inTurn(t, func(i int) {
+		inParallel(t, func(i int) {
 			if i > 0 && i%(requests()/(len(crashes)+1)) == 0 {
 				due <- struct{}{}
 				select { // the others go on, but this one is sure to meet the crash
@@ -84,7 +84,7 @@ func TestNoRequestIsAcceptedTwiceAcrossCrashes(t *testing.T) {
 				}
 			}
 			sent[i] = sign(strconv.Itoa(i), "", i/perSecond)
-			toBoth(fleet, func(s *server) int { return insist(sent[i], s, sent[i].time) })
+			toBoth(fleet, func(s *server) int { return retry(sent[i], s, sent[i].time) })
 		})
 	})
 	for _, crash := range crashes {
@@ -100,8 +100,8 @@ func TestNoRequestIsAcceptedTwiceAcrossCrashes(t *testing.T) {
 	}
 	sending.Wait()
 
-	inTurn(t, func(i int) {
-		if status := insist(sent[i], fleet[i%2], requests()/perSecond); status != http.StatusUnauthorized {
+	inParallel(t, func(i int) {
+		if status := retry(sent[i], fleet[i%2], requests()/perSecond); status != http.StatusUnauthorized {
 			t.Errorf("request %d got %d when it was sent again", i, status)
 		}
 	})
@@ -166,8 +166,8 @@ func acceptedOnce(t *testing.T, fleet []*server) int {
 	return len(counts)
 }
 
-// inTurn shares the requests among a few goroutines, until the test fails.
-func inTurn(t *testing.T, do func(i int)) {
+// inParallel shares the requests among a few goroutines, until the test fails.
+func inParallel(t *testing.T, do func(i int)) {
 	var next atomic.Int64
 	var group sync.WaitGroup
 	for range inFlight {
