@@ -27,7 +27,7 @@ var teamPromises = []promise{
 	{fault{"No other member can open a session's id", "grant/team/accounts/people.go",
 		`if !teamapi.MayOwn(key, owner.Session) {`, `if !teamapi.MayOwn(key, owner.Session) && false {`}, suite{"grant/team", "TestOnlyItsOwnerOpensABoundSession"}},
 	{fault{"A removed member leaves the host's consent", "grant/team/issuer.go",
-		`== id }`, `== id && false }`}, suite{"grant/team", "TestConsentCoversTheMembersOfThatMoment"}},
+		`Text()) == id }`, `Text()) == id && false }`}, suite{"grant/team", "TestConsentCoversTheMembersOfThatMoment"}},
 	{fault{"A delivery goes to its requester", "grant/team/sqlstore/requests.go",
 		`t.require(q.Requester == requester.Member, team.ErrNotFound)`, ``}, storeRules},
 	{fault{"A delivery is given once", "grant/team/sqlstore/requests.go",

@@ -1,6 +1,7 @@
 package team_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -8,13 +9,16 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
+	"github.com/grantwire/grantwire/seal"
 )
 
 // crowd is a service whose every session has a live grant. It returns a live
@@ -76,6 +80,49 @@ func BenchmarkLiveCheck(b *testing.B) {
 		for unit, ratios := range map[string][]float64{"check/bare": overBare, "100k/10k": overFewer} {
 			slices.Sort(ratios)
 			b.ReportMetric(ratios[len(ratios)/2], unit)
+		}
+	})
+}
+
+// BenchmarkGrant times a teammate from asking to the bearer, and an owner's yes,
+// beside the same number of writes to the store and nothing else.
+func BenchmarkGrant(b *testing.B) {
+	teamtest.OnEach(b, func(b *testing.B, database teamtest.Database) {
+		r := newRig(b, database(b), accounts.Limits{PerMember: 1 << 20})
+		h := newHosting(b, r)
+		defer h.book.Close()
+		ctx, stop := context.WithCancel(background)
+		var running sync.WaitGroup
+		running.Go(func() { h.Run(ctx) })
+		defer running.Wait()
+		defer stop()
+		measure := func(name string, writes int, op func()) {
+			b.Run(name, func(b *testing.B) {
+				var times, floors []time.Duration
+				for b.Loop() {
+					time.Sleep(200 * time.Millisecond) // under the host's limit on polls
+					start := time.Now()
+					op()
+					middle := time.Now()
+					for range writes {
+						teamtest.Check(b, r.store.Ping(ctx))
+					}
+					times, floors = append(times, middle.Sub(start)), append(floors, time.Since(middle))
+					teamtest.Check(b, h.book.RevokeAll(ctx))
+				}
+				slices.Sort(times)
+				slices.Sort(floors)
+				b.ReportMetric(float64(times[len(times)/2]), "ns/op")
+				b.ReportMetric(float64(times[len(times)/2])/float64(floors[len(times)/2]), "call/writes")
+			})
+		}
+		measure("ask", 3, func() { must(must(h.mate.Ask(ctx, h.id, seal.V2)).Wait(ctx, nil)) })
+		members := 3
+		for _, size := range []int{10, 1000} {
+			for ; members < size; members++ {
+				teamtest.Check(b, r.add(h.name, must(grant.ParseRequester(fmt.Sprint("member", members)))))
+			}
+			measure(fmt.Sprint("allow-", size), 4, func() { must(h.owner.Allow(ctx, h.id, must(h.owner.Consent(ctx, h.id)).Version)) })
 		}
 	})
 }

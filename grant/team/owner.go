@@ -40,9 +40,10 @@ func (c *Client) Allow(ctx context.Context, session controlproto.SessionID, seen
 		return Consent{}, err
 	}
 	consent, err := c.allow(ctx, session, seen, members)
-	if err == nil {
-		consent.New = added
+	if err != nil && len(added) > 0 { // or a service could hide a new member behind a failure
+		return Consent{}, fmt.Errorf("%w; the members that were new to this machine: %v", err, added)
 	}
+	consent.New = added
 	return consent, err
 }
 
@@ -84,7 +85,10 @@ func (c *Client) allow(ctx context.Context, session controlproto.SessionID, seen
 	if err == nil && (consent.Version != seen+1 || !slices.Equal(consent.Members, members)) {
 		return Consent{}, ErrOldVersion
 	}
-	return consent, err
+	if err != nil { // the service has the signed command, whatever it says
+		return Consent{}, fmt.Errorf("team access may be on now or within five minutes, unless you turn it off: %w", err)
+	}
+	return consent, nil
 }
 
 // Withdraw turns team access off. It returns nil only once the host has confirmed,

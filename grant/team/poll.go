@@ -149,10 +149,11 @@ func (h *Host) serve(ctx context.Context, task teamapi.Task) error {
 	if report.Delivery, err = seal.Seal(r.key, r.binding(), []byte(bearer.Reveal())); err == nil {
 		report.Signature, err = sign(ctx, h.owner.signer, deliveryMessage, delivery{r.session, r.id, report.Grant, report.ExpiresAt, report.Delivery})
 	}
-	if err != nil {
+	if err != nil { // not returned: one teammate's bad key must not delay the others
+		h.logger.Warn("sealing a team grant failed", "requester", r.requester.String(), "cause", err)
 		h.issuer.revoke(g)
 	}
-	return err
+	return nil
 }
 
 // settle reports a live grant once, and then its end.

@@ -2,12 +2,12 @@
 package teamtest
 
 import (
-	"strings"
 	"crypto/ed25519"
 	"database/sql"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/grantwire/grantwire/dev/pgtest"

@@ -75,8 +75,10 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusMethodNotAllowed)
 		return
 	}
-	if r.ContentLength != 0 {
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(callTimeout)) // or the server's own applies
+	// These replace the server's deadlines, which may be too short for a long poll.
+	if r.ContentLength != 0 || r.URL.Query().Has(teamapi.Wait) {
+		control, deadline := http.NewResponseController(w), time.Now().Add(callTimeout)
+		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline.Add(callTimeout))
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 	defer cancel()

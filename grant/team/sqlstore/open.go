@@ -44,8 +44,6 @@ func (s *Store) openPostgreSQL(ctx context.Context, source string) error {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
 	}
-	// Named prepared statements fail behind a pooler in transaction mode.
-	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	// A replica may not have a member's removal yet, and a pool would keep it.
 	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	s.dialect = dialect{
@@ -60,9 +58,32 @@ func (s *Store) openPostgreSQL(ctx context.Context, source string) error {
 		lockRows:   ` FOR UPDATE`,
 		skipLocked: ` FOR UPDATE SKIP LOCKED`,
 	}
-	s.watchers.listenTo(config)
+	pooled, err := isPooled(ctx, config)
+	if err != nil {
+		return err
+	}
+	// A pooler gives each transaction another server connection, which has neither
+	// this client's named statements nor its LISTEN.
+	if s.dialect.prepares = !pooled; pooled {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	} else {
+		s.watchers.listenTo(config)
+	}
 	s.reads, s.writes = pool(stdlib.OpenDB(*config), connections), pool(stdlib.OpenDB(*config), connections)
 	return s.migrate(ctx)
+}
+
+// isPooled relies on a pooler, such as PgBouncer, making up the process id that
+// it gives a client.
+func isPooled(ctx context.Context, config *pgx.ConnConfig) (bool, error) {
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close(ctx)
+	var backend uint32
+	err = conn.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&backend)
+	return backend != conn.PgConn().PID(), err
 }
 
 // mayFallBack spots pgx's default, which tries TLS and then goes without. Whoever
@@ -98,7 +119,7 @@ func (s *Store) openSQLite(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	s.dialect = dialect{nonces: sqlnonce.SQLite}
+	s.dialect = dialect{nonces: sqlnonce.SQLite, prepares: true}
 	s.reads, s.writes = pool(sql.OpenDB(connector), connections), pool(sql.OpenDB(connector), 1)
 	if err := s.migrate(ctx); err != nil {
 		return err

@@ -141,6 +141,12 @@ const liveCheck = `SELECT s.closed_at IS NULL AND s.consent
 
 // Authorized implements [accounts.Store].
 func (s *Store) Authorized(ctx context.Context, host accounts.Host, requester team.Member, grant controlproto.GrantID) (yes bool, _ error) {
-	err := s.reads.QueryRowContext(ctx, liveCheck, host.Session.String(), tokenText(host.Token), text(requester), grant.String(), host.Now.UnixMilli()).Scan(&yes)
+	args := []any{host.Session.String(), tokenText(host.Token), text(requester), grant.String(), host.Now.UnixMilli()}
+	var err error
+	if s.liveCheck != nil {
+		err = s.liveCheck.QueryRowContext(ctx, args...).Scan(&yes)
+	} else {
+		err = s.reads.QueryRowContext(ctx, liveCheck, args...).Scan(&yes)
+	}
 	return yes && err == nil, missing(err, team.ErrUnauthorized)
 }

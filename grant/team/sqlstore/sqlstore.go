@@ -26,6 +26,7 @@ type Store struct {
 	// Reads have connections of their own, so the live check waits for no write.
 	reads, writes *sql.DB
 	dialect       dialect
+	liveCheck     *sql.Stmt // nil unless the dialect prepares
 	nonces        *sqlnonce.Store
 	locks         memberLocks
 	watchers      watchers
@@ -38,6 +39,7 @@ type dialect struct {
 	nonces    sqlnonce.Dialect
 	isolation sql.IsolationLevel
 	begin     string // runs first in each write
+	prepares  bool   // whether prepared statements work
 	lockStore string
 	notify    string // tells other processes of a change; $1 is the payload
 
@@ -64,6 +66,11 @@ func (s *Store) open(ctx context.Context, source string) (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if s.dialect.prepares {
+		if s.liveCheck, err = s.reads.PrepareContext(ctx, liveCheck); err != nil {
+			return err
+		}
 	}
 	s.nonces, err = sqlnonce.Open(ctx, s.writes, sqlnonce.Config{Dialect: s.dialect.nonces})
 	return err

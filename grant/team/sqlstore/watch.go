@@ -85,7 +85,8 @@ func (w *watchers) listenTo(config *pgx.ConnConfig) {
 	w.name, w.stop = rand.Text(), func() { cancel(); listener.Wait() }
 	w.start = func() {
 		listener.Go(func() {
-			for w.listen(ctx, config) != nil && ctx.Err() == nil {
+			for ctx.Err() == nil {
+				_ = w.listen(ctx, config) // the store's other calls report an outage
 				select {
 				case <-ctx.Done():
 				case <-time.After(time.Second):
@@ -95,18 +96,13 @@ func (w *watchers) listenTo(config *pgx.ConnConfig) {
 	}
 }
 
-// listen returns nil if it is behind a pooler, where a LISTEN would stay on a
-// server connection that other clients then get.
+// listen returns when its connection fails.
 func (w *watchers) listen(ctx context.Context, config *pgx.ConnConfig) error {
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
-	var backend uint32
-	if err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&backend); err != nil || backend != conn.PgConn().PID() {
-		return err
-	}
 	if _, err := conn.Exec(ctx, `LISTEN `+channel); err != nil {
 		return err
 	}
