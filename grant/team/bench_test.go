@@ -64,7 +64,7 @@ func BenchmarkLiveCheck(b *testing.B) {
 	teamtest.OnEach(b, func(b *testing.B, database teamtest.Database) {
 		check, bare := crowd(b, database(b), 10_000)
 		crowded, _ := crowd(b, database(b), 100_000)
-		turn := func(op func()) float64 {
+		batch := func(op func()) float64 {
 			start := time.Now()
 			for range 50 {
 				op()
@@ -73,7 +73,7 @@ func BenchmarkLiveCheck(b *testing.B) {
 		}
 		var overBare, overFewer []float64
 		for b.Loop() {
-			floor, few, many := turn(bare), turn(check), turn(crowded)
+			floor, few, many := batch(bare), batch(check), batch(crowded)
 			overBare, overFewer = append(overBare, few/floor), append(overFewer, many/few)
 		}
 		b.ReportMetric(0, "ns/op")

@@ -34,7 +34,7 @@ func newIssuer(config HostConfig) *issuer {
 	// id from being replayed. JSON readers keep 53 bits.
 	var random [8]byte
 	rand.Read(random[:])
-	first := Version(binary.BigEndian.Uint64(random[:]) >> 12) //nolint:gosec // 52 bits
+	first := Version(binary.BigEndian.Uint64(random[:]) >> 12)
 	return &issuer{
 		owner: config.Owner.signer.PublicKey(), book: config.Book, logger: config.Logger,
 		consent: Consent{Session: config.Session, Team: config.Team, Version: first},

@@ -92,7 +92,7 @@ func (f *accountFlags) client() (*team.Client, error) {
 	if err != nil {
 		return nil, cli.Usagef("--audience: %w", err)
 	}
-	return team.NewClient(team.ClientConfig{URL: u.String(), Member: team.MemberAt(address), Identity: identity, Signer: signer})
+	return team.NewClient(team.ClientConfig{URL: u.String(), Member: team.MemberAt(address), Identity: identity})
 }
 
 // audienceOf is the default for a host's name. An audience cannot spell ::1.

@@ -66,7 +66,7 @@ func (p person) args(s *serviceRig, command string, rest ...string) []string {
 func (p person) client(s *serviceRig, base http.RoundTripper) *team.Client {
 	identity, err := signedhttp.NewTransport(signedhttp.TransportConfig{Signer: p.signer, Audience: "127.0.0.1", URL: s.URL, Base: base})
 	rigCheck(s.t, err)
-	client, err := team.NewClient(team.ClientConfig{URL: s.URL, Member: team.MemberAt(p.address), Identity: identity, Signer: p.signer})
+	client, err := team.NewClient(team.ClientConfig{URL: s.URL, Member: team.MemberAt(p.address), Identity: identity})
 	rigCheck(s.t, err)
 	return client
 }

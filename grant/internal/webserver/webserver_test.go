@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-func TestStrangersGiveWay(t *testing.T) {
+func TestUnauthenticatedClientsGiveWay(t *testing.T) {
 	l, url, err := Listen("127.0.0.1:0", nil)
 	if err != nil {
 		t.Fatal(err)
@@ -37,7 +37,7 @@ func TestStrangersGiveWay(t *testing.T) {
 		honest <- err
 	}()
 	<-entered
-	var strangers []net.Conn
+	var idle []net.Conn
 	for range maxIdle + 10 {
 		conn, err := net.Dial("tcp", l.Addr().String())
 		if err != nil {
@@ -46,14 +46,14 @@ func TestStrangersGiveWay(t *testing.T) {
 		defer conn.Close()
 		_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n")
 		<-entered
-		strangers = append(strangers, conn)
+		idle = append(idle, conn)
 	}
-	_ = strangers[0].SetDeadline(time.Now().Add(30 * time.Second))
-	if _, err := io.ReadAll(strangers[0]); errors.Is(err, os.ErrDeadlineExceeded) {
-		t.Error("the oldest stranger still has a connection")
+	_ = idle[0].SetDeadline(time.Now().Add(30 * time.Second))
+	if _, err := io.ReadAll(idle[0]); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("the oldest idle connection is still open")
 	}
 	if close(release); <-honest != nil {
-		t.Error("a request under way was cut off")
+		t.Error("a request in progress was cut off")
 	}
 }
 

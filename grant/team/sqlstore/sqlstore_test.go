@@ -28,14 +28,14 @@ var check = teamtest.Check
 func TestConformance(t *testing.T) {
 	conform := func(t *testing.T, database teamtest.Database) {
 		t.Parallel()
-		var open []*sqlstore.Store
-		check(t, storetest.Check(t.Context(), func() (first, second accounts.Store) {
-			for _, store := range open { // or the server runs out of connections
-				check(t, store.Close())
+		source := database(t)
+		first, second, raw := teamtest.Open(t, source), teamtest.Open(t, source), teamtest.Raw(t, source)
+		check(t, storetest.Check(t.Context(), func() (_, _ accounts.Store) {
+			for _, table := range []string{"commands", "requests", "sessions", "members"} { // far quicker than a new database
+				_, err := raw.Exec(`DELETE FROM grantwire_` + table) //nolint:gosec // constants
+				check(t, err)
 			}
-			source := database(t)
-			open = []*sqlstore.Store{teamtest.Open(t, source), teamtest.Open(t, source)}
-			return open[0], open[1]
+			return first, second
 		}))
 	}
 	teamtest.OnEach(t, conform)
@@ -140,8 +140,8 @@ func TestOtherUsersFilesAreRefused(t *testing.T) {
 		"its index":         func(db string) error { return loose(db+"-shm", 0o620) },
 		"its journal":       func(db string) error { return loose(db+"-journal", 0o666) },
 		"a linked log":      func(db string) error { return os.Symlink("elsewhere", db+"-wal") },
-		"a group's folder":  func(db string) error { return os.Chmod(filepath.Dir(db), 0o770) },               //nolint:gosec // the fault under test
-		"a folder like tmp": func(db string) error { return os.Chmod(filepath.Dir(db), 0o777|fs.ModeSticky) }, //nolint:gosec // the fault under test
+		"a group's folder":  func(db string) error { return os.Chmod(filepath.Dir(db), 0o770) }, //nolint:gosec // the fault under test
+		"a folder like tmp": func(db string) error { return os.Chmod(filepath.Dir(db), 0o777|fs.ModeSticky) },
 		"a link into an open folder": func(db string) error {
 			target := teamtest.SQLite(t)
 			return errors.Join(loose(target, 0o600), os.Chmod(filepath.Dir(target), 0o707), os.Symlink(target, db)) //nolint:gosec // the fault under test

@@ -19,7 +19,7 @@ import (
 )
 
 // Check returns an error for each rule that a kind of store breaks. Each call of
-// empty makes a new database, and returns one store on it for each of two
+// empty makes or clears a database, and returns one store on it for each of two
 // service instances; they may be the same. Check sleeps only to wait for a signal
 // that is missing.
 func Check(ctx context.Context, empty func() (first, second accounts.Store)) error {
