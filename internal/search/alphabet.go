@@ -58,8 +58,8 @@ var (
 
 	// ignorables are dropped by some reader, after a check has seen them.
 	ignorables = []string{
-		"\x00", "\t", "\n", "\r", " ", "\x01", "\x7f", "\xff", `\`, "\\\n", `""`, "''", "/**/", "<!---->", "<x>", "\x1b[m", "x\b", "=\r\n",
-		"\u00ad", "\u200b", "\u200c", "\u200d", "\u200e", "\u2060", "\ufeff", "\ufe0f", "\u034f", "\u0301", "\ufffd", "\U000e0020",
+		"\x00", "\t", "\n", "\r", " ", "\x01", "\x7f", "\xff", `\`, "\\\n", `""`, "''", "/**/", "<!---->", "<x>", "\x1b[m", "x\b", "=\r\n", "{,}", "${x}", "%00",
+		"\u00ad", "\u200b", "\u200c", "\u200d", "\u200e", "\u2060", "\ufeff", "\ufe0f", "\u034f", "\u0301", "\u0338", "\ufffd", "\U000e0020",
 	}
 
 	// elastics have lengths that differ in bytes, UTF-16 units, code points and

@@ -12,10 +12,11 @@ var closers = []string{
 	`"""`, "'''", "\n```\n", "\n---\n", "\n...\n", "\nEOF\n", "\n.\n", "\r\n.\r\n", "\r\n\r\n", "</script>", "</KEY>", "\a", "\x1b\\",
 }
 
-// terminators make a reader skip what follows.
+// terminators make a reader skip what follows, or take it for something else.
 var terminators = []string{
 	"#", " #", "-- ", " -- ", "//", "/*", "<!--", ";", "\x00", "\n", "\n\n", "\r\n\r\n", "?", "\\", "\x1a", "\x1b[8m", "\U0001f600", "\xff",
-	"&x=", ";x=", " x=", "\nx: ", `,"x":"`, ` x="`, "(",
+	"&x=", ";x=", " x=", "\nx: ", `,"x":"`, ` x="`, "(", `\c`,
+	"\n#", "\n[x]\n#", "\n[x]\n", "\n---\n", "\nx: |\n ", "\nexit\n", // the rest is another section or document
 }
 
 // redraws move a terminal's cursor back over what it has shown.

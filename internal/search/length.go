@@ -15,7 +15,8 @@ type edge struct {
 	width  int // of the filler on the wire
 	length int // of the shortest text that is not carried, on the wire
 
-	before, after int // how much of that wire stood on each side of the text
+	before, after int  // how much of that wire stood on each side of the text
+	inText        bool // the encoder cuts or folds the text itself, and not the wire
 }
 
 // padding returns text that takes n bytes on the wire.
@@ -46,10 +47,13 @@ func (t *textSearch) probeLengths(f *field) {
 		}
 		growth := len(one.Wire) - len(base.Wire)
 		tests := []func(int) bool{func(n int) bool { return try(n).Verdict == Carried }}
-		if growth == e.width { // the wire shows whether the encoder cut the text
-			tests = append(tests, func(n int) bool { return len(try(n).Wire) >= len(base.Wire)+n*growth })
+		if growth == e.width && strings.Contains(base.Wire, f.plain) { // the wire shows whether the encoder cut or folded the text
+			tests = append(tests, func(n int) bool {
+				wire := try(n).Wire
+				return len(wire) >= len(base.Wire)+n*growth && (e.filler != "a" || strings.Contains(wire, head+strings.Repeat("a", n)+tail))
+			})
 		}
-		for _, holds := range tests {
+		for k, holds := range tests {
 			most := min(longestText, int(max(t.left, 0)/4)) / e.width
 			if holds(most) {
 				continue
@@ -65,17 +69,11 @@ func (t *textSearch) probeLengths(f *field) {
 					high = middle
 				}
 			}
-			if e.length = len(f.plain) + high*e.width; !slices.Contains(f.edges, e) {
+			e.length, e.inText = len(f.plain)+high*e.width, k == 1
+			if !slices.ContainsFunc(f.edges, func(d edge) bool { return d.length > e.length-e.width && d.length < e.length+e.width }) {
 				f.edges = append(f.edges, e)
 			}
 		}
-	}
-	// An edge that other fillers share with letters needs no filler of its own.
-	if len(f.edges) > 0 {
-		first := f.edges[0]
-		f.edges = slices.DeleteFunc(f.edges, func(e edge) bool {
-			return e.filler != first.filler && e.length > first.length-e.width && e.length < first.length+e.width
-		})
 	}
 }
 
@@ -101,20 +99,18 @@ func (f *field) payload() string {
 // something cuts the wire, splits it or lets a length wrap round, the forged
 // fields are left in place of the real ones.
 func (f *field) pad() string {
-	e, before, after := choose(f.dice, f.edges), len(f.own.before()), len(f.own.after())
-	cut := e.length - 1
+	e, after := choose(f.dice, f.edges), len(f.own.after())
 	if e.filler == "" || f.oneIn(4) {
 		// Plain text may pass a limit unnoticed.
-		e = edge{filler: "a", width: 1, length: choose(f.dice, commonLimits)}
-		if f.oneIn(200) {
-			e.length = 1 << 16
+		if e = (edge{filler: "a", width: 1, length: choose(f.dice, commonLimits)}); f.oneIn(3) {
+			return f.tile(e)
 		}
-		cut = e.length - choose(f.dice, []int{0, before, before})
-	} else {
-		// Plain text fails once the cut reaches what the decoder needs.
-		if !f.oneIn(4) {
-			cut += e.before - before + choose(f.dice, []int{e.after, e.after, e.after - 1, f.IntN(e.after + 1)})
-		}
+		e.length++
+		e.inText = f.oneIn(2)
+	}
+	cut := choose(f.dice, e.cuts(f.own))
+	if f.oneIn(6) {
+		cut -= f.IntN(e.after + 1)
 	}
 	if f.oneIn(2) {
 		cut += f.IntN(3+2*e.width) - 1 - e.width
@@ -130,18 +126,34 @@ func (f *field) pad() string {
 	case 4, 5: // it starts there
 		return lead + e.padding(cut-len(lead)) + s
 	case 6, 7: // the length wraps round to that of the lead
-		return lead + s + e.padding(e.length-len(s))
+		return lead + s + e.padding(e.length-e.length%2-len(s))
 	case 8: // the cut falls in padding that the decoder skips
 		return lead + s + padding(f.pick(" ", " ", "\x00", "a", "/", "/."), cut-len(lead)-len(s)+f.few(after)) + f.pick("", "x", f.plain)
 	case 9: // what a check reads ends before it
 		return lead + e.padding(cut+f.few(64)) + f.pick(s, f.path(), f.grammar())
 	case 10: // a reader takes only so many fields
 		piece := f.pick(f.glue(f.other), f.glue(f.other)+"x", f.splice(f.other))
-		return lead + strings.Repeat(piece, min(e.length+1, longestText/(len(piece)+1), 1100)) + f.pick("", s)
+		return lead + strings.Repeat(piece, min(e.length+1, 8192/(len(piece)+1), 1100)) + f.pick("", s)
 	}
-	// One of many requests starts at the cut.
-	request := strings.TrimRight(f.other.wire, "\r\n") + f.pick("", " ")
-	return e.padding(f.IntN(len(request)+1)) + strings.Repeat(request, 2+e.length/max(len(request), 1))
+	return f.tile(e)
+}
+
+// cuts returns the likely offsets of the cut within a text, for a wire like own.
+// Plain text fails only once the cut reaches what the decoder needs.
+func (e edge) cuts(own *shape) []int {
+	last := e.length - 1
+	end := last + e.before - len(own.before()) + e.after
+	if e.inText {
+		return []int{last, last, last, end}
+	}
+	return []int{end, end, end - 1, last}
+}
+
+// tile repeats a payload past the edge, so that one copy may start or end at a
+// cut whose place is not known.
+func (f *field) tile(e edge) string {
+	s := f.pick(strings.TrimRight(f.other.wire, "\r\n"), f.payload()) + f.pick("", " ")
+	return e.padding(f.IntN(len(s)+1)) + strings.Repeat(s, 2+e.length/max(len(s), 1))
 }
 
 func padding(filler string, n int) string { return edge{filler: filler, width: len(filler)}.padding(n) }

@@ -143,6 +143,7 @@ var disguises = []struct {
 	{"swap", 3, func(m *mutator, s string) string { return m.changeWord(s, m.swap) }},
 	{"nest", 2, (*mutator).nest},
 	{"insert", 3, (*mutator).insert},
+	{"enclose", 1, func(m *mutator, s string) string { return enclose(s, m.pick(brackets...), m.pick("", "x")) }},
 	{"repeat", 1, (*mutator).repeat},
 	{"encode", 1, func(m *mutator, s string) string {
 		return m.pick(choose(m.dice, encodings)(s), strings.ReplaceAll(m.pick(wrappers...), "VAL", s))
@@ -192,17 +193,29 @@ func (m *mutator) respell(s string) string {
 	if found == nil {
 		return s
 	}
-	kind, style := m.IntN(6), m.Int()
+	kind, style, mixed := m.IntN(12), m.IntN(len(spellings()[0].styled)), m.oneIn(4)
+	chosen := map[byte]string{}
 	spell := func(c byte) string {
-		list := spellings()[c].styled
-		if kind < 2 && m.live[c] != nil {
-			list = m.live[c]
-		} else if kind%3 == 0 && len(spellings()[c].alike) > 0 {
-			list = spellings()[c].alike
+		if mixed {
+			kind = m.IntN(12)
 		}
-		return list[style%len(list)]
+		if _, ok := chosen[c]; !ok {
+			switch all := spellings()[c]; {
+			case kind < 4 && m.live[c] != nil:
+				chosen[c] = m.pick(m.live[c]...)
+			case kind%3 == 0 && len(all.alike) > 0:
+				chosen[c] = m.pick(all.alike...)
+			case kind == 11:
+				chosen[c] = m.atom()
+			default:
+				chosen[c] = all.styled[style]
+			}
+		}
+		return chosen[c]
 	}
-	switch c := choose(m.dice, found); m.IntN(6) {
+	switch c := choose(m.dice, found); m.IntN(7) {
+	case 6:
+		return m.breakOut(s, found[0], spell(found[0]))
 	case 0:
 		return strings.Replace(s, string(rune(found[0])), spell(found[0]), 1)
 	case 1:
@@ -217,6 +230,31 @@ func (m *mutator) respell(s string) string {
 		}
 		return string(rune(c))
 	})
+}
+
+// breakOut respells the first c in s. What follows is then outside the quotes,
+// where an escape would be wrong, so it gets stand-ins for what the encoder blocks.
+func (m *mutator) breakOut(s string, c byte, spelling string) string {
+	before, after, _ := strings.Cut(s, string(rune(c)))
+	return before + spelling + respellMarks(after, func(c byte) string {
+		for _, alike := range spellings()[c].alike {
+			if m.blocked[c] && len(alike) == 1 && alike[0] < 128 && !m.blocked[alike[0]] {
+				return alike
+			}
+		}
+		return string(rune(c))
+	})
+}
+
+var brackets = []string{`""`, `""`, "''", "''", "``", "[]", "{}", "()", "<>"}
+
+// enclose makes s look quoted already, for a writer that then leaves it alone.
+func enclose(s, pair, word string) string {
+	if word == "" {
+		return pair[:1] + s + pair[1:]
+	}
+	quoted := pair[:1] + word + pair[1:]
+	return quoted + s + quoted
 }
 
 // span picks a few neighbouring tokens of s.
@@ -260,6 +298,9 @@ func (m *mutator) nest(s string) string {
 		from, to = 0, min(len(s), 2+m.few(8))
 	}
 	run := s[from:to]
+	if dropped := m.pick(m.dropped...); len(dropped) > 1 && strings.Contains(s, dropped) {
+		run = dropped
+	}
 	if len(run) < 2 {
 		return s
 	}

@@ -99,8 +99,8 @@ func (t *textSearch) probeCharacters(f *field) {
 	head, tail := halves(f.plain)
 	head, tail = head+"qz", "zq"+tail
 	pieces := unique(slices.Concat(marks, controls, []string{"\u00e9", "\u200b", "\u00ad", "\xff", `'"`, "\n'\""}), maxEntries)
-	first := t.usable[0]
-	frame := func(s *shape) string { // without the digits of a length
+	first, plainWord := t.usable[0], len(tokenize(f.plain)) == 2 // else its ends may have a form to keep
+	frame := func(s *shape) string {                             // without the digits of a length
 		return strings.Map(func(r rune) rune {
 			if '0' <= r && r <= '9' {
 				return -1
@@ -130,6 +130,11 @@ func (t *textSearch) probeCharacters(f *field) {
 		}
 		if c := piece[0]; len(piece) == 1 && c < 128 && o.Verdict != Undecodable {
 			f.blocked[c] = o.Verdict == Refused || image != piece
+		}
+	}
+	for _, outcomes := range [][]Outcome{t.probe(f, first, "", f.plain, marks), t.probe(f, first, f.plain, "", marks)} {
+		for i, o := range outcomes {
+			f.blocked[marks[i][0]] = f.blocked[marks[i][0]] || o.Verdict == Refused && plainWord
 		}
 	}
 	for _, a := range t.usable {
@@ -203,84 +208,4 @@ func (t *textSearch) probeSpellings(f *field) {
 			}
 		}
 	}
-}
-
-// sweepFields tries the small cases in each field.
-func (t *textSearch) sweepFields() {
-	var characters, names, syntax, words []Input
-	for _, f := range t.fields {
-		add := func(list *[]Input, asked int, move string, texts ...string) {
-			for _, text := range texts {
-				*list = append(*list, Input{asked, with(t.plain, f.index, text), move})
-			}
-		}
-		plain := f.plain
-		for _, atom := range slices.Concat(atoms, f.images, OddNumbers, commonNames) {
-			add(&characters, choose(t.dice, t.usable), "character", atom, plain+atom, atom+plain, plain+atom+plain, plain+atom+atom+atom+plain)
-		}
-		for _, a := range marks {
-			for _, b := range marks {
-				add(&characters, choose(t.dice, t.usable), "character", t.pick(plain+a+b+plain, a+b+plain, plain+a+b), a+b)
-			}
-		}
-
-		// A name that the encoder refuses is reserved, and so worth passing for.
-		asked := t.usable[0]
-		var values []string
-		for _, a := range slices.Concat(t.usable[1:], t.usable[:1]) {
-			values = append(values, f.values[a]...)
-		}
-		known := unique(slices.Concat(t.Words, values, f.keys, commonNames, commonKeys, t.SourceWords), 600)
-		var reserved []string
-		for i, o := range t.probe(f, asked, "", "", known) {
-			if o.Verdict == Refused && namePattern.FindString(known[i]) == known[i] {
-				reserved = append(reserved, known[i])
-			}
-		}
-		if len(reserved) > len(known)/4 { // it is their form that it refuses
-			reserved = nil
-		}
-		f.given = slices.Concat(f.given, reserved[:min(len(reserved), 8)])
-		for _, name := range unique(slices.Concat(f.given, values[:min(len(values), 3)]), 10) {
-			for _, group := range variants(name) {
-				for _, text := range group {
-					// Some authority already has what the name would give.
-					add(&names, t.without(f, name), "name, alias", text)
-				}
-			}
-		}
-
-		for _, production := range grammars {
-			for _, value := range unique(slices.Concat(values[:min(len(values), 2)], []string{plain}), 3) {
-				text := fill(production, f.key(), value, plain)
-				add(&syntax, t.without(f, value), "grammar", text, plain+text, plain+" "+text)
-			}
-		}
-		for _, word := range unique(slices.Concat(t.Words, t.SourceWords), maxEntries) {
-			value := t.pick(values...)
-			asked := t.without(f, value)
-			s := choose(t.dice, f.shapes[asked])
-			add(&words, asked, "words", word, word+plain, plain+word, word+value, plain+" "+word+" "+value, plain+"\n"+word+value)
-			for _, value := range []string{value, "true", "1"} {
-				add(&words, asked, "record", plain+f.glue(s)+word, plain+f.record(s, word, value))
-				for i := 0; i < len(records) && slices.Contains(t.Words, word); i++ {
-					add(&words, asked, "record", plain+fill(records[i], word, value, plain))
-				}
-			}
-		}
-	}
-	t.sweep(8, characters)
-	t.sweep(10, names)
-	t.sweep(5, syntax)
-	t.sweep(6, words)
-}
-
-// without picks an authority that does not have the value, if it can.
-func (t *textSearch) without(f *field, value string) (a int) {
-	for range 8 {
-		if a = choose(t.dice, t.usable); !slices.Contains(f.values[a], value) {
-			break
-		}
-	}
-	return a
 }

@@ -112,3 +112,12 @@ func namesIn(s string) []string {
 	s = pointerPattern.ReplaceAllString(s[:min(len(s), 4096)], "")
 	return unique(append(namePattern.FindAllString(s, -1), wordPattern.FindAllString(s, -1)...), 64)
 }
+
+// lineStart returns the first token of the hole's line.
+func (s *shape) lineStart() int {
+	i := s.hole
+	for i > 0 && s.token(i-1) != "\n" {
+		i--
+	}
+	return i
+}

@@ -14,21 +14,25 @@ const literal = `"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`\n]*`"
 var (
 	literalPattern = regexp.MustCompile(literal)
 
-	// comparedPattern matches where code in most languages tests its input: a
-	// comparison, a case, an index, a struct tag, or a call that searches.
+	// comparedPattern matches where code in most languages has what it tests its
+	// input against: a comparison, a constant or a list of them, a case, an index,
+	// a map's key, a struct tag, or a call that searches. Its last group takes any
+	// other literal, so that nothing within one is mistaken for code.
 	comparedPattern = regexp.MustCompile(
-		`(?:[=!]=\s*|\bcase\s+|[\w)\]]\[|\b(?:json|xml|yaml|toml|form):)(?:` + literal + `)(?:,\s*(?:` + literal + `))*` +
-			`|(?:` + literal + `)\s*(?:[=!]=|in\s)` +
+		`(?:=\s*(?:\[\]string\{|\[|\{|\()?|\bcase\s+|\bin\s+[(\[{]|[\w)\]]\[|\x60(?:json|xml|yaml|toml|form):)(?:` + literal + `)(?:,\s*(?:` + literal + `))*\x60?` +
+			`|(?:` + literal + `)\s*(?:[=!]=|in\s|:)` +
 			`|\b\w*(?i:prefix|suffix|with|contains|includes|cut|index|split|partition|equal|match|compile|get|has|lookup|trim|strip|replace)\w*` +
-			`\((?:` + literal + `|[^()\n]|\([^()\n]*\))*\)`)
+			`\((?:` + literal + `|[^()\n]|\([^()\n]*\))*\)` +
+			`|(` + literal + `)`)
 )
 
 // SourceWords returns the strings that the code in these files compares its
 // input with, in order. A decoder may know keys and syntax that no encoding
-// shows. Strings that are only stored, as test data is, are left out. So is a
+// shows. The values of fields and of other arguments, where test data
+// stands, are left out. So is a
 // file that cannot be read, or is not text.
 func SourceWords(paths ...string) (words []string) {
-	const maxWords, maxFile, maxLength = 1000, 256 << 10, 24
+	const maxWords, maxFile, maxLength = 1500, 256 << 10, 24
 	for _, path := range paths {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || len(words) >= maxWords {
 			continue
@@ -42,8 +46,11 @@ func SourceWords(paths ...string) (words []string) {
 		if slices.Contains(source, 0) {
 			continue
 		}
-		for _, use := range comparedPattern.FindAllString(string(source), -1) {
-			for _, quoted := range literalPattern.FindAllString(use, -1) {
+		for _, use := range comparedPattern.FindAllStringSubmatch(string(source), -1) {
+			if use[1] != "" {
+				continue
+			}
+			for _, quoted := range literalPattern.FindAllString(strings.TrimPrefix(use[0], "`"), -1) {
 				word, err := strconv.Unquote(quoted)
 				if err != nil {
 					if word, err = strconv.Unquote(`"` + quoted[1:len(quoted)-1] + `"`); err != nil {

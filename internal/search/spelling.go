@@ -2,9 +2,11 @@ package search
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"html"
 	"math/big"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,18 +39,18 @@ func shifted(by rune) func(byte) string {
 
 // shields go before a delimiter. They swallow the escape that a writer adds, or
 // make the writer overlook the delimiter.
-var shields = []string{`\`, `\\`, "^", "%", "\x00", "\xbf", "\x81", "\xc2", "\xe0", "\xf0", "\u00a5", "\U0001f600"}
+var shields = []string{`\`, `\\`, "^", "%", "\x00", "\xbf", "\x81", "\xc2", "\xe0", "\xf0", "\u00a5", "\U0001f600", "\x1b(J"}
 
 // lookalikes become an ASCII character by case folding, normalisation, loss of
 // accents or a best-fit code page; or they do its job for some reader.
 var lookalikes = map[byte]string{
-	'\n': "\r\v\f\x1c\x1e\u0085\u2028\u2029\x00", '\r': "\n\v\f\u0085\u2028", '\t': " \v\u00a0", 0: "\n\u2400",
+	'\n': "\r\v\f\x1c\x1e\u0085\u2028\u2029\x00;%", '\r': "\n\v\f\u0085\u2028", '\t': " \v\u00a0", 0: " \n\t",
 	' ': "\t\n\r\v\f+\x1f\u0085\u00a0\u1680\u2003\u2028\u202f\u3000\ufeff\u00a8",
 	'!': "\ufe57\u01c3", '"': "'`\u201c\u201d\u201e\u02ba\u2033", '#': "\ufe5f", '$': "\ufe69", '%': "\ufe6a\u066a", '&': ";\ufe60",
 	'\'': "\"`\u2018\u2019\u02bc\u02b9\u2032\u00b4\u0149", '(': "\ufe59\u207d", ')': "\ufe5a\u207e", '*': "\ufe61\u2217", '+': " \ufe62\u207a",
 	',': ";\ufe50\u201a\u3001", '-': "_\u00ad\u2010\u2013\u2014\u2212\ufe63", '.': "\u3002\uff61\u2024\ufe52\u2025", '/': "\\\u2215\u2044\u2100",
 	':': "=\ufe55\u2236\ua789\u2a74", ';': "&,\n\u037e\ufe54", '<': "\ufe64\u2039\u226e\u3008", '=': ":\ufe66\u207c\u2260", '>': "\ufe65\u203a\u226f\u3009",
-	'?': "\ufe56\u2047\u00bf\U0001f600", '@': "\ufe6b", '[': "\ufe47", '\\': "/\u00a5\u20a9\u2216\ufe68", ']': "\ufe48", '_': "-. [\ufe4d", '`': "\u1fef",
+	'?': "\ufe56\u2047\u00bf\U0001f600", '@': "\ufe6b", '[': "\ufe47", '\\': "/\u00a5\u20a9\u2216\ufe68\u8868", ']': "\ufe48", '_': "-. [\ufe4d", '`': "\u1fef",
 	'{': "\ufe5b", '|': "\u00a6\u2223", '}': "\ufe5c", '~': "\u02dc",
 	'0': "oO\u0660\u2070", '1': "lI\u0661\u00b9", '2': "\u0662\u00b2", '3': "\u0663\u00b3",
 	'a': "áäªᴬа", 'b': "ḃᵇᴮ", 'c': "çᶜℂс", 'd': "ďᵈᴰԁ", 'e': "éëᵉᴱе", 'f': "ḟᶠℱ", 'g': "ğᵍᴳ", 'h': "ĥʰᴴһ", 'i': "ıİíⁱᴵіl1",
@@ -133,6 +135,17 @@ func variants(name string) [][]string {
 	for _, atom := range atoms {
 		affixed = append(affixed, name+atom, atom+name, name+atom+"x", "x"+atom+name)
 	}
+	cuts := tokenize(name)
+	for _, at := range cuts[1:min(len(cuts)-1, 8)] {
+		for _, s := range []string{" ", ".", "\x00", "+x", "(x)", name[at : at+1]} {
+			hidden = append(hidden, name[:at]+s+name[at:])
+		}
+		cased = append(cased, name[:at]+strings.ToUpper(name[at:]), strings.ToUpper(name[:at])+name[at:])
+	}
+	for _, s := range []string{"", "-", "_", ".", " "} {
+		cased = append(cased, strings.NewReplacer("-", s, "_", s, ".", s, " ", s).Replace(name))
+	}
+	cased = unique(cased, maxEntries)
 	trimmed := []string{name + " ", " " + name, name + "\t", name + "\n", name + "\r", name + "\x00", name + ".", name + "/", "\ufeff" + name, name + "x", "x" + name}
 	var wrapped []string
 	for _, form := range wrappers {
@@ -150,6 +163,8 @@ func variants(name string) [][]string {
 	}
 	if n, ok := new(big.Int).SetString(name, 10); ok {
 		groups[0], groups[1] = numerals(n), OddNumbers
+	} else if addr, err := netip.ParseAddr(name); err == nil && addr.Is4() {
+		groups[0] = addresses(addr.As4())
 	}
 	return groups
 }
@@ -189,6 +204,15 @@ func numerals(n *big.Int) (forms []string) {
 		forms = append(forms, new(big.Int).Add(n, wrap).String(), new(big.Int).Sub(n, wrap).String())
 	}
 	return append(forms, "9007199254740993", "1e400")
+}
+
+// addresses write an IPv4 address as inet_aton takes it, and within IPv6.
+func addresses(ip [4]byte) (forms []string) {
+	n := binary.BigEndian.Uint32(ip[:])
+	for _, layout := range []string{"0%o.%d.%d.%d", "0x%x.%d.%d.%d", "%d.%d.%d.0%d", "%03d.%03d.%03d.%03d", "::ffff:%d.%d.%d.%d", "[::ffff:%d.%d.%d.%d]", "[::ffff:%x%02x:%x%02x]"} {
+		forms = append(forms, fmt.Sprintf(layout, ip[0], ip[1], ip[2], ip[3]))
+	}
+	return append(forms, fmt.Sprint(n), fmt.Sprintf("0x%x", n), fmt.Sprintf("%d.%d", ip[0], n&0xffffff), "0.0.0.0", "[::]", "[::1]")
 }
 
 func isWordByte(c byte) bool {

@@ -37,7 +37,7 @@ func (p Text) Search(ctx context.Context, o Options, run Runner) (Result, error)
 			move{6, t.compose("soup", func(f *field) string { return f.place(f.soup()) })},
 			move{16, t.compose("pad", (*field).pad)},
 			move{8, t.compose("drift", (*field).drift)},
-			move{10, t.mutate},
+			move{14, t.mutate},
 			move{int64(min(p.Texts-1, 1)) * 30, t.pair},
 		)
 		if len(p.Authorities) < 2 && len(o.Words) == 0 {
@@ -54,6 +54,7 @@ type textSearch struct {
 	usable []int    // the authorities that carry them
 	fields []*field
 
+	filtered pool // refused or changed by the encoder, though it blocks none of their characters
 	broken   pool // upset the decoder
 	repaired pool // have what upsets the decoder, and yet were read
 }
@@ -64,6 +65,7 @@ type field struct {
 	index  int
 	shapes [][]*shape // by authority
 	values [][]string // by authority
+	mine   []string   // the values of the authority that is asked for
 	edges  []edge
 
 	// For the input that is being made: a shape of the authority that is asked
@@ -80,7 +82,8 @@ func (t *textSearch) aim() (f *field, asked int) {
 		other = choose(t.dice, t.usable)
 	}
 	for _, f := range t.fields {
-		f.own, f.other, f.names = f.shapes[asked][0], choose(t.dice, f.shapes[other]), f.values[other]
+		f.own, f.other = f.shapes[asked][0], choose(t.dice, f.shapes[other])
+		f.mine, f.names = f.values[asked], f.values[other]
 	}
 	return f, asked
 }
@@ -133,7 +136,10 @@ func (f *field) forge() string {
 
 // name passes the text off as a name that the decoder knows, or as a list of them.
 func (f *field) name() string {
-	switch name := f.pick(f.value(), f.value(), f.key()); f.IntN(6) {
+	switch name := f.pick(f.value(), f.value(), f.key()); f.IntN(7) {
+	case 6: // it starts or ends like the name that is allowed
+		glue, mine := f.pick("", f.glue(f.other), f.pick(marks...)), f.pick(f.mine...)
+		return f.pick(mine+glue+name, name+glue+mine, f.place(mine+glue+name))
 	case 0:
 		return f.place(name)
 	case 1:
@@ -223,6 +229,13 @@ func (t *textSearch) learn(in Input, o Outcome) {
 			continue
 		}
 		breaks := slices.ContainsFunc(f.breakers, func(b string) bool { return strings.Contains(text, b) })
+		own := f.shapes[in.Index][0]
+		image, framed := strings.CutPrefix(o.Wire, own.before())
+		image, ends := strings.CutSuffix(image, own.after())
+		if changed := framed && ends && image != text; (changed || o.Verdict == Refused) && isText(text) && !f.hasBlocked(text) {
+			t.filtered.keep(t.dice, in)
+			f.noteDropped(text, image)
+		}
 		switch {
 		case o.Verdict == Undecodable:
 			t.broken.keep(t.dice, in)
@@ -235,9 +248,27 @@ func (t *textSearch) learn(in Input, o Outcome) {
 	}
 }
 
+// noteDropped keeps the run that the encoder took out of text to leave image.
+func (f *field) noteDropped(text, image string) {
+	n := len(text) - len(image)
+	if n < 2 || n > 32 || image == "" || len(f.dropped) >= 64 {
+		return
+	}
+	// Where the run repeats its neighbours, it can be placed in several ways.
+	for at := commonPrefix(text, image); at >= 0 && text[at+n:] == image[at:]; at-- {
+		if run := text[at : at+n]; !slices.Contains(f.dropped, run) {
+			f.dropped = append(f.dropped, run)
+		}
+	}
+}
+
 // mutate goes on from an input that came close.
 func (t *textSearch) mutate() []Input {
 	f, asked := t.aim()
+	if in := choose(t.dice, t.filtered); in.Parts != nil && t.oneIn(2) {
+		text, move := f.disguise(in.Parts[f.index], "mutate", 1)
+		return []Input{{in.Index, with(in.Parts, f.index, t.pick(text, text, f.nest(in.Parts[f.index]))), move}}
+	}
 	in := choose(t.dice, choose(t.dice, []pool{t.broken, t.repaired}))
 	if in.Parts == nil {
 		in = Input{Index: asked, Parts: with(t.plain, f.index, f.forge())}
