@@ -31,7 +31,7 @@ printf '%s\n' 'go test fuzz v1' '[]byte("mcp\tlist\n")' > fuzz/testdata/fuzz/Fuz
 }
 
 func TestDocsNameWhatExists(t *testing.T) {
-	pages := doctest.Read(t, "docs/commands.md") + doctest.Read(t, "docs/corpus.md") + doctest.Read(t, "docs/keys.md")
+	pages := doctest.Read(t, "docs/commands.md") + doctest.Read(t, "docs/corpus.md") + doctest.Read(t, "docs/keys.md") + doctest.Read(t, "docs/kit.md")
 	var commands []*cobra.Command
 	for queue := newRootCommand().Commands(); len(queue) > 0; queue = append(queue[1:], queue[0].Commands()...) {
 		commands = append(commands, queue[0])

@@ -178,6 +178,14 @@ func FuzzCodec(f *testing.F) {
 	}
 }
 
+func TestFuzzIgnoresThePackagesOutput(t *testing.T) {
+	fuzzModule(t, map[string]string{"a_test.go": fuzzFile(`"fmt"`, `
+func init() { fmt.Print("FuzzInvented\n50%") }
+func FuzzFirst(f *testing.F) { fmt.Print("60%"); f.Add(7); f.Fuzz(func(t *testing.T, _ int) { t.Fail() }) }
+func FuzzSecond(f *testing.F) { fmt.Print("70%"); f.Fuzz(func(*testing.T, int) {}) }`)})
+	wantFuzz(t, "--budget 1s", false, `1 of 2 fuzz targets failed`, `'\^FuzzFirst\$/\^seed#0\$'`, `^ok    example.com/relay.FuzzSecond`)
+}
+
 func TestFuzzReplayKeepsBuildFlags(t *testing.T) {
 	fuzzModule(t, map[string]string{
 		"a.go":      "package relay",

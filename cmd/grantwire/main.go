@@ -1,4 +1,4 @@
-// Grantwire replays the corpus, explains wire text, signs, verifies and seals,
+// Grantwire checks codecs, replays the corpus, explains wire text, signs, verifies and seals,
 // and speaks to a host's control socket. See docs/commands.md.
 package main
 
@@ -30,7 +30,7 @@ Exits with 0 for success, 1 for a refusal or failure, and 2 for bad usage.`,
   grantwire mcp grant "$SESSION" "My Agent" observe 900`,
 	}
 	root.AddCommand(
-		newReplayCommand(), newAdapterCommand(), newFuzzCommand(), newCaseCommand(), newInspectCommand(),
+		newCheckCommand(), newReplayCommand(), newAdapterCommand(), newFuzzCommand(), newCaseCommand(), newInspectCommand(),
 		newKeygenCommand(), newPubkeyCommand(),
 		newSignCommand(), newVerifyCommand(), newSealCommand(), newOpenCommand(),
 		newMCPCommand(), newControlCommand(),
@@ -78,7 +78,7 @@ func readStdinText(cmd *cobra.Command) ([]byte, error) {
 	return text, nil
 }
 
-// untilSignal is for a command that must clean up before it dies.
+// untilSignal is for a command that must clean up before it exits.
 func untilSignal(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }

@@ -23,7 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"grantwire": main, "faulty": faultyAdapter})
+	testscript.Main(m, map[string]func(){"grantwire": main, "faulty": faultyAdapter, "codec": codecAdapter})
 }
 
 func TestScripts(t *testing.T) {
@@ -42,7 +42,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": cmdExits, "capture": cmdCapture, "write": cmdWrite, "windows": cmdWindows,
-			"host": cmdHost, "oldhost": cmdOldHost,
+			"again": cmdAgain, "gone": cmdGone, "host": cmdHost, "oldhost": cmdOldHost,
 		},
 	})
 }

@@ -5,11 +5,11 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"os"
 	"path/filepath"
 	"reflect"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"testing"
 
@@ -29,31 +29,26 @@ func flagValue(name string) string {
 	return ""
 }
 
-// newOptions reads rapid's flags, and the words in the source of the packages
-// that define the functions under test.
+// newOptions reads rapid's flags, and the words in the source of the test's package
+// and of those that define the functions under test.
 func newOptions(tries int, words []string, functions ...any) search.Options {
 	seed, _ := strconv.ParseUint(flagValue("rapid.seed"), 10, 64)
 	checks, _ := strconv.Atoi(flagValue("rapid.checks"))
-	var files, neighbours []string
+	var files []string
 	for _, function := range functions {
 		if f := runtime.FuncForPC(reflect.ValueOf(function).Pointer()); f != nil {
 			file, _ := f.FileLine(f.Entry())
-			if !filepath.IsAbs(file) { // built with -trimpath; a test runs in its package's directory
-				file = filepath.Base(file)
-			}
-			others, _ := filepath.Glob(filepath.Join(filepath.Dir(file), "*.go"))
-			files, neighbours = append(files, file), append(neighbours, others...)
+			files = append(files, file)
 		}
 	}
-	var paths []string
-	for _, path := range append(files, neighbours...) {
-		if !slices.Contains(paths, path) {
-			paths = append(paths, path)
-		}
+	// A test runs in its package's directory.
+	dir, _ := os.Getwd()
+	if tests, _ := filepath.Glob("*_test.go"); tests != nil {
+		files = append(files, filepath.Join(dir, tests[0]))
 	}
 	return search.Options{
 		Seed: seed, Tries: max(cmp.Or(tries, search.DefaultTries)/defaultChecks*checks, 1),
-		Words: words, SourceWords: search.SourceWords(paths...),
+		Words: words, SourceWords: search.SourceWords(files...),
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package adapter puts operations behind the protocol of docs/corpus.md. Each
-// command brings a [Table] of its own.
+// Package adapter has both ends of the adapter protocol of docs/corpus.md. A
+// [Table] serves operations, and a [Process] asks another program for them.
 package adapter
 
 import (

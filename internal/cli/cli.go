@@ -39,6 +39,10 @@ func Usage(err error) error {
 	return usageError{err}
 }
 
+// ErrReported is a failure that the command's output has explained. It exits with
+// 1 and prints nothing more.
+var ErrReported = errors.New("failed")
+
 // Usagef makes an error of bad usage.
 func Usagef(format string, args ...any) error { return Usage(fmt.Errorf(format, args...)) }
 
@@ -61,6 +65,8 @@ func Run(root *cobra.Command) int {
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return 0
+	} else if errors.Is(err, ErrReported) {
+		return 1
 	}
 	fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), Escape(err.Error()))
 	if _, usage := errors.AsType[usageError](err); started && !usage {

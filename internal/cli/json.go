@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"fmt"
 	"io"
-	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/grantwire/grantwire/internal/asciijson"
 )
 
 // PrintJSON writes value as one line of ASCII, which is safe for a terminal and
@@ -17,16 +17,6 @@ func PrintJSON(w io.Writer, value any) error {
 	if err != nil {
 		return err
 	}
-	var out []byte
-	for _, r := range string(line) {
-		if r <= '~' {
-			out = append(out, byte(r)) //nolint:gosec // ASCII
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			out = fmt.Appendf(out, `\u%04x`, unit)
-		}
-	}
-	_, err = w.Write(append(out, '\n'))
+	_, err = w.Write(append(asciijson.Append(nil, line), '\n'))
 	return err
 }

@@ -281,5 +281,8 @@ func (Agree) Describe(f *Finding) string {
 	}
 	r.add("first", show(f.Got...)...)
 	r.add("second", show(f.Second...)...)
+	if f.Verdict == Violated && (f.Got == nil || f.Second == nil) {
+		r[0] = "one reader accepted a wire that the other refused"
+	}
 	return r.finish(f)
 }

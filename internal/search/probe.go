@@ -27,7 +27,7 @@ func (t *textSearch) probeOrdinary() bool {
 	}
 	// The best text is long enough to find in a wire, and leaves room under a limit.
 	distance := func(parts []string) int { return max(6*t.Texts-size(parts), size(parts)-6*t.Texts) }
-	carried, refusal := 0, "The time ran out first."
+	carried, refusal := 0, ""
 	for i, o := range t.ask(inputs...) {
 		if o.Verdict == Carried {
 			if carried++; t.plain == nil || distance(inputs[i].Parts) < distance(t.plain) {

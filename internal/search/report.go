@@ -70,7 +70,7 @@ func (r rows) finish(f *Finding) string {
 		}
 		r.add("panic", strings.Join(lines, "\n"))
 	}
-	if !f.Repeated {
+	if f.Unrepeatable {
 		r = append(r, "It did not fail when run again, so the code keeps state or is not deterministic.")
 	}
 	return strings.Join(r, "\n")

@@ -77,7 +77,11 @@ type Options struct {
 	Seed    uint64
 	Tries   int           // the budget, in which a long input counts as several; 0 for [DefaultTries]
 	Timeout time.Duration // if set, also ends the search
-	Unicode bool          // try only valid UTF-8
+
+	// Unlimited carries on with random moves after the budget, until Timeout.
+	Unlimited bool
+
+	Unicode bool // try only valid UTF-8
 
 	Words       []string // from the user
 	SourceWords []string // from [SourceWords]
@@ -92,7 +96,7 @@ type Options struct {
 type Finding struct {
 	Input
 	Outcome
-	Repeated bool // it failed again when it was run alone
+	Unrepeatable bool // it passed when it was run again alone
 }
 
 // A session is the state of one search.
@@ -125,9 +129,7 @@ func conduct(ctx context.Context, o Options, run Runner, search func(*session)) 
 		seen: map[uint64]struct{}{}, hashSeed: maphash.MakeSeed(),
 	}
 	if o.Replay != nil {
-		if s.ask(*o.Replay); s.result.Finding != nil {
-			s.result.Finding.Repeated = true
-		}
+		s.ask(*o.Replay)
 		return s.result, s.err
 	}
 	if o.Timeout > 0 {
@@ -136,8 +138,10 @@ func conduct(ctx context.Context, o Options, run Runner, search func(*session)) 
 		defer cancel()
 	}
 	search(s)
-	if s.err != nil && s.ctx.Err() != nil && ctx.Err() == nil {
-		s.err, s.result.TimedOut = nil, true
+	if s.ctx.Err() != nil && ctx.Err() == nil {
+		if s.err, s.result.TimedOut = nil, true; s.result.Carried == 0 {
+			s.result.Unproven = "the time ran out before any input was carried"
+		}
 	}
 	if s.result.Finding != nil && s.err == nil {
 		s.result.Unproven = ""
@@ -151,7 +155,7 @@ func (s *session) stopped() bool {
 	return s.err != nil || f != nil && (!s.wantWidened || f.Widened || f.Verdict == Crashed)
 }
 
-func (s *session) done() bool { return s.left <= 0 || s.stopped() }
+func (s *session) done() bool { return s.left <= 0 && !s.Unlimited || s.stopped() }
 
 func size(parts []string) (n int) {
 	for _, part := range parts {
@@ -176,29 +180,33 @@ func (s *session) ask(inputs ...Input) []Outcome {
 			batch, places = append(batch, in), append(places, i)
 		}
 	}
-	if len(batch) == 0 || s.stopped() {
-		return outcomes
-	}
-	var got []Outcome
-	got, s.err = s.run(s.ctx, batch)
-	for i, o := range got {
-		outcomes[places[i]] = o
-		s.left -= cost(batch[i])
-		s.result.count(o.Verdict)
-		if !o.Failed() {
-			continue
+	for len(batch) > 0 && !s.stopped() {
+		// Batches start small, so that a timeout loses little of a slow runner's work.
+		n := min(len(batch), batchSize, 8+s.result.Tried/4)
+		var got []Outcome
+		got, s.err = s.run(s.ctx, batch[:n])
+		for i, o := range got {
+			outcomes[places[i]] = o
+			s.record(batch[i], o)
 		}
-		if s.result.Finding == nil {
-			s.left = min(s.left, DefaultTries) // a quarter of a usual search
+		if batch, places = batch[n:], places[n:]; s.Progress != nil {
+			s.Progress(s.result.Tried)
 		}
-		if f := (&Finding{Input: batch[i], Outcome: o}); f.clearerThan(s.result.Finding) {
-			s.result.Finding = f
-		}
-	}
-	if s.Progress != nil {
-		s.Progress(s.result.Tried)
 	}
 	return outcomes
+}
+
+func (s *session) record(in Input, o Outcome) {
+	s.left -= cost(in)
+	if s.result.count(o.Verdict); !o.Failed() {
+		return
+	}
+	if s.result.Finding == nil {
+		s.left = min(s.left, DefaultTries) // a quarter of a usual search
+	}
+	if f := (&Finding{Input: in, Outcome: o}); f.clearerThan(s.result.Finding) {
+		s.result.Finding = f
+	}
 }
 
 // add queues an input, unless it has been tried.
@@ -256,7 +264,7 @@ type move struct {
 // fewer of them, and does not starve the others.
 func (s *session) explore(moves ...move) {
 	credit := make([]int64, len(moves))
-	for !s.done() {
+	for !s.done() && s.ctx.Err() == nil {
 		for i, m := range moves {
 			for credit[i] += 4 * m.share; credit[i] > 0; {
 				for _, in := range m.make() {

@@ -18,7 +18,7 @@ func (f *Finding) clearerThan(g *Finding) bool {
 }
 
 // Shrink cuts characters out of the finding for as long as it fails in the same
-// way and is no less harmful. Then it runs the result alone, to set Repeated.
+// way and is no less harmful. Then it runs the result alone, to set Unrepeatable.
 func (f *Finding) Shrink(ctx context.Context, run Runner) error {
 	// Text that must fill a limit cannot shrink, so the work is bounded. A crash
 	// costs the most, as an adapter must start again.
@@ -55,7 +55,7 @@ func (f *Finding) Shrink(ctx context.Context, run Runner) error {
 		stop()
 	}
 	outcomes, err := run(ctx, []Input{f.Input})
-	f.Repeated = err == nil && outcomes[0].Failed()
+	f.Unrepeatable = err == nil && !outcomes[0].Failed()
 	return err
 }
 

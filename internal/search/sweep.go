@@ -17,7 +17,7 @@ func (t *textSearch) sweepFields() {
 		{12, "splice", t.listSplices},
 		{12, "name", t.listNames},
 		{5, "grammar", t.listGrammars},
-		{6, "words", t.listWords},
+		{10, "words", t.listWords},
 		{6, "record", t.listRecords},
 		{4, "pad", t.listEdges},
 	} {
@@ -160,6 +160,10 @@ func (t *textSearch) listWords(f *field, add addFunc) {
 	for _, word := range unique(slices.Concat(t.Words, t.SourceWords), maxEntries) {
 		value := t.pick(values...)
 		add(t.without(f, value), word+f.plain, f.plain+word, word+value, f.plain+t.pick(word, " "+word+" ", "\n"+word)+value)
+	}
+	for i := 1; i < len(t.SourceWords); i++ {
+		a, b := t.SourceWords[i-1], t.SourceWords[i]
+		add(choose(t.dice, t.usable), a+b, b+a, a+f.plain+b)
 	}
 }
 

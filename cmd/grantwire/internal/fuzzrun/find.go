@@ -12,8 +12,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A Target is one fuzz function.
@@ -25,12 +23,15 @@ type Target struct {
 
 func (t Target) String() string { return t.Package + "." + t.Name }
 
-// A BuildError holds what the go command said when it failed.
+// A BuildError holds what the go command printed when it failed.
 type BuildError struct{ Output string }
 
 func (*BuildError) Error() string { return "the packages do not build, or cannot list their tests" }
 
-var targetName = regexp.MustCompile(`^Fuzz[\pL\pN_]*$`)
+var (
+	targetEntry   = regexp.MustCompile(`\{"(Fuzz[\pL\pN_]*)", _x?test\.`)
+	packagePassed = regexp.MustCompile(`(?m)^(ok|\?) .*\n`)
+)
 
 // Find returns the targets in the packages whose names match. It builds the
 // tests of every package, so that a broken one cannot pass for one without targets.
@@ -46,38 +47,35 @@ func Find(ctx context.Context, patterns []string, match *regexp.Regexp) ([]Targe
 			patterns = []string{"work"}
 		}
 	}
-	listing, err := goOutput(ctx, append([]string{"list", "-f", "{{.ImportPath}} {{.Dir}}"}, patterns...)...)
+	// The targets are read from the main package that the go command generates for
+	// each test. What "go test -list" prints is mixed with the package's own output.
+	const format = `{{.ImportPath}}{{"\t"}}{{.Dir}}{{"\t"}}{{if eq .Name "main"}}{{join .GoFiles "\t"}}{{end}}`
+	listing, err := goOutput(ctx, append([]string{"list", "-test", "-f", format}, patterns...)...)
 	if err != nil {
 		return nil, err
 	}
-	dirs := map[string]string{}
-	for line := range strings.Lines(listing) {
-		path, dir, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		dirs[path] = dir
-	}
-	if len(dirs) == 0 {
+	if listing == "" {
 		return nil, fmt.Errorf("no fuzz targets: no package matches %s", strings.Join(patterns, " "))
 	}
-
-	events, err := goOutput(ctx, append([]string{"test", "-json", "-list=^Fuzz"}, patterns...)...)
-	var (
-		targets []Target
-		said    strings.Builder
-	)
-	for line := range strings.Lines(events) {
-		var event struct{ Package, Output string }
-		if json.Unmarshal([]byte(line), &event) != nil {
-			event.Output = line
+	var targets []Target
+	for line := range strings.Lines(listing) {
+		fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+		path, isTest := strings.CutSuffix(fields[0], ".test")
+		if !isTest || len(fields) != 3 || !filepath.IsAbs(fields[2]) {
+			continue
 		}
-		switch name := strings.TrimSpace(event.Output); {
-		case targetName.MatchString(name):
-			targets = append(targets, Target{event.Package, name, dirs[event.Package]})
-		case !strings.HasPrefix(name, "ok ") && !strings.HasPrefix(name, "? "):
-			said.WriteString(event.Output)
+		source, err := os.ReadFile(fields[2])
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range targetEntry.FindAllSubmatch(source, -1) {
+			targets = append(targets, Target{path, string(m[1]), fields[1]})
 		}
 	}
+
+	output, err := goOutput(ctx, append([]string{"test", "-list=^$"}, patterns...)...)
 	if build, ok := errors.AsType[*BuildError](err); ok {
-		build.Output += said.String()
+		build.Output += packagePassed.ReplaceAllString(output+"\n", "")
 	}
 	if err != nil {
 		return nil, err

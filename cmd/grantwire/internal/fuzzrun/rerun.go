@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/grantwire/grantwire/internal/cli"
 )
 
 // Rerun runs a target of the package in dir on one of its stored inputs. The
@@ -25,5 +27,5 @@ func Rerun(ctx context.Context, dir, target, input string) (status Status, repor
 	case output == "":
 		output = fmt.Sprint(err)
 	}
-	return status, fmt.Sprintf("%s\n%.4000s", goTestCommand("-C "+shellQuote(dir)+" -run "+shellQuote(pattern)), output), nil
+	return status, fmt.Sprintf("%s\n%.4000s", goTestCommand("-C "+cli.ShellQuote(dir)+" -run "+cli.ShellQuote(pattern)), output), nil
 }

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/grantwire/grantwire/internal/cli"
 )
 
 // A Status is how a target ended.
@@ -38,7 +40,7 @@ func (t Target) failure(log *transcript, input string) Result {
 		line = strings.TrimSpace(line)
 		return line == "" || line == "FAIL" || line == "To re-run:" || strings.HasPrefix(line, "go test -run="+t.Name+"/")
 	})
-	r.Replay = goTestCommand("-run " + shellQuote(runPattern(t.Name, input)) + " " + t.Package)
+	r.Replay = goTestCommand("-run " + cli.ShellQuote(runPattern(t.Name, input)) + " " + t.Package)
 
 	if slices.Contains(t.stored(), input) {
 		r.Input = filepath.Join(t.storeDir(), input)
@@ -67,13 +69,6 @@ func goTestCommand(args string) string {
 	case runtime.GOOS == "windows":
 		return "go test " + flags + " " + args // its shells share no way to set a variable
 	default:
-		return "GOFLAGS=" + shellQuote(flags) + " go test " + args
+		return "GOFLAGS=" + cli.ShellQuote(flags) + " go test " + args
 	}
-}
-
-func shellQuote(s string) string {
-	if runtime.GOOS == "windows" {
-		return `"` + s + `"` // cmd.exe knows no other quotes, and no file's name holds one
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

@@ -16,7 +16,7 @@ const (
 
 var (
 	execCount  = regexp.MustCompile(`, execs: (\d+)`)
-	failedSeed = regexp.MustCompile(`^(?:\s*--- FAIL|failure while testing seed corpus entry): ([^/\s]+)/([^/\s]+)`)
+	failedSeed = regexp.MustCompile(`(?:--- FAIL|failure while testing seed corpus entry): ([^/\s]+)/([^/\s]+)`)
 )
 
 // A transcript reads a test binary's output as it comes, in bounded memory.
@@ -52,8 +52,13 @@ func (t *transcript) flush() {
 	}
 }
 
+// line looks for the engine's messages anywhere in a line, since the package may
+// have printed text with no newline before them.
 func (t *transcript) line(line string) {
-	if status, ok := strings.CutPrefix(line, "fuzz: elapsed: "); ok {
+	if before, status, ok := strings.Cut(line, "fuzz: elapsed: "); ok {
+		if before != "" {
+			t.line(before)
+		}
 		t.started = true
 		if m := execCount.FindStringSubmatch(status); m != nil {
 			t.execs, _ = strconv.ParseInt(m[1], 10, 64)
@@ -67,7 +72,7 @@ func (t *transcript) line(line string) {
 	switch m := failedSeed.FindStringSubmatch(line); {
 	case m != nil && m[1] == t.target && t.failedSeed == "":
 		t.failedSeed, t.finding = m[2], true
-	case strings.HasPrefix(line, "fuzz: minimizing "), strings.Contains(line, "Failing input written to "), strings.HasPrefix(line, "panic: "):
+	case strings.Contains(line, "fuzz: minimizing "), strings.Contains(line, "Failing input written to "), strings.Contains(line, "panic: "):
 		t.finding = true
 	case line == "    context deadline exceeded": // a target's own message would start with a file and line
 		t.deadline = true

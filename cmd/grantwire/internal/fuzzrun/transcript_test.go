@@ -35,6 +35,8 @@ func TestEndOfFuzzTime(t *testing.T) {
 		"while minimizing":     {status + store + header + deadline, Failed, `'^FuzzX$/^abc$'`},
 		"nowhere to write":     {status + "echo 'fuzz: minimizing 9-byte failing input file'\n" + header + deadline, Failed, `'^FuzzX$'`},
 		"a seed":               {status + "echo 'failure while testing seed corpus entry: FuzzX/seed#1'\n" + header + deadline, Failed, `'^FuzzX$/^seed#1$'`},
+		"after half a line":    {"printf 50%%\n" + status + header + deadline, Passed, ""},
+		"a seed, mid-line":     {status + "echo '50%failure while testing seed corpus entry: FuzzX/seed#1'\n" + header + deadline, Failed, `'^FuzzX$/^seed#1$'`},
 		"silence":              {status, Failed, `'^FuzzX$'`},
 	} {
 		t.Run(name, func(t *testing.T) {

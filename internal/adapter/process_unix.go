@@ -1,6 +1,6 @@
 //go:build unix
 
-package replay
+package adapter
 
 import (
 	"os"

@@ -1,0 +1,119 @@
+package check
+
+import (
+	"bytes"
+	"compress/flate"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/grantwire/grantwire/internal/search"
+)
+
+// A Status is how a check ended.
+type Status string
+
+// The statuses. Broken is also a check that can prove nothing.
+const (
+	OK     Status = "ok"
+	Fail   Status = "fail"
+	Broken Status = "broken"
+)
+
+// A Report is the result of a check, in the form that --json prints.
+type Report struct {
+	Status      Status `json:"status"`
+	Tried       int    `json:"tried"`
+	Carried     int    `json:"carried"`
+	Refused     int    `json:"refused"`
+	Undecodable int    `json:"undecodable"`
+
+	// For a finding:
+	Texts     []string         `json:"texts,omitzero"`
+	Fields    [][]string       `json:"fields,omitzero"`
+	Wire      *string          `json:"wire,omitzero"`
+	WireHex   string           `json:"wire_hex,omitzero"`
+	Authority jsontext.Value   `json:"authority,omitzero"`
+	Got       []jsontext.Value `json:"got,omitzero"`
+	Second    []jsontext.Value `json:"second,omitzero"`
+	Move      string           `json:"move,omitzero"`
+	Replay    string           `json:"replay,omitzero"` // a shell command, which the caller makes from Token
+	Token     string           `json:"-"`
+
+	Message string `json:"message"` // the report in words; it may hold an adapter's raw bytes
+}
+
+func (r *Report) setWire(wire string) {
+	if utf8.ValidString(wire) {
+		r.Wire = &wire
+	} else {
+		r.WireHex = hex.EncodeToString([]byte(wire))
+	}
+}
+
+func (s *session) report(p search.Property, result search.Result, err error) Report {
+	r := Report{Status: Broken, Tried: result.Tried, Carried: result.Carried, Refused: result.Refused, Undecodable: result.Undecodable}
+	if err != nil && result.Finding == nil {
+		r.Message = err.Error()
+		return r
+	}
+	var ok bool
+	switch r.Message, ok = result.Report(p); {
+	case result.Finding != nil:
+		r.Status, r.Move, r.Token = Fail, result.Finding.Move, token(result.Finding.Input)
+		s.finding(&r, result.Finding)
+		if err != nil {
+			r.Message += "\nIt was not fully shrunk: " + err.Error()
+		}
+	case ok && s.Options.Replay != nil:
+		r.Status, r.Message = OK, "the input no longer fails"
+	case ok && result.TimedOut && result.Tried < search.DefaultTries/2:
+		r.Status, r.Message = OK, r.Message+"\nThe time ran out before a full search. Raise --budget for more."
+	case ok:
+		r.Status = OK
+	}
+	return r
+}
+
+// ErrReplay is a token that no check of this adapter printed.
+var ErrReplay = errors.New("--replay: want the value that a report of this check gave")
+
+// A tokenForm is an input, with parts that need not be UTF-8.
+type tokenForm struct {
+	Index int      `json:"i,omitzero"`
+	Parts [][]byte `json:"p"`
+}
+
+// token writes an input as one word that any shell passes unchanged. It is
+// compressed, since a finding may be 64 KiB of padding.
+func token(in search.Input) string {
+	form := tokenForm{Index: in.Index}
+	for _, part := range in.Parts {
+		form.Parts = append(form.Parts, []byte(part))
+	}
+	var b bytes.Buffer
+	w, _ := flate.NewWriter(&b, flate.BestCompression) // none of this can fail in memory
+	_ = json.MarshalWrite(w, form)
+	_ = w.Close()
+	return base64.RawURLEncoding.EncodeToString(b.Bytes())
+}
+
+// ParseToken returns the input of [Report.Token].
+func ParseToken(token string) (*search.Input, error) {
+	var form tokenForm
+	r := flate.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(token)))
+	if json.UnmarshalRead(io.LimitReader(r, 16<<20), &form) != nil {
+		return nil, ErrReplay
+	}
+	in := &search.Input{Index: form.Index}
+	for _, part := range form.Parts {
+		in.Parts = append(in.Parts, string(part))
+	}
+	return in, nil
+}

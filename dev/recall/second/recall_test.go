@@ -1,0 +1,9 @@
+package second
+
+import (
+	"testing"
+
+	"github.com/grantwire/grantwire/dev/recall"
+)
+
+func TestRecall(t *testing.T) { recall.Measure(t) }
