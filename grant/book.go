@@ -28,6 +28,10 @@ type Config struct {
 
 	// Ends, if set, is a time that no grant outlasts.
 	Ends time.Time
+
+	// OnMint, if set, is called with each new grant before its bearer is
+	// returned, so that a host can redact the bearer from what it shows.
+	OnMint func(*Grant, controlproto.Bearer)
 }
 
 // A Book holds the grants of one session. It is safe for concurrent use: each
@@ -36,6 +40,7 @@ type Book struct {
 	maxScopes controlproto.Scopes
 	ends      *instant
 	now       func() instant
+	onMint    func(*Grant, controlproto.Bearer)
 
 	mu     sync.Mutex
 	live   []*Grant // in the order of minting
@@ -50,7 +55,7 @@ var _ controlproto.Grants = (*Book)(nil)
 func NewBook(config Config) *Book { return newBook(config, systemClock()) }
 
 func newBook(config Config, clock func() instant) *Book {
-	b := &Book{maxScopes: controlproto.Observe, now: clock}
+	b := &Book{maxScopes: controlproto.Observe, now: clock, onMint: config.OnMint}
 	if config.MaxScopes.Has(controlproto.ScopeObserve) {
 		b.maxScopes = config.MaxScopes
 	}
@@ -83,7 +88,15 @@ func (b *Book) MintTeam(ctx context.Context, requester Requester, ttl controlpro
 	return g, bearer, nil
 }
 
-func (b *Book) mint(ctx context.Context, g *Grant, ttl controlproto.TTL) (none controlproto.Bearer, _ error) {
+func (b *Book) mint(ctx context.Context, g *Grant, ttl controlproto.TTL) (controlproto.Bearer, error) {
+	bearer, err := b.add(ctx, g, ttl)
+	if err == nil && b.onMint != nil {
+		b.onMint(g, bearer)
+	}
+	return bearer, err
+}
+
+func (b *Book) add(ctx context.Context, g *Grant, ttl controlproto.TTL) (none controlproto.Bearer, _ error) {
 	// The lifetime goes by the scopes asked for, so that fewer never last longer.
 	lifetime, err := Lifetime(g.scopes, ttl)
 	if err != nil {
