@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/internal/cli"
 )
 
 const detachKey = 0x1d // Ctrl-]
@@ -49,11 +51,24 @@ func runAttach(cmd *cobra.Command, client controlproto.Client, _ []string) error
 			}
 		}()
 	}
-	// A host that ends with our input unread resets the connection.
-	if _, err := io.Copy(cmd.OutOrStdout(), conn); ctx.Err() == nil && !errors.Is(err, syscall.ECONNRESET) {
-		return err
+	var last lastBytes
+	_, err = io.Copy(io.MultiWriter(cmd.OutOrStdout(), &last), conn)
+	switch {
+	case string(last) == cli.DroppedNotice:
+		return errors.New("the host dropped this client, because its output was not read in time; some output is missing")
+	case ctx.Err() != nil, errors.Is(err, syscall.ECONNRESET): // as from a host that ends with our input unread
+		return nil
 	}
-	return nil
+	return err
+}
+
+// lastBytes keeps as much of what is written as [cli.DroppedNotice] has.
+type lastBytes []byte
+
+func (l *lastBytes) Write(p []byte) (int, error) {
+	*l = append(*l, p...)
+	*l = slices.Delete(*l, 0, max(0, len(*l)-len(cli.DroppedNotice)))
+	return len(p), nil
 }
 
 func copyUntilDetach(w io.Writer, r io.Reader) {

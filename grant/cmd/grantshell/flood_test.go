@@ -27,7 +27,7 @@ import (
 
 type usage struct{ goroutines, descriptors, heapKiB int }
 
-// A child process tells what it holds to whoever connects.
+// A child process reports its resource usage to whoever connects.
 func init() {
 	dir := os.Getenv("GRANTWIRE_TEST_USAGE")
 	if dir == "" {
@@ -59,14 +59,14 @@ func usageOf(t *testing.T, p *os.Process) (u usage) {
 	return u
 }
 
-// A pest sends its start, and then nothing, a drip or a torrent.
-type pest struct {
+// A badClient sends its start, and then nothing, a byte now and then, or all it can.
+type badClient struct {
 	start string
 	then  []byte
 	pause time.Duration
 }
 
-func (p pest) run(ctx context.Context, network, address string, connections *atomic.Int64) {
+func (p badClient) run(ctx context.Context, network, address string, connections *atomic.Int64) {
 	time.Sleep(rand.N(time.Second)) //nolint:gosec // no secret
 	for ; ctx.Err() == nil; time.Sleep(time.Second) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
@@ -115,28 +115,28 @@ func TestFlood(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	var pests sync.WaitGroup
+	var clients sync.WaitGroup
 	var connections atomic.Int64
-	release := func(n int, p pest, network, address string) {
+	launch := func(n int, p badClient, network, address string) {
 		for range n {
-			pests.Go(func() { p.run(ctx, network, address, &connections) })
+			clients.Go(func() { p.run(ctx, network, address, &connections) })
 		}
 	}
-	drip, torrent := []byte("x"), bytes.Repeat([]byte("x"), 64<<10)
-	release(300, pest{}, "unix", h.Socket)
-	release(300, pest{"mcp ", drip, 500 * time.Millisecond}, "unix", h.Socket)
-	release(20, pest{"mcp ", torrent, 0}, "unix", h.Socket)
+	oneByte, bulk := []byte("x"), bytes.Repeat([]byte("x"), 64<<10)
+	launch(300, badClient{}, "unix", h.Socket)
+	launch(300, badClient{"mcp ", oneByte, 500 * time.Millisecond}, "unix", h.Socket)
+	launch(20, badClient{"mcp ", bulk, 0}, "unix", h.Socket)
 	for _, target := range []string{h.MCPURL, s.URL + "/api/cli/sessions/" + h.Session.String() + "/mcp/team"} {
 		u, err := url.Parse(target)
 		rigCheck(t, err)
 		head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\n", u.Path, u.Host)
 		known := head + "Authorization: Bearer " + h.mint(controlproto.Observe) + "\r\n"
-		release(400, pest{}, "tcp", u.Host)
-		release(400, pest{head + "X: ", drip, time.Second}, "tcp", u.Host)
-		release(400, pest{head + "Content-Length: 9999\r\n\r\n", drip, time.Second}, "tcp", u.Host)
-		release(100, pest{known + "Content-Length: 9999\r\n\r\n", drip, time.Second}, "tcp", u.Host)
-		release(10, pest{head + "X: ", torrent, 0}, "tcp", u.Host)
-		release(10, pest{known + "Transfer-Encoding: chunked\r\n\r\nfffffffff\r\n", torrent, 0}, "tcp", u.Host)
+		launch(400, badClient{}, "tcp", u.Host)
+		launch(400, badClient{head + "X: ", oneByte, time.Second}, "tcp", u.Host)
+		launch(400, badClient{head + "Content-Length: 9999\r\n\r\n", oneByte, time.Second}, "tcp", u.Host)
+		launch(100, badClient{known + "Content-Length: 9999\r\n\r\n", oneByte, time.Second}, "tcp", u.Host)
+		launch(10, badClient{head + "X: ", bulk, 0}, "tcp", u.Host)
+		launch(10, badClient{known + "Transfer-Encoding: chunked\r\n\r\nfffffffff\r\n", bulk, 0}, "tcp", u.Host)
 	}
 	rounds, peak := 0, map[string]usage{}
 	for start := time.Now(); rounds < 3 || time.Since(start) < length; rounds++ {
@@ -148,7 +148,7 @@ func TestFlood(t *testing.T) {
 		time.Sleep(500 * time.Millisecond)
 	}
 	cancel()
-	pests.Wait()
+	clients.Wait()
 
 	t.Logf("%d hostile connections, %d honest rounds", connections.Load(), rounds)
 	for name, p := range servers {

@@ -94,7 +94,7 @@ func TestHostListsWhatItEnforces(t *testing.T) {
 	}{
 		{"--allow-input", "observe", "900", "[observe]", 900 * time.Second, 403},
 		{"--allow-input", "control", "86400", "[observe input]", time.Hour, 200},
-		{"--allow-input", "controlInterrupt", "0", "[observe input]", 900 * time.Second, 200},
+		{"--allow-input", "controlInterrupt", "0", "[observe input interrupt]", 900 * time.Second, 200},
 		{"", "control", "86400", "[observe]", time.Hour, 403},
 		{"--read-only --allow-input", "control", "0", "[observe]", 900 * time.Second, 403},
 	} {
@@ -133,8 +133,8 @@ func TestHostSendsOnce(t *testing.T) {
 	}
 }
 
-// The guard's model shows that no time passes between a death and the end of a
-// call. The limit here allows for a loaded machine, and -v shows the real time.
+// The guard's model shows that no time passes between a revocation and the end of
+// a call. The limit here allows for a loaded machine, and -v shows the real time.
 func TestHostEndsAWaitWithItsGrant(t *testing.T) {
 	t.Parallel()
 	h := startRig(t, "--", "yes", "TERMINAL-TEXT")
@@ -156,30 +156,24 @@ func TestHostEndsAWaitWithItsGrant(t *testing.T) {
 	}
 }
 
-func TestHostWithDeafProgram(t *testing.T) {
+func TestHostWithProgramThatDoesNotRead(t *testing.T) {
 	t.Parallel()
 	h := startRig(t, "--allow-input", "--", "sh", "-c",
 		`stty raw -echo; i=0; while [ $i -lt 20000 ]; do printf '\033[c'; i=$((i+1)); done; echo asked; exec sleep 600`)
 	bearer := h.mint(controlproto.Control)
 	h.await(bearer, "asked")
-	results := make(chan rigResult, 32)
-	for range cap(results) {
-		go func() { results <- h.call(bearer, "shell_send", rigLine(strings.Repeat("x", 8192))) }()
+	long := func() rigResult { return h.call(bearer, "shell_send", rigLine(strings.Repeat("x", 8192))) }
+	if got := long(); !strings.Contains(got.Body, "nothing was typed") {
+		t.Error(got.Body)
 	}
+	revoked := make(chan rigResult)
+	go func() { revoked <- long() }()
 	if got := h.call(bearer, "shell_screen", "{}"); got.Text != "asked" {
 		t.Error(got.Body)
 	}
-	uncertain := 0
-	for range cap(results) {
-		if (<-results).Status == "delivery_uncertain" {
-			uncertain++
-		}
-	}
-	go func() { results <- h.call(bearer, "shell_send", rigLine(strings.Repeat("x", 8192))) }()
-	time.Sleep(100 * time.Millisecond)
 	rigCheck(t, h.control.RevokeAll(t.Context()))
-	if got := <-results; uncertain == 0 || got.Code != 401 {
-		t.Errorf("%d sends were uncertain, and the revoked one gave %s", uncertain, got.Body)
+	if got := <-revoked; got.Code != 401 && !strings.Contains(got.Body, "nothing was typed") {
+		t.Errorf("the revoked send gave %s", got.Body)
 	}
 }
 
@@ -291,11 +285,17 @@ func TestHostWithGrantwire(t *testing.T) {
 
 	h := startRig(t, "--", "sh", "-c", `echo earlier; read x; seq 100000; echo "got $x"`)
 	h.await(strings.TrimSpace(run("", grantwire, "mcp", "grant", h.Socket, "My Agent", "observe")), "earlier")
-	deaf, err := h.control.Attach(t.Context()) // must be dropped, not waited for
+	stalled := exec.CommandContext(t.Context(), grantwire, "control", "attach", h.Socket) //nolint:gosec // our own program
+	unread, err := stalled.StdoutPipe()
 	rigCheck(t, err)
-	defer deaf.Close()
+	rigCheck(t, stalled.Start())
+	readUntil(t, unread, "earlier")
 	if got := run("typed\n", grantwire, "control", "attach", h.Socket); !strings.Contains(got, "earlier") || !strings.HasSuffix(got, "100000\r\ngot typed\r\n") || h.exit() != 0 {
 		t.Errorf("attach showed %.100q … %q", got, got[max(0, len(got)-100):])
+	}
+	_, _ = io.Copy(io.Discard, unread)
+	if _ = stalled.Wait(); stalled.ProcessState.ExitCode() != 1 {
+		t.Errorf("an attach that was dropped ended with %v", stalled.ProcessState)
 	}
 }
 
@@ -332,7 +332,7 @@ func TestHostRefusals(t *testing.T) {
 
 func TestHostOverTLSWithLog(t *testing.T) {
 	t.Parallel()
-	donor := httptest.NewTLSServer(nil) // of a certificate, and a client that trusts it
+	donor := httptest.NewTLSServer(nil) // has a certificate, and a client that trusts it
 	donor.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
 	rigCheck(t, err)

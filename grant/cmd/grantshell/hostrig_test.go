@@ -27,7 +27,8 @@ var plainBash = []string{"--", "env", "HISTFILE=", "bash", "--norc", "--noprofil
 // A hostRig is a headless host in a process of its own.
 type hostRig struct {
 	host.Addresses
-	t       *testing.T
+	t       *testing.T // nil in a benchmark
+	tb      testing.TB
 	cmd     *exec.Cmd
 	control controlproto.Client
 	web     *http.Client
@@ -36,17 +37,18 @@ type hostRig struct {
 var rigCheck = teamtest.Check
 
 // rigSocket is short enough for a socket, which t.TempDir is not everywhere.
-func rigSocket(t *testing.T) string {
+func rigSocket(t testing.TB) string {
 	dir, err := os.MkdirTemp("/tmp", "gs")
 	rigCheck(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return filepath.Join(dir, "s")
 }
 
-func startRig(t *testing.T, args ...string) *hostRig {
+func startRig(t testing.TB, args ...string) *hostRig {
 	t.Helper()
 	socket := rigSocket(t)
-	h := &hostRig{t: t, control: controlproto.NewClient(socket), web: &http.Client{Transport: &http.Transport{}}}
+	h := &hostRig{tb: t, control: controlproto.NewClient(socket), web: &http.Client{Transport: &http.Transport{}}}
+	h.t, _ = t.(*testing.T)
 	h.cmd = selfCommand(slices.Concat([]string{"host", "--json", "--socket", socket}, args)...)
 	h.cmd.Stderr = os.Stderr
 	out, err := h.cmd.StdoutPipe()
@@ -72,9 +74,9 @@ func (h *hostRig) exit() int {
 }
 
 func (h *hostRig) mint(scopes controlproto.Scopes) string {
-	h.t.Helper()
-	bearer, err := h.control.Grant(h.t.Context(), controlproto.Grant{Scopes: scopes})
-	rigCheck(h.t, err)
+	h.tb.Helper()
+	bearer, err := h.control.Grant(h.tb.Context(), controlproto.Grant{Scopes: scopes})
+	rigCheck(h.tb, err)
 	return bearer.Reveal()
 }
 
@@ -84,7 +86,7 @@ type rigResult struct {
 	Text, Status, Outcome string
 	Cursor                int64
 	Cols, Rows            int
-	Lost                  bool
+	Lost, More            bool
 }
 
 func (h *hostRig) call(bearer, tool, args string) rigResult {
@@ -114,10 +116,10 @@ func rigLine(text string) string {
 
 // await returns the output up to the first match.
 func (h *hostRig) await(bearer, pattern string) string {
-	h.t.Helper()
+	h.tb.Helper()
 	got := h.call(bearer, "shell_wait", fmt.Sprintf(`{"cursor":0,"pattern":%q}`, pattern))
 	if got.Outcome != "matched" {
-		h.t.Fatalf("waiting for %s: %.500s", pattern, got.Body)
+		h.tb.Fatalf("waiting for %s: %.500s", pattern, got.Body)
 	}
 	return got.Text
 }

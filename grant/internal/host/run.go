@@ -35,7 +35,7 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	signals := catchSignals()
 	defer signal.Stop(signals)
 
-	where := Addresses{Session: controlproto.NewSessionID()}
+	where := Addresses{Session: config.NewSessionID()}
 	if where.Socket, err = filepath.Abs(cmp.Or(config.Socket, where.Session.SocketPath())); err != nil {
 		return 0, err
 	}
@@ -51,10 +51,10 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	defer port.Close()
 	where.MCPURL = url + mcpPath
 
-	// No tool interrupts, so no grant is given or shown that scope.
-	allowed := grant.Config{MaxScopes: controlproto.Observe}
+	t := terminal.New()
+	allowed := grant.Config{MaxScopes: controlproto.Observe, OnMint: t.Admit}
 	if config.Input {
-		allowed.MaxScopes = controlproto.Control
+		allowed.MaxScopes = controlproto.ControlInterrupt
 	}
 	book := grant.NewBook(allowed)
 	control := &controlproto.Server{
@@ -83,8 +83,7 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 		defer term.Restore(syscall.Stdin, saved) //nolint:errcheck // fails only if the terminal is gone
 		outer = terminal.Outer{Mirror: os.Stdout, Size: ownSize(), Settings: saved}
 	}
-	t, err := terminal.Start(cmd, outer)
-	if err != nil {
+	if err := t.Start(cmd, outer); err != nil {
 		return 0, fmt.Errorf("starting the command: %w", err)
 	}
 	defer t.Signal(syscall.SIGKILL)
@@ -96,13 +95,7 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	defer stop()
 	control.Resize = t.Resize
 	control.Stop = func(context.Context) error { book.Close(); stop(); return nil }
-	control.Attach = func(ctx context.Context, accept func() (net.Conn, error)) error {
-		conn, err := accept()
-		if err != nil {
-			return err
-		}
-		return t.Attach(ctx, conn)
-	}
+	control.Attach = func(ctx context.Context, accept func() (net.Conn, error)) error { return attach(ctx, t, accept) }
 	web, err := newWebServer(config, t, book, live, control)
 	if err != nil {
 		return 0, err
@@ -113,9 +106,13 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	go func() { failed <- web.Serve(port) }()
 	defer webserver.ShutDown(web, time.Second) // the calls that saw the program exit can say so
 
+	finished := t.Done()
+	if !config.Interactive {
+		finished = afterLastRead(stopped, t)
+	}
 	for {
 		select {
-		case <-t.Done():
+		case <-finished:
 			if status, _ = t.Exited(); stopped.Err() != nil {
 				return 0, nil
 			}
@@ -132,9 +129,7 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 				return end(book, t, sig), nil
 			case syscall.SIGWINCH:
 				if config.Interactive {
-					ctx, cancel := context.WithTimeout(ctx, grace)
 					_ = t.Resize(ctx, ownSize()) // the next signal tries again
-					cancel()
 				}
 			case syscall.SIGPIPE: // a closed log must not end the host
 			default:
@@ -144,7 +139,7 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	}
 }
 
-// end kills every grant at once, and then the program, as gently as it allows.
+// end revokes every grant at once, and then stops the program, as gently as it allows.
 func end(book *grant.Book, t *terminal.Terminal, first os.Signal) (status int) {
 	book.Close()
 	for _, sig := range slices.Compact([]os.Signal{first, syscall.SIGHUP, syscall.SIGKILL}) {

@@ -2,12 +2,13 @@ package shelltools
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"regexp/syntax"
+	"slices"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/grantwire/grantwire/grant/internal/terminal"
 )
@@ -15,32 +16,36 @@ import (
 const (
 	maxPattern = 512  // bytes
 	maxProgram = 1024 // instructions, which bound the work for each character
+	maxNeedles = 32
 
 	// overlap is how much old text is searched again with the new, and so the
 	// longest match that is sure to be found.
 	overlap = 4 << 10
+
+	// One step of a search scans this much for needles, and then runs the
+	// expression over about this many characters times instructions.
+	scanStep  = 256 << 10
+	matchStep = 512 << 10
 )
 
-// A pattern searches text as it comes. The nil pattern matches nothing.
+// A pattern searches text as it comes, in short steps.
 type pattern struct {
 	fresh *regexp.Regexp
 
 	// resumed takes one character before the match, so that ^, \A and \b stay
 	// right where a search starts in mid-text.
 	resumed *regexp.Regexp
+
+	// Every match holds one of the needles, if there are any. They are far
+	// quicker to find than the expression.
+	needles [][]byte
+	step    int64
 }
 
-// compile returns nil for no expression.
 func compile(expr string) (*pattern, error) {
-	if expr == "" {
-		return nil, nil
-	}
-	if len(expr) > maxPattern {
-		return nil, fmt.Errorf("pattern: over %d bytes", maxPattern)
-	}
 	tree, err := syntax.Parse(expr, syntax.Perl&^syntax.OneLine)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
-		return nil, fmt.Errorf("pattern: %s; want RE2, with a backslash before a literal symbol", bad.Code)
+		return nil, fmt.Errorf("pattern: %s; want RE2, or use contains for literal text", bad.Code)
 	}
 	if err != nil {
 		return nil, err
@@ -48,13 +53,13 @@ func compile(expr string) (*pattern, error) {
 	if weight(tree) > maxProgram {
 		return nil, errors.New("pattern: too complex; use smaller repeat counts")
 	}
+	p := &pattern{needles: needles(tree), step: int64(matchStep / weight(tree))}
 	expr = tree.String()
-	fresh, err := regexp.Compile(expr)
-	if err != nil {
+	if p.fresh, err = regexp.Compile(expr); err != nil {
 		return nil, err
 	}
-	resumed, err := regexp.Compile(`(?s:.)(?:` + expr + `)`)
-	return &pattern{fresh, resumed}, err
+	p.resumed, err = regexp.Compile(`(?s:.)(?:` + expr + `)`)
+	return p, err
 }
 
 // weight estimates a program's size without paying to build it. The parser has
@@ -73,35 +78,100 @@ func weight(tree *syntax.Regexp) int {
 	return n
 }
 
-// search returns where in span the first match ends, given that there was none
-// before the cursor searched.
-func (p *pattern) search(ctx context.Context, span terminal.Span, searched int64) (end int, found bool) {
-	if p == nil {
-		return 0, false
+// needles returns strings of which every match holds one, or nil.
+func needles(tree *syntax.Regexp) (found [][]byte) {
+	switch tree.Op {
+	case syntax.OpLiteral:
+		if tree.Flags&syntax.FoldCase == 0 {
+			return [][]byte{[]byte(string(tree.Rune))}
+		}
+		return spellings(tree.Rune[:min(len(tree.Rune), 3)])
+	case syntax.OpCharClass:
+		for bounds := range slices.Chunk(tree.Rune, 2) {
+			for r := bounds[0]; r <= bounds[1] && len(found) <= maxNeedles; r++ {
+				found = append(found, utf8.AppendRune(nil, r))
+			}
+		}
+	case syntax.OpCapture, syntax.OpPlus, syntax.OpRepeat:
+		if tree.Op != syntax.OpRepeat || tree.Min > 0 {
+			return needles(tree.Sub[0])
+		}
+	case syntax.OpConcat:
+		for _, sub := range tree.Sub {
+			if these := needles(sub); rarity(these) > rarity(found) {
+				found = these
+			}
+		}
+	case syntax.OpAlternate:
+		for _, sub := range tree.Sub {
+			these := needles(sub)
+			if these == nil {
+				return nil
+			}
+			found = append(found, these...)
+		}
 	}
-	window := span.Last(int(min(span.End-searched+overlap, int64(len(span.Text)))))
-	skipped := len(span.Text) - len(window.Text)
-	expr, text := p.fresh, &runes{ctx: ctx, Reader: bytes.NewReader(window.Text)}
-	if skipped > 0 {
+	if len(found) > maxNeedles {
+		return nil
+	}
+	return found
+}
+
+// rarity prefers long needles, and then few.
+func rarity(needles [][]byte) int {
+	if needles == nil {
+		return 0
+	}
+	shortest := slices.MinFunc(needles, func(a, b []byte) int { return len(a) - len(b) })
+	return (len(shortest)+1)*maxNeedles - len(needles)
+}
+
+// spellings returns text in every mix of cases.
+func spellings(text []rune) (all [][]byte) {
+	if len(text) == 0 {
+		return [][]byte{nil}
+	}
+	for r := text[0]; ; {
+		for _, rest := range spellings(text[1:]) {
+			all = append(all, append(utf8.AppendRune(nil, r), rest...))
+		}
+		if r = unicode.SimpleFold(r); r == text[0] {
+			return all
+		}
+	}
+}
+
+// search takes one step through span, in which no match ends before the cursor
+// searched. It returns where the first match ends, or else how far it got.
+func (p *pattern) search(span terminal.Span, searched int64) (cursor int64, found bool) {
+	if p.needles != nil {
+		window := span.From(searched - overlap).To(searched + scanStep)
+		first := len(window.Text)
+		for _, needle := range p.needles {
+			if i := bytes.Index(window.Text[:min(first+len(needle), len(window.Text))], needle); i >= 0 {
+				first = i
+			}
+		}
+		if first == len(window.Text) {
+			return window.End, false
+		}
+		searched = max(searched, window.Start()+int64(first))
+	}
+	cursor, found = p.match(span, searched-overlap, searched+p.step)
+	if found && cursor < span.End && cursor > searched+p.step-utf8.UTFMax {
+		// $ or \b may have taken the end of the step for the end of the text.
+		return p.match(span, searched-overlap, cursor+overlap)
+	}
+	return cursor, found
+}
+
+func (p *pattern) match(span terminal.Span, from, to int64) (cursor int64, found bool) {
+	window, expr := span.From(from).To(to), p.fresh
+	if window.Start() > span.Start() {
 		expr = p.resumed
 	}
-	match := expr.FindReaderIndex(text)
-	if match == nil || text.cut {
-		return 0, false
+	if match := expr.FindIndex(window.Text); match != nil {
+		return window.Start() + int64(match[1]), true
 	}
-	return skipped + match[1], true
-}
-
-// runes lets a search be cancelled.
-type runes struct {
-	*bytes.Reader
-	ctx context.Context
-	cut bool
-}
-
-func (r *runes) ReadRune() (rune, int, error) {
-	if r.cut = r.ctx.Err() != nil; r.cut {
-		return 0, 0, io.EOF
-	}
-	return r.Reader.ReadRune()
+	return window.End, false
 }

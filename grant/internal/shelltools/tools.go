@@ -1,38 +1,42 @@
-// Package shelltools has the five MCP tools that show a terminal and type into
-// it. They rely on a guard for all authority, and to refuse ambiguous JSON.
+// Package shelltools has the MCP tools that show a terminal and type into it.
+// They rely on a guard for all authority, and to refuse ambiguous JSON.
 package shelltools
 
 import (
 	"context"
 	"time"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/terminal"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 )
 
-// page is the most output in one result, in bytes.
-const page = 32 << 10
+// pageSize is the most output in one result, in bytes.
+const pageSize = 32 << 10
 
 // A Terminal is what the tools need of a [terminal.Terminal].
 type Terminal interface {
-	Output() *terminal.Output
-	Screen(ctx context.Context) (terminal.Screen, error)
+	View(*grant.Grant) (*terminal.View, error)
+	End() int64
+	Screen() terminal.Screen
 	Size() controlproto.Size
 	Exited() (status int, exited bool)
-	Type(ctx context.Context, p []byte) error
+	Type(context.Context, terminal.Input) error
 }
 
 type tools struct {
-	terminal Terminal
-	sender   Sender
+	terminal   Terminal
+	operations Operations
+	searches   *searchQueue
 }
 
 // Add puts the tools on server, and returns the scope that each needs.
 func Add(server *mcp.Server, term Terminal) map[string]controlproto.Scope {
-	t := &tools{terminal: term}
+	t := &tools{terminal: term, searches: newSearchQueue()}
 	r := registry{server, map[string]controlproto.Scope{}}
 	add(r, controlproto.ScopeObserve, t.status, &mcp.Tool{
 		Name:        "shell_status",
@@ -48,13 +52,17 @@ func Add(server *mcp.Server, term Terminal) map[string]controlproto.Scope {
 	})
 	add(r, controlproto.ScopeObserve, t.wait, &mcp.Tool{
 		Name: "shell_wait",
-		Description: "Wait up to 45 s for output after a cursor, or for a match in it. " +
+		Description: "Wait up to 45 s for output after a cursor, or for literal text (contains) or a regular expression (pattern) in it. " +
 			"Pass the cursor from shell_send to miss nothing. Typed text is echoed, and can match too.",
 	})
 	add(r, controlproto.ScopeInput, t.send, &mcp.Tool{
 		Name: "shell_send",
-		Description: "Type text into the terminal. A retry with the same operation_id types nothing again. " +
-			"After delivery_uncertain, look at the screen before sending more.",
+		Description: "Type text, then press keys, then Enter; each is optional. After an error nothing was typed. " +
+			"A retry with the same operation_id types nothing again. After delivery_uncertain, look at the screen before sending more.",
+	})
+	add(r, controlproto.ScopeInterrupt, t.interrupt, &mcp.Tool{
+		Name:        "shell_interrupt",
+		Description: "Press Ctrl-C. A retry with the same operation_id does not press it again.",
 	})
 	return r.scopes
 }
@@ -64,11 +72,12 @@ type registry struct {
 	scopes map[string]controlproto.Scope
 }
 
-func add[In, Out any](r registry, scope controlproto.Scope, run func(context.Context, In) (Out, error), tool *mcp.Tool) {
+func add[In, Out any](r registry, scope controlproto.Scope, run func(context.Context, *grant.Grant, In) (Out, error), tool *mcp.Tool) {
 	r.scopes[tool.Name] = scope
 	tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: scope == controlproto.ScopeObserve}
+	tool.InputSchema, tool.OutputSchema = schemaFor[In](), schemaFor[Out]()
 	mcp.AddTool(r.server, tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
-		out, err := run(ctx, in)
+		out, err := run(ctx, mcpguard.GrantFrom(ctx), in)
 		return nil, out, err
 	})
 }
@@ -83,10 +92,10 @@ type statusResult struct {
 	ExpiresAt time.Time            `json:"expires_at"`
 }
 
-func (t *tools) status(ctx context.Context, _ struct{}) (statusResult, error) {
-	g, size := mcpguard.GrantFrom(ctx), t.terminal.Size()
+func (t *tools) status(_ context.Context, g *grant.Grant, _ struct{}) (statusResult, error) {
+	size := t.terminal.Size()
 	result := statusResult{
-		State: "running", Cols: size.Cols, Rows: size.Rows, Cursor: t.terminal.Output().End(),
+		State: "running", Cols: size.Cols, Rows: size.Rows, Cursor: t.terminal.End(),
 		Scopes: g.Scopes().List(), ExpiresAt: g.ExpiresAt().UTC(),
 	}
 	if status, exited := t.terminal.Exited(); exited {
@@ -103,13 +112,13 @@ type screenResult struct {
 	CursorRow int    `json:"cursor_row" jsonschema:"counted from 1"`
 }
 
-func (t *tools) screen(ctx context.Context, _ struct{}) (screenResult, error) {
-	s, err := t.terminal.Screen(ctx)
-	return screenResult{s.Text, s.Size.Cols, s.Size.Rows, s.CursorCol, s.CursorRow}, err
+func (t *tools) screen(context.Context, *grant.Grant, struct{}) (screenResult, error) {
+	s := t.terminal.Screen()
+	return screenResult{s.Text, s.Size.Cols, s.Size.Rows, s.CursorCol, s.CursorRow}, nil
 }
 
 type outputArgs struct {
-	Cursor *int64 `json:"cursor,omitempty" jsonschema:"from an earlier result, or 0 for the start; without it, the newest output"`
+	Cursor *int64 `json:"cursor,omitempty" jsonschema:"from an earlier result, or 0 for all that this grant may read; without it, the newest output"`
 }
 
 type excerpt struct {
@@ -119,15 +128,30 @@ type excerpt struct {
 	More   bool   `json:"more" jsonschema:"output after text is ready"`
 }
 
-func (t *tools) excerpt(span terminal.Span) excerpt {
-	return excerpt{string(span.Text), span.End, span.Lost, span.End < t.terminal.Output().End()}
+// excerpt gives span to a grant that asked for the output from cursor.
+func (t *tools) excerpt(view *terminal.View, cursor int64, span terminal.Span) excerpt {
+	lost := span.Start() > cursor
+	if !lost || len(span.Text) < pageSize-utf8.UTFMax { // or it may page back for the rest
+		view.Gave(span.End)
+	}
+	return excerpt{string(span.Text), span.End, lost, span.End < t.terminal.End()}
 }
 
-func (t *tools) output(_ context.Context, args outputArgs) (excerpt, error) {
-	if args.Cursor == nil {
-		span, err := t.terminal.Output().Since(0)
-		return t.excerpt(span.Last(page)), err
+func firstPage(span terminal.Span) terminal.Span { return span.To(span.Start() + pageSize) }
+func lastPage(span terminal.Span) terminal.Span  { return span.From(span.End - pageSize) }
+
+func (t *tools) output(_ context.Context, g *grant.Grant, args outputArgs) (excerpt, error) {
+	view, err := t.terminal.View(g)
+	if err != nil {
+		return excerpt{}, err
 	}
-	span, err := t.terminal.Output().Since(*args.Cursor)
-	return t.excerpt(span.First(page)), err
+	cursor, page := int64(0), lastPage
+	if args.Cursor != nil {
+		cursor, page = *args.Cursor, firstPage
+	}
+	span, err := view.Since(cursor)
+	if err != nil {
+		return excerpt{}, err
+	}
+	return t.excerpt(view, cursor, page(span)), nil
 }

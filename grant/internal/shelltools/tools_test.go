@@ -7,13 +7,16 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
@@ -26,30 +29,32 @@ const anID = "3f2b8a10-5c1d-4e7a-9b3c-0d1e2f3a4b5c"
 // recorder stands in for a terminal where a test needs a fake clock, or types
 // fuzzed text that no real program should get.
 type recorder struct {
-	output terminal.Output
-	typed  string
-	deaf   bool
+	*terminal.Display
+	typed string
+	fail  error
 }
 
-func (r *recorder) Output() *terminal.Output                        { return &r.output }
-func (r *recorder) Screen(context.Context) (terminal.Screen, error) { return terminal.Screen{}, nil }
-func (r *recorder) Size() controlproto.Size                         { return controlproto.Size{} }
-func (r *recorder) Exited() (int, bool)                             { return 0, false }
-func (r *recorder) Type(ctx context.Context, p []byte) error {
-	if r.typed += string(p); r.deaf {
-		<-ctx.Done()
+func newRecorder() *recorder {
+	return &recorder{Display: terminal.NewDisplay(controlproto.Size{}, nil)}
+}
+
+func (r *recorder) print(text string)   { r.Draw([]byte(strings.ReplaceAll(text, "\n", "\r\n"))) }
+func (r *recorder) Exited() (int, bool) { return 0, false }
+func (r *recorder) Type(_ context.Context, in terminal.Input) error {
+	if !errors.Is(r.fail, terminal.ErrNotTyped) {
+		r.typed += string(in.Bytes())
 	}
-	return ctx.Err()
+	return r.fail
 }
 
-func newBook(t *testing.T) *grant.Book {
-	book := grant.NewBook(grant.Config{MaxScopes: controlproto.Control})
+func newBook(t *testing.T, term *recorder) *grant.Book {
+	book := grant.NewBook(grant.Config{MaxScopes: controlproto.ControlInterrupt, OnMint: term.Admit})
 	t.Cleanup(book.Close)
 	return book
 }
 
 func mint(t *testing.T, book *grant.Book) (*grant.Grant, controlproto.Bearer) {
-	_, bearer, _ := book.Mint(t.Context(), controlproto.Grant{Scopes: controlproto.Control})
+	_, bearer, _ := book.Mint(t.Context(), controlproto.Grant{Scopes: controlproto.ControlInterrupt})
 	g, err := book.Check(bearer)
 	if err != nil {
 		t.Fatal(err)
@@ -58,8 +63,8 @@ func mint(t *testing.T, book *grant.Book) (*grant.Grant, controlproto.Bearer) {
 }
 
 // serve returns a way to call the tools, which gives "" for any refusal.
-func serve(t *testing.T, term Terminal) func(tool, args string) string {
-	server, book := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil), newBook(t)
+func serve(t *testing.T, term *recorder) func(tool, args string) string {
+	server, book := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil), newBook(t, term)
 	handler, err := mcpguard.New(server, mcpguard.Config{Book: book, Tools: Add(server, term)})
 	if err != nil {
 		t.Fatal(err)
@@ -82,7 +87,7 @@ func serve(t *testing.T, term Terminal) func(tool, args string) string {
 }
 
 var argumentCases = []struct{ tool, args, want string }{
-	{"shell_status", `{}`, `"scopes":["observe","input"]`},
+	{"shell_status", `{}`, `"scopes":["observe","input","interrupt"]`},
 	{"shell_status", `{"x":1}`, ""},
 	{"shell_screen", `{"cursor":0}`, ""},
 	{"shell_output", `{}`, `"text":"one\ntwo\n"`},
@@ -96,11 +101,20 @@ var argumentCases = []struct{ tool, args, want string }{
 	{"shell_wait", `{"cursor":0,"pattern":"\\Atw"}`, `"outcome":"timeout"`},
 	{"shell_wait", `{"cursor":4}`, `"outcome":"output"`},
 	{"shell_wait", `{"pattern":"one","timeout_ms":9223372036854775807}`, `"outcome":"timeout"`},
+	{"shell_wait", `{"cursor":0,"contains":"e\nt"}`, `"text":"one\nt"`},
+	{"shell_wait", `{"cursor":0,"contains":"(one)"}`, `"outcome":"timeout"`},
+	{"shell_wait", `{"contains":"a","pattern":"a"}`, ""},
 	{"shell_wait", `{"timeout_ms":-1}`, ""},
 	{"shell_wait", `{"pattern":"a)(b"}`, ""},
 	{"shell_wait", `{"pattern":"(abc){1000}"}`, ""},
 	{"shell_wait", `{"pattern":"` + strings.Repeat("a", maxPattern+1) + `"}`, ""},
 	{"shell_send", `{"text":"a\tb","enter":true,"operation_id":"` + anID + `"}`, `"status":"delivered"`},
+	{"shell_send", `{"text":"","enter":true,"operation_id":"` + anID + `"}`, `"status":"delivered"`},
+	{"shell_send", `{"keys":["escape","up"],"operation_id":"` + anID + `"}`, `"status":"delivered"`},
+	{"shell_send", `{"keys":["interrupt"],"operation_id":"` + anID + `"}`, ""},
+	{"shell_send", `{"operation_id":"` + anID + `"}`, ""},
+	{"shell_interrupt", `{"operation_id":"` + anID + `"}`, `"status":"delivered"`},
+	{"shell_interrupt", `{}`, ""},
 	{"shell_send", `{"text":"a"}`, ""},
 	{"shell_send", `{"text":"a\n","operation_id":"` + anID + `"}`, ""},
 	{"shell_send", `{"text":"a","text":"b","operation_id":"` + anID + `"}`, ""},
@@ -113,9 +127,9 @@ var argumentCases = []struct{ tool, args, want string }{
 // try makes one call, and checks what must hold for any arguments.
 func try(t *testing.T, tool, args string) (result string) {
 	synctest.Test(t, func(t *testing.T) {
-		term, start := new(recorder), time.Now()
-		term.output.Append([]byte("one\ntwo\n"))
-		if result = serve(t, term)(tool, args); time.Since(start) > longestWait {
+		term, start := newRecorder(), time.Now()
+		term.print("one\ntwo\n")
+		if result = serve(t, term)(tool, args); time.Since(start) > maxWait {
 			t.Errorf("the call took %v", time.Since(start))
 		}
 		var sent SendArgs
@@ -127,8 +141,15 @@ func try(t *testing.T, tool, args string) (result string) {
 		if strings.ContainsFunc(sent.Text, func(r rune) bool { return r != '\t' && unicode.Is(unicode.Cc, r) }) || len(sent.Text) > 8192 {
 			t.Errorf("accepted %q", sent.Text)
 		}
+		sent.Text += string(terminal.Input{Keys: sent.Keys}.Bytes())
+		if strings.ContainsAny(sent.Text, "\x03\x04\x1a\x1c") {
+			t.Errorf("a key signals or ends the input: %q", sent.Text)
+		}
 		if sent.Enter {
 			sent.Text += "\r"
+		}
+		if tool == "shell_interrupt" && result != "" {
+			sent.Text = "\x03"
 		}
 		if term.typed != sent.Text {
 			t.Errorf("typed %q, want %q", term.typed, sent.Text)
@@ -166,19 +187,19 @@ func TestWaitAcrossReads(t *testing.T) {
 		want    string
 	}{
 		"split match":         {"done", []string{"do", "ne!"}, `"outcome":"matched"`},
-		"after much":          {"done$", []string{strings.Repeat("é", page), "done\n"}, `édone"`},
+		"after much":          {"done$", []string{strings.Repeat("é", pageSize), "done\n"}, `édone"`},
 		"no false line start": {"^b+c", []string{"a" + strings.Repeat("b", overlap), "b", "c"}, `"outcome":"exited"`},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			term := new(recorder)
+			term := newRecorder()
 			go func() {
-				defer term.output.Close()
+				defer term.EndOutput()
 				for _, read := range c.reads {
 					time.Sleep(time.Second)
-					term.output.Append([]byte(read))
+					term.print(read)
 				}
 			}()
-			if got := serve(t, term)("shell_wait", fmt.Sprintf(`{"pattern":%q}`, c.pattern)); !strings.Contains(got, c.want) || len(got) > page+200 {
+			if got := serve(t, term)("shell_wait", fmt.Sprintf(`{"pattern":%q}`, c.pattern)); !strings.Contains(got, c.want) || len(got) > pageSize+200 {
 				t.Errorf("%s: got %.200s", name, got)
 			}
 		})
@@ -190,60 +211,132 @@ func TestWaitAcrossReads(t *testing.T) {
 func TestTimeoutSkipsNoMatch(t *testing.T) {
 	for range 50 {
 		synctest.Test(t, func(t *testing.T) {
-			term := new(recorder)
-			time.AfterFunc(longestWait, func() { term.output.Append([]byte("done\n")) })
-			got, err := (&tools{terminal: term}).wait(t.Context(), waitArgs{Pattern: "done"})
-			if err != nil || got.Outcome != "matched" && got.Cursor != 0 {
-				t.Fatalf("got %+v, %v", got, err)
+			term := newRecorder()
+			time.AfterFunc(maxWait, func() { term.print("done\n") })
+			if got := serve(t, term)("shell_wait", `{"pattern":"done"}`); !strings.Contains(got, "matched") && !strings.Contains(got, `"cursor":0`) {
+				t.Fatal(got)
 			}
 		})
 	}
 }
 
-func TestSearchStopsWhenCancelled(t *testing.T) {
-	pattern, _ := compile("$")
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, found := pattern.search(ctx, terminal.Span{Text: []byte("abc"), End: 3}, 0); found {
-		t.Error("a cancelled search went on, or took its own end for the text's")
+// A wait that is far behind still finds its match, or says that it may not have.
+func TestWaitInAFlood(t *testing.T) {
+	for size, want := range map[int]string{3 * terminal.Kept: `"outcome":"matched"`, 2 * terminal.MaxBacklog: `"skipped":true`} {
+		synctest.Test(t, func(t *testing.T) {
+			term := newRecorder()
+			time.AfterFunc(time.Second, func() { term.print("done" + strings.Repeat("x", size)) })
+			if got := serve(t, term)("shell_wait", `{"contains":"done"}`); !strings.Contains(got, want) {
+				t.Errorf("%d bytes: got %.200s", size, got)
+			}
+		})
 	}
 }
 
-func TestUncertainIsRemembered(t *testing.T) {
+func TestWaitCannotMatchABearer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		term := &recorder{deaf: true}
+		term := newRecorder()
 		call := serve(t, term)
-		for range 2 {
-			if got := call("shell_send", `{"text":"a","operation_id":"`+anID+`"}`); !strings.Contains(got, "delivery_uncertain") || term.typed != "a" {
-				t.Errorf("got %s, with %q typed", got, term.typed)
-			}
-			term.deaf = false
+		_, bearer := mint(t, newBook(t, term))
+		term.print(bearer.Reveal())
+		if got := call("shell_wait", `{"cursor":0,"contains":"`+bearer.Reveal()[:4]+`"}`); !strings.Contains(got, `"timeout"`) || !strings.Contains(got, "gw_****") {
+			t.Error(got)
 		}
 	})
 }
 
-func TestFullSenderForgetsOnlyTheDead(t *testing.T) {
-	var sender Sender
-	book := newBook(t)
-	a, _ := mint(t, book)
-	b, _ := mint(t, book)
-	send := func(g *grant.Grant, n int, wantWrite bool, want error) {
-		t.Helper()
-		wrote := false
-		_, err := sender.Send(t.Context(), g, SendArgs{Text: "x", OperationID: fmt.Sprintf("%08x%s", n, anID[8:])},
-			func([]byte) SendResult { wrote = true; return SendResult{} })
-		if wrote != wantWrite || !errors.Is(err, want) {
-			t.Fatalf("operation %d: wrote=%t with %v, want %t with %v", n, wrote, err, wantWrite, want)
+// The search in steps, with its needles, finds a match if regexp does.
+func TestSearchAgreesWithRegexp(t *testing.T) {
+	atoms := rapid.SampledFrom([]string{"a", "bc", "(?i:Sé)", "[ab]", `\d`, ".", "^", "$", `\b`, "|", "(?:ca)?", "(b|1c)+", "a{2}", `\n`})
+	rapid.Check(t, func(t *rapid.T) {
+		expr := strings.Join(rapid.SliceOfN(atoms, 1, 5).Draw(t, "pattern"), "")
+		text := strings.Repeat("~", rapid.SampledFrom([]int{0, 2 * overlap}).Draw(t, "padding")) + rapid.StringMatching("[abc1 ſÉ\n]{0,40}").Draw(t, "text")
+		p, err := compile(expr)
+		if err != nil {
+			t.Fatal(err)
+		}
+		p.step = int64(max(len(text)-rapid.IntRange(0, 40).Draw(t, "step"), utf8.UTFMax))
+		span := terminal.Span{Text: []byte(text), End: int64(len(text))}
+		searched, found := p.search(span, 0)
+		for !found && searched < span.End {
+			searched, found = p.search(span, searched)
+		}
+		if found != regexp.MustCompile("(?m)"+expr).MatchString(text) {
+			t.Fatalf("found is %t", found)
+		}
+	})
+}
+
+func TestFailedSends(t *testing.T) {
+	for fail, want := range map[error][2]string{
+		context.DeadlineExceeded: {"delivery_uncertain", "delivery_uncertain"},
+		terminal.ErrNotTyped:     {"", "delivered"},
+	} {
+		term := newRecorder()
+		call := serve(t, term)
+		for i, fail := range []error{fail, nil} {
+			term.fail = fail
+			if got := call("shell_send", `{"text":"a","operation_id":"`+anID+`"}`); !strings.Contains(got, want[i]) || (got == "") != (want[i] == "") {
+				t.Errorf("call %d: got %q, want %q", i, got, want[i])
+			}
+		}
+		if term.typed != "a" {
+			t.Errorf("typed %q", term.typed)
 		}
 	}
-	for n := range 128 {
-		send(a, n, true, nil)
-		send(b, n, true, nil)
+}
+
+func TestOperationsNeverRunOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var operations Operations
+		book := newBook(t, newRecorder())
+		g, _ := mint(t, book)
+		do := func(n int, wantRun bool, want error) {
+			ran := false
+			_, err := operations.Do(t.Context(), g, fmt.Sprintf("%08x%s", n, anID[8:]), terminal.Input{Text: "x"},
+				func() (Receipt, error) { ran = true; return Receipt{}, nil })
+			if ran != wantRun || !errors.Is(err, want) {
+				t.Fatalf("operation %d: ran=%t with %v, want %t with %v", n, ran, err, wantRun, want)
+			}
+		}
+		start := time.Now()
+		for n := range operationBurst + 2*operationRate {
+			do(n, true, nil)
+		}
+		if took := time.Since(start); took < time.Second {
+			t.Errorf("no rate limit bounds the memory: %v", took)
+		}
+		do(0, false, nil)
+		_ = book.Revoke(t.Context(), g.ID())
+		synctest.Wait()
+		if _, kept := operations.grants.Load(g); kept {
+			t.Error("the operations of a revoked grant are kept")
+		}
+		do(0, false, grant.ErrRevoked)
+	})
+}
+
+func TestSchemasSuitStrictClients(t *testing.T) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
+	Add(server, newRecorder())
+	ours, theirs := mcp.NewInMemoryTransports()
+	if _, err := server.Connect(t.Context(), theirs, nil); err != nil {
+		t.Fatal(err)
 	}
-	send(a, 128, false, ErrTooMany)
-	send(a, 0, false, nil)
-	_ = book.Revoke(t.Context(), b.ID())
-	send(a, 128, true, nil)
-	send(a, 0, false, nil)
-	send(b, 0, false, grant.ErrRevoked)
+	client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), ours, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	list, err := client.ListTools(t.Context(), nil)
+	if err != nil || len(list.Tools) != 6 {
+		t.Fatal(list, err)
+	}
+	for _, tool := range list.Tools {
+		for _, schema := range []any{tool.InputSchema, tool.OutputSchema} {
+			if text, _ := json.Marshal(schema); strings.Contains(string(text), `"type":[`) || !strings.Contains(string(text), `"properties":{`) {
+				t.Errorf("%s: %s", tool.Name, text)
+			}
+		}
+	}
 }

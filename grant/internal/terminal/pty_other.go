@@ -1,4 +1,4 @@
-//go:build !unix
+//go:build !linux && !darwin
 
 package terminal
 
@@ -23,6 +23,11 @@ func setSize(*os.File, controlproto.Size) error { return errors.ErrUnsupported }
 func exitStatus(state *os.ProcessState) int     { return state.ExitCode() }
 func signalGroup(*os.Process, os.Signal)        {}
 
-type waiting struct{ pty *os.File }
+type buffered struct{ pty *os.File }
 
-func (waiting) Read([]byte) (int, error) { return 0, io.EOF }
+func (buffered) Read([]byte) (int, error) { return 0, io.EOF }
+
+const maxLine = 255
+
+func inputState(*os.File) (ttyState, error) { return ttyState{}, errors.ErrUnsupported }
+func discardInput(*os.File) error           { return errors.ErrUnsupported }

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux || darwin
 
 package terminal
 
@@ -61,11 +61,11 @@ func setSize(f *os.File, size controlproto.Size) error {
 	})
 }
 
-// waiting reads what is there already, and fails rather than wait for more.
-type waiting struct{ pty *os.File }
+// buffered reads what is there already, and fails rather than wait for more.
+type buffered struct{ pty *os.File }
 
-func (w waiting) Read(p []byte) (n int, err error) {
-	err = control(w.pty, func(fd int) (err error) {
+func (b buffered) Read(p []byte) (n int, err error) {
+	err = control(b.pty, func(fd int) (err error) {
 		n, err = unix.Read(fd, p)
 		return err
 	})
@@ -81,4 +81,21 @@ func exitStatus(state *os.ProcessState) int {
 
 func signalGroup(leader *os.Process, sig os.Signal) {
 	_ = unix.Kill(-leader.Pid, sig.(syscall.Signal)) // it may just have exited
+}
+
+func inputState(tty *os.File) (state ttyState, err error) {
+	err = control(tty, func(fd int) error {
+		settings, err := unix.IoctlGetTermios(fd, getTermios)
+		if err != nil {
+			return err
+		}
+		if state.canonical = settings.Lflag&unix.ICANON != 0; settings.Lflag&unix.ISIG != 0 {
+			state.interrupt = settings.Cc[unix.VINTR]
+		}
+		// Linux passes input on in the background, and a poll waits for that.
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0) //nolint:gosec // descriptors are small
+		state.unread, err = unix.IoctlGetInt(fd, countUnread)
+		return err
+	})
+	return state, err
 }

@@ -1,17 +1,19 @@
-// Package terminal runs a program on a pseudo-terminal, and keeps its screen and
-// the end of its output in bounded memory. Every call that can wait on the
-// program takes a context.
+// Package terminal runs a program on a pseudo-terminal. It shows grants the
+// program's screen and the end of its output, in bounded memory, and types
+// their input whole or not at all.
+//
+// Output goes through the emulator (parser.go, sequences.go, screen.go), which
+// also writes a transcript of plain text. A [Display] redacts that, and keeps
+// it for each grant's [View].
 package terminal
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"os"
 	"os/exec"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
@@ -19,27 +21,24 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 )
 
-// patience is how long a viewer gets to take output, and the program to take
-// the answer to a query.
-const patience = 2 * time.Second
+// writeTimeout is how long an attached client gets to take output, and the
+// program to take the answer to a query.
+const writeTimeout = 2 * time.Second
 
-var errExited = errors.New("the program has exited")
-
-// A Terminal is a running program.
+// A Terminal is a program with its display and its input.
 type Terminal struct {
-	cmd    *exec.Cmd
-	pty    *os.File
-	output Output
-	typing chan struct{} // held while one writer's input goes in
+	*Display
+	keyboard keyboard
 
-	// One goroutine runs these, and alone touches the screen and the viewers.
-	jobs    chan func()
-	screen  *screen
-	viewers map[net.Conn]context.CancelFunc
-	watched atomic.Bool // by a real terminal, which answers queries itself
+	cmd      *exec.Cmd
+	pty, tty *os.File // our end, and the program's
+	mirror   io.Writer
+	replies  chan string
 
-	mu   sync.Mutex
-	size controlproto.Size
+	// clientsMu is held while output goes to the attached clients and the
+	// display, so that a new client misses none. It is taken before Display.mu.
+	clientsMu sync.Mutex
+	clients   map[net.Conn]context.CancelCauseFunc
 
 	exited chan struct{}
 	done   chan struct{}
@@ -53,136 +52,80 @@ type Outer struct {
 	Settings *term.State       // such as the erase key
 }
 
-// Start runs cmd in a session of its own.
-func Start(cmd *exec.Cmd, outer Outer) (*Terminal, error) {
-	size := fit(outer.Size, controlproto.Size{Cols: 80, Rows: 24})
-	pty, tty, err := startOnPTY(cmd, size, outer.Settings)
-	if err != nil {
-		return nil, err
-	}
+// New returns a terminal with no program. Only its Display can be used before
+// [Terminal.Start].
+func New() *Terminal {
 	t := &Terminal{
-		cmd: cmd, pty: pty, size: size, viewers: map[net.Conn]context.CancelFunc{},
-		typing: make(chan struct{}, 1), jobs: make(chan func()), exited: make(chan struct{}), done: make(chan struct{}),
+		keyboard: keyboard{lock: make(chan struct{}, 1)}, replies: make(chan string, 64),
+		clients: map[net.Conn]context.CancelCauseFunc{}, exited: make(chan struct{}), done: make(chan struct{}),
 	}
-	replies := make(chan []byte, 64)
-	t.screen = newScreen(size, func(reply []byte) {
-		if outer.Mirror == nil && !t.watched.Load() {
+	t.Display = NewDisplay(controlproto.Size{}, func(reply string) {
+		if t.mirror == nil && len(t.clients) == 0 { // a real terminal answers for itself
 			select {
-			case replies <- reply:
+			case t.replies <- reply:
 			default: // the program asks and does not listen
 			}
 		}
 	})
+	return t
+}
+
+// Start runs cmd in a session of its own.
+func (t *Terminal) Start(cmd *exec.Cmd, outer Outer) (err error) {
+	t.cmd, t.mirror = cmd, outer.Mirror
+	t.mu.Lock()
+	t.emulator.resize(fit(outer.Size, t.emulator.size()))
+	t.mu.Unlock()
+	if t.pty, t.tty, err = startOnPTY(cmd, t.Size(), outer.Settings); err != nil {
+		return err
+	}
 	go func() {
 		_ = cmd.Wait() // the status is in cmd.ProcessState
 		close(t.exited)
-		_ = pty.SetReadDeadline(time.Unix(1, 0))
+		_ = t.pty.SetReadDeadline(time.Unix(1, 0))
 	}()
-	chunks := make(chan []byte)
 	go func() {
-		defer tty.Close()
-		t.read(chunks, outer.Mirror)
+		t.copyOutput(t.pty)
+		<-t.exited
+		// Take what is left, but do not follow what the program left running.
+		t.copyOutput(io.LimitReader(buffered{t.pty}, 256<<10))
+		t.EndOutput()
+		t.pty.Close()
+		t.tty.Close()
+		close(t.done)
 	}()
-	go t.run(chunks)
-	go t.answer(replies)
-	return t, nil
+	go t.answer()
+	return nil
 }
 
-func (t *Terminal) read(chunks chan<- []byte, mirror io.Writer) {
-	defer close(chunks)
-	// The buffers take turns: once one is received, the other is free again.
-	buf, other := make([]byte, 16<<10), make([]byte, 16<<10)
-	copyFrom := func(r io.Reader) {
-		for {
-			n, err := r.Read(buf)
-			if n <= 0 || err != nil {
-				return
-			}
-			if mirror != nil {
-				_, _ = mirror.Write(buf[:n]) // a lost terminal sends SIGHUP
-			}
-			chunks <- buf[:n]
-			buf, other = other, buf
+func (t *Terminal) copyOutput(r io.Reader) {
+	for buf := make([]byte, 16<<10); ; {
+		n, err := r.Read(buf)
+		if n <= 0 || err != nil {
+			return
+		}
+		// The display comes first: what the owner has seen cleared is gone from it.
+		t.clientsMu.Lock()
+		t.Draw(buf[:n])
+		for conn := range t.clients {
+			t.send(conn, buf[:n])
+		}
+		t.clientsMu.Unlock()
+		if t.mirror != nil {
+			_, _ = t.mirror.Write(buf[:n]) // a lost terminal sends SIGHUP
 		}
 	}
-	copyFrom(t.pty)
-	<-t.exited
-	// Take what is left, but do not follow what the program left running.
-	copyFrom(io.LimitReader(waiting{t.pty}, 256<<10))
-}
-
-func (t *Terminal) run(chunks <-chan []byte) {
-	defer close(t.done)
-	defer t.pty.Close()
-	defer t.output.Close()
-	defer t.screen.close()
-	filter := newFilter(t.screen)
-	for {
-		select {
-		case job := <-t.jobs:
-			job()
-		case chunk, ok := <-chunks:
-			if !ok {
-				return
-			}
-			t.show(chunk)
-			t.output.Append(filter.write(chunk))
-		}
-	}
-}
-
-// do runs job between two reads. It may still be running after an error.
-func (t *Terminal) do(ctx context.Context, job func()) error {
-	finished := make(chan struct{})
-	select {
-	case t.jobs <- func() { job(); close(finished) }:
-	case <-t.done:
-		return errExited
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	select {
-	case <-finished:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// Output returns the program's text.
-func (t *Terminal) Output() *Output { return &t.output }
-
-// Screen returns the grid, with all of the text in Output drawn.
-func (t *Terminal) Screen(ctx context.Context) (Screen, error) {
-	var screen Screen
-	if err := t.do(ctx, func() { screen = t.screen.snapshot() }); err != nil {
-		return Screen{}, err
-	}
-	return screen, nil
-}
-
-// Size returns the size of the grid.
-func (t *Terminal) Size() controlproto.Size {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.size
 }
 
 // Resize sets the size, cut to the largest grid. A zero keeps that side.
-func (t *Terminal) Resize(ctx context.Context, size controlproto.Size) error {
-	failed := make(chan error, 1)
-	err := t.do(ctx, func() {
-		size := fit(size, t.screen.size)
-		t.screen.resize(size)
-		t.mu.Lock()
-		t.size = size
-		t.mu.Unlock()
-		failed <- setSize(t.pty, size)
-	})
-	if err != nil {
-		return err
+func (t *Terminal) Resize(_ context.Context, size controlproto.Size) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed {
+		return errExited
 	}
-	return <-failed
+	t.emulator.resize(fit(size, t.emulator.size()))
+	return setSize(t.pty, t.emulator.size())
 }
 
 // Done is closed once the program has exited and its output is in.

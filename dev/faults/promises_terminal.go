@@ -1,0 +1,20 @@
+package main
+
+var terminalPromises = []promise{
+	{fault{"A grant reads nothing that was cleared before it", "grant/internal/terminal/view.go",
+		`Changed: d.changed}.From(v.start)`, `Changed: d.changed}`}, suite{"grant/internal/terminal", "TestViewBeginsAtTheScreen"}},
+	{fault{"No output shows or matches a bearer", "grant/internal/terminal/display.go",
+		`d.redactor.redact(ready, d.tails)`, ``}, suite{"grant/internal/shelltools", "TestWaitCannotMatchABearer"}},
+	{fault{"No screen shows a bearer", "grant/internal/terminal/display.go",
+		`redactWhole(d.emulator.text(), d.tails)`, `d.emulator.text()`}, suite{"grant/internal/terminal", "TestBearersAreRedacted"}},
+	{fault{"A grant reads no concealed text", "grant/internal/terminal/sequences.go",
+		`s.concealed = true`, ``}, suite{"grant/internal/terminal", "TestEmulator"}},
+	{fault{"The kernel cuts no line that a grant types", "grant/internal/terminal/input.go",
+		`t.keyboard.line+stored > maxLine`, `false`}, suite{"grant/internal/terminal", "TestLinesAreWholeOrRefused"}},
+	{fault{"A grant's input never joins the owner's line", "grant/internal/terminal/input.go",
+		`case t.ownerIsTyping(tty):`, `case false:`}, suite{"grant/internal/terminal", "TestOwnersLineIsNotJoined"}},
+	{fault{"A repeated operation types nothing", "grant/internal/shelltools/operations.go",
+		`h.done[key] = operation{input, receipt}`, ``}, suite{"grant/internal/shelltools", "TestOperationsNeverRunOut"}},
+	{fault{"Only the interrupt scope interrupts", "grant/internal/shelltools/tools.go",
+		`controlproto.ScopeInterrupt, t.interrupt`, `controlproto.ScopeInput, t.interrupt`}, suite{"grant/cmd/grantshell", "TestHostInterrupts"}},
+}

@@ -1,0 +1,134 @@
+//go:build linux
+
+package terminal
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+type session struct {
+	*Terminal
+	t    *testing.T
+	view *View
+}
+
+// start runs a script, and waits until it prints "ready".
+func start(t *testing.T, script string) session {
+	t.Parallel()
+	s := session{Terminal: New(), t: t}
+	s.view, _ = admit(t, s.Display)
+	if err := s.Start(exec.Command("bash", "--norc", "-c", script), Outer{}); err != nil { //nolint:gosec // our own scripts
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Signal(syscall.SIGKILL); <-s.Done() })
+	s.await("ready")
+	return s
+}
+
+func (s session) await(text string) {
+	s.t.Helper()
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+	defer cancel()
+	if poll(ctx, func() bool { return strings.Contains(all(s.view), text) }); ctx.Err() != nil {
+		s.t.Fatalf("no %q in %q", text, all(s.view))
+	}
+}
+
+func (s session) send(want error, text string, keys ...Key) {
+	s.t.Helper()
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+	defer cancel()
+	if err := s.Type(ctx, Input{text, keys}); !errors.Is(err, want) || want != nil && !errors.Is(err, ErrNotTyped) {
+		s.t.Fatalf("typing %.20q and %v: got %v, want %v", text, keys, err, want)
+	}
+}
+
+func (s session) owner(keys string) { s.TypeFrom(s.t.Context(), strings.NewReader(keys)) }
+
+func xs(n int) string { return strings.Repeat("x", n) }
+
+func TestLinesAreWholeOrRefused(t *testing.T) {
+	s := start(t, `stty -echo; echo ready; while read -r line; do echo "got ${#line}."; done`)
+	s.send(errLineTooLong, xs(maxLine+1), Enter)
+	s.send(nil, xs(maxLine), Enter)
+	s.await("got 4095.")
+	s.send(nil, xs(4000))
+	s.send(errLineTooLong, xs(96), Enter)
+	s.send(nil, xs(94), Enter)
+	s.await("ready\ngot 4095.\ngot 4094.\n")
+}
+
+func TestLongTextReachesALineEditor(t *testing.T) {
+	s := start(t, `read -re -p ready line; echo "got ${#line}."`)
+	s.send(nil, xs(8192), Enter)
+	s.await("got 8192.")
+}
+
+func TestLongTextIsTakenBackUnread(t *testing.T) {
+	s := start(t, `stty raw -echo; echo ready; exec sleep 600`)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	err := s.Type(ctx, Input{xs(8192), []Key{Enter}})
+	if tty, _ := inputState(s.tty); !errors.Is(err, ErrNotTyped) || tty.unread != 0 {
+		t.Errorf("got %v, with %d bytes left for the program", err, tty.unread)
+	}
+}
+
+func TestKeysAreReadApart(t *testing.T) {
+	s := start(t, `stty raw -echo; read1() { dd bs=99 count=1 2>/dev/null | cat -v; echo; }; echo ready; read1; read1; read1; printf '\033[?1hset\n'; read1; sleep 600`)
+	s.send(nil, "hi", Enter, "up")
+	s.await("hi\n^M\n^[[A\nset")
+	s.send(nil, "", "up")
+	s.await("^[OA")
+}
+
+func TestInterruptPassesUnreadInput(t *testing.T) {
+	s := start(t, `stty intr ^X; trap 'echo caught' INT; echo ready; while :; do sleep 0.05; done`)
+	s.send(nil, xs(4000), Enter)
+	s.send(errNotReading, xs(100), Enter)
+	s.send(nil, "", Interrupt)
+	s.await("caught")
+}
+
+func TestOwnersLineIsNotJoined(t *testing.T) {
+	s := start(t, `echo ready; while read -r line; do echo "got $line."; done`)
+	s.owner("rm -rf ")
+	s.send(errOwnerTyping, "/", Enter)
+	s.send(errOwnerTyping, "", Interrupt)
+	s.owner("build\r")
+	s.send(nil, "ls", Enter)
+	s.await("got rm -rf build.")
+	s.await("got ls.")
+}
+
+func TestOwnersKeyBeforeAPrompt(t *testing.T) {
+	s := start(t, `export TERM=xterm; read -rsn1 -p ready; read -re -p 'first> '; stty -icanon -echo; echo busy; until read -t0; do sleep 0.01; done; stty echo; read -re -p 'second> '`)
+	s.owner("q") // as in a pager
+	s.await("first> ")
+	time.Sleep(echoTimeout)
+	s.send(nil, "", Enter)
+	s.await("busy")
+	s.owner("ahead") // is still there at the next prompt
+	s.await("second> ")
+	s.send(errOwnerTyping, "ls")
+}
+
+func TestOwnerLine(t *testing.T) {
+	for keys, want := range map[string]bool{
+		"a": true, "a\r": false, "a\rb": true, "a\x03": false, "a\x15": false, "aé\x7f": true, "aé\x7f\x7f": false,
+		"\x1b[A": true, "\x1bOA\r": false, "\x1b\r": false, "a\t\x7f": true, "ab\x1b[D\x15": true, "\x0c": false,
+		"\x1b[200~a\r\x1b[201~": true, "\x1b[200~a\x1b[201~\r": false,
+		"\x1b[12;1R\x1b[?62;4c\x1b[I\x1b[<0;1;1M\x1b[M !!\x1b]11;rgb:0/0/0\x1b\\\x1bP>|tmux\x1b\\": false,
+	} {
+		var l ownerLine
+		if l.add([]byte(keys)); (l.length > 0 || l.unknown) != want {
+			t.Errorf("%q: got %+v", keys, l)
+		}
+	}
+}
