@@ -90,7 +90,7 @@ func TestDecodeRefusals(t *testing.T) {
 			"mcp revoke " + someID[1:] + "\n", "mcp revoke " + strings.Replace(someID, "_", "/", 1) + "\n",
 			"mcp grant-v2\n", "mcp grant-v2 = \n", "mcp grant-v2 =\n", "mcp grant-v2 " + b64("{}") + "\n",
 			"mcp grant a\n", "mcp grant a observe 1 2\n", "mcp grant  observe 900\n",
-			"mcp\tgrant a control 9\n", "mcp grant\u00a0a control 9\n", "title a\tb\n", "title \xff\n",
+			"mcp\tgrant a control 9\n", "mcp grant\u00a0a control 9\n", "title a\tb\n", "title \xff\n", "STOP \x1b\n",
 		},
 		cp.ErrTooLarge:       {strings.Repeat("x", 2048) + "\n", "mcp grant-v2 " + strings.Repeat("A", 1537) + "\n"},
 		cp.ErrUnknownCommand: {strings.Repeat("x", 2047) + "\n", "mcp\n", "mcp ping\n", "list\n"},
@@ -111,7 +111,7 @@ func TestDecodeRefusals(t *testing.T) {
 }
 
 func TestRefusalNamesTheByte(t *testing.T) {
-	for line, want := range map[string]string{"resize 1  2\n": "byte 9:", "ping": "byte 4:", "ping\nx": "byte 5:"} {
+	for line, want := range map[string]string{"resize 1  2\n": "byte 9:", "mcp grant-v2 =\n": "base64url", "ping": "byte 4:", "ping\nx": "byte 5:"} {
 		if _, err := (cp.Decoder{}).Decode([]byte(line)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q in it", line, err, want)
 		}
@@ -163,7 +163,7 @@ func TestMisspeltVerbsAreNeverHandedOn(t *testing.T) {
 		"STOP": false, "Ping": false, `"stop"`: false, "stop;": false, "ROTATE YQ": false, "MCP grant a control 60": false,
 		"mcp GRANT a control 60": false, "mcp 'grant' a control 60": false, "mcp grant_v2 e30": false, "mcp revoke_all": false,
 		"Mcp status": false, "mcp-grant a control 60": false,
-		"stopwatch": true, "title STOP": true, "mcp status": true, "list": true, "grant a": true,
+		"stop2": true, "stopwatch": true, "title STOP": true, "mcp status": true, "list": true, "grant a": true,
 	} {
 		_, err := cp.Decoder{LegacyGrant: true}.Decode([]byte(line + "\n"))
 		wantErr(t, err, cp.ErrUnknownCommand)
@@ -310,6 +310,7 @@ func TestTextDisplay(t *testing.T) {
 		"❤\ufe0f\ufe0f":         "❤\ufe0f" + `\ufe0f`,
 		"م\u200ca\u200cم":       `م\u200ca\u200cم`,
 		"\U000e0041\xff":        `\U000e0041\xff`,
+		"م\u200c،":              `م\u200c،`,
 		`\x1b`:                  `\\x1b`,
 	} {
 		if got := fmt.Sprint(text); got != want {

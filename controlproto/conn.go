@@ -54,7 +54,7 @@ func readLine(r io.Reader, line []byte, limit int) ([]byte, error) {
 		line = slices.Grow(line, end-n)
 		m, err := r.Read(line[n:end])
 		switch line = line[:n+m]; {
-		case len(line) >= limit || bytes.IndexByte(line[n:], '\n') >= 0:
+		case len(line) >= limit, bytes.IndexByte(line[n:], '\n') >= 0:
 			return line, nil
 		case errors.Is(err, io.EOF):
 			return nil, io.ErrUnexpectedEOF

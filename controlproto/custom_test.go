@@ -111,11 +111,24 @@ func TestBadVerbsFailAtOnce(t *testing.T) {
 			cp.DefineVerb(name, strict.Empty, strict.Empty)
 		}()
 	}
+	cp.DefineVerb(strings.Repeat("a", 64), strict.Empty, strict.Empty)
+	for _, missing := range [][2]*strict.Message[struct{}]{{nil, strict.Empty}, {strict.Empty, nil}} {
+		func() {
+			defer func() {
+				if recover() == nil {
+					t.Error("a verb was declared without a message")
+				}
+			}()
+			cp.DefineVerb("a", missing[0], missing[1])
+		}()
+	}
 	for _, verbs := range [][]cp.Handler{{{}}, {echoVerb.Handle(repeat), echoVerb.Handle(repeat)}} {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		if (&cp.Server{Session: cp.NewSessionID(), Verbs: verbs}).Serve(ctx, newPipeListener()) == nil {
+		l := newPipeListener()
+		if (&cp.Server{Session: cp.NewSessionID(), Verbs: verbs}).Serve(ctx, l) == nil {
 			t.Errorf("served %d bad verbs", len(verbs))
 		}
+		<-l.closed
 	}
 }

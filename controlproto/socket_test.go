@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -71,6 +72,7 @@ func TestListenRefusesAnOpenDirectory(t *testing.T) {
 	check(t, os.Chmod(dir, 0o700)) //nolint:gosec // a directory
 	check(t, os.Symlink(dir, dir+"-link"))
 	wantErr(t, errOf(cp.Listen(dir+"-link/s")), fs.ErrPermission)
+	wantText(t, errOf(cp.Listen(dir+"-link/s")), "it is a link")
 }
 
 func TestListenReplacesOnlyAStaleSocket(t *testing.T) {
@@ -97,9 +99,7 @@ func TestListenReplacesOnlyAStaleSocket(t *testing.T) {
 	if string(must(os.ReadFile(path))) != "notes" {
 		t.Error("the file was changed")
 	}
-	if _, err := cp.Listen(path + "/s"); err == nil {
-		t.Error("listened inside a file")
-	}
+	wantErr(t, errOf(cp.Listen(path+"/s")), syscall.ENOTDIR)
 }
 
 func TestRemovedSocketIsMadeAgain(t *testing.T) {
@@ -129,14 +129,37 @@ func TestHostThatLosesItsPathRevokesAndLeavesTheNewSocket(t *testing.T) {
 	check(t, err)
 }
 
-func TestCloseRemovesTheSocketAfterAChangeOfDirectory(t *testing.T) {
+func TestListenerOutlastsIdlenessAndAChangeOfDirectory(t *testing.T) {
 	path := socketPath(t)
 	t.Chdir(filepath.Dir(filepath.Dir(path)))
 	l := must(cp.Listen("private/s"))
 	t.Chdir("/")
+	accepted := make(chan error)
+	go func() {
+		for {
+			conn, err := l.Accept()
+			if accepted <- err; err != nil {
+				return
+			}
+			conn.Close()
+		}
+	}()
+	check(t, os.Link(path, path+"-old"))
+	time.Sleep(50 * time.Millisecond) // so that it is waiting already
+	check(t, os.Remove(path))
+	for errOf(os.Lstat(path)) != nil {
+		select {
+		case err := <-accepted:
+			t.Fatal(err)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	must(net.Dial("unix", path)).Close()
+	check(t, <-accepted)
+	wantErr(t, errOf(net.Dial("unix", path+"-old")), syscall.ECONNREFUSED)
 	check(t, l.Close())
 	wantErr(t, errOf(os.Lstat(path)), fs.ErrNotExist)
-	wantErr(t, errOf(l.Accept()), net.ErrClosed)
+	wantErr(t, <-accepted, net.ErrClosed)
 }
 
 func TestLongCustomVerbOverARealSocket(t *testing.T) {
@@ -161,6 +184,7 @@ func TestSocketNames(t *testing.T) {
 	for _, name := range []string{"@s", strings.Repeat("s", 103)} {
 		l := must(cp.Listen(name))
 		must(os.Stat(name))
+		must(cp.NewClient(name).Dial(t.Context())).Close()
 		l.Close()
 	}
 	id := cp.NewSessionID()

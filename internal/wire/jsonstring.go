@@ -26,7 +26,7 @@ func ReadString(s string, i int) (text string, next int, _ Fault) {
 // unescape reads a string that starts at i, and is plain only up to end.
 func unescape(s string, i, end int) (text string, next int, control Fault) {
 	var out strings.Builder
-	out.Grow(end - i + min(len(s)-end, 16+8*(end-i)))
+	out.Grow(min(len(s[i:]), 256))
 	for ; ; end = skipPlain(s, i) {
 		out.WriteString(s[i:end])
 		i = end
@@ -40,7 +40,7 @@ func unescape(s string, i, end int) (text string, next int, control Fault) {
 			if char, size = readEscape(s[i:]); size == 0 {
 				return "", i, BadEscape
 			}
-		case size == 1 && char == utf8.RuneError:
+		case char == utf8.RuneError: // a real U+FFFD is plain
 			return "", i, BadUTF8
 		case char < ' ':
 			return "", i, BareControl
@@ -96,8 +96,6 @@ func appendQuote(dst []byte, s string, escape func(rune) bool) []byte {
 	dst = append(dst, '"')
 	for _, r := range s {
 		switch {
-		case ' ' <= r && r <= '~' && r != '"' && r != '\\':
-			dst = append(dst, byte(r))
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))
 		case escape(r):
