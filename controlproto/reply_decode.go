@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"regexp"
 	"time"
 	"unicode/utf8"
 
@@ -57,13 +58,17 @@ func decodeReply(verb Verb, data []byte, limit int) (Reply, error) {
 	return r, nil
 }
 
+// Package time also takes a one-digit hour, a comma, and offsets such as +24:60.
+var rfc3339 = regexp.MustCompile(`^[\d-]{10}T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
+
 func readGrantInfo(o object) GrantInfo {
 	g := GrantInfo{Label: Text(o.text("label")), Revoked: o.bool("revoked"), Live: o.bool("live")}
 	g.ID = parsed(o, "grant_id", ParseGrantID)
 	o.check("grant_id", g.ID != GrantID{})
 	// A missing time would show as the year 1, and a live grant as long expired.
 	for key, t := range map[string]*time.Time{"created_at": &g.CreatedAt, "expires_at": &g.ExpiresAt} {
-		o.check(key, t.UnmarshalText([]byte(o.text(key))) == nil)
+		text := o.text(key)
+		o.check(key, rfc3339.MatchString(text) && t.UnmarshalText([]byte(text)) == nil)
 	}
 	for _, scope := range o.list("scopes") {
 		g.Scopes = append(g.Scopes, Scope(o.unquote("scopes", scope)))

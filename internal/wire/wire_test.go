@@ -51,7 +51,7 @@ func TestBase64HasOneSpelling(t *testing.T) {
 		t.Errorf("got %q, %t", got, ok)
 	}
 	for enc, texts := range map[Base64][]string{
-		URL: {"-_9", "-_8=", "+/8", "-_\r8", "-_8\n", "\r\n\r\n"},
+		URL: {"-_9", "-_8=", "+/8", "-_\r8", "-_8\n", "\r\n\r\n", "AAAA=", "AAA="},
 		Std: {"+/9=", "+/8", "-_8=", "+/\r8=", "+/8=\n"},
 	} {
 		for _, text := range texts {

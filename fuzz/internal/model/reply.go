@@ -96,9 +96,11 @@ func read[T any](object map[string]jsontext.Value, key string, into *T, options 
 	return object[key] == nil || json.Unmarshal(object[key], into, options...) == nil
 }
 
+var timeForm = regexp.MustCompile(`T\d{2}(:\d{2}){2}(\.\d+)?(Z|[+-](0\d|1\d|2[0-3]):[0-5]\d)$`)
+
 func readTime(object map[string]jsontext.Value, key string, into *time.Time) bool {
 	var text string
-	return read(object, key, &text) && into.UnmarshalText([]byte(text)) == nil
+	return read(object, key, &text) && timeForm.MatchString(text) && into.UnmarshalText([]byte(text)) == nil
 }
 
 // Fit leaves out dead grants, oldest first, until the reply is short enough.
