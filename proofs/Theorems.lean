@@ -1,0 +1,104 @@
+import Lemmas.Control
+import Lemmas.Envelope
+import Lemmas.Signed
+
+/-!
+# The theorems
+
+Every name in a statement is defined in `Spec/`. `Lemmas/` holds only proofs, which Lean
+checks, so you need not read it. `none` is a refusal, and `m.valid` says that
+`strict.Define` takes the declaration. After each theorem, an example meets its assumptions.
+-/
+
+open Strict Control
+
+def deploy : Message := ⟨b!"deploy-v1", [
+  { key := b!"env", type := .enum [b!"staging", b!"production"] },
+  { key := b!"ttl", type := .int (-1) 3600 },
+  { key := b!"dry", type := .bool, optional := true },
+  { key := b!"ids", type := .bytes 1 4, list := some (0, 2) },
+  { key := b!"note", type := .text 0 256, optional := true }]⟩
+
+def release : Value :=
+  [[.text b!"staging"], [.int 900], [.bool false], [.bytes [0xFF], .bytes [0]], [.text b!"é\",\"dry\":true"]]
+
+def hostile : Grant := { label := b!"Agent control 86400", scopes := .observe, ttl := 900 }
+
+/-! ## Free text never alters authority -/
+
+/-- For any declaration, decoding an encoded value gives that value. -/
+theorem decode_encode (m : Message) (v : Value) (data : Bytes) (valid : m.valid)
+    (h : m.encode v = some data) : m.decode data = some v :=
+  Message.decode_encode valid h
+
+example : deploy.valid ∧ deploy.encode release =
+    some b!"{\"env\":\"staging\",\"ttl\":900,\"ids\":[\"_w\",\"AA\"],\"note\":\"é\\\",\\\"dry\\\":true\"}" := by
+  decide +kernel
+
+/-- No label changes the scopes or the lifetime, whether or not the host takes the legacy verb. -/
+theorem label_keeps_authority (g : Grant) (data : Bytes) (legacy : Bool)
+    (h : encode (.grant g) = some data) : decode legacy data = some (.grant g) :=
+  decode_grant legacy h
+
+/-- No label adds a line, or pushes the line over the limit. -/
+theorem label_adds_no_line (g : Grant) (data : Bytes) (h : encode (.grant g) = some data) :
+    ∃ line, data = line ++ b!"\n" ∧ c!"\n" ∉ line ∧ c!"\r" ∉ line ∧ data.length ≤ 2048 :=
+  grant_one_line h
+
+/-- The encoder takes every valid label, so the last two theorems speak of them all. -/
+theorem valid_labels_encode (g : Grant) :
+    (encode (.grant g)).isSome ↔ isText 0 256 g.label ∧ g.ttl ≤ maxInt64 :=
+  grant_encodes_iff g
+
+example : encode (.grant hostile) = some
+    b!"mcp grant-v2 eyJsYWJlbCI6IkFnZW50IGNvbnRyb2wgODY0MDAiLCJzY29wZXMiOiJvYnNlcnZlIiwidHRsIjo5MDB9\n" := by
+  decide +kernel
+
+/-- On the old space-separated line, a valid label changes both the scopes and the lifetime. -/
+theorem old_line_is_unsafe : ∃ asked got : Grant, isText 0 256 asked.label ∧
+    oldDecode (oldEncode asked) = some got ∧ got.scopes ≠ asked.scopes ∧ got.ttl > asked.ttl :=
+  ⟨hostile, { label := b!"Agent", scopes := .control, ttl := 86400 }, by decide +kernel⟩
+
+-- The old line does carry an ordinary label.
+example : oldDecode (oldEncode ⟨b!"Agent", .observe, 900⟩) = some ⟨b!"Agent", .observe, 900⟩ := by decide +kernel
+
+/-! ## Signed bytes have one meaning -/
+
+/-- Different messages, or different values, never have the same signed bytes. -/
+theorem signed_bytes_unique (m₁ m₂ : Message) (v₁ v₂ : Value) (bytes : Bytes)
+    (valid₁ : m₁.valid) (valid₂ : m₂.valid)
+    (h₁ : m₁.signedBytes v₁ = some bytes) (h₂ : m₂.signedBytes v₂ = some bytes) :
+    m₁.identity = m₂.identity ∧ v₁ = v₂ :=
+  Message.signedBytes_inj valid₁ valid₂ h₁ h₂
+
+example : deploy.valid ∧ (deploy.signedBytes release).isSome := by decide +kernel
+
+/-- In either version of the seal, no two bindings have the same bytes, whatever their kinds. -/
+theorem seal_binding_unique (b₁ b₂ : Seal.Binding) (version : Seal.Version) (bytes : Bytes)
+    (h₁ : b₁.bytes version = some bytes) (h₂ : b₂.bytes version = some bytes) : b₁.Same b₂ :=
+  Seal.Binding.bytes_inj h₁ h₂
+
+example : ∀ version ∈ [Seal.Version.v2, .v3],
+    ∀ b ∈ [Seal.Binding.team b!"s" b!"r" b!"q", .vault b!"s" b!"mcp-team:q", .declared deploy release],
+    (b.bytes version).isSome := by
+  decide +kernel
+
+/-- An envelope's audience and hashed bytes settle the form, each part of the route, and the body. -/
+theorem http_request_unique (r₁ r₂ : Http.Request) (signed : Bytes × Bytes)
+    (fits₁ : r₁.fits) (fits₂ : r₂.fits)
+    (h₁ : r₁.signed = some signed) (h₂ : r₂.signed = some signed) : r₁ = r₂ :=
+  Http.Request.signed_inj fits₁ fits₂ h₁ h₂
+
+example : ∀ route ∈ [none, some ⟨b!"POST", b!"/v1/a%2Fb", b!"x=1", b!"text/plain", []⟩],
+    let r : Http.Request := { audience := b!"api.example.com", route, body := b!"hello" }
+    r.fits ∧ r.signed.isSome := by
+  decide +kernel
+
+/-- An envelope that parses has exactly one spelling: the one that `line` prints. -/
+theorem envelope_one_spelling (s : Bytes) (e : Envelope) (h : Envelope.parse s = some e) (t : Bytes) :
+    Envelope.parse t = some e ↔ t = e.line :=
+  ⟨Envelope.eq_line_of_parse, fun ht => ht ▸ Envelope.eq_line_of_parse h ▸ h⟩
+
+example : (Envelope.parse (b!"pilot-req-v1|0001abcd1234|1700000000|0123456789abcdef|" ++
+    b!"e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855|api.example.com")).isSome := by
+  decide +kernel
