@@ -1,22 +1,27 @@
 package grant
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/policy"
 )
 
 const (
-	maxLive = 8 // of the owner's, and as many again of the team's
-	maxDead = 8
+	maxLive  = 8  // of the owner's grants, and of each teammate's
+	maxTeam  = 64 // of all teammates' grants
+	maxEnded = 8  // that are still listed
 
 	// Timers miss a step of the wall clock, so none is set for longer than this.
-	longestSleep = 10 * time.Second
+	maxSleep = 10 * time.Second
 )
 
 // Config is what a session allows. The zero Config is a session without input
@@ -25,6 +30,10 @@ type Config struct {
 	// MaxScopes is the most that the session gives; zero means Observe. A grant
 	// that asks for more gets this much, and is listed so.
 	MaxScopes controlproto.Scopes
+
+	// Roles are the roles that [Book.MintRole] gives, beside the three presets.
+	// MaxScopes does not limit them.
+	Roles policy.Roles
 
 	// Ends, if set, is a time that no grant outlasts.
 	Ends time.Time
@@ -35,16 +44,17 @@ type Config struct {
 }
 
 // A Book holds the grants of one session. It is safe for concurrent use: each
-// call takes effect at one moment, so no mint straddles a rotation.
+// call is atomic, so a grant is minted wholly before or after a rotation.
 type Book struct {
 	maxScopes controlproto.Scopes
+	roles     policy.Roles
 	ends      *instant
 	now       func() instant
 	onMint    func(*Grant, controlproto.Bearer)
 
 	mu     sync.Mutex
-	live   []*Grant // in the order of minting
-	dead   []*Grant // in the order of dying
+	live   []*Grant // oldest first
+	ended  []*Grant // in the order in which they ended
 	timer  *time.Timer
 	closed bool
 }
@@ -55,7 +65,7 @@ var _ controlproto.Grants = (*Book)(nil)
 func NewBook(config Config) *Book { return newBook(config, systemClock()) }
 
 func newBook(config Config, clock func() instant) *Book {
-	b := &Book{maxScopes: controlproto.Observe, now: clock, onMint: config.OnMint}
+	b := &Book{maxScopes: controlproto.Observe, roles: maps.Clone(config.Roles), now: clock, onMint: config.OnMint}
 	if config.MaxScopes.Has(controlproto.ScopeObserve) {
 		b.maxScopes = config.MaxScopes
 	}
@@ -67,6 +77,9 @@ func newBook(config Config, clock func() instant) *Book {
 	return b
 }
 
+// Roles returns the roles of the book's [Config].
+func (b *Book) Roles() policy.Roles { return maps.Clone(b.roles) }
+
 // Mint makes one of the owner's grants. The book keeps only the bearer's hash.
 func (b *Book) Mint(ctx context.Context, ask controlproto.Grant) (controlproto.GrantID, controlproto.Bearer, error) {
 	g := &Grant{label: ask.Label.Text(), scopes: ask.Scopes}
@@ -74,8 +87,28 @@ func (b *Book) Mint(ctx context.Context, ask controlproto.Grant) (controlproto.G
 	return g.id, bearer, err
 }
 
-// MintTeam makes a team grant. It can only observe, and counts under a cap of
-// its own, so that teammates cannot keep the owner from minting.
+// MintRole makes one of the owner's grants for a role of the [Config], or for a
+// preset such as "observe". The zero TTL gets a role's longest lifetime.
+func (b *Book) MintRole(ctx context.Context, role string, label controlproto.Label, ttl controlproto.TTL) (*Grant, controlproto.Bearer, error) {
+	g := &Grant{label: label.Text()}
+	if err := b.roles.Check(); err != nil {
+		return nil, controlproto.Bearer{}, err
+	}
+	if _, declared := b.roles[role]; declared {
+		g.role = role
+	} else if g.scopes, _ = controlproto.ParseScopes(role); g.scopes.String() != role {
+		known := append(slices.Sorted(maps.Keys(b.roles)), "observe", "control", "controlInterrupt")
+		return nil, controlproto.Bearer{}, fmt.Errorf("%w %.64q: this host has %s", ErrUnknownRole, role, strings.Join(known, ", "))
+	}
+	bearer, err := b.mint(ctx, g, ttl)
+	if err != nil {
+		return nil, controlproto.Bearer{}, err
+	}
+	return g, bearer, nil
+}
+
+// MintTeam makes a team grant, which can only observe. Each teammate has a limit
+// of their own, so that one cannot keep the owner or the others from minting.
 func (b *Book) MintTeam(ctx context.Context, requester Requester, ttl controlproto.TTL) (*Grant, controlproto.Bearer, error) {
 	g := &Grant{label: "team:" + requester.Text(), scopes: controlproto.Observe, requester: requester}
 	if !g.isTeam() {
@@ -99,6 +132,10 @@ func (b *Book) mint(ctx context.Context, g *Grant, ttl controlproto.TTL) (contro
 func (b *Book) add(ctx context.Context, g *Grant, ttl controlproto.TTL) (none controlproto.Bearer, _ error) {
 	// The lifetime goes by the scopes asked for, so that fewer never last longer.
 	lifetime, err := Lifetime(g.scopes, ttl)
+	if g.role != "" {
+		longest := cmp.Or(b.roles[g.role].TTL, time.Hour)
+		lifetime, err = limitTTL(ttl, longest, longest), nil
+	}
 	if err != nil {
 		return none, err
 	}
@@ -106,10 +143,13 @@ func (b *Book) add(ctx context.Context, g *Grant, ttl controlproto.TTL) (none co
 
 	now := b.lock()
 	defer b.mu.Unlock()
-	alike := 0
+	var own, team int
 	for _, other := range b.live {
-		if other.isTeam() == g.isTeam() {
-			alike++
+		if other.requester == g.requester {
+			own++
+		}
+		if other.isTeam() {
+			team++
 		}
 	}
 	switch {
@@ -117,15 +157,17 @@ func (b *Book) add(ctx context.Context, g *Grant, ttl controlproto.TTL) (none co
 		return none, ctx.Err()
 	case b.closed:
 		return none, ErrClosed
-	case alike >= maxLive:
+	case own >= maxLive:
 		return none, fmt.Errorf("%w: a session holds %d; revoke one first", ErrFull, maxLive)
+	case g.isTeam() && team >= maxTeam:
+		return none, fmt.Errorf("%w: a session holds %d for its team; revoke one first", ErrFull, maxTeam)
 	case b.ends != nil:
 		lifetime = min(lifetime, now.until(*b.ends))
 	}
 	g.book, g.id, g.digest = b, controlproto.NewGrantID(), digest(bearer)
-	g.scopes = min(g.scopes, b.maxScopes) // each preset holds the one before
+	g.scopes &= b.maxScopes
 	g.created, g.expires = now.wall, now.add(lifetime)
-	g.ctx, g.kill = context.WithCancelCause(context.Background())
+	g.ctx, g.cancel = context.WithCancelCause(context.Background())
 	b.live = append(b.live, g)
 	b.setTimer(now)
 	return bearer, nil
@@ -137,7 +179,7 @@ func digest(bearer controlproto.Bearer) [sha256.Size]byte {
 
 // Check returns the live grant of a bearer, or [ErrUnknown].
 func (b *Book) Check(bearer controlproto.Bearer) (*Grant, error) {
-	// The time that this takes can tell of a hash, which is of no use.
+	// The comparison is not constant-time, but leaks only a SHA-256 digest.
 	want := digest(bearer)
 	b.lock()
 	defer b.mu.Unlock()
@@ -160,13 +202,13 @@ func hasID(id controlproto.GrantID) func(*Grant) bool {
 	return func(g *Grant) bool { return g.id == id }
 }
 
-// List returns the live grants, oldest first, then the eight that died last.
+// List returns the live grants, oldest first, then the eight that ended last.
 // It never fails.
 func (b *Book) List(context.Context) ([]controlproto.GrantInfo, error) {
 	b.lock()
 	defer b.mu.Unlock()
 	var list []controlproto.GrantInfo
-	for _, g := range slices.Concat(b.live, b.dead) {
+	for _, g := range slices.Concat(b.live, b.ended) {
 		list = append(list, g.info())
 	}
 	return list, nil
@@ -178,7 +220,7 @@ func (b *Book) Revoke(_ context.Context, id controlproto.GrantID) error {
 	b.lock()
 	defer b.mu.Unlock()
 	b.end(ErrRevoked, hasID(id))
-	if !slices.ContainsFunc(b.dead, hasID(id)) {
+	if !slices.ContainsFunc(b.ended, hasID(id)) {
 		return fmt.Errorf("%w: take the id from the list", ErrUnknown)
 	}
 	return nil
@@ -226,20 +268,19 @@ func (b *Book) end(cause error, chosen func(*Grant) bool) {
 		if !chosen(g) {
 			return false
 		}
-		g.kill(cause)
-		b.dead = append(b.dead, g)
+		g.cancel(cause)
+		b.ended = append(b.ended, g)
 		return true
 	})
-	b.dead = slices.Delete(b.dead, 0, max(0, len(b.dead)-maxDead))
+	b.ended = slices.Delete(b.ended, 0, max(0, len(b.ended)-maxEnded))
 	if len(b.live) == 0 && b.timer != nil {
 		b.timer.Stop()
 	}
 }
 
-// setTimer sees to it that the work under a grant is cancelled when it expires,
-// though nobody asks.
+// setTimer cancels a grant's context on expiry, even if nobody uses the book.
 func (b *Book) setTimer(now instant) {
-	sleep := longestSleep
+	sleep := maxSleep
 	for _, g := range b.live {
 		sleep = min(sleep, now.until(g.expires))
 	}

@@ -39,7 +39,7 @@ func TestExpiryAcrossClockSteps(t *testing.T) {
 		"no step":          {0, time.Hour},
 		"set back a day":   {-24 * time.Hour, time.Hour},
 		"slept 40 minutes": {40 * time.Minute, 20 * time.Minute},
-		"slept past it":    {2 * time.Hour, longestSleep},
+		"slept past it":    {2 * time.Hour, maxSleep},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -1,6 +1,6 @@
-// Package grant makes a request for authority binding. A [Book] mints a
-// session's grants under the policy of [Lifetime], checks their bearers, and
-// ends them. It plugs into the control line as it is:
+// Package grant records who holds which role, and until when. A [Book] mints a
+// session's grants, checks their bearer tokens, and revokes them. It plugs into
+// the control socket as it is:
 //
 //	book := grant.NewBook(grant.Config{})
 //	defer book.Close()
@@ -17,13 +17,16 @@ var (
 	// ErrUnknown is a bearer or an id that the book does not hold.
 	ErrUnknown = errors.New("no such grant")
 
+	// ErrUnknownRole is a name that is neither in [Config.Roles] nor a preset's.
+	ErrUnknownRole = errors.New("unknown role")
+
 	// ErrFull means that a grant must end before another is minted.
 	ErrFull = errors.New("too many live grants")
 
 	// ErrBadRequester is the refusal of [ParseRequester].
 	ErrBadRequester = errors.New("bad requester")
 
-	// The causes of a grant's death. ErrClosed also refuses a mint.
+	// Why a grant ended. ErrClosed also refuses a mint.
 	ErrExpired = errors.New("the grant has expired")
 	ErrRevoked = errors.New("the grant was revoked")
 	ErrClosed  = errors.New("the session has ended")

@@ -1,10 +1,10 @@
 package main
 
 var grantPromises = []promise{
-	{fault{"No grant outlasts the policy", "grant/policy.go",
+	{fault{"No grant outlasts the policy", "grant/lifetime.go",
 		`min(ttl.Seconds(), int64(longest/time.Second))`, `max(ttl.Seconds(), int64(longest)*0)`}, suite{"grant/mcpguard", "TestAgainstModel"}},
 	{fault{"A session without input gives none", "grant/book.go",
-		`g.scopes = min(g.scopes, b.maxScopes)`, ``}, suite{"grant/mcpguard", "TestAgainstModel"}},
+		`g.scopes &= b.maxScopes`, ``}, suite{"grant/mcpguard", "TestAgainstModel"}},
 	{fault{"A clock set back lengthens no grant", "grant/clock.go",
 		`min(end.wall.Sub(i.wall), end.running-i.running)`, `end.wall.Sub(i.wall)`}, suite{"grant", "TestExpiryAcrossClockSteps"}},
 	{fault{"A tool runs only under its scope", "grant/mcpguard/methods.go",

@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -44,6 +45,16 @@ type Config struct {
 	// Methods does the same for other methods, such as "resources/read". The
 	// handshake, ping and the list of tools are open to every live grant.
 	Methods map[string]controlproto.Scope
+
+	// Ask lists scopes whose Tools wait for a person's approval on each call.
+	Ask []controlproto.Scope
+
+	// Approver holds the calls that need approval. It is required if any do.
+	Approver Approver
+
+	// Hold is how long a call waits for a decision before the agent is told to
+	// repeat it. The default is 45 seconds, since clients give up after a minute.
+	Hold time.Duration
 
 	// LiveCheck is asked about team grants. Without one they are refused.
 	LiveCheck LiveCheck
@@ -107,6 +118,9 @@ func New(server *mcp.Server, config Config) (http.Handler, error) {
 }
 
 func (c Config) check() error {
+	if c.Approver != nil || c.Ask != nil {
+		return errors.New("approvals are not enforced yet")
+	}
 	if c.Book == nil || c.MaxBody < 0 || c.MaxCalls < 0 {
 		return errors.New("a Config needs a Book, and limits that are not negative")
 	}

@@ -24,9 +24,13 @@ func Lifetime(scopes controlproto.Scopes, ttl controlproto.TTL) (time.Duration, 
 	default:
 		return 0, fmt.Errorf("%w: want observe, control or controlInterrupt", controlproto.ErrBadScopes)
 	}
+	return limitTTL(ttl, usual, longest), nil
+}
+
+func limitTTL(ttl controlproto.TTL, usual, longest time.Duration) time.Duration {
 	if ttl.Seconds() == 0 {
-		return usual, nil
+		return usual
 	}
-	// Cut in seconds, since the TTL may not fit a Duration.
-	return time.Duration(min(ttl.Seconds(), int64(longest/time.Second))) * time.Second, nil
+	// Compare in seconds, since the TTL may not fit a Duration.
+	return time.Duration(min(ttl.Seconds(), int64(longest/time.Second))) * time.Second
 }

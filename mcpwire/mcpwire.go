@@ -1,0 +1,225 @@
+// Package mcpwire reads which method, tool and arguments a JSON-RPC body names,
+// for a gateway that decides on a message and then passes its bytes to a server.
+//
+// The server's reader may take the first or the last of two keys, ignore case,
+// mend bad text, round a number or read on after the message. So [Read] accepts
+// only a body that all of those read alike:
+//
+//   - one object in valid Unicode, with "jsonrpc":"2.0" and nothing after it;
+//   - at any depth, no two keys of an object that are equal under case folding;
+//   - no key of the protocol in another case, such as "Method";
+//   - either a method, or a result or an error;
+//   - an id that is a string, or an integer in plain digits below 2^53 in size;
+//   - params and arguments that are objects, and names that are strings.
+//
+// Arguments keep their bytes, so no number in them is rounded.
+package mcpwire
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/grantwire/grantwire/internal/unambiguous"
+)
+
+// ErrAmbiguous is the class of every refusal. No error repeats the input.
+var ErrAmbiguous = errors.New("not one unambiguous JSON-RPC message")
+
+// A Call is what a request or notification asks for.
+type Call struct {
+	Method    string
+	Name      string         // of the tool or prompt, also in a completion's reference
+	URIs      []string       // of the resources to read, complete or subscribe to
+	Arguments jsontext.Value // an object, or nil
+}
+
+// A Message is a request, a notification, or a response, which has no Method.
+// Its values point into the body.
+type Message struct {
+	Call
+	ID     jsontext.Value // nil in a notification
+	Params jsontext.Value // an object, or nil
+}
+
+// Read reads one message. It refuses a batch: read each element of one alone.
+func Read(body []byte) (Message, error) {
+	r := reader{body: body}
+	err := unambiguous.Decode(body, func(d *unambiguous.Decoder) error {
+		r.Decoder = d
+		return r.message()
+	})
+	if err != nil {
+		return Message{}, fmt.Errorf("%w: %w", ErrAmbiguous, err)
+	}
+	return r.Message, nil
+}
+
+// Members calls yield with each key and value of an object, until it returns
+// false. Nil is the empty object. A value points into the object.
+func Members(object jsontext.Value, yield func(key string, value jsontext.Value) bool) error {
+	if len(object) == 0 {
+		return nil
+	}
+	more := true
+	err := unambiguous.Decode(object, func(d *unambiguous.Decoder) error {
+		if d.PeekKind() != '{' {
+			return errors.New("want an object")
+		}
+		return d.Object(func(key string) error {
+			value, err := d.ReadValue()
+			more = more && err == nil && yield(key, value)
+			return err
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrAmbiguous, err)
+	}
+	return nil
+}
+
+type reader struct {
+	*unambiguous.Decoder
+	body []byte
+	Message
+}
+
+func (r *reader) message() error {
+	if r.PeekKind() == '[' {
+		return errors.New("it is a batch")
+	}
+	var version string
+	var hasMethod bool
+	var answers int
+	_, err := r.object("the body", []string{"jsonrpc", "id", "method", "params", "result", "error"}, func(key string) (err error) {
+		switch key {
+		case "jsonrpc":
+			version, err = r.text(key)
+		case "id":
+			r.ID, err = r.ReadValue()
+		case "method":
+			hasMethod = true
+			r.Method, err = r.text(key)
+		case "params":
+			// What its keys mean depends on the method, which may come later.
+			r.Params, err = r.object(key, nil, nil)
+		default:
+			answers++
+			err = r.Check()
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case version != "2.0":
+		return errors.New(`"jsonrpc" must be "2.0"`)
+	case hasMethod && (r.Method == "" || answers > 0), !hasMethod && (answers != 1 || r.ID == nil):
+		return errors.New("it must have either a method, or an id and one of a result and an error")
+	case r.ID != nil && !validID(r.ID):
+		return errors.New(`"id" must be a string, or an integer in plain digits below 2^53 in size`)
+	case r.Params == nil:
+		return nil
+	}
+	r.body = r.Params
+	return unambiguous.Decode(r.Params, func(d *unambiguous.Decoder) error {
+		r.Decoder = d
+		return r.params()
+	})
+}
+
+func validID(id jsontext.Value) bool {
+	n, err := strconv.ParseInt(string(id), 10, 54)
+	return id.Kind() == '"' || err == nil && n != -1<<53 && string(id) != "-0"
+}
+
+// params reads what the method acts on.
+func (r *reader) params() error {
+	var keys, inner []string
+	switch r.Method {
+	case "tools/call", "prompts/get":
+		keys = []string{"name", "arguments", "_meta", "inputResponses", "requestState"}
+	case "resources/read", "resources/subscribe", "resources/unsubscribe", "notifications/resources/updated":
+		keys = []string{"uri"}
+	case "completion/complete":
+		keys, inner = []string{"ref"}, []string{"name", "uri"}
+	case "subscriptions/listen":
+		keys, inner = []string{"notifications"}, []string{"resourceSubscriptions"}
+	}
+	uri := func() error {
+		uri, err := r.text("uri")
+		r.URIs = append(r.URIs, uri)
+		return err
+	}
+	var member func(key string) error
+	member = func(key string) (err error) {
+		switch key {
+		case "name":
+			r.Name, err = r.text(key)
+		case "arguments":
+			r.Arguments, err = r.object(key, nil, nil)
+		case "uri":
+			err = uri()
+		case "ref", "notifications":
+			_, err = r.object(key, inner, member)
+		case "resourceSubscriptions":
+			if r.PeekKind() != '[' {
+				return r.null(key, "an array")
+			}
+			err = r.Array(uri)
+		default:
+			err = r.SkipValue()
+		}
+		return err
+	}
+	_, err := r.object("params", keys, member)
+	return err
+}
+
+// object consumes an object and returns its bytes, or nil for null. It leaves the
+// values of the known keys to member, and checks the others.
+func (r *reader) object(name string, known []string, member func(key string) error) (jsontext.Value, error) {
+	if r.PeekKind() != '{' {
+		return nil, r.null(name, "an object")
+	}
+	start := r.InputOffset()
+	err := r.Object(func(key string) error {
+		if slices.Contains(known, key) {
+			return member(key)
+		}
+		for _, exact := range known {
+			if unambiguous.Fold(key) == strings.ToLower(exact) {
+				return fmt.Errorf("the key %q must be spelled in just that case", exact)
+			}
+		}
+		return r.Check()
+	})
+	if err != nil {
+		return nil, err
+	}
+	value := r.body[start:r.InputOffset()]
+	return value[slices.Index(value, '{'):], nil // after a colon and white space
+}
+
+func (r *reader) null(name, want string) error {
+	value, err := r.ReadValue()
+	if err == nil && value.Kind() != 'n' {
+		return fmt.Errorf("%s must be %s", name, want)
+	}
+	return err
+}
+
+func (r *reader) text(key string) (string, error) {
+	token, err := r.ReadToken()
+	if err != nil {
+		return "", err
+	}
+	if token.Kind() != '"' {
+		return "", fmt.Errorf("%q must be a string", key)
+	}
+	return token.String(), nil
+}
