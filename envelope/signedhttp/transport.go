@@ -1,6 +1,7 @@
 package signedhttp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -118,7 +119,9 @@ func (t *transport) RoundTrip(req *http.Request) (resp *http.Response, err error
 func (t *transport) readBody(req *http.Request) ([]byte, error) {
 	source := cmp.Or[io.ReadCloser](req.Body, http.NoBody)
 	stop := context.AfterFunc(req.Context(), func() { source.Close() })
-	body, err := io.ReadAll(http.MaxBytesReader(nil, source, t.MaxBody))
+	buffer := bytes.NewBuffer(make([]byte, 0, max(0, min(req.ContentLength, t.MaxBody))+bytes.MinRead))
+	_, err := buffer.ReadFrom(http.MaxBytesReader(nil, source, t.MaxBody))
+	body := buffer.Bytes()
 	if !stop() {
 		return nil, context.Cause(req.Context())
 	}

@@ -190,7 +190,7 @@ func TestRedirects(t *testing.T) {
 	}
 	ownSite := &envelopeRecorder{next: newService(signedhttp.Config{}, redirect)}
 	otherSite := &envelopeRecorder{next: http.HandlerFunc(redirect)}
-	home, other := serve(t, 2, ownSite), serve(t, 1, otherSite)
+	home, other := serve(t, 2, ownSite), serve(t, 2, otherSite)
 	client := newClient(home, signedhttp.TransportConfig{})
 
 	for path, want := range map[string]string{"/?to=/b": "hello", "/see?to=/b": "", "/?to=" + home.URL + "/?to=/c": "hello"} {
