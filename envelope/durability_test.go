@@ -157,9 +157,10 @@ func TestGroupCommit(t *testing.T) {
 		for n := range uint64(302) {
 			// The first waiter gives up while it is committing, and the second while it waits.
 			timeout, want := time.Hour, []error{nil, envelope.ErrReplay}[n%2]
-			if n == 1 {
+			switch n {
+			case 1:
 				timeout = 1500 * time.Millisecond
-			} else if n == 2 {
+			case 2:
 				timeout, want = time.Millisecond, envelope.ErrUnavailable
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), timeout)

@@ -30,7 +30,7 @@ func TestDerivedLoggersShareTheLimit(t *testing.T) {
 		out.Reset()
 		time.Sleep(time.Minute - 1)
 		logger.Warn("too early")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		logger.With("a", 1).WithGroup("g").Warn("first", "b", 2)
 		logger.Warn("second")
 		if got := out.String(); !strings.Contains(got, "msg=first a=1 g.b=2 g.skipped=241\n") || !strings.HasSuffix(got, "msg=second\n") {
