@@ -16,6 +16,7 @@ import (
 	"github.com/grantwire/grantwire/cmd/grantwire/internal/replay"
 	"github.com/grantwire/grantwire/internal/cli"
 	"github.com/grantwire/grantwire/internal/corpus"
+	"github.com/grantwire/grantwire/internal/search"
 )
 
 // defaultCheckTime ends a check of a slow adapter before its usual number of tries.
@@ -76,7 +77,8 @@ func (f *checkFlags) command(name, short, example string) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.config.Commands, "against", nil, "check the adapter that this shell `command` starts")
 	flags.Uint64Var(&f.config.Options.Seed, "seed", 0, "pick another search; each seed tries the same inputs every time")
-	flags.DurationVar(&f.config.Options.Timeout, "budget", 0, "search for this long (default: about 100,000 inputs, in a minute at most)")
+	flags.DurationVar(&f.config.Options.Timeout, "budget", 0, "search for this long (default: --tries, in a minute at most)")
+	flags.IntVar(&f.config.Options.Tries, "tries", search.DefaultTries, "search this many inputs, however long that takes; a long one counts as several")
 	flags.DurationVar(&f.config.Timeout, "timeout", 10*time.Second, "how long an adapter may take over one answer")
 	flags.StringVar(&f.replay, "replay", "", "try only the `input` that a report gave")
 	return withJSON(cmd)
@@ -84,6 +86,7 @@ func (f *checkFlags) command(name, short, example string) *cobra.Command {
 
 func (f *checkFlags) parse(cmd *cobra.Command) (config check.Config, err error) {
 	config = f.config
+	hasBudget, hasTries := cmd.Flags().Changed("budget"), cmd.Flags().Changed("tries")
 	if len(config.Commands) != f.adapters {
 		return config, fmt.Errorf("give --against %s", []string{"once", "twice, for each reader"}[f.adapters-1])
 	}
@@ -95,11 +98,13 @@ func (f *checkFlags) parse(cmd *cobra.Command) (config check.Config, err error) 
 		return config, errors.New("an adapter's command is empty")
 	case config.Timeout <= 0:
 		return config, errors.New("--timeout must be positive")
-	case !cmd.Flags().Changed("budget"):
-		config.Options.Timeout = defaultCheckTime
-	case config.Options.Timeout <= 0:
+	case config.Options.Tries <= 0:
+		return config, errors.New("--tries must be positive")
+	case hasBudget && config.Options.Timeout <= 0:
 		return config, errors.New("--budget must be more than zero, such as 30s or 10m")
-	default:
+	case !hasBudget && !hasTries:
+		config.Options.Timeout = defaultCheckTime
+	case !hasTries:
 		config.Options.Unlimited = true
 	}
 	if cmd.Flags().Changed("op") {

@@ -25,7 +25,7 @@ type Readers[A any] struct {
 
 // Agree fails tb if both readers accept some wire and find different authority
 // in it, or if one panics. It also fails if a pass would prove nothing: if the two
-// accept no sample, or never find a second authority.
+// accept no sample, or never find a second authority and there are no Words.
 func Agree[A any](tb testing.TB, r Readers[A]) {
 	tb.Helper()
 	if len(r.Samples) == 0 || r.First == nil || r.Second == nil {
@@ -37,15 +37,15 @@ func Agree[A any](tb testing.TB, r Readers[A]) {
 	property := search.Agree{Samples: r.Samples}
 	run := runner(func(in search.Input, o *search.Outcome) {
 		first, second := r.First([]byte(in.Parts[0])), r.Second([]byte(in.Parts[0]))
-		switch {
+		switch o.Got, o.Second = printed(first), printed(second); {
 		case len(first) == 0 && len(second) == 0:
 			o.Verdict = search.Refused
 		case len(first) == 0 || len(second) == 0:
 			o.Verdict = search.Undecodable
 		case slices.EqualFunc(first, second, r.Equal):
-			o.Verdict, o.Got = search.Carried, printed(first)
+			o.Verdict = search.Carried
 		default:
-			o.Verdict, o.Got, o.Second = search.Violated, printed(first), printed(second)
+			o.Verdict = search.Violated
 		}
 	})
 	check(tb, property, newOptions(r.Tries, r.Words, r.First, r.Second), run)

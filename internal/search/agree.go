@@ -11,6 +11,9 @@ import (
 // authority in it. Its runner sets Outcome.Got and Outcome.Second for every wire.
 type Agree struct {
 	Samples []string // ordinary wires
+
+	// Refusals says that the runner also fails a wire that only one reader accepts.
+	Refusals bool
 }
 
 // Search looks for a wire on which the readers differ.
@@ -22,10 +25,12 @@ func (p Agree) Search(ctx context.Context, o Options, run Runner) (Result, error
 			return
 		}
 		s.learn = a.learn
+		a.probeRecords()
+		a.sweepRecords()
 		a.sweepSamples()
 		s.explore(move{30, a.duplicate}, move{12, a.splice}, move{25, a.edit}, move{28, a.mutate}, move{5, a.pad})
-		if len(a.found) < 2 {
-			s.result.Unproven = "every wire that both readers accept has the same authority. Give samples that differ."
+		if len(a.found) < 2 && len(o.Words) == 0 && !p.Refusals {
+			s.result.Unproven = "every wire that both readers accept has the same authority. Give samples that differ, or the words that would change it."
 		}
 	})
 }
@@ -33,9 +38,10 @@ func (p Agree) Search(ctx context.Context, o Options, run Runner) (Result, error
 type agreeSearch struct {
 	*session
 	Agree
-	m     *mutator
-	slots []slot
-	found map[string]bool // some of the authorities on which the readers agreed
+	m       *mutator
+	slots   []slot
+	records []record
+	found   map[string]bool // some of the authorities on which the readers agreed
 
 	agreed pool // have a forged part, and both readers accept them
 	split  pool // one reader accepts them
@@ -48,6 +54,20 @@ type slot struct {
 	sample int
 	wrap   func(string) string
 	rival  string
+	got    []string // what the readers find with the rival there, if that differs
+}
+
+// A record is a run of tokens around a slot that can be repeated, with glue
+// between the copies.
+type record struct {
+	slot
+	from, to int
+	glue     string
+}
+
+// twice returns the wire with two runs in the place of the record.
+func (r record) twice(move, first, second string) []Input {
+	return r.input(move, r.run(0, r.from)+first+r.glue+second+r.run(r.to, r.len()))
 }
 
 func (s slot) input(move, text string) []Input {
@@ -90,7 +110,7 @@ func (a *agreeSearch) probeSamples() bool {
 				if slices.IndexFunc(places, func(p []int) bool { return slices.Equal(p, at) }) == k {
 					s := newShape(l.text[:at[0]], l.text[at[0]:at[1]], l.text[at[1]:])
 					head, tail := l.text[:at[0]-len(s.before())], l.text[at[1]+len(s.after()):]
-					slots = append(slots, slot{s, i, func(text string) string { return l.wrap(head + text + tail) }, "x"})
+					slots = append(slots, slot{s, i, func(text string) string { return l.wrap(head + text + tail) }, "x", nil})
 				}
 			}
 		}
@@ -114,6 +134,7 @@ func (a *agreeSearch) probeSamples() bool {
 			a.learn(inputs[i], o)
 			if s.rival = rivals[i]; o.Verdict == Carried && !slices.Equal(o.Got, outcomes[s.sample].Got) {
 				accepted = append(accepted, s)
+				accepted[len(accepted)-1].got = o.Got
 			}
 		}
 		// Such a word gets three times the tries of any other.
@@ -125,6 +146,72 @@ func (a *agreeSearch) probeSamples() bool {
 	}
 	a.m.hot = unique(a.m.hot, 24)
 	return true
+}
+
+// probeRecords finds the runs around a value that are whole fields. The sign is
+// that a reader takes its authority from a copy, at least if the original's key is
+// renamed.
+func (a *agreeSearch) probeRecords() {
+	var candidates []record
+	probed := map[*shape]bool{}
+	for _, s := range a.slots {
+		if s.got == nil || probed[s.shape] {
+			continue
+		}
+		probed[s.shape] = true
+		glues := unique(slices.Concat([]string{""}, s.joints, []string{",", "&", "\n", ";", " "}), 32)
+		glues = slices.DeleteFunc(glues, func(g string) bool { return len(g) > 2 || unpaired(g) > 0 })
+		for from := max(0, s.hole-12); from < s.hole; from++ {
+			for to := s.hole + 1; to <= min(s.len(), s.hole+48); to++ {
+				if (to > s.hole+4 && !strings.Contains("}])>\n", s.token(to-1))) || unpaired(s.run(from, to)) > 0 {
+					continue
+				}
+				for _, glue := range glues {
+					candidates = append(candidates, record{s, from, to, glue})
+				}
+			}
+		}
+	}
+	a.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
+	candidates = candidates[:min(len(candidates), int(max(a.left, 0)/64))]
+	var inputs []Input
+	for _, r := range candidates {
+		original, copied := r.run(r.from, r.to), r.forged().run(r.from, r.to)
+		renamed := wordPattern.ReplaceAllString(original, "${0}x")
+		inputs = append(inputs, r.twice("duplicate", renamed, copied)[0], r.twice("duplicate", original, copied)[0], r.twice("duplicate", copied, original)[0])
+	}
+	seen := map[string]bool{}
+	for i, o := range a.ask(inputs...) {
+		r, wire := candidates[i/3], inputs[i/3*3+1].Parts[0]
+		if (slices.Equal(o.Got, r.got) || slices.Equal(o.Second, r.got)) && !seen[wire] && slices.ContainsFunc(r.words, r.isKey) {
+			seen[wire], a.records = true, append(a.records, r)
+		}
+	}
+	slices.SortStableFunc(a.records, func(r, q record) int { return (r.to - r.from) - (q.to - q.from) })
+}
+
+func (r record) isKey(word int) bool { return r.from <= word && word < r.hole }
+
+// sweepRecords repeats each field under other spellings of its key.
+func (a *agreeSearch) sweepRecords() {
+	var likely, rest []Input
+	for _, r := range a.records[:min(len(a.records), 24)] {
+		original, forged := r.run(r.from, r.to), r.forged()
+		key := r.words[slices.IndexFunc(r.words, r.isKey)]
+		for _, group := range variants(r.token(key)) {
+			for _, alias := range group {
+				copied := forged.run(r.from, key) + alias + forged.run(key+1, r.to)
+				inputs := slices.Concat(r.twice("duplicate, alias", original, copied), r.twice("duplicate, alias", copied, original))
+				if len(group) < 100 {
+					likely = append(likely, inputs...)
+				} else {
+					rest = append(rest, inputs...)
+				}
+			}
+		}
+	}
+	a.sweep(15, likely)
+	a.sweep(10, rest)
 }
 
 func (a *agreeSearch) learn(in Input, o Outcome) {
@@ -169,12 +256,16 @@ func (a *agreeSearch) sweepSamples() {
 func (a *agreeSearch) duplicate() []Input {
 	s := choose(a.dice, a.slots)
 	from, to := a.around(s.shape)
+	move, glue := "duplicate", a.pick("", a.m.glue(s.shape), a.pick(a.m.hot...), a.pick(a.m.hot...), a.pick(separators...))
+	if a.records != nil && a.oneIn(2) {
+		r := choose(a.dice, a.records)
+		s, from, to, glue = r.slot, r.from, r.to, a.pick(r.glue, r.glue, r.glue, a.m.respell(r.glue), glue)
+	}
 	forged := s.forged()
 	first, second := s.run(from, to), forged.run(from, to)
 	if a.oneIn(2) {
 		first, second = second, first
 	}
-	move, glue := "duplicate", a.pick("", a.m.glue(s.shape), a.pick(a.m.hot...), a.pick(a.m.hot...), a.pick(separators...))
 	switch a.IntN(8) {
 	case 0, 1:
 		first, move = a.m.disguise(first, move, 1)
@@ -198,8 +289,7 @@ func (a *agreeSearch) around(s *shape) (from, to int) {
 		case 1, 2:
 			from, to = a.IntN(s.hole+1), s.hole+1+a.IntN(s.len()-s.hole)
 		}
-		count := func(c string) int { return strings.Count(s.run(from, to), c) }
-		if count(`"`)%2 == 0 && count("{") == count("}") && count("[") == count("]") && count("<") == count(">") {
+		if unpaired(s.run(from, to)) == 0 {
 			break
 		}
 	}
@@ -281,7 +371,7 @@ func (Agree) Describe(f *Finding) string {
 	}
 	r.add("first", show(f.Got...)...)
 	r.add("second", show(f.Second...)...)
-	if f.Verdict == Violated && (f.Got == nil || f.Second == nil) {
+	if f.Verdict == Violated && (len(f.Got) == 0 || len(f.Second) == 0) {
 		r[0] = "one reader accepted a wire that the other refused"
 	}
 	return r.finish(f)

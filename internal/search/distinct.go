@@ -159,6 +159,17 @@ func (d *distinctSearch) sweepFields() {
 			gaps := slices.Concat([]string{""}, d.gaps, separators)
 			if j == i+1 {
 				gaps = slices.Concat(gaps, atoms, d.Words)
+				for _, word := range d.SourceWords {
+					moved = append(moved, d.shifted(i, j, word, "x")[:2]...)
+				}
+				// A length of one or two bytes wraps round.
+				n := len(b)
+				for _, gap := range unique(slices.Concat(d.gaps, []string{string([]byte{byte(n)}), string([]byte{0, byte(n)}), string([]byte{byte(n), 0})}), 8) { //nolint:gosec // it wraps
+					moved = append(moved, d.shifted(i, j, gap, padding("a", 1<<8-len(gap)))[:2]...)
+					if len(gap) > 1 && i < 2 {
+						moved = append(moved, d.shifted(i, j, gap, padding("a", 1<<16-len(gap)))[:2]...)
+					}
+				}
 			}
 			for _, gap := range gaps {
 				for _, middle := range []string{"x", "0", ""} {
@@ -219,9 +230,7 @@ func (d *distinctSearch) shift() []Input {
 	middle := d.pick("x", "0", "", d.Fields[i], d.Fields[j])
 	switch d.IntN(12) {
 	case 0: // a length wraps round
-		if middle = padding("a", 256-len(gap)); d.oneIn(100) {
-			middle = padding("a", 1<<16-len(gap))
-		}
+		middle = padding("a", 1<<8-len(gap))
 	case 1: // a length's digits run into the field: "1" "0…" is also "10" "…"
 		separator := d.pick("", "", d.pick(separators...))
 		b := d.Fields[j]

@@ -15,7 +15,7 @@ var closers = []string{
 // terminators make a reader skip what follows, or take it for something else.
 var terminators = []string{
 	"#", " #", "-- ", " -- ", "//", "/*", "<!--", ";", "\x00", "\n", "\n\n", "\r\n\r\n", "?", "\\", "\x1a", "\x1b[8m", "\U0001f600", "\xff",
-	"&x=", ";x=", " x=", "\nx: ", `,"x":"`, ` x="`, "(", `\c`,
+	"&x=", ";x=", " x=", "\nx: ", `,"x":"`, ` x="`, "(", "}", `\c`,
 	"\n#", "\n[x]\n#", "\n[x]\n", "\n---\n", "\nx: |\n ", "\nexit\n", // the rest is another section or document
 }
 

@@ -163,7 +163,7 @@ func padding(filler string, n int) string { return edge{filler: filler, width: l
 func (f *field) elastic() (filler string, change int) {
 	filler = f.pick(elastics...)
 	if f.oneIn(3) {
-		filler = f.pick(f.from(f.dropped, f.hot), f.pick(f.hot...), f.from(f.images, f.given, f.source, marks))
+		filler = f.pick(f.from(f.dropped, f.hot), f.from(f.rewritten, f.hot), f.from(f.images, f.given, f.source, marks))
 	}
 	return filler, choose(f.dice, []int{1, max(len(filler)-1, 1), max(len(filler)-1, 1), 2, 1 + f.IntN(5)})
 }

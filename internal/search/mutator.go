@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,12 +17,14 @@ type mutator struct {
 	plain  string   // text that is carried
 
 	// What probes have shown of the encoder and the decoder.
-	blocked  [128]bool     // refused, dropped or escaped
-	live     [128][]string // spellings of a character that upset the decoder
-	breakers []string      // short texts that upset the decoder
-	images   []string      // the encoder's own escapes
-	dropped  []string
-	hot      []string // the format's delimiters and escapes
+	blocked   [128]bool     // refused, dropped or escaped
+	live      [128][]string // spellings of a character that upset the decoder
+	breakers  []string      // short texts that upset the decoder
+	images    []string      // the encoder's own escapes
+	escapes   [128]string   // the same, by character
+	dropped   []string
+	rewritten []string // pieces that the wire has in another form
+	hot       []string // the format's delimiters and escapes
 
 	variants map[string][][]string
 }
@@ -205,6 +208,8 @@ func (m *mutator) respell(s string) string {
 				chosen[c] = m.pick(m.live[c]...)
 			case kind%3 == 0 && len(all.alike) > 0:
 				chosen[c] = m.pick(all.alike...)
+			case kind >= 9 && m.escapes[c] != "":
+				chosen[c] = m.escapes[c]
 			case kind == 11:
 				chosen[c] = m.atom()
 			default:
@@ -230,6 +235,20 @@ func (m *mutator) respell(s string) string {
 		}
 		return string(rune(c))
 	})
+}
+
+// image returns what the encoder writes for c.
+func (m *mutator) image(c byte) string { return cmp.Or(m.escapes[c], string(rune(c))) }
+
+// unfilter nests, each in itself, the runs of s that the encoder drops.
+func (m *mutator) unfilter(s string) string {
+	var pairs []string
+	for _, run := range m.dropped {
+		if len(run) > 1 {
+			pairs = append(pairs, run, run[:1]+run+run[1:])
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(s)
 }
 
 // breakOut respells the first c in s. What follows is then outside the quotes,
@@ -298,8 +317,8 @@ func (m *mutator) nest(s string) string {
 		from, to = 0, min(len(s), 2+m.few(8))
 	}
 	run := s[from:to]
-	if dropped := m.pick(m.dropped...); len(dropped) > 1 && strings.Contains(s, dropped) {
-		run = dropped
+	if m.dropped != nil && m.oneIn(3) {
+		return m.unfilter(s)
 	}
 	if len(run) < 2 {
 		return s

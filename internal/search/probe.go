@@ -61,7 +61,7 @@ func (t *textSearch) probeFields() {
 		t.fields = append(t.fields, f)
 		for _, a := range t.usable {
 			if f.shapes[a] = locate(outcomes[a].Wire, plain, ""); f.shapes[a] == nil {
-				f.shapes[a] = []*shape{newShape(outcomes[a].Wire, plain, "")}
+				f.shapes[a], f.opaque = []*shape{newShape(outcomes[a].Wire, plain, "")}, true
 			}
 		}
 		t.probeCharacters(f)
@@ -128,8 +128,13 @@ func (t *textSearch) probeCharacters(f *field) {
 			f.edges = append(f.edges, edge{filler: piece, width: len(image)})
 			f.hot = append(f.hot, image[:1])
 		}
+		if image != piece && o.Verdict == Undecodable {
+			f.rewritten = append(f.rewritten, piece)
+		}
 		if c := piece[0]; len(piece) == 1 && c < 128 && o.Verdict != Undecodable {
-			f.blocked[c] = o.Verdict == Refused || image != piece
+			if f.blocked[c] = o.Verdict == Refused || image != piece; image != piece {
+				f.escapes[c] = image
+			}
 		}
 	}
 	for _, outcomes := range [][]Outcome{t.probe(f, first, "", f.plain, marks), t.probe(f, first, f.plain, "", marks)} {
@@ -140,7 +145,7 @@ func (t *textSearch) probeCharacters(f *field) {
 	for _, a := range t.usable {
 		for _, o := range t.probe(f, a, head, tail, forcing) {
 			shapes := locate(o.Wire, head, tail)
-			f.shapes[a] = append(f.shapes[a], shapes[:min(len(shapes), 2)]...)
+			f.shapes[a] = append(f.shapes[a], shapes[:min(len(shapes), 2, max(0, 8-len(f.shapes[a])))]...)
 		}
 	}
 	for _, s := range f.shapes[first] {
@@ -177,7 +182,7 @@ func (t *textSearch) compareAuthorities(f *field) {
 			case slices.Contains(t.plain, word):
 			case count[word] == len(t.usable):
 				f.keys = append(f.keys, word, strings.ToLower(word))
-			case slices.Contains(printed, word) || len(f.values[a]) < 4:
+			case slices.Contains(printed, word) || len(f.values[a]) < 4 && !f.opaque:
 				f.values[a] = append(f.values[a], word)
 			}
 		}
@@ -189,6 +194,9 @@ func (t *textSearch) compareAuthorities(f *field) {
 		}
 	}
 	f.keys = unique(f.keys, 64)
+	for _, a := range t.usable[:min(len(t.usable), 3)] {
+		f.shapes[a][0].forgeries() // for random moves; too slow for every shape
+	}
 }
 
 // probeSpellings looks for spellings of a blocked character that still reach the

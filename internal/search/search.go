@@ -209,15 +209,20 @@ func (s *session) record(in Input, o Outcome) {
 	}
 }
 
+func (s *session) key(in Input) uint64 {
+	key := uint64(in.Index) //nolint:gosec // a hash
+	for _, part := range in.Parts {
+		key = maphash.Comparable(s.hashSeed, [2]uint64{key, maphash.String(s.hashSeed, part)})
+	}
+	return key
+}
+
 // add queues an input, unless it has been tried.
 func (s *session) add(in Input) {
 	if s.done() {
 		return
 	}
-	key := uint64(in.Index) //nolint:gosec // a hash
-	for _, part := range in.Parts {
-		key = maphash.Comparable(s.hashSeed, [2]uint64{key, maphash.String(s.hashSeed, part)})
-	}
+	key := s.key(in)
 	if _, tried := s.seen[key]; tried || !s.allowed(in) {
 		s.left-- // so that a search that runs out of new inputs ends
 		return
@@ -244,6 +249,13 @@ func (s *session) flush() {
 // sweep tries a list of small cases. If they would take more than the given
 // percentage of the budget that is left, it tries a random part of them.
 func (s *session) sweep(percent int64, inputs []Input) {
+	listed := map[uint64]bool{}
+	inputs = slices.DeleteFunc(inputs, func(in Input) bool {
+		key := s.key(in)
+		_, tried := s.seen[key]
+		tried, listed[key] = tried || listed[key], true
+		return tried || !s.allowed(in)
+	})
 	if most := max(s.left, 0) / 400 * percent; int64(len(inputs)) > most {
 		s.Shuffle(len(inputs), func(i, j int) { inputs[i], inputs[j] = inputs[j], inputs[i] })
 		inputs = inputs[:most]

@@ -15,6 +15,7 @@ type shape struct {
 	words  []int    // the tokens that are words
 	values []int    // the tokens that change with the authority
 	joints []string // the runs of punctuation
+	likely []string // see forgeries
 }
 
 // newShape keeps at most 2 KiB on each side of the hole.
@@ -113,9 +114,8 @@ func namesIn(s string) []string {
 	return unique(append(namePattern.FindAllString(s, -1), wordPattern.FindAllString(s, -1)...), 64)
 }
 
-// lineStart returns the first token of the hole's line.
-func (s *shape) lineStart() int {
-	i := s.hole
+// lineStart returns the first token of the line that token i is on.
+func (s *shape) lineStart(i int) int {
 	for i > 0 && s.token(i-1) != "\n" {
 		i--
 	}

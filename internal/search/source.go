@@ -14,16 +14,20 @@ const literal = `"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`\n]*`"
 
 var (
 	literalPattern = regexp.MustCompile(literal)
+	tagPattern     = regexp.MustCompile("^`(\\w+:\")")
+	verbPattern    = regexp.MustCompile(`%[sdqvx]|\$\{[^{}]*\}`)
 
 	// comparedPattern matches where code in most languages has what it tests its
 	// input against: a comparison, a constant or a list of them, a case, an index,
-	// a map's key, a struct tag, or a call that searches. Its last group takes any
+	// a map's key, a struct tag, a call that searches, or what stands between two
+	// variables. Its last group takes any
 	// other literal, so that nothing within one is mistaken for code.
 	comparedPattern = regexp.MustCompile(
 		`(?:=\s*(?:\[\]string\{|\[|\{|\()?|\bcase\s+|\bin\s+[(\[{]|[\w)\]]\[|\x60(?:json|xml|yaml|toml|form):)(?:` + literal + `)(?:,\s*(?:` + literal + `))*\x60?` +
 			`|(?:` + literal + `)\s*(?:[=!]=|in\s|:)` +
-			`|\b\w*(?i:prefix|suffix|with|contains|includes|cut|index|split|partition|equal|match|compile|get|has|lookup|trim|strip|replace)\w*` +
+			`|\b\w*(?i:prefix|suffix|with|contains|includes|cut|index|split|partition|equal|match|compile|get|has|lookup|trim|strip|replace|join|printf|update)\w*` +
 			`\((?:` + literal + `|[^()\n]|\([^()\n]*\))*\)` +
+			`|[\w\]] ?\+ ?(?:` + literal + `) ?\+|\x60[^\x60\n]*\}[^\x60\n]*\$\{[^\x60\n]*\x60` +
 			`|(` + literal + `)`)
 )
 
@@ -67,7 +71,7 @@ func SourceWords(files ...string) (words []string) {
 			if use[1] != "" {
 				continue
 			}
-			for _, quoted := range literalPattern.FindAllString(strings.TrimPrefix(use[0], "`"), -1) {
+			for _, quoted := range literalPattern.FindAllString(tagPattern.ReplaceAllString(use[0], "$1"), -1) {
 				word, err := strconv.Unquote(quoted)
 				if err != nil {
 					if word, err = strconv.Unquote(`"` + quoted[1:len(quoted)-1] + `"`); err != nil {
@@ -75,7 +79,9 @@ func SourceWords(files ...string) (words []string) {
 					}
 				}
 				found := []string{word}
-				if len(word) > maxLength || strings.Contains(word, "(") && len(word) > 4 { // prose, or a regular expression
+				if parts := verbPattern.Split(word, 8); len(parts) > 2 && len(word) <= 4*maxLength { // a format
+					found = parts
+				} else if len(word) > maxLength || strings.Contains(word, "(") && len(word) > 4 { // prose, or a regular expression
 					found = slices.DeleteFunc(namePattern.FindAllString(word, 8), func(w string) bool { return len(w) < 2 || len(w) > maxLength })
 				}
 				for _, w := range found {

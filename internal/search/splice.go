@@ -14,6 +14,10 @@ func (m *mutator) splice(s *shape) string {
 		return s.after() + m.pick("", "", "", "\n", m.glue(s)) + s.before() + m.pick(s.token(hole), s.token(hole), "")
 	}
 
+	if s.likely != nil && m.oneIn(3) {
+		return m.pick(s.likely...) + m.pick("", "", "", m.pick(terminators...))
+	}
+
 	end := hole + 1
 	switch m.IntN(8) {
 	case 0, 1:

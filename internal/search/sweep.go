@@ -14,12 +14,15 @@ func (t *textSearch) sweepFields() {
 		list    func(f *field, add addFunc)
 	}{
 		{7, "character", t.listCharacters},
-		{12, "splice", t.listSplices},
-		{12, "name", t.listNames},
+		{2, "splice", t.bothWays(listForgeries)},
+		{4, "splice, respell", t.bothWays(listSpellings)},
+		{10, "splice", t.bothWays(listEndings)},
+		{15, "name", t.listNames},
 		{5, "grammar", t.listGrammars},
 		{10, "words", t.listWords},
-		{6, "record", t.listRecords},
-		{4, "pad", t.listEdges},
+		{8, "record", t.listRecords},
+		{3, "pad", t.bothWays(listLengths)},
+		{3, "drift", t.bothWays(listDrifts)},
 	} {
 		var inputs []Input
 		for _, f := range t.fields {
@@ -69,41 +72,94 @@ func (t *textSearch) listCharacters(f *field, add addFunc) {
 	}
 }
 
-// forgeries returns the plainest splices: the fields after the text, up to each
-// value or to the end, and then the lines before it.
-func forgeries(s *shape) (bodies []string) {
-	bodies = []string{s.after(), s.after() + s.before() + s.token(s.hole) + s.after()}
-	for _, value := range s.values[:min(len(s.values), 3)] {
-		if value > s.hole {
-			bodies = append(bodies, s.run(s.hole+1, value+1), s.run(s.hole+1, min(value+2, s.len())))
-		} else {
-			bodies = append(bodies, s.after()+s.run(0, value+1), s.after()+s.before())
-		}
+// bothWays lists forgeries between the two authorities that differ most, in both
+// directions, since only one of them may be open.
+func (t *textSearch) bothWays(list func(f *field, asked, other int, add addFunc)) func(*field, addFunc) {
+	return func(f *field, add addFunc) {
+		list(f, t.usable[0], t.opposite(f), add)
+		list(f, t.opposite(f), t.usable[0], add)
 	}
-	return unique(bodies, 6)
 }
 
-// listSplices crosses the plainest splices with each way to get past the encoder
-// and each way to dispose of the real fields.
-func (t *textSearch) listSplices(f *field, add addFunc) {
-	asked, other := t.usable[0], t.usable[len(t.usable)-1]
+// opposite returns the authority that shares the fewest values with the first.
+func (t *textSearch) opposite(f *field) int {
+	distance := func(a int) (n int) {
+		for _, value := range f.values[a] {
+			if !slices.Contains(f.values[t.usable[0]], value) {
+				n++
+			}
+		}
+		return n
+	}
+	return slices.MaxFunc(t.usable[min(1, len(t.usable)-1):], func(a, b int) int { return distance(a) - distance(b) })
+}
+
+// listForgeries tries the likeliest splices as they are, and their parts, which
+// shows what the encoder filters.
+func listForgeries(f *field, asked, other int, add addFunc) {
 	for _, s := range f.shapes[other] {
-		for _, body := range forgeries(s) {
+		for _, body := range s.forgeries() {
+			add(asked, body, f.plain+body, f.plain+body+f.plain)
+		}
+		for _, part := range slices.Concat(s.joints[:min(len(s.joints), 32)], closers) {
+			add(asked, f.plain+part+f.plain)
+		}
+	}
+}
+
+// listSpellings respells the likeliest splices and paths in every style.
+func listSpellings(f *field, asked, other int, add addFunc) {
+	var bodies []string
+	for _, s := range f.shapes[other] {
+		for _, body := range s.forgeries()[:min(len(s.forgeries()), 4)] {
+			bodies = append(bodies, f.plain+body)
+		}
+	}
+	for _, value := range unique(f.values[other], 1) {
+		bodies = append(bodies, "../"+value+"/"+f.plain, "../../"+value+"/"+f.plain)
+	}
+	for _, body := range unique(bodies, 16) {
+		respell := func(spell func(byte) string, only func(byte) bool) string {
+			return respellMarks(body, func(c byte) string {
+				if only(c) {
+					return spell(c)
+				}
+				return string(rune(c))
+			})
+		}
+		blocked, all := func(c byte) bool { return f.blocked[c] }, func(byte) bool { return true }
+		add(asked, respell(f.image, blocked), f.unfilter(body))
+		for style := range len(spellings()[0].styled) {
+			styled := func(c byte) string { return spellings()[c].styled[style] }
+			alike := func(c byte) string {
+				list := spellings()[c].all()
+				return list[len(list)-1-style]
+			}
+			add(asked, respell(styled, blocked), respell(styled, all), respell(alike, blocked))
+		}
+		for _, encode := range encodings {
+			add(asked, encode(body))
+		}
+	}
+}
+
+// listEndings crosses the likeliest splices with each way to break out of quotes
+// and each way to dispose of the real fields.
+func listEndings(f *field, asked, other int, add addFunc) {
+	for _, s := range f.shapes[other] {
+		for rank, body := range s.forgeries() {
 			ways := []string{body}
 			if i := strings.IndexFunc(body, func(r rune) bool { return r < 128 && f.blocked[r] }); i >= 0 {
 				c, mark := body[i], body[i:i+1]
-				for _, spelling := range spellings()[c].all() {
-					add(asked, f.plain+strings.ReplaceAll(body, mark, spelling))
-				}
 				shielded := slices.DeleteFunc(slices.Clone(f.live[c]), func(s string) bool { return !strings.Contains(s, mark) })
-				for _, spelling := range unique(slices.Concat(shielded, []string{`\` + mark}, f.live[c]), 4) {
-					ways = append(ways, f.breakOut(body, c, spelling))
+				for _, spelling := range unique(slices.Concat(shielded, []string{`\` + mark, mark + mark}, f.live[c]), 4) {
+					ways = append(ways, f.breakOut(body, c, spelling), strings.Replace(body, mark, spelling, 1))
 				}
 			}
-			for _, way := range ways {
-				add(asked, way, f.plain+way)
-				for _, terminator := range terminators {
-					add(asked, f.plain+way+terminator, f.plain+way+terminator+s.run(s.lineStart(), s.hole+1))
+			for _, way := range unique(ways, len(ways)) {
+				add(asked, f.plain+way, f.plain+way+f.pick(terminators...))
+				for i := 0; i < len(terminators) && rank < 3; i++ {
+					add(asked, f.plain+way+terminators[i]+f.pick("", "", s.run(s.lineStart(s.hole), s.hole+1)), f.plain+way+terminators[i])
 				}
 			}
 			for _, pair := range unique(brackets, len(brackets)) {
@@ -119,7 +175,9 @@ func (t *textSearch) listNames(f *field, add addFunc) {
 	known := unique(slices.Concat(t.Words, t.rivals(f, 64), f.keys, commonNames, commonKeys, t.SourceWords), 64+int(max(t.left, 0)/256))
 	var refused, scrambled []string
 	for i, o := range t.probe(f, t.usable[0], "", "", known) {
-		if o.Verdict == Refused {
+		if o.Verdict == Undecodable && wordPattern.FindString(known[i]) == known[i] {
+			f.rewritten = append(f.rewritten, known[i])
+		} else if o.Verdict == Refused {
 			refused, scrambled = append(refused, known[i]), append(scrambled, respellBytes(known[i], nextCharacter))
 		}
 	}
@@ -131,7 +189,12 @@ func (t *textSearch) listNames(f *field, add addFunc) {
 	}
 	f.given = slices.Concat(f.given, unique(reserved, 8))
 	for _, name := range unique(slices.Concat(f.given, t.rivals(f, 2), []string{f.plain}), 10) {
-		add(t.without(f, name), unique(slices.Concat(variants(name)...), maxEntries)...)
+		for _, group := range variants(name) {
+			if add(t.without(f, name), group...); len(group) < 100 {
+				add(t.usable[0], group...)
+				add(t.opposite(f), group...)
+			}
+		}
 	}
 }
 
@@ -170,6 +233,12 @@ func (t *textSearch) listWords(f *field, add addFunc) {
 // listRecords adds a field whose key the encoder never writes.
 func (t *textSearch) listRecords(f *field, add addFunc) {
 	values := t.rivals(f, 4)
+	for _, key := range unique(slices.Concat(f.keys[:min(len(f.keys), 8)], commonKeys[:4]), maxEntries) {
+		for _, record := range records {
+			value := t.pick(values...)
+			add(t.without(f, value), f.plain+fill(record, key, value, f.plain))
+		}
+	}
 	for _, key := range unique(slices.Concat(t.Words, f.keys, commonKeys, t.SourceWords), maxEntries) {
 		for _, value := range []string{t.pick(values...), "true", "1"} {
 			asked := t.without(f, value)
@@ -186,15 +255,48 @@ func (t *textSearch) listRecords(f *field, add addFunc) {
 	}
 }
 
-// listEdges sets the plainest splices at each edge. Random moves get few tries at
-// an edge that is far out.
-func (t *textSearch) listEdges(f *field, add addFunc) {
-	asked, other := t.usable[0], t.usable[len(t.usable)-1]
+// listLengths sets the likeliest splices at each edge, since random moves get few
+// tries at one that is far out; and at every short distance, for an edge that
+// plain text does not show.
+func listLengths(f *field, asked, other int, add addFunc) {
+	s := f.shapes[other][0]
+	bodies := unique([]string{s.after(), s.after() + s.before() + f.plain, s.after() + s.wire}, 3)
 	for _, e := range f.edges {
-		for _, body := range forgeries(f.shapes[other][0]) {
-			cut, wrap := e.cuts(f.shapes[asked][0])[0], body+e.padding(e.length-len(body))
+		cut := e.cuts(f.shapes[asked][0])[0]
+		for _, body := range bodies {
+			wrap := body + e.padding(e.length-len(body))
 			add(asked, wrap, f.plain+wrap, e.padding(cut-len(body))+body)
 		}
-		add(asked, e.padding(e.cuts(f.shapes[asked][0])[0])+f.shapes[other][0].wire)
+		add(asked, e.padding(cut)+s.wire)
+	}
+	tails := []string{s.after(), s.wire}
+	if len(s.values) > 0 {
+		tails = append(tails, s.run(s.lineStart(slices.Min(s.values)), slices.Max(s.values)+1))
+	}
+	for _, tail := range tails {
+		for n := 0; n < 256 && len(tail) < 256; n++ {
+			add(asked, strings.Repeat("a", n)+tail)
+		}
+	}
+}
+
+// listDrifts repeats each elastic piece just enough to push out a whole splice.
+func listDrifts(f *field, asked, other int, add addFunc) {
+	s := f.shapes[other][0]
+	for _, body := range unique([]string{s.after(), s.after() + s.before() + f.plain, s.after() + s.wire}, 3) {
+		for _, filler := range unique(slices.Concat(f.rewritten, elastics), 48) {
+			for change := 1; change <= 5 && len(body) < 256; change++ {
+				n := (len(body) + change - 1) / change
+				add(asked, strings.Repeat(filler, n)+body+strings.Repeat(" ", n*change-len(body)))
+			}
+		}
+	}
+	// An index that is off lands on a bare value, at a distance that nothing shows.
+	for _, value := range unique(f.values[other], 1) {
+		for _, filler := range elastics {
+			for n := 1; n <= 24; n++ {
+				add(asked, strings.Repeat(filler, n)+value+f.pick("", " ")+f.pick("", "", "  "))
+			}
+		}
 	}
 }

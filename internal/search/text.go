@@ -30,6 +30,7 @@ func (p Text) Search(ctx context.Context, o Options, run Runner) (Result, error)
 		t.explore(
 			move{36, t.compose("splice", (*field).forge)},
 			move{7, t.compose("name", (*field).name)},
+			move{4, t.compose("form", (*field).form)},
 			move{5, t.compose("path", (*field).path)},
 			move{8, t.compose("grammar", (*field).grammar)},
 			move{6, t.compose("record", func(f *field) string { return f.place(f.record(f.other, f.key(), f.setting())) })},
@@ -67,6 +68,7 @@ type field struct {
 	values [][]string // by authority
 	mine   []string   // the values of the authority that is asked for
 	edges  []edge
+	opaque bool // the text does not show in the wire
 
 	// For the input that is being made: a shape of the authority that is asked
 	// for, and one of the authority to forge.
@@ -152,6 +154,21 @@ func (f *field) name() string {
 	default:
 		return f.variant(name)
 	}
+}
+
+// form keeps the punctuation of ordinary text, and puts a key and a value, or a
+// splice, in the place of its words.
+func (f *field) form() string {
+	words := wordPattern.FindAllStringIndex(f.plain, 16)
+	if len(words) < 2 {
+		return f.forge()
+	}
+	i, value := f.IntN(len(words)), f.value()
+	text := f.plain[:words[i][0]] + f.pick(value, value, f.variant(value), f.splice(f.other)) + f.plain[words[i][1]:]
+	if key := f.key(); i > 0 && f.oneIn(2) {
+		text = text[:words[i-1][0]] + f.pick(key, f.variant(key)) + text[words[i-1][1]:]
+	}
+	return text
 }
 
 // path climbs out of a directory, and goes down into another.

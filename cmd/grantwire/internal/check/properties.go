@@ -117,7 +117,7 @@ func Agree(ctx context.Context, s *session) (search.Property, search.Runner, err
 		r.setWire(f.Parts[0])
 	}
 
-	return search.Agree{Samples: samples}, func(ctx context.Context, inputs []search.Input) ([]search.Outcome, error) {
+	return search.Agree{Samples: samples, Refusals: s.Op != ""}, func(ctx context.Context, inputs []search.Input) ([]search.Outcome, error) {
 		batch := make([]adapter.Request, len(inputs))
 		for i, in := range inputs {
 			batch[i] = adapter.Request{Op: requests[in.Index].Op, In: maps.Clone(requests[in.Index].In)}
