@@ -27,7 +27,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/internal/**", "!$test"]
           allow: [github.com/grantwire/grantwire/internal/]
-          deny:
+          deny: # the root package, which only embeds the corpus, is allowed
             - pkg: github.com/grantwire/grantwire/
         strict:
           list-mode: strict

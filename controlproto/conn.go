@@ -65,8 +65,8 @@ func readLine(r io.Reader, line []byte, limit int) ([]byte, error) {
 	return line, nil
 }
 
-// WriteReply writes the reply to verb. With the verb "", it carries a refusal
-// or a plain yes; a verb that has more to say is a [CustomVerb].
+// WriteReply writes the reply to verb. With the verb "", it carries a refusal,
+// a plain yes, or the result of [CustomVerb.Reply].
 // If the reply cannot be encoded, the client gets a refusal and the caller the
 // error.
 //

@@ -1,10 +1,12 @@
 package controlproto
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/grantwire/grantwire/internal/wire"
@@ -20,14 +22,18 @@ type CustomVerb[Req, Res any] struct {
 	result  *strict.Message[Res]
 }
 
+var (
+	verbName     = regexp.MustCompile(`^[!-~]{1,64}( [!-~]{1,64}){0,7}$`)
+	builtInStart = regexp.MustCompile(`^(mcp$|(rotate|resize|mcp revoke|mcp grant|mcp grant-v2) )`)
+)
+
 // DefineVerb declares a verb. Use [strict.Empty] for a request or result that
 // says nothing. The name is one or more words of visible ASCII, such as "deploy"
-// or "stop web". DefineVerb panics on any other, and on one of this package's.
+// or "stop web". DefineVerb panics on any other, and on one that a host without
+// the verb could take for a built-in request.
 func DefineVerb[Req, Res any](name string, request *strict.Message[Req], result *strict.Message[Res]) CustomVerb[Req, Res] {
-	words := strings.Split(name, " ")
-	if len(name) > 64 || !isWord(strings.Join(words, "")) || strings.Join(strings.Fields(name), " ") != name ||
-		name == "" || name == "mcp" || isBuiltIn(name) || isGrantLine(name) || request == nil || result == nil {
-		panic(fmt.Sprintf("controlproto: the verb %q needs two messages, and a name of up to 64 characters that is not built in", name))
+	if !verbName.MatchString(name) || builtInStart.MatchString(name) || isBuiltIn(name) || request == nil || result == nil {
+		panic(fmt.Sprintf("controlproto: the verb %q needs two messages, and a name that no built-in request starts with", name))
 	}
 	return CustomVerb[Req, Res]{name, request, result}
 }
@@ -77,11 +83,21 @@ func (v CustomVerb[Req, Res]) Call(ctx context.Context, c Client, req Req) (none
 		return none, err
 	}
 	conn.Close()
-	result, err := v.result.Decode([]byte(reply.result.reveal()))
+	result, err := v.result.Decode([]byte(cmp.Or(reply.result.reveal(), "{}")))
 	if err != nil {
 		return none, fmt.Errorf("%w: the host's result: %w", ErrMalformed, err)
 	}
 	return result, nil
+}
+
+// Reply returns the reply that carries a result, for a host with its own accept
+// loop to pass to [WriteReply].
+func (v CustomVerb[Req, Res]) Reply(result Res) (Reply, error) {
+	data, err := v.result.Encode(result)
+	if err != nil {
+		return Reply{}, errCannotReply(err)
+	}
+	return Reply{OK: true, result: hide(string(data))}, nil
 }
 
 // A Handler serves one [CustomVerb], as an element of [Server.Verbs].
@@ -111,12 +127,8 @@ func (v CustomVerb[Req, Res]) HandleWithUndo(handle func(context.Context, Req) (
 		if undo != nil {
 			a.undo = func(ctx context.Context) error { return undo(ctx, result) }
 		}
-		data, err := v.result.Encode(result)
-		if err != nil {
-			return a, errCannotReply(err)
-		}
-		a.result = hide(string(data))
-		return a, nil
+		a.Reply, err = v.Reply(result)
+		return a, err
 	}}
 }
 

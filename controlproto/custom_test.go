@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"strings"
 	"testing"
 
@@ -74,6 +75,41 @@ func TestCustomVerbLines(t *testing.T) {
 	wantErr(t, errOf(stopWeb.Decode([]byte("stop web "+longest+"AA\n"))), cp.ErrTooLarge)
 }
 
+func TestHostWithItsOwnLoopAnswersCustomVerbs(t *testing.T) {
+	for want, reply := range map[string]cp.Reply{"": {OK: true}, "web": must(stopWeb.Reply(note{Title: "web"}))} {
+		client, server := net.Pipe()
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			req, err := cp.Decoder{HostVerbs: []string{"stop web"}}.Read(server)
+			wantErr(t, err, cp.ErrUnknownCommand)
+			wantErr(t, cp.WriteReply(server, req.Verb(), reply), nil)
+		}()
+		got, err := stopWeb.Call(t.Context(), cp.Client{Dial: func(context.Context) (net.Conn, error) { return client, nil }}, struct{}{})
+		if <-done; err != nil || got.Title != want {
+			t.Errorf("got %q, %v", got.Title, err)
+		}
+	}
+}
+
+func TestSecretsInMessages(t *testing.T) {
+	type secrets struct {
+		Bearer   cp.Bearer
+		Password cp.Password
+	}
+	define := func(bearer func(cp.Bearer) string, password func(cp.Password) string) *strict.Message[secrets] {
+		return strict.Define("m",
+			strict.Optional("b", func(s *secrets) *cp.Bearer { return &s.Bearer }, strict.Parsed(strict.Text(1, 64), cp.ParseBearer, bearer)),
+			strict.Optional("p", func(s *secrets) *cp.Password { return &s.Password }, strict.Parsed(strict.Text(1, 64), cp.ParsePassword, password)))
+	}
+	value := secrets{must(cp.ParseBearer("b")), must(cp.ParsePassword("p"))}
+	if got := must(define(cp.Bearer.Reveal, cp.Password.Reveal).Encode(value)); string(got) != `{"b":"b","p":"p"}` {
+		t.Errorf("got %s", got)
+	}
+	wantErr(t, errOf(define(cp.Bearer.String, cp.Password.Reveal).Encode(value)), strict.ErrInvalid)
+	wantErr(t, errOf(define(cp.Bearer.Reveal, cp.Password.String).Encode(value)), strict.ErrInvalid)
+}
+
 func TestUndeliveredResultIsUndone(t *testing.T) {
 	b := newBook()
 	l := servePipe(t, &cp.Server{Logger: quiet, Verbs: []cp.Handler{echoVerb.HandleWithUndo(func(_ context.Context, n note) (note, error) {
@@ -101,7 +137,7 @@ func TestUndeliveredResultIsUndone(t *testing.T) {
 }
 
 func TestBadVerbsFailAtOnce(t *testing.T) {
-	for _, name := range []string{"", " a", "a ", "a  b", "a\nb", "é", "stop", "mcp", "mcp list", "mcp grant x", "mcp grant-v2 x", strings.Repeat("a", 65)} {
+	for _, name := range []string{"", " a", "a ", "a  b", "a\nb", "é", "stop", "mcp", "mcp list", "mcp grant x", "rotate disk", "resize 80 24", "mcp revoke x", "mcp grant-v2 x", strings.Repeat("a", 65)} {
 		func() {
 			defer func() {
 				if recover() == nil {

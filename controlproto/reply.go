@@ -84,7 +84,7 @@ func (r Reply) Encode(verb Verb) ([]byte, error) {
 		}
 		b = appendText(b, "share_url", string(r.ShareURL))
 		b = appendText(b, "password", r.Password.Reveal())
-	case verb == verbCustom: // its declaration bounds the result
+	case r.result != nil: // its declaration bounds the result
 		return fmt.Appendf(b, `,"result":%s}`+"\n", r.result.reveal()), nil
 	case verb == VerbList:
 		var err error

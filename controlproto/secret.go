@@ -2,6 +2,7 @@ package controlproto
 
 import (
 	"crypto/rand"
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -25,6 +26,10 @@ func (h hidden) reveal() string {
 		return ""
 	}
 	return h()
+}
+
+func (h hidden) equal(other hidden) bool {
+	return subtle.ConstantTimeCompare([]byte(h.reveal()), []byte(other.reveal())) == 1
 }
 
 // marshal refuses, since writing anything else would lose the secret in silence.
@@ -58,6 +63,9 @@ func ParsePassword(s string) (Password, error) {
 // Reveal returns the password itself.
 func (p Password) Reveal() string { return p.password.reveal() }
 
+// Equal compares in constant time.
+func (p Password) Equal(other Password) bool { return p.password.equal(other.password) }
+
 func (Password) String() string { return "[password]" }
 
 // LogValue returns what String does.
@@ -88,6 +96,9 @@ func ParseBearer(s string) (Bearer, error) {
 
 // Reveal returns the bearer itself.
 func (b Bearer) Reveal() string { return b.bearer.reveal() }
+
+// Equal compares in constant time.
+func (b Bearer) Equal(other Bearer) bool { return b.bearer.equal(other.bearer) }
 
 func (Bearer) String() string { return "[bearer]" }
 

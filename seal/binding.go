@@ -15,7 +15,7 @@ const maxPart = 256
 // own from [Bind]. No other type is accepted, not even one that embeds a Binding,
 // because its other fields would not be bound.
 type Binding interface {
-	// Check reports, ahead of time, what Seal and Open would refuse.
+	// Check reports, ahead of time, a part that Seal and Open would refuse.
 	Check() error
 	encode(Version) ([]byte, error)
 }

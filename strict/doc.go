@@ -32,8 +32,9 @@
 //	FIELD = part(key) part(type) count(number of items) part(item)...
 //
 // for every declared field in order. The type is text, enum, int, bool or bytes,
-// after "list of " for a list. An item is spelled as in the JSON, without quotes
-// or escapes. A field that is left out has no item.
+// after "list of " for a list. An item is spelled as our encoder would write it,
+// without quotes or escapes. An optional field has no item if it is left out or has
+// its zero value: "", 0, false or [].
 //
 // These bytes can be read back in only one way, so no two values share them, nor
 // two messages that differ in name, keys, types or order. They do not depend on

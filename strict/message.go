@@ -45,7 +45,6 @@ func Required[T, V any](key string, at func(*T) *V, typ Type[V]) Field[T] {
 func Optional[T, V any](key string, at func(*T) *V, typ Type[V]) Field[T] {
 	f := Required(key, at, typ)
 	var zero V
-	typ.same(zero, zero) // a format function that cannot take the zero value fails now
 	f.optional, f.isZero = true, func(t *T) bool { return typ.same(*at(t), zero) }
 	return f
 }

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/netip"
+	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -156,6 +159,41 @@ func TestParserErrorIsMatchedButNotPrinted(t *testing.T) {
 	}
 }
 
+func TestValueThatWouldNotComeBackIsRefused(t *testing.T) {
+	type lease struct {
+		TTL   time.Duration
+		Since time.Time
+	}
+	seconds := strict.Int[int64](0, 1<<40)
+	m := strict.Define("m",
+		strict.Optional("ttl", func(l *lease) *time.Duration { return &l.TTL }, strict.Parsed(seconds,
+			func(s int64) (time.Duration, error) { return time.Duration(s) * time.Second, nil },
+			func(d time.Duration) int64 { return int64(d / time.Second) })),
+		strict.Optional("since", func(l *lease) *time.Time { return &l.Since }, strict.Parsed(seconds,
+			func(s int64) (time.Time, error) { return time.Unix(s, 0), nil }, time.Time.Unix)))
+	for value, want := range map[lease]string{
+		{}: `{}`, {time.Minute, time.Unix(7, 0).In(time.FixedZone("", 60))}: `{"ttl":60,"since":7}`,
+		{TTL: 900}: "", {Since: time.Unix(7, 1)}: "",
+	} {
+		if got, err := m.Encode(value); string(got) != want || errors.Is(err, strict.ErrInvalid) != (want == "") {
+			t.Errorf("%v: got %s, %v", value, got, err)
+		}
+	}
+}
+
+func TestZeroOptionalFieldsSignAsLeftOut(t *testing.T) {
+	var signed [2][]byte
+	for i, input := range []string{`{"env":"test","ttl":1}`, `{"env":"test","ttl":1,"force":false}`} {
+		value, err := jobMessage.Decode([]byte(input))
+		if signed[i], _ = jobMessage.SignedBytes(value); err != nil || signed[i] == nil {
+			t.Fatal(input, err)
+		}
+	}
+	if !bytes.Equal(signed[0], signed[1]) {
+		t.Errorf("got %q", signed)
+	}
+}
+
 func TestSizeLimit(t *testing.T) {
 	input := fmt.Appendf(nil, "%-*s", jobMessage.MaxSize(), `{"env":"test","ttl":1}`)
 	if _, err := jobMessage.Decode(input); err != nil {
@@ -243,9 +281,8 @@ func TestBadDeclarationsPanic(t *testing.T) {
 		{"not a List", func() { strict.List(0, 1, strict.Type[int]{}) }},
 		{"not a List", func() { strict.Parsed(strict.Type[string]{}, netip.ParseAddr, netip.Addr.String) }},
 		{"two functions", func() { strict.Parsed(text, nil, netip.Addr.String) }},
-		{"no zero", func() {
-			strict.Optional("a", env, strict.Parsed(text, func(s string) (string, error) { return s, nil }, func(string) string { panic("strict: no zero") }))
-		}},
+		{"the pointer", func() { strict.Parsed(text, url.Parse, (*url.URL).String) }},
+		{"Equal method", func() { strict.Parsed(text, net.ParseMAC, net.HardwareAddr.String) }},
 		{"needs a name", func() { strict.Enum[string]() }},
 		{"twice", func() { strict.Enum("a", "a") }},
 		{"bytes of text", func() { strict.Enum("") }},

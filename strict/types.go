@@ -23,7 +23,7 @@ type Type[V any] struct {
 	// write returns a value's items, or refuses what read would.
 	write func(V) ([]string, error)
 
-	// same reports whether two values, valid or not, have one spelling.
+	// same reports whether two values, valid or not, are equal.
 	same func(a, b V) bool
 }
 
@@ -61,8 +61,8 @@ func scalar[V any](name string, token token, size int64, read func(V, string) (V
 
 func equal[V comparable](a, b V) bool { return a == b }
 
-// Text is least to most bytes of UTF-8 without control characters, so without
-// line breaks. Use [Bytes] for anything else.
+// Text is least to most bytes of UTF-8 without control characters, so without CR
+// or LF. Use [Bytes] for anything else.
 func Text(least, most int) Type[string] {
 	errLength := lengthError("Text", least, most, "bytes")
 	return scalar("text", stringToken, escapedSize*int64(most), func(_, item string) (string, error) {
@@ -181,11 +181,13 @@ func List[V any](least, most int, of Type[V]) Type[[]V] {
 	}, func(a, b []V) bool { return slices.EqualFunc(a, b, of.same) }}
 }
 
-// Parsed is a Go type of your own, carried as a type that is not a list. Parse
-// must undo format. It checks each value when encoding as well as when decoding.
-// The text of its errors is not printed, since parsers tend to quote their input.
+// Parsed is a Go type of your own, carried as a type that is not a list. V must
+// be comparable or have the method Equal(V) bool, and cannot be a pointer.
+// Encoding refuses a value unless parse gives it back from what format made. The
+// text of parse's errors is not printed, since parsers tend to quote their input.
 func Parsed[V, Wire any](as Type[Wire], parse func(Wire) (V, error), format func(V) Wire) Type[V] {
 	declare(as.read != nil && !as.list && parse != nil && format != nil, "Parsed needs a type that is not a List, and two functions")
+	same := equalityOf[V]()
 	return Type[V]{as.shape, func(v V, item string) (V, error) {
 		var zero Wire
 		w, err := as.read(zero, item)
@@ -202,11 +204,31 @@ func Parsed[V, Wire any](as Type[Wire], parse func(Wire) (V, error), format func
 		if err != nil {
 			return nil, err
 		}
-		if _, err := parse(w); err != nil {
+		back, err := parse(w)
+		if err != nil {
 			return nil, parseError{err}
 		}
+		if !same(back, v) {
+			return nil, errors.New("it would not decode to the same value: the field's format function loses a part of it")
+		}
 		return items, nil
-	}, func(a, b V) bool { return as.same(format(a), format(b)) }}
+	}, same}
+}
+
+func equalityOf[V any]() func(a, b V) bool {
+	type equaler interface{ Equal(V) bool }
+	var zero V
+	name := fmt.Sprintf("%T", zero)
+	declare(name[0] != '*', "Parsed cannot take the pointer %s; use the value that it points to, or Text", name)
+	if _, ok := any(zero).(equaler); ok {
+		return func(a, b V) bool { return any(a).(equaler).Equal(b) }
+	}
+	same := func(a, b V) bool { return any(a) == any(b) }
+	defer func() {
+		declare(recover() == nil, "Parsed needs %s to be comparable, or to have an Equal method", name)
+	}()
+	same(zero, zero)
+	return same
 }
 
 type parseError struct{ err error }

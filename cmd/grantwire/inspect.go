@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -71,7 +72,12 @@ func (f field) String() string {
 	return fmt.Sprintf("  %-15s %s", f.name, value)
 }
 
-var deliveryKey = regexp.MustCompile(`^\{\s*"[ks]"|(?s:^\{.*"k"\s*:.*"s"\s*:)`)
+// isLikeDelivery goes by the keys of the outer object, as far as it can be read.
+func isLikeDelivery(text string) bool {
+	var keys map[string]jsontext.Value
+	_ = json.Unmarshal([]byte(text), &keys, jsontext.AllowDuplicateNames(true))
+	return keys["k"] != nil && (keys["s"] != nil || len(keys) == 1)
+}
 
 func inspect(text string) (kind string, fields []field, err error) {
 	var signed envelope.Signed
@@ -85,11 +91,11 @@ func inspect(text string) (kind string, fields []field, err error) {
 	case json.Unmarshal([]byte(text), &signed) == nil && signed.Envelope != "":
 		fields, err = inspectEnvelope(signed.Envelope)
 		return "envelope", fields, err
-	case deliveryKey.MatchString(start):
+	case isLikeDelivery(text):
 		fields, err = inspectDelivery([]byte(text))
 		return "delivery", fields, err
 	case strings.HasPrefix(start, "{") || strings.HasPrefix(start, "["):
-		return "input", nil, errors.New("inspect does not know this JSON; it reads an object with k and s, or with pilot_envelope and pilot_signature")
+		return "message", nil, errors.New("inspect does not know this JSON; it reads a delivery, with k and s, or the output of sign")
 	}
 	fields, err = inspectLine(text)
 	return "control line", fields, err

@@ -24,6 +24,7 @@ var mutated = map[string][]string{
 	"seal":           {corpusTests, "fuzz"},
 	"envelope":       {"envelope/noncetest", corpusTests, "fuzz"},
 	"grant":          {"grant/mcpguard", "grant/internal/grantops"},
+	"grant/policy":   {},
 	"grant/mcpguard": {"grant/internal/grantops"},
 	"grant/team":     {},
 }

@@ -6,6 +6,7 @@ package stricttest
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"testing"
 
@@ -20,8 +21,7 @@ import (
 const tries = 20_000
 
 // Check varies each field of a sample, which must be a valid struct. It fails if
-// a field is not declared, and so neither sent nor signed; if a value does not
-// come back as it was sent; if some text changes another field; or if two values
+// a field is not declared, and so neither sent nor signed; if some text changes another field; or if two values
 // have the same signed bytes.
 func Check[T any](tb testing.TB, message *strict.Message[T], sample T) {
 	tb.Helper()
@@ -30,22 +30,22 @@ func Check[T any](tb testing.TB, message *strict.Message[T], sample T) {
 	if err != nil || reflect.TypeFor[T]().Kind() != reflect.Struct {
 		tb.Fatalf("the sample must be a valid struct: %v", err)
 	}
-	var texts []int
-	for i := range reflect.TypeFor[T]().NumField() {
-		if c.vary(tb, i) {
-			texts = append(texts, i)
+	var texts []reflect.StructField
+	for _, leaf := range leaves(reflect.TypeFor[T](), nil) {
+		if c.vary(tb, leaf) {
+			texts = append(texts, leaf)
 		}
 	}
-	for _, i := range texts {
+	for _, leaf := range texts {
 		if c.lost == "" {
-			freetext.Check(notFuzzing{tb}, c.codec(i, string(wire)))
+			freetext.Check(notFuzzing{tb}, c.codec(leaf, string(wire)))
 		}
 	}
 	if c.lost == "" && len(texts) > 0 {
 		freetext.Distinct(notFuzzing{tb}, c.joiner(texts))
 	}
 	if c.lost != "" {
-		tb.Errorf("a value does not come back: is every field declared, and does each parser undo its format? (-sent +decoded)\n%s", c.lost)
+		tb.Errorf("a value does not come back: is every field declared? (-sent +decoded)\n%s", c.lost)
 	}
 }
 
@@ -63,7 +63,11 @@ type checker[T any] struct {
 var equality = cmp.Options{
 	cmp.Exporter(func(reflect.Type) bool { return true }),
 	cmpopts.EquateEmpty(),
-	cmp.FilterPath(func(p cmp.Path) bool { return p.Last().Type().Kind() == reflect.Func }, cmp.Ignore()), // holds a secret
+	// A function holds a secret. Its type's Equal method comes first, if it has one.
+	cmp.FilterPath(func(p cmp.Path) bool {
+		a, b := p.Last().Values()
+		return a.Kind() == reflect.Func && b.IsValid() && a.IsNil() == b.IsNil()
+	}, cmp.Ignore()),
 }
 
 // encode also checks that the value comes back.
@@ -78,27 +82,41 @@ func (c *checker[T]) encode(value T) ([]byte, error) {
 	return wire, nil
 }
 
+// leaves lists a struct's fields, with those of the structs in it. A struct that
+// exports no field, such as a time, is one value.
+func leaves(t reflect.Type, index []int) (fields []reflect.StructField) {
+	for f := range t.Fields() {
+		f.Index = slices.Concat(index, f.Index)
+		if f.Type.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(f.Type), reflect.StructField.IsExported) {
+			fields = append(fields, leaves(f.Type, f.Index)...)
+		} else {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
 // field can be set even if it is not exported.
-func field[T any](value *T, i int) reflect.Value {
-	f := reflect.ValueOf(value).Elem().Field(i)
+func field[T any](value *T, leaf reflect.StructField) reflect.Value {
+	f := reflect.ValueOf(value).Elem().FieldByIndex(leaf.Index)
 	return reflect.NewAt(f.Type(), f.Addr().UnsafePointer()).Elem()
 }
 
 // vary tries a value beside the sample's, and reports whether the field takes text.
-func (c *checker[T]) vary(tb testing.TB, i int) (isText bool) {
+func (c *checker[T]) vary(tb testing.TB, leaf reflect.StructField) (isText bool) {
 	tb.Helper()
 	value := c.sample
-	switch f := field(&value, i); {
+	switch f := field(&value, leaf); {
 	case f.CanInt():
 		f.SetInt(f.Int() ^ 1)
 	case f.CanUint():
 		f.SetUint(f.Uint() ^ 1)
 	case f.Kind() == reflect.Bool:
 		f.SetBool(!f.Bool())
-	case setText(f, c.ordinary(i).Example(i)):
+	case setText(f, c.ordinary(leaf).Example(leaf.Index[0])):
 		isText = true
 	case f.IsZero() && f.Type().Size() > 0:
-		tb.Errorf("set %s in the sample, to show that it is carried", reflect.TypeFor[T]().Field(i).Name)
+		tb.Errorf("set %s in the sample, to show that it is carried", leaf.Name)
 	}
 	_, err := c.encode(value)
 	return isText && err == nil
@@ -124,8 +142,8 @@ func setText(f reflect.Value, text string) bool {
 }
 
 // ordinary generates words as long as the sample's text, which the field allows.
-func (c *checker[T]) ordinary(i int) *rapid.Generator[string] {
-	f, length := field(&c.sample, i), 3
+func (c *checker[T]) ordinary(leaf reflect.StructField) *rapid.Generator[string] {
+	f, length := field(&c.sample, leaf), 3
 	if f.Kind() == reflect.Slice && f.Type().Elem().Kind() != reflect.Uint8 && f.Len() > 0 {
 		f = f.Index(0)
 	}
@@ -135,36 +153,38 @@ func (c *checker[T]) ordinary(i int) *rapid.Generator[string] {
 	return rapid.StringMatching(fmt.Sprintf("[a-z]{%d}", length))
 }
 
-func (c *checker[T]) with(fields []int, texts []string) T {
+func (c *checker[T]) with(fields []reflect.StructField, texts []string) T {
 	value := c.sample
-	for n, i := range fields {
-		setText(field(&value, i), texts[n])
+	for n, leaf := range fields {
+		setText(field(&value, leaf), texts[n])
 	}
 	return value
 }
 
-// codec takes field i for the text, and all the others for the authority.
-func (c *checker[T]) codec(i int, sampleWire string) freetext.Codec[T] {
+// codec takes field leaf for the text, and all the others for the authority.
+func (c *checker[T]) codec(leaf reflect.StructField, sampleWire string) freetext.Codec[T] {
 	return freetext.Codec[T]{
 		Authority: rapid.Just(c.sample),
-		Encode:    func(_ T, text string) ([]byte, error) { return c.encode(c.with([]int{i}, []string{text})) },
+		Encode: func(_ T, text string) ([]byte, error) {
+			return c.encode(c.with([]reflect.StructField{leaf}, []string{text}))
+		},
 		Decode: func(wire []byte) []T {
 			got, err := c.message.Decode(wire)
 			if err != nil {
 				return nil
 			}
-			field(&got, i).Set(field(&c.sample, i))
+			field(&got, leaf).Set(field(&c.sample, leaf))
 			return []T{got}
 		},
 		Equal:    func(a, b T) bool { return reflect.DeepEqual(a, b) || cmp.Equal(a, b, equality) },
-		Ordinary: c.ordinary(i), Words: []string{sampleWire}, Tries: tries,
+		Ordinary: c.ordinary(leaf), Words: []string{sampleWire}, Tries: tries,
 	}
 }
 
-func (c *checker[T]) joiner(fields []int) freetext.Joiner {
+func (c *checker[T]) joiner(fields []reflect.StructField) freetext.Joiner {
 	j := freetext.Joiner{Tries: tries, Join: func(texts []string) ([]byte, error) { return c.message.SignedBytes(c.with(fields, texts)) }}
-	for _, i := range fields {
-		j.Fields = append(j.Fields, c.ordinary(i).Example(i))
+	for _, leaf := range fields {
+		j.Fields = append(j.Fields, c.ordinary(leaf).Example(leaf.Index[0]))
 	}
 	return j
 }
