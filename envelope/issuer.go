@@ -22,6 +22,7 @@ type IssuerConfig struct {
 
 	// Standing, if set, describes a sender whose envelope is valid. It must set
 	// Member for the sender to be accepted. It may also return [ErrDenied].
+	// Nil means that every sender with a key is a member.
 	Standing func(ctx context.Context, address Address) (Standing, error)
 
 	// Now is the clock. Nil means [time.Now].
@@ -107,16 +108,12 @@ func (i *Issuer) decide(ctx context.Context, signed Signed, v *Verdict) error {
 	if err := checkFresh(e.Time, v.VerifiedAt, MaxSkew, MaxSkew); err != nil {
 		return err
 	}
+	standing := Standing{Member: true}
 	if i.config.Standing != nil {
-		standing, err := i.config.Standing(ctx, e.Address)
-		if err != nil {
+		if standing, err = i.config.Standing(ctx, e.Address); err != nil {
 			return refusalOrUnavailable(err, "standing", ErrDenied)
 		}
-		if standing == (Standing{}) { // which a verifier would take for a registry with no members to track
-			return fmt.Errorf("%w: IssuerConfig.Standing did not set Member", ErrDenied)
-		}
-		v.Standing = standing
 	}
-	v.Valid = true
+	v.Valid, v.Standing = true, standing
 	return nil
 }

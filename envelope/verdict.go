@@ -17,9 +17,8 @@ type Verdict struct {
 	VerifiedAt UnixTime
 }
 
-// Standing is what a registry knows of a node. The zero Standing is that of a
-// registry that holds only keys. In any other, Member says whether the node is in
-// its address's network, and a zero number means unknown.
+// Standing is what a registry knows of a node. Member says whether it is in its
+// address's network; if not, it is denied. A zero number means unknown.
 type Standing struct {
 	Online, Member bool
 	LastSeen       UnixTime
@@ -59,7 +58,7 @@ func (v Verdict) approves(e Envelope) error {
 		return &DeniedError{v}
 	case v.Address != e.Address:
 		return fmt.Errorf("%w: the address differs", ErrWrongEnvelope)
-	case !v.Member && v.Standing != Standing{}:
+	case !v.Member:
 		return &DeniedError{v}
 	}
 	return nil

@@ -49,8 +49,7 @@ func checkVerdict(t rapid.TB, r ruling) {
 	}
 	if agree(t, fmt.Sprintf("%+v", r), err, ok, envelopeClasses) {
 		same(t, "the verified verdict", plainVerdict(got), want)
-		keysOnly := !want.Online && want.LastSeen == 0 && want.KeyGeneration == 0
-		same(t, "approval", !isNo, want.Valid && (want.Member || keysOnly))
+		same(t, "approval", !isNo, want.Valid && want.Member)
 		signed.KeyID = "retired"
 		_, err = keyring.Verify(signed, e)
 		agree(t, "an unknown key id", err, false, []error{envelope.ErrBadKey})
@@ -126,6 +125,7 @@ func checkJudge(t rapid.TB, r request) {
 		EnvelopeHash: model.Hash(r.Line), Address: cmp.Or(e.Address, "000000000000"), VerifiedAt: r.Now,
 		Valid: ok && model.Fresh(e.Time, r.Now, 300, 300) && model.Verify(r.Key, []byte(r.Line), r.Signature),
 	}
+	want.Member = want.Valid
 	same(t, "the verdict", judgement.Signed, envelope.SignedVerdict{Verdict: want.String(), Signature: registry.Sign(want.String()), KeyID: "current"})
 
 	if v, err := envelope.NewVerifier(envelope.Config{

@@ -26,7 +26,7 @@ var envelopePromises = []promise{
 	{fault{"A SQL store accepts an envelope once", "envelope/sqlnonce/table.go",
 		`return n >= int64(len(batch)),`, `return n >= 0,`}, suite{"dev/peers/fleet", "TestConformance"}},
 	{fault{"A node outside its network is denied", "envelope/verdict.go",
-		`case !v.Member && v.Standing != Standing{}:`, `case false:`}, suite{"envelope", "TestANodeOutsideItsNetworkIsDenied"}},
+		`case !v.Member:`, `case false:`}, suite{"envelope", "TestANodeOutsideItsNetworkIsDenied"}},
 	{fault{"A signed no is not a yes", "envelope/verdict.go",
 		`case !v.Valid:`, `case false:`}, suite{"envelope", "TestVerdictNoIsAnErrorAndTellsNothing"}},
 	{fault{"A verdict is valid for one envelope", "envelope/verdict.go",

@@ -9,10 +9,7 @@ const VERDICT = /^pilot-verdict-v1\|([0-9a-f]{64})\|([0-9a-f]{12})\|([01])\|([01
 // An envelope here is bytes, since a verdict may speak of one that is not even text.
 const parse = (envelope) => parseEnvelope(new TextDecoder("utf-8", { ignoreBOM: true }).decode(envelope));
 
-/**
- * A signed no is returned too: the caller must read `valid`. It must also deny a sender whose `network_member` is
- * false, unless `online`, `last_seen` and `key_generation` are all zero, as from a registry that holds only keys.
- */
+/** A signed no is returned too: the caller must deny unless both `valid` and `network_member` are true. */
 export async function verifyVerdict(key, { verdict, signature, envelope }) {
   const match = VERDICT.exec(verdict);
   need(match, "malformed", "not a verdict");

@@ -105,7 +105,10 @@ func issueVerdict(in *adapter.Inputs, out corpus.Values) error {
 	key, seedErr := readSeed(in)
 	sender, senderErr := envelope.ParsePublicKey(in.Text("public_key"))
 	signed := readSigned(in)
-	issuer, err := envelope.NewIssuer(key, envelope.IssuerConfig{KeyID: "only", Keys: onlyKey(sender), Now: clockAt(in.Int("now"))})
+	issuer, err := envelope.NewIssuer(key, envelope.IssuerConfig{
+		KeyID: "only", Keys: onlyKey(sender), Now: clockAt(in.Int("now")),
+		Standing: func(context.Context, envelope.Address) (envelope.Standing, error) { return envelope.Standing{}, nil },
+	})
 	if err := cmp.Or(seedErr, senderErr, err); err != nil {
 		return err
 	}
