@@ -32,6 +32,11 @@ def text (i : Inputs) (name : Bytes) : Op Bytes :=
   i.get name (·.string?.filter isUtf8) <|> i.get (name ++ b!"_hex") (·.string?.bind (hex? ∘ toLower))
 
 def textOrEmpty (i : Inputs) (name : Bytes) : Op Bytes := if i.has name then i.text name else pure []
+
+/-- An input that may be left out, but not be empty. -/
+def omittable (i : Inputs) (name : Bytes) : Op Bytes := do
+  if i.has name then accepted (Option.filter (· ≠ []) (some (← i.text name))) else pure []
+
 def int (i : Inputs) (name : Bytes) : Op Int := i.get name (·.string?.bind integer?)
 def nat (i : Inputs) (name : Bytes) : Op Nat := do accepted (← i.int name).toNat?
 def bool (i : Inputs) (name : Bytes) : Op Bool := i.get name (·.word?.bind Json.bool?)
@@ -93,11 +98,11 @@ def decodeReply (i : Inputs) : Op Outputs := do
 def readReply (i : Inputs) : Op Control.Reply := return {
   ok := ← i.bool b!"ok"
   pid := ← if i.has b!"pid" then i.nat b!"pid" else pure 0
-  id := ← i.textOrEmpty b!"id"
+  id := ← i.omittable b!"id"
   error := ← i.textOrEmpty b!"error"
-  bearer := ← i.textOrEmpty b!"bearer"
+  bearer := ← i.omittable b!"bearer"
   shareUrl := ← i.textOrEmpty b!"share_url"
-  password := ← i.textOrEmpty b!"password"
+  password := ← i.omittable b!"password"
   grants := ← (← i.objects b!"grants").mapM fun g => return {
     id := ← g.textOrEmpty b!"grant_id", label := ← g.text b!"label", scopes := ← g.strings b!"scopes"
     created := ← g.int b!"created_at", expires := ← g.int b!"expires_at"
@@ -185,12 +190,14 @@ def operations : List (Bytes × (Inputs → Op Outputs)) := [
     let (audience, hashed) ← accepted (← readHttp i).signed
     return [text b!"audience" audience, text b!"hashed" hashed])]
 
-def run (line : Bytes) : Op Outputs := do
-  let request : Inputs ← given ((Json.parse line).bind (·.members?))
+def run (line : String) : Op Outputs := do
+  -- The specification recurses once for each byte, and a longer line could exhaust the stack.
+  if line.utf8ByteSize > 4 * 2 ^ 20 then throw .unsupported
+  let request : Inputs ← given ((Json.parse line.toUTF8.toList).bind (·.members?))
   let some operation := operations.lookup (← request.text b!"op") | throw .unsupported
   operation (← request.get b!"in" (·.members?))
 
-def answer (line : Bytes) : Outputs :=
+def answer (line : String) : Outputs :=
   match run line with
   | .ok outputs => [(b!"out", writeObject outputs)]
   | .error .refused => [text b!"reject" b!"malformed"]
@@ -202,5 +209,5 @@ def main : IO Unit := do
   repeat
     let line ← stdin.getLine
     if line.isEmpty then break
-    stdout.write (writeObject (answer line.toUTF8.toList) ++ b!"\n").toByteArray
+    stdout.write (writeObject (answer line) ++ b!"\n").toByteArray
     stdout.flush

@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/fuzz/freetext"
-	"github.com/grantwire/grantwire/internal/corpus"
 )
 
 func b64(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s)) }
@@ -85,7 +84,7 @@ func TestReplies(t *testing.T) {
 		maps.Copy(in, map[string]object{
 			"ping":   {"id": drawID(t, 32)},
 			"grant":  {"bearer": maybeEdit(t, strings.Repeat("!~", oneOf(t, 4, 4096)))},
-			"rotate": {"password": "p" + drawText(t, 0, 1023), "share_url": drawText(t, 0, 1900)},
+			"rotate": {"password": drawText(t, 1, 1024), "share_url": drawText(t, 0, 1900)},
 			"list":   {"grants": rapid.SliceOfN(rapid.Custom(drawListed), 0, 6).Draw(t, "grants")},
 		}[verb])
 		in["error"] = maybeEdit(t, oneOf(t, "", "x")+drawText(t, 0, 512))
@@ -101,39 +100,12 @@ func TestReplies(t *testing.T) {
 
 func TestTimes(t *testing.T) {
 	ours := startGo(t)
-	times := rapid.StringMatching(`(0000|1900|2000|2023|2024|9999)-(01|02|04|12|13)-(01|28|29|30|31)T(0|00|23|24):(00|59|60):(00|59|60)([.,][0-9]{1,10})?(Z|[+-](00|23|24|25):(00|59|60|61))`)
 	generated(t, 10, func(t *rapid.T, c comparison) {
+		when := oneOf(t, "2024", "2023", "0000", "1900", "2000", "9999") + "-" + mostly(t, oneOf(t, "02", "01", "04", "12"), "00", "13") +
+			"-" + oneOf(t, "01", "28", "29", "30", "31") + mostly(t, oneOf(t, "T00:00:00", "T23:59:59"), "T0:00:00", "T24:00:00", "T00:60:00", "T00:00:60", "t00:00:00") +
+			mostly(t, oneOf(t, "", ".5", ".9999999999"), ",5", ".") + mostly(t, oneOf(t, "Z", "+23:59", "-01:30"), "z", "", "+24:00", "-00:60")
 		in := object{"verb": "list", "wire": `{"ok":true,"grants":[{"grant_id":"` + strings.Repeat("a", 22) +
-			`","created_at":"1970-01-01T00:00:00Z","expires_at":"` + maybeEdit(t, times.Draw(t, "time")) + "\"}]}\n"}
+			`","created_at":"1970-01-01T00:00:00Z","expires_at":"` + maybeEdit(t, when) + "\"}]}\n"}
 		c.same(t, "reply.decode", in, ours("reply.decode", in))
 	})
-}
-
-// TestMutatedCorpus starts the kit's search from the short cases that the corpus accepts.
-func TestMutatedCorpus(t *testing.T) {
-	for name, c := range map[string]struct{ op, input, verb string }{
-		"request": {"control.decode", "wire", ""},
-		"list":    {"reply.decode", "wire", "list"},
-		"rotate":  {"reply.decode", "wire", "rotate"},
-		"address": {"address.parse", "address", ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			var samples []string
-			for _, sample := range must(corpus.Builtin(corpus.Op(c.op))) {
-				if wire := sample.In.Text(c.input); sample.Reject == "" && len(wire) < 400 && sample.In.Text("verb") == c.verb {
-					samples = append(samples, wire)
-				}
-			}
-			decoder := func(side implementation) func(string) object {
-				return func(wire string) object {
-					in := object{c.input: wire}
-					if c.verb != "" {
-						in["verb"] = c.verb
-					}
-					return side(c.op, in)
-				}
-			}
-			mutated(t, samples, decoder(startGo(t)), decoder(startLean(t)))
-		})
-	}
 }

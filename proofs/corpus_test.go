@@ -1,7 +1,9 @@
 package proofs_test
 
 import (
+	"flag"
 	"regexp"
+	"strings"
 	"testing"
 )
 
@@ -24,9 +26,28 @@ func TestTheorems(t *testing.T) {
 
 func TestCorpus(t *testing.T) {
 	out, err := run(".", built(t, buildCommand), "replay", "--timeout=1m", "--require", answered,
-		"--against", "'"+built(t, buildAdapter)+"'")
+		"--against", quoted(built(t, buildAdapter)))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Log(out)
 }
+
+func TestMutatedCorpus(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each search tries tens of thousands of inputs")
+	}
+	command, adapter := built(t, buildCommand), built(t, buildAdapter)
+	for _, op := range []string{"control.decode", "reply.decode", "address.parse:address"} {
+		t.Run(op, func(t *testing.T) {
+			out, err := run(".", command, "check", "agree", "--op", op, "--timeout=1m", "--seed", flag.Lookup("rapid.seed").Value.String(),
+				"--against", quoted(command)+" adapter", "--against", quoted(adapter))
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Log(out)
+		})
+	}
+}
+
+func quoted(path string) string { return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'" }

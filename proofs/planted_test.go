@@ -16,7 +16,7 @@ var plantedFlag = flag.Bool("planted", false, "plant each fault, which takes a f
 // A fault turns old, which must occur once in the file, into new.
 type fault struct{ name, file, old, new string }
 
-// Each of these must fail the test that is named, which never reads the corpus's answers.
+// Each of these must fail the test that is named.
 var disagreements = map[string][]fault{
 	"TestRequests": {
 		{"Go takes a longer blob", "../controlproto/grant.go", "len(blob) > maxBlob", "len(blob) > maxBlob+2"},
@@ -121,7 +121,7 @@ func TestPlantedDisagreements(t *testing.T) {
 			"-adapter", adapter, "-rapid.seed=1", "-rapid.nofailfile", "-rapid.shrinktime=1ms")
 		cmd.Env = env
 		out, err := cmd.CombinedOutput()
-		if err == nil || !regexp.MustCompile(disagree+"|found different authority").Match(out) {
+		if err == nil || !regexp.MustCompile(disagree+"|found different authority|that the other refused").Match(out) {
 			t.Errorf("%s did not notice: %v\n%.2000s", test, err, out)
 		}
 	})

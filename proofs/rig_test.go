@@ -253,5 +253,5 @@ func mutated(t *testing.T, samples []string, ours, theirs func(wire string) obje
 			return []string{answers[side].String()}
 		}
 	}
-	freetext.Agree(t, freetext.Readers[string]{Samples: samples, First: read(0), Second: read(1), Tries: 5000})
+	freetext.Agree(t, freetext.Readers[string]{Samples: samples, First: read(0), Second: read(1), Tries: 20000})
 }

@@ -1,6 +1,6 @@
 import Spec.Bytes
 
-/-! # Times in a reply, as Go's `time.Time` marshals them. No theorem uses this file. -/
+/-! # Times in a reply. No theorem uses this file. -/
 
 namespace Time
 
@@ -22,23 +22,22 @@ def offset? : Bytes → Option Int
   | b!"Z" => some 0
   | sign :: s => do
     let [hours, minutes] := s.splitOn c!":" | none
-    let seconds : Int := 3600 * (← number? 2 0 24 hours) + 60 * (← number? 2 0 60 minutes)
+    let seconds : Int := 3600 * (← number? 2 0 23 hours) + 60 * (← number? 2 0 59 minutes)
     [(c!"+", seconds), (c!"-", -seconds)].lookup sign
   | [] => none
 
-/-- RFC 3339 to whole Unix seconds. Go also takes an hour of one digit, a comma
-before the fraction, and offsets of 24 hours or 60 minutes. -/
+/-- RFC 3339, in upper case and with no leap second, to whole Unix seconds. -/
 def parse (s : Bytes) : Option Int := do
   let [date, rest] := s.splitOn c!"T" | none
   let (clock, rest) := rest.span fun c => isDigit c || c = c!":"
   let zone := match rest with
-    | point :: digit :: s => if b!".,".contains point ∧ isDigit digit then s.dropWhile isDigit else rest
+    | c!"." :: digit :: s => if isDigit digit then s.dropWhile isDigit else rest
     | _ => rest
   let ([year, month, day], [hour, minute, second]) := (date.splitOn c!"-", clock.splitOn c!":") | none
   let year ← number? 4 0 9999 year
   let month ← number? 2 1 12 month
   let days := daysBefore year month + (← number? 2 1 (daysInMonth year month) day) - 1
-  let hours := 24 * days + (← number? 2 0 23 hour <|> number? 1 0 9 hour)
+  let hours := 24 * days + (← number? 2 0 23 hour)
   let seconds : Nat := 3600 * hours + 60 * (← number? 2 0 59 minute) + (← number? 2 0 59 second)
   return seconds - epoch - (← offset? zone)
 
