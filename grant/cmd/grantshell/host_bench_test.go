@@ -48,7 +48,7 @@ func (h *hostRig) parkWaits(bearers []string) (matched func()) {
 		condition := []string{`"contains":"THE END"`, `"pattern":"^THE END$"`, `"pattern":"(?i)panic|fatal|the end"`, `"pattern":"[A-Z]+ END\\b"`}[i%4]
 		waits.Go(func() {
 			if got := h.call(bearers[i%len(bearers)], "shell_wait", fmt.Sprintf(`{%s,"cursor":%d}`, condition, cursor)); got.Outcome != "matched" {
-				h.tb.Errorf("%s: %.200s", condition, got.Body)
+				h.t.Errorf("%s: %.200s", condition, got.Body)
 			}
 		})
 	}

@@ -27,8 +27,7 @@ var plainBash = []string{"--", "env", "HISTFILE=", "bash", "--norc", "--noprofil
 // A hostRig is a headless host in a process of its own.
 type hostRig struct {
 	host.Addresses
-	t       *testing.T // nil in a benchmark
-	tb      testing.TB
+	t       testing.TB
 	cmd     *exec.Cmd
 	control controlproto.Client
 	web     *http.Client
@@ -47,8 +46,7 @@ func rigSocket(t testing.TB) string {
 func startRig(t testing.TB, args ...string) *hostRig {
 	t.Helper()
 	socket := rigSocket(t)
-	h := &hostRig{tb: t, control: controlproto.NewClient(socket), web: &http.Client{Transport: &http.Transport{}}}
-	h.t, _ = t.(*testing.T)
+	h := &hostRig{t: t, control: controlproto.NewClient(socket), web: &http.Client{Transport: &http.Transport{}}}
 	h.cmd = selfCommand(slices.Concat([]string{"host", "--json", "--socket", socket}, args)...)
 	h.cmd.Stderr = os.Stderr
 	out, err := h.cmd.StdoutPipe()
@@ -74,9 +72,9 @@ func (h *hostRig) exit() int {
 }
 
 func (h *hostRig) mint(scopes controlproto.Scopes) string {
-	h.tb.Helper()
-	bearer, err := h.control.Grant(h.tb.Context(), controlproto.Grant{Scopes: scopes})
-	rigCheck(h.tb, err)
+	h.t.Helper()
+	bearer, err := h.control.Grant(h.t.Context(), controlproto.Grant{Scopes: scopes})
+	rigCheck(h.t, err)
 	return bearer.Reveal()
 }
 
@@ -116,10 +114,10 @@ func rigLine(text string) string {
 
 // await returns the output up to the first match.
 func (h *hostRig) await(bearer, pattern string) string {
-	h.tb.Helper()
+	h.t.Helper()
 	got := h.call(bearer, "shell_wait", fmt.Sprintf(`{"cursor":0,"pattern":%q}`, pattern))
 	if got.Outcome != "matched" {
-		h.tb.Fatalf("waiting for %s: %.500s", pattern, got.Body)
+		h.t.Fatalf("waiting for %s: %.500s", pattern, got.Body)
 	}
 	return got.Text
 }
