@@ -173,6 +173,7 @@ func TestResize(t *testing.T) {
 		{"1\r\n2\r\n3\r\n4", 5, 2, `"3\n4" at 2,2`},
 		{"0123456語89\r\n$ ", 8, 4, `"0123456\n語89\n$" at 3,3`},
 		{strings.Repeat("x", 25) + "\r\n$", 30, 4, `"` + strings.Repeat("x", 25) + `\n$" at 2,2`},
+		{"\x1b[20G語", 30, 4, `"` + strings.Repeat(" ", 19) + `語" at 22,1`},
 		{"\x1b[?1049h0123456語89", 8, 4, `"0123456" at 8,1`},
 	} {
 		e := newEmulator(small, func(string) {})

@@ -50,6 +50,16 @@ type ttyState struct {
 	interrupt byte // 0 if the kernel sends no signals
 }
 
+// inputState assumes the stricter mode if the kernel does not say, as after a
+// program such as login has hung up our end of its terminal.
+func (t *Terminal) inputState() ttyState {
+	tty, err := queryInput(t.tty)
+	if err != nil {
+		return ttyState{canonical: true}
+	}
+	return tty
+}
+
 // withKeyboard runs use, with no other input going in meanwhile.
 func (t *Terminal) withKeyboard(ctx context.Context, use func(ttyState) error) error {
 	select {
@@ -60,10 +70,10 @@ func (t *Terminal) withKeyboard(ctx context.Context, use func(ttyState) error) e
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	tty, err := inputState(t.tty)
-	if _, exited := t.Exited(); exited || err != nil {
+	if _, exited := t.Exited(); exited {
 		return errExited
 	}
+	tty := t.inputState()
 	if !tty.canonical {
 		t.keyboard.line = 0
 	}
@@ -125,7 +135,7 @@ func (t *Terminal) typeNow(ctx context.Context, tty ttyState, in Input) error {
 			p[0] = tty.interrupt
 		case key != Interrupt && !tty.canonical:
 			// The gap counts from when the program read the earlier input.
-			if now, _ := inputState(t.tty); now.unread > 0 {
+			if t.inputState().unread > 0 {
 				t.awaitRead(reading)
 				t.keyboard.lastWrite = time.Now()
 			}
@@ -159,7 +169,7 @@ func (t *Terminal) typeText(ctx context.Context, tty ttyState, text []byte) erro
 // awaitRead waits until the program has read its input, or has turned to lines.
 func (t *Terminal) awaitRead(ctx context.Context) (tty ttyState) {
 	poll(ctx, func() bool {
-		tty, _ = inputState(t.tty) // after a failure, so does the next write
+		tty = t.inputState()
 		return tty.unread == 0 || tty.canonical
 	})
 	return tty

@@ -75,7 +75,7 @@ func TestLongTextIsTakenBackUnread(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	err := s.Type(ctx, Input{xs(8192), []Key{Enter}})
-	if tty, _ := inputState(s.tty); !errors.Is(err, ErrNotTyped) || tty.unread != 0 {
+	if tty := s.inputState(); !errors.Is(err, ErrNotTyped) || tty.unread != 0 {
 		t.Errorf("got %v, with %d bytes left for the program", err, tty.unread)
 	}
 }
@@ -94,6 +94,14 @@ func TestInterruptPassesUnreadInput(t *testing.T) {
 	s.send(errNotReading, xs(100), Enter)
 	s.send(nil, "", Interrupt)
 	s.await("caught")
+}
+
+func TestTypingNeedsNoReportFromTheKernel(t *testing.T) {
+	s := start(t, `echo ready; read -r a; read -r b; echo "got $a $b"`)
+	s.tty.Close()
+	s.owner("a\r")
+	s.send(nil, "b", Enter)
+	s.await("got a b")
 }
 
 func TestOwnersLineIsNotJoined(t *testing.T) {

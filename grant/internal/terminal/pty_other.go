@@ -29,5 +29,5 @@ func (buffered) Read([]byte) (int, error) { return 0, io.EOF }
 
 const maxLine = 255
 
-func inputState(*os.File) (ttyState, error) { return ttyState{}, errors.ErrUnsupported }
+func queryInput(*os.File) (ttyState, error) { return ttyState{}, errors.ErrUnsupported }
 func discardInput(*os.File) error           { return errors.ErrUnsupported }

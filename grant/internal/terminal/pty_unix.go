@@ -83,7 +83,7 @@ func signalGroup(leader *os.Process, sig os.Signal) {
 	_ = unix.Kill(-leader.Pid, sig.(syscall.Signal)) // it may just have exited
 }
 
-func inputState(tty *os.File) (state ttyState, err error) {
+func queryInput(tty *os.File) (state ttyState, err error) {
 	err = control(tty, func(fd int) error {
 		settings, err := unix.IoctlGetTermios(fd, getTermios)
 		if err != nil {

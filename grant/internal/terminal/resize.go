@@ -33,7 +33,7 @@ func (s *screen) resize(size controlproto.Size) {
 		primary, primaryCursor, alternate, alternateCursor = &s.hidden, &s.hidden.saved, &s.buffer, &s.cursor
 	}
 	if cols != s.cols {
-		primary.reflow(cols, primaryCursor)
+		primary.reflow(s.cols, cols, primaryCursor)
 		for y := range alternate.rows {
 			alternate.rows[y].erase(cols, MaxCols)
 		}
@@ -46,14 +46,10 @@ func (s *screen) resize(size controlproto.Size) {
 }
 
 // reflow keeps c on the same character, and drops the blank rows below it.
-func (b *buffer) reflow(cols int, c *cursor) {
+func (b *buffer) reflow(oldCols, cols int, c *cursor) {
 	rows, was := []row{{}}, *c
-	for y, old := range b.rows {
-		cells := old.cells
-		old.wrapped = old.wrapped && y+1 < len(b.rows) && len(b.rows[y+1].cells) > 0
-		if !old.wrapped {
-			cells = cells[:old.width()]
-		}
+	for y := range b.rows {
+		cells, wrapped := b.lineCells(y, oldCols)
 		for x := 0; ; x++ {
 			need := 1
 			if x+1 < len(cells) && cells[x+1].char == rightHalf.char {
@@ -74,7 +70,7 @@ func (b *buffer) reflow(cols int, c *cursor) {
 			}
 			x += need - 1
 		}
-		if !old.wrapped {
+		if !wrapped {
 			rows = append(rows, row{})
 		}
 	}
@@ -82,6 +78,21 @@ func (b *buffer) reflow(cols int, c *cursor) {
 		rows = rows[:len(rows)-1]
 	}
 	b.rows = rows
+}
+
+// lineCells returns the cells that row y adds to its line, and whether the line goes on.
+func (b *buffer) lineCells(y, cols int) (cells []cell, wrapped bool) {
+	r := &b.rows[y]
+	if !r.wrapped || y+1 == len(b.rows) || len(b.rows[y+1].cells) == 0 {
+		return r.cells[:r.width()], false
+	}
+	if next := b.rows[y+1].cells; len(next) > 1 && next[1] == rightHalf {
+		cols-- // the last column may have been too narrow for it
+	}
+	for len(r.cells) < cols {
+		r.cells = append(r.cells, blank)
+	}
+	return r.cells, true
 }
 
 // setHeight drops the rows below c first, and then those at the top.

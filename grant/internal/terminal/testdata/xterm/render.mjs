@@ -7,7 +7,7 @@ import xterm from "@xterm/headless";
 const { Size, Resized, Outputs } = await json(process.stdin);
 
 function render(output) {
-  const term = new xterm.Terminal({ cols: Size.Cols, rows: Size.Rows, allowProposedApi: true, logLevel: "off" });
+  const term = new xterm.Terminal({ cols: Size.Cols, rows: Size.Rows, reflowCursorLine: true, allowProposedApi: true, logLevel: "off" });
   term.loadAddon(new unicode.Unicode11Addon());
   term.unicode.activeVersion = "11";
   try {
