@@ -24,7 +24,7 @@ const (
 
 	// One step of a search scans this much for needles, and then runs the
 	// expression over about this many characters times instructions.
-	scanStep  = 256 << 10
+	scanStep  = 64 << 10
 	matchStep = 512 << 10
 )
 
@@ -39,6 +39,8 @@ type pattern struct {
 	// Every match holds one of the needles, if there are any. They are far
 	// quicker to find than the expression.
 	needles [][]byte
+	anyCase bool   // the needles are in lower case
+	lowered []byte // is reused for the text in which they are looked for
 	step    int64
 }
 
@@ -54,6 +56,11 @@ func compile(expr string) (*pattern, error) {
 		return nil, errors.New("pattern: too complex; use smaller repeat counts")
 	}
 	p := &pattern{needles: needles(tree), step: int64(matchStep / weight(tree))}
+	if p.anyCase = ignoresCase(tree); p.anyCase {
+		for _, needle := range p.needles {
+			lowerASCII(needle)
+		}
+	}
 	expr = tree.String()
 	if p.fresh, err = regexp.Compile(expr); err != nil {
 		return nil, err
@@ -82,10 +89,9 @@ func weight(tree *syntax.Regexp) int {
 func needles(tree *syntax.Regexp) (found [][]byte) {
 	switch tree.Op {
 	case syntax.OpLiteral:
-		if tree.Flags&syntax.FoldCase == 0 {
-			return [][]byte{[]byte(string(tree.Rune))}
+		if found = [][]byte{[]byte(string(tree.Rune))}; ignoresCase(tree) {
+			found = append(found, otherCases(tree.Rune)...)
 		}
-		return spellings(tree.Rune[:min(len(tree.Rune), 3)])
 	case syntax.OpCharClass:
 		for bounds := range slices.Chunk(tree.Rune, 2) {
 			for r := bounds[0]; r <= bounds[1] && len(found) <= maxNeedles; r++ {
@@ -126,26 +132,49 @@ func rarity(needles [][]byte) int {
 	return (len(shortest)+1)*maxNeedles - len(needles)
 }
 
-// spellings returns text in every mix of cases.
-func spellings(text []rune) (all [][]byte) {
-	if len(text) == 0 {
-		return [][]byte{nil}
-	}
-	for r := text[0]; ; {
-		for _, rest := range spellings(text[1:]) {
-			all = append(all, append(utf8.AppendRune(nil, r), rest...))
-		}
-		if r = unicode.SimpleFold(r); r == text[0] {
-			return all
+// otherCases returns the characters outside ASCII that match one in text but
+// for case. A match without any of them equals text once ASCII is lowered.
+func otherCases(text []rune) (others [][]byte) {
+	for _, r := range slices.Compact(slices.Sorted(slices.Values(text))) {
+		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+			if other >= utf8.RuneSelf {
+				others = append(others, utf8.AppendRune(nil, other))
+			}
 		}
 	}
+	return others
 }
+
+func ignoresCase(tree *syntax.Regexp) bool {
+	return tree.Flags&syntax.FoldCase != 0 || slices.ContainsFunc(tree.Sub, ignoresCase)
+}
+
+// lowerASCII keeps each byte in its place, which bytes.ToLower does not.
+func lowerASCII(text []byte) []byte {
+	for i, b := range text {
+		text[i] = lowerCase[b]
+	}
+	return text
+}
+
+var lowerCase = func() (table [256]byte) {
+	for b := range byte(255) {
+		if table[b] = b; 'A' <= b && b <= 'Z' {
+			table[b] += 'a' - 'A'
+		}
+	}
+	return table
+}()
 
 // search takes one step through span, in which no match ends before the cursor
 // searched. It returns where the first match ends, or else how far it got.
 func (p *pattern) search(span terminal.Span, searched int64) (cursor int64, found bool) {
 	if p.needles != nil {
 		window := span.From(searched - overlap).To(searched + scanStep)
+		if p.anyCase {
+			p.lowered = lowerASCII(append(p.lowered[:0], window.Text...))
+			window.Text = p.lowered
+		}
 		first := len(window.Text)
 		for _, needle := range p.needles {
 			if i := bytes.Index(window.Text[:min(first+len(needle), len(window.Text))], needle); i >= 0 {

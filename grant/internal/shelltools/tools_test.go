@@ -247,10 +247,10 @@ func TestWaitCannotMatchABearer(t *testing.T) {
 
 // The search in steps, with its needles, finds a match if regexp does.
 func TestSearchAgreesWithRegexp(t *testing.T) {
-	atoms := rapid.SampledFrom([]string{"a", "bc", "(?i:Sé)", "[ab]", `\d`, ".", "^", "$", `\b`, "|", "(?:ca)?", "(b|1c)+", "a{2}", `\n`})
+	atoms := rapid.SampledFrom([]string{"a", "bc", "(?i:Sé)", "(?i:aB)", "A", "[ab]", `\d`, ".", "^", "$", `\b`, "|", "(?:ca)?", "(b|1c)+", "a{2}", `\n`})
 	rapid.Check(t, func(t *rapid.T) {
 		expr := strings.Join(rapid.SliceOfN(atoms, 1, 5).Draw(t, "pattern"), "")
-		text := strings.Repeat("~", rapid.SampledFrom([]int{0, 2 * overlap}).Draw(t, "padding")) + rapid.StringMatching("[abc1 ſÉ\n]{0,40}").Draw(t, "text")
+		text := strings.Repeat("~", rapid.SampledFrom([]int{0, 2 * overlap}).Draw(t, "padding")) + rapid.StringMatching("[abcA1 sſéÉ\n]{0,40}").Draw(t, "text")
 		p, err := compile(expr)
 		if err != nil {
 			t.Fatal(err)
