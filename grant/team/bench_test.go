@@ -27,9 +27,9 @@ func crowd(b *testing.B, source string, sessions int) (check, bare func()) {
 	r, raw := newRig(b, source, accounts.Limits{}), teamtest.Raw(b, source)
 	must(raw.Exec(fmt.Sprintf(`INSERT INTO grantwire_members VALUES ('%[1]s', 'red', '');
 		WITH RECURSIVE n (i) AS (SELECT 1000000 UNION ALL SELECT i + 1 FROM n WHERE i < 999999 + %[2]d)
-		INSERT INTO grantwire_sessions SELECT '_________________________' || i, 'red', 'owner', '%[3]x', TRUE, 1, NULL FROM n;
-		INSERT INTO grantwire_requests (session, id, requester, recipient_key, state, expires_at, grant_id)
-			SELECT id, 'r', '%[1]s', 'key', 'issued', 9000000000000, '%[4]s' FROM grantwire_sessions;
+		INSERT INTO grantwire_sessions SELECT '_________________________' || i, 'red', 'owner', '%[3]x', TRUE, 1, 1, NULL FROM n;
+		INSERT INTO grantwire_requests (session, id, requester, recipient_key, state, expires_at, grant_id, host_signature)
+			SELECT id, 'r', '%[1]s', 'key', 'issued', 9000000000000, '%[4]s', 'signed' FROM grantwire_sessions;
 		ANALYZE`, someone, sessions, sha256.Sum256([]byte("token")), grantOf(0))))
 	pick := func() string { return fmt.Sprint("_________________________", 1000000+rand.N(sessions)) } //nolint:gosec // no secret
 

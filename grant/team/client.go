@@ -2,6 +2,8 @@ package team
 
 import (
 	"errors"
+	"fmt"
+	"log/slog"
 	"net/http"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -26,8 +28,13 @@ type ClientConfig struct {
 	Signer *envelope.Signer
 
 	// KnownMembers is the file in which [Client.Allow] remembers members' keys.
-	// The default is grantwire/known_members in [os.UserConfigDir].
+	// The default is in grantwire/known_members, under [os.UserConfigDir].
 	KnownMembers string
+
+	// Confirm shows the owner the new members on the service's list, before
+	// [Client.Allow] covers them. An error stops Allow. Nil accepts them, with a
+	// warning to [slog.Default].
+	Confirm func([]NewMember) error
 }
 
 // A Client calls the account service as one person. It follows no redirect.
@@ -36,6 +43,7 @@ type Client struct {
 	member  Member
 	signer  *envelope.Signer
 	known   knownMembers
+	confirm func([]NewMember) error
 }
 
 // NewClient checks config.
@@ -50,7 +58,14 @@ func NewClient(config ClientConfig) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{s, config.Member, config.Signer, knownMembers{config.KnownMembers, Teammate{config.Member, config.Signer.PublicKey()}}}, nil
+	if config.Confirm == nil {
+		config.Confirm = func(members []NewMember) error {
+			slog.Warn("covering new members on the account service's word", "members", fmt.Sprint(members))
+			return nil
+		}
+	}
+	known := knownMembers{config.KnownMembers, Teammate{config.Member, config.Signer.PublicKey()}}
+	return &Client{s, config.Member, config.Signer, known, config.Confirm}, nil
 }
 
 // String keeps fmt out of the transport, which may hold a credential.

@@ -80,5 +80,5 @@ func ExampleClient_Allow() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println("covered:", consent.Members, "first seen now:", consent.New)
+	fmt.Println("covered:", consent.Members)
 }

@@ -2,7 +2,9 @@ package team_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -80,11 +82,11 @@ func (h *hosting) serving(call func() error) error {
 	}
 }
 
-func (h *hosting) allow() error {
+func (h *hosting) allow(accept ...team.Teammate) error {
 	return h.serving(func() error {
 		seen, err := h.owner.Consent(background, h.id)
 		if err == nil {
-			_, err = h.owner.Allow(background, h.id, seen.Version)
+			_, err = h.owner.Allow(background, h.id, seen.Version, accept...)
 		}
 		return err
 	})
@@ -217,6 +219,10 @@ func TestConsentCoversTheMembersOfThatMoment(t *testing.T) {
 		ask(late, team.ErrNotCovered)
 	}
 	readd()
+	teamtest.Check(t, h.allow())
+	if len(r.confirmed) != 1 || r.confirmed[0].Member != late || !r.confirmed[0].Removed {
+		t.Errorf("the owner was asked to confirm %v", r.confirmed)
+	}
 	r.signers.Delete(late)
 	readd()
 	changed, ok := errors.AsType[*team.KeyChangedError](h.allow())
@@ -224,7 +230,7 @@ func TestConsentCoversTheMembersOfThatMoment(t *testing.T) {
 		t.Fatalf("got %v", changed)
 	}
 	ask(late, team.ErrNotCovered)
-	teamtest.Check(t, errors.Join(h.owner.Accept(team.Teammate{Member: late, Key: changed.Listed}), h.allow()))
+	teamtest.Check(t, errors.Join(h.allow(team.Teammate{Member: late, Key: changed.Listed}), h.allow()))
 	kept := ask(late, nil)
 	if !h.book.Live(stays.ID) {
 		t.Error("agreeing again ended a covered member's grant")
@@ -281,5 +287,83 @@ func TestHostKeepsItsTeam(t *testing.T) {
 	teamtest.Check(t, r.store.RemoveMember(t.Context(), h.name, h.people[0], r.now()))
 	if err := h.Sync(t.Context()); !errors.Is(err, team.ErrNotMember) {
 		t.Errorf("once the owner has left its team: %v", err)
+	}
+}
+
+func TestBadConfigsAreRefused(t *testing.T) {
+	good := team.ClientConfig{URL: "http://localhost", Member: someone, Identity: script(t), Signer: newSigner()}
+	for i, spoil := range []func(*team.ClientConfig){
+		func(c *team.ClientConfig) { c.Member = team.Member{} }, func(c *team.ClientConfig) { c.Identity = nil }, func(c *team.ClientConfig) { c.Signer = nil },
+	} {
+		config := good
+		if spoil(&config); errOf(team.NewClient(config)) == nil {
+			t.Errorf("client %d", i)
+		}
+	}
+	owner := must(team.NewClient(good))
+	good.Signer = newSigner()
+	for i, spoil := range []func(*team.HostConfig){
+		func(c *team.HostConfig) { c.Owner = nil }, func(c *team.HostConfig) { c.Book = nil }, func(c *team.HostConfig) { c.Team = "a/b" },
+		func(c *team.HostConfig) { c.Session = controlproto.SessionID{} },
+		func(c *team.HostConfig) { c.Session = must(team.NewClient(good)).NewSessionID() },
+	} {
+		config := team.HostConfig{Owner: owner, Session: owner.NewSessionID(), Book: grant.NewBook(grant.Config{})}
+		if spoil(&config); errOf(team.NewHost(config)) == nil {
+			t.Errorf("host %d", i)
+		}
+	}
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
+func TestAllowOnlyChecksItsMembersAndVersion(t *testing.T) {
+	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
+	h, key := newHosting(t, r), newSigner().PublicKey()
+	var many []team.Teammate
+	for i := range 1001 {
+		many = append(many, team.Teammate{Member: must(grant.ParseRequester(fmt.Sprint(i))), Key: key})
+	}
+	for i, members := range [][]team.Teammate{nil, many, {many[0], many[0]}, {{Key: key}}, {{Member: someone}}} {
+		if _, err := h.owner.AllowOnly(background, h.id, 0, members); !errors.Is(err, team.ErrMalformed) || strings.Contains(err.Error(), "may be on") {
+			t.Errorf("list %d: %v", i, err)
+		}
+	}
+	seen := h.Withdraw().Version
+	for _, step := range []struct {
+		version team.Version
+		members []team.Teammate
+		want    error
+	}{{seen, many[1:], nil}, {seen, many[:1], team.ErrOldVersion}, {seen + 1, many[:1], nil}, {seen, many[:1], team.ErrOldVersion}} {
+		if err := h.serving(func() error { return errOf(h.owner.AllowOnly(background, h.id, step.version, step.members)) }); !errors.Is(err, step.want) {
+			t.Errorf("version %d: got %v, want %v", step.version-seen, err, step.want)
+		}
+	}
+}
+
+// As after a restore of the service's database from before the owner's yes.
+func TestOffAtTheServiceIsOffAtTheHost(t *testing.T) {
+	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
+	h := newHosting(t, r)
+	teamtest.Check(t, r.store.TurnOff(background, accounts.Host{Session: h.id, Token: sha256.Sum256([]byte(h.Token().Reveal())), Now: r.now()}))
+	teamtest.Check(t, h.Sync(background))
+	teamtest.Check(t, h.serving(func() error {
+		got, err := h.owner.Consent(background, h.id)
+		if got.On {
+			t.Error("access is on")
+		}
+		return err
+	}))
+}
+
+func TestATeammateIsToldOfAFullBook(t *testing.T) {
+	h := newHosting(t, newRig(t, teamtest.SQLite(t), accounts.Limits{}))
+	defer h.book.Close()
+	for err := error(nil); err == nil; {
+		_, _, err = h.book.MintTeam(background, h.people[2], controlproto.TTL{})
+	}
+	request := must(h.mate.Ask(background, h.id, seal.V2))
+	teamtest.Check(t, h.Sync(background))
+	if _, err := request.Wait(background, nil); !errors.Is(err, team.ErrFull) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
+	"math/rand/v2"
 	"net/http"
 	"path"
 	"path/filepath"
@@ -98,10 +98,10 @@ func (s *hostileService) serve(session *hostedSession, method, route string, bod
 		return teamapi.Opened{Token: "t", Team: "red"}
 	case route == teamapi.Poll:
 		return s.next
-	case route == teamapi.Members: // mallory's key, under a name that the owner knows
+	case route == teamapi.Members: // with mallory's key under any name
 		listed := []teamapi.Member{{ID: s.people[alice].Member, Key: s.people[alice].Key}, {ID: s.people[bob].Member, Key: s.people[bob].Key}}
 		if !s.honest("list") {
-			listed = append(listed[:rapid.IntRange(1, 2).Draw(s.t, "keep")], teamapi.Member{ID: s.people[rapid.IntRange(owner, bob).Draw(s.t, "as")].Member, Key: s.people[mallory].Key})
+			listed = append(listed[:rapid.IntRange(1, 2).Draw(s.t, "keep")], teamapi.Member{ID: s.people[rapid.IntRange(owner, mallory).Draw(s.t, "as")].Member, Key: s.people[mallory].Key})
 		}
 		return teamapi.Listed{Members: listed}
 	case route == teamapi.Commands:
@@ -288,14 +288,15 @@ func (s *hostileService) actions() map[string]func(*rapid.T) {
 // check is taken to say yes always, so that a live grant means a reader.
 func TestHostileService(t *testing.T) {
 	seen, known := map[string]int{}, filepath.Join(t.TempDir(), "known")
-	rapid.Check(t, func(t *rapid.T) {
+	decline := func([]NewMember) error { return errors.New("the owner does not know them") }
+	run := func(t *rapid.T) {
 		s := &hostileService{t: t, seen: seen, ownKey: must(seal.NewRequestKey(seal.V2)), reports: map[string]teamapi.Report{}}
 		for i := range s.people {
 			var signer *envelope.Signer
 			s.people[i], signer = person(i)
-			s.clients[i] = must(NewClient(ClientConfig{URL: "http://localhost", Member: s.people[i].Member, Identity: s, Signer: signer, KnownMembers: known}))
+			s.clients[i] = must(NewClient(ClientConfig{URL: "http://localhost", Member: s.people[i].Member, Identity: s, Signer: signer, KnownMembers: known, Confirm: decline}))
 		}
-		err := s.clients[owner].Accept(s.people[alice], s.people[bob])
+		err := s.clients[owner].known.record(s.people[alice:mallory], false)
 		for i := range s.sessions {
 			h := &hostedSession{book: grant.NewBook(grant.Config{MaxScopes: controlproto.Control}),
 				named: map[Member]bool{}, asked: map[RequestID]*Request{}, minted: map[RequestID]controlproto.GrantID{}}
@@ -308,10 +309,17 @@ func TestHostileService(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Repeat(s.actions())
-	})
-	if outcomes := slices.Sorted(maps.Keys(seen)); len(outcomes) != 6 && !t.Failed() {
-		t.Errorf("the runs reached only %q", outcomes)
 	}
+	// Fixed runs come first, so that what they reach does not depend on a seed.
+	random, choices := rand.NewChaCha8([32]byte{}), make([]byte, 1<<17)
+	for range 50 {
+		_, _ = random.Read(choices)
+		rapid.MakeFuzz(run)(t, choices)
+	}
+	if len(seen) != 6 {
+		t.Errorf("the runs reached only %v", seen)
+	}
+	rapid.Check(t, run)
 }
 
 func TestAnOldSignatureIsRefused(t *testing.T) {

@@ -23,10 +23,11 @@ type issuer struct {
 	book   *grant.Book
 	logger *slog.Logger
 
-	mu      sync.Mutex
-	consent Consent // Members is replaced, and never changed in place
-	grants  map[*grant.Grant]Teammate
-	served  map[Member]*replayCache
+	mu       sync.Mutex
+	unlogged []func() // see unlock
+	consent  Consent  // Members is replaced, and never changed in place
+	grants   map[*grant.Grant]Teammate
+	served   map[Member]*replayCache
 }
 
 func newIssuer(config HostConfig) *issuer {
@@ -42,37 +43,58 @@ func newIssuer(config HostConfig) *issuer {
 	}
 }
 
+// log needs the lock. The line is written after unlock, so that a blocked log
+// cannot keep a grant from being revoked.
+func (i *issuer) log(message string, args ...any) {
+	i.unlogged = append(i.unlogged, func() { i.logger.Info(message, args...) })
+}
+
+func (i *issuer) unlock() {
+	lines := i.unlogged
+	i.unlogged = nil
+	i.mu.Unlock()
+	for _, write := range lines {
+		write()
+	}
+}
+
 func (i *issuer) current() Consent {
 	i.mu.Lock()
-	defer i.mu.Unlock()
+	defer i.unlock()
 	return i.consent
 }
 
 // joined records the session's team, which never changes once it is known.
 func (i *issuer) joined(name Name) {
 	i.mu.Lock()
-	defer i.mu.Unlock()
+	defer i.unlock()
 	i.consent.Team = cmp.Or(i.consent.Team, name)
 }
 
 // set needs the lock.
 func (i *issuer) set(on bool, members []Teammate) {
 	if on != i.consent.On || !slices.Equal(members, i.consent.Members) {
-		i.logger.Info("team access set", "on", on, "members", len(members))
+		i.log("team access set", "on", on, "members", len(members))
 	}
 	i.consent.On, i.consent.Members = on, members
 	i.consent.Version++
 	for g, teammate := range i.grants {
 		if !slices.Contains(members, teammate) {
-			i.revoke(g)
+			i.revokeLocked(g)
 		}
 	}
 }
 
 func (i *issuer) revoke(g *grant.Grant) {
+	i.mu.Lock()
+	defer i.unlock()
+	i.revokeLocked(g)
+}
+
+func (i *issuer) revokeLocked(g *grant.Grant) {
 	if g.Err() == nil {
 		_ = i.book.Revoke(context.Background(), g.ID()) // fails only for a grant that has ended
-		i.logger.Info("revoked a team grant", "grant", g.String())
+		i.log("revoked a team grant", "grant", g.String())
 	}
 }
 
@@ -80,24 +102,32 @@ func (i *issuer) revoke(g *grant.Grant) {
 // is still on its way.
 func (i *issuer) withdraw() Consent {
 	i.mu.Lock()
-	defer i.mu.Unlock()
+	defer i.unlock()
 	i.set(false, nil)
 	return i.consent
 }
 
 // remove needs no signature, since it only takes access away.
-func (i *issuer) remove(id string) Consent {
+func (i *issuer) remove(id string) (on bool, removed []Teammate) {
 	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.set(i.consent.On, slices.DeleteFunc(slices.Clone(i.consent.Members), func(t Teammate) bool { return string(t.Member.Text()) == id }))
-	return i.consent
+	defer i.unlock()
+	var kept []Teammate
+	for _, t := range i.consent.Members {
+		if string(t.Member.Text()) == id {
+			removed = append(removed, t)
+		} else {
+			kept = append(kept, t)
+		}
+	}
+	i.set(i.consent.On, kept)
+	return i.consent.On, removed
 }
 
 // obey carries out a command that the owner signed for this session.
 func (i *issuer) obey(ctx context.Context, signed string) (status, error) {
 	cmd, err := decodeSigned(ctx, i.owner, commandMessage, signed)
 	i.mu.Lock()
-	defer i.mu.Unlock()
+	defer i.unlock()
 	switch {
 	case err != nil || cmd.session != i.consent.Session:
 		return status{Consent: i.consent}, ErrBadSignature
@@ -112,7 +142,7 @@ func (i *issuer) obey(ctx context.Context, signed string) (status, error) {
 // mint makes a grant for a request that a covered teammate signed, once.
 func (i *issuer) mint(ctx context.Context, r request, signature string) (_ *grant.Grant, none controlproto.Bearer, _ error) {
 	i.mu.Lock()
-	defer i.mu.Unlock()
+	defer i.unlock()
 	if !i.consent.On {
 		return nil, none, ErrNoConsent
 	}
@@ -136,10 +166,10 @@ func (i *issuer) mint(ctx context.Context, r request, signature string) (_ *gran
 	i.grants[g] = teammate
 	context.AfterFunc(g.Context(), func() {
 		i.mu.Lock()
-		defer i.mu.Unlock()
+		defer i.unlock()
 		delete(i.grants, g)
 	})
-	i.logger.Info("minted a team grant", "grant", g.String(), "requester", r.requester.String())
+	i.log("minted a team grant", "grant", g.String(), "requester", r.requester.String())
 	return g, bearer, nil
 }
 

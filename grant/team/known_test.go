@@ -15,25 +15,23 @@ func TestKnownMembersSurviveAnEditor(t *testing.T) {
 	for name, edit := range map[string]func(string) string{
 		"as written":       func(s string) string { return s },
 		"CRLF and a BOM":   func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
-		"no last line end": strings.TrimSpace,
+		"no first line":    strings.TrimSpace,
 		"a comment":        func(s string) string { return "# my team\n\n" + s },
-		"a trailing space": func(s string) string { return strings.ReplaceAll(s, "\n", " \n") },
+		"a trailing space": func(s string) string { return s + " \n" },
 	} {
 		known := knownMembers{filepath.Join(t.TempDir(), "new", "known"), me}
-		must(known.remember([]Teammate{mate}, false))
+		must(0, known.record([]Teammate{mate}, false))
 		if err := os.WriteFile(known.path, []byte(edit(string(must(os.ReadFile(known.path))))), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if added, err := known.remember([]Teammate{me, mate, other}, false); err != nil || len(added) != 1 {
+		added, err := known.check([]Teammate{me, mate, other}, nil)
+		if err = errors.Join(err, known.record([]Teammate{other}, false)); err != nil || len(added) != 1 {
 			t.Errorf("%s: added %v, %v", name, added, err)
 		}
 		for _, m := range []Teammate{{me.Member, other.Key}, {mate.Member, other.Key}, {other.Member, mate.Key}} {
-			if _, err := known.remember([]Teammate{m}, false); !errors.As(err, new(*KeyChangedError)) {
+			if _, err := known.check([]Teammate{m}, []Teammate{mate}); !errors.As(err, new(*KeyChangedError)) {
 				t.Errorf("%s: another key for %s: %v", name, m.Member, err)
 			}
-		}
-		if _, err := (knownMembers{known.path, other}).remember([]Teammate{{mate.Member, me.Key}}, false); err != nil {
-			t.Errorf("%s: another owner's keys count: %v", name, err)
 		}
 	}
 }
@@ -42,8 +40,8 @@ func TestKnownMembersSurviveAnEditor(t *testing.T) {
 func FuzzKnownMembers(f *testing.F) {
 	me, _ := person(owner)
 	mate, _ := person(alice)
-	line := me.Key.String() + " " + mate.Key.String() + ` "x"`
-	for _, seed := range []string{"", line, line[:50], line[:92], "junk\n", "#"} {
+	line := mate.Key.String() + ` "x"`
+	for _, seed := range []string{"", line, line[:20], line[:47], "removed " + line, "junk\n", "#"} {
 		f.Add(seed, "x y")
 	}
 	f.Add("", " x ")
@@ -53,14 +51,46 @@ func FuzzKnownMembers(f *testing.F) {
 		if m.Member.UnmarshalText([]byte(id)) != nil || os.WriteFile(known.path, []byte(text), 0o600) != nil {
 			return
 		}
-		if _, err := known.remember([]Teammate{m}, true); err != nil {
+		if err := known.record([]Teammate{m}, false); err != nil {
 			if !strings.Contains(err.Error(), "line ") {
 				t.Fatal(err)
 			}
 			return
 		}
-		if _, err := known.remember([]Teammate{{m.Member, me.Key}}, false); !errors.As(err, new(*KeyChangedError)) {
+		if _, err := known.check([]Teammate{{m.Member, me.Key}}, nil); !errors.As(err, new(*KeyChangedError)) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestADamagedLineIsRefused(t *testing.T) {
+	me, _ := person(owner)
+	known := knownMembers{filepath.Join(t.TempDir(), "known"), me}
+	for _, line := range []string{"junk", me.Key.String(), me.Key.String() + " bare", me.Key.String()[1:] + ` "x"`} {
+		must(0, os.WriteFile(known.path, []byte("#\n"+line), 0o600))
+		if _, err := known.check(nil, nil); err == nil || !strings.Contains(err.Error(), "known members: "+known.path+": line 2 ") {
+			t.Errorf("%q: %v", line, err)
+		}
+	}
+}
+
+// The service can send a removal, so that must not make room for another key.
+func TestARemovedMemberKeepsTheirKey(t *testing.T) {
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("AppData", t.TempDir())
+	me, _ := person(owner)
+	mate, _ := person(alice)
+	known, changed := knownMembers{owner: me}, Teammate{mate.Member, me.Key}
+	must(0, errors.Join(known.record([]Teammate{mate}, false), known.record([]Teammate{mate}, true), known.record([]Teammate{changed}, true)))
+	if got := must(known.check([]Teammate{mate}, nil)); len(got) != 1 || got[0] != (NewMember{mate, true}) {
+		t.Errorf("got %v", got)
+	}
+	if _, err := known.check([]Teammate{changed}, nil); err == nil || !strings.Contains(err.Error(), "knows "+mate.Key.String()) {
+		t.Errorf("got %v", err)
+	}
+	other, _ := person(bob)
+	if got := must((knownMembers{owner: other}).check([]Teammate{changed}, nil)); len(got) != 1 || got[0].Removed {
+		t.Errorf("another owner's file gives %v", got)
+	}
 }

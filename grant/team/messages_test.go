@@ -40,11 +40,15 @@ func TestNoTwoMessagesHaveTheSameSignedBytes(t *testing.T) {
 			return data, errors.Join(idErr, err)
 		}},
 	} {
+		joiner.Tries = 2000
 		t.Run(name, func(t *testing.T) { freetext.Distinct(t, joiner) })
 	}
 }
 
 func TestEveryFieldOfABodyIsDeclared(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	key := must(seal.NewRequestKey(seal.V3)).PublicKey()
 	sealed := must(seal.Seal(key, seal.Vault{Session: "s", Account: "a"}, []byte("x")))
 	stricttest.Check(t, teamapi.SendBody, teamapi.Send{Action: teamapi.Allow, Signed: "x"})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 
@@ -18,12 +19,13 @@ func (c *Client) Consent(ctx context.Context, session controlproto.SessionID) (C
 }
 
 // Allow turns team access on for the members that the service lists now, with the
-// keys that it lists. It remembers each key, and refuses with a [*KeyChangedError]
-// if one differs from what it remembers.
+// keys that it lists. New members go to [ClientConfig.Confirm] first. It remembers
+// each key, and refuses one that has changed with a [*KeyChangedError], unless it is
+// in accept. Get such a key from the member.
 //
 // The consent must still be at the version that the owner saw, so an Allow that
 // is delayed cannot undo a later [Client.Withdraw].
-func (c *Client) Allow(ctx context.Context, session controlproto.SessionID, seen Version) (Consent, error) {
+func (c *Client) Allow(ctx context.Context, session controlproto.SessionID, seen Version, accept ...Teammate) (Consent, error) {
 	listed, err := call[teamapi.Listed](ctx, c.service, http.MethodGet, c.service.session(session, teamapi.Members), nil)
 	if err != nil {
 		return Consent{}, err
@@ -35,35 +37,29 @@ func (c *Client) Allow(ctx context.Context, session controlproto.SessionID, seen
 	if err := checkMembers(members); err != nil {
 		return Consent{}, fmt.Errorf("the service's list of members: %w", err)
 	}
-	added, err := c.known.remember(members, false)
+	unknown, err := c.known.check(members, accept)
+	if err == nil && len(unknown) > 0 {
+		err = c.confirm(unknown) // before they are recorded, and before the service has a signature
+	}
+	if err == nil {
+		err = c.known.record(members, false)
+	}
 	if err != nil {
-		return Consent{}, err
-	}
-	consent, err := c.allow(ctx, session, seen, members)
-	if err != nil && len(added) > 0 { // or a service could hide a new member behind a failure
-		return Consent{}, fmt.Errorf("%w; the members that were new to this machine: %v", err, added)
-	}
-	consent.New = added
-	return consent, err
-}
-
-// AllowOnly is [Client.Allow] for these members and no others. It does not read
-// the service's list, and accepts the keys as [Client.Accept] does.
-func (c *Client) AllowOnly(ctx context.Context, session controlproto.SessionID, seen Version, members []Teammate) (Consent, error) {
-	if err := c.Accept(members...); err != nil {
 		return Consent{}, err
 	}
 	return c.allow(ctx, session, seen, members)
 }
 
-// Accept remembers these members' keys, in place of any earlier ones. Get the
-// keys from the members themselves.
-func (c *Client) Accept(members ...Teammate) error {
+// AllowOnly is [Client.Allow] for these members and no others. It does not read
+// the service's list. It remembers the keys, in place of any earlier ones.
+func (c *Client) AllowOnly(ctx context.Context, session controlproto.SessionID, seen Version, members []Teammate) (Consent, error) {
 	if err := checkMembers(members); err != nil {
-		return err
+		return Consent{}, err
 	}
-	_, err := c.known.remember(members, true)
-	return err
+	if err := c.known.record(members, false); err != nil { // only a later Allow needs the file
+		slog.Warn("the members' keys were not remembered", "cause", err)
+	}
+	return c.allow(ctx, session, seen, members)
 }
 
 func checkMembers(members []Teammate) error {

@@ -113,7 +113,13 @@ func (h *Host) answer(ctx context.Context, cmd *teamapi.Command) (err error) {
 	}
 	var answer teamapi.Answer
 	if cmd.Action == teamapi.Remove {
-		answer.On = h.issuer.remove(cmd.Body).On
+		var removed []Teammate
+		// The next "on" then asks the owner, even if a restored database lists the member.
+		if answer.On, removed = h.issuer.remove(cmd.Body); len(removed) > 0 {
+			if err := h.owner.known.record(removed, true); err != nil {
+				h.logger.Warn("a member's removal was not remembered", "cause", err)
+			}
+		}
 	} else {
 		state, refusal := h.issuer.obey(ctx, cmd.Body)
 		if answer.On = state.On; refusal != nil {

@@ -38,17 +38,18 @@ func must[T any](value T, err error) T {
 // A rig is a service on loopback that believes a header on who calls.
 type rig struct {
 	*httptest.Server
-	store   accounts.Store
-	ahead   atomic.Int64 // how far its clock is ahead of start
-	start   time.Time
-	signers sync.Map // by member
-	known   string
+	store     accounts.Store
+	ahead     atomic.Int64 // how far its clock is ahead of start
+	start     time.Time
+	signers   sync.Map // by member
+	confirmed []team.NewMember
+	known     string
 }
 
 func (r *rig) now() time.Time { return r.start.Add(time.Duration(r.ahead.Load())) }
 
 func newRig(t testing.TB, source string, limits accounts.Limits) *rig {
-	r := &rig{store: teamtest.Open(t, source), start: time.Now().Truncate(time.Millisecond), known: filepath.Join(t.TempDir(), "known")}
+	r := &rig{store: teamtest.Open(t, source), start: time.Now().Truncate(time.Millisecond), known: t.TempDir()}
 	r.Server = httptest.NewServer(must(accounts.New(accounts.Config{
 		Store: r.store, Limits: limits, Now: r.now, Logger: quiet,
 		Authenticate: func(next accounts.MemberHandler) (http.Handler, error) {
@@ -83,12 +84,18 @@ func (r *rig) add(name team.Name, m team.Member) error {
 	return r.store.AddMember(background, accounts.Membership{Team: name, Member: m, Key: r.signer(m).PublicKey()})
 }
 
+func (r *rig) confirm(members []team.NewMember) error {
+	r.confirmed = members
+	return nil
+}
+
 func (r *rig) client(m team.Member, base http.RoundTripper) *team.Client {
-	return must(team.NewClient(team.ClientConfig{URL: r.URL, Member: m, Signer: r.signer(m), KnownMembers: r.known, Identity: roundTripper(func(req *http.Request) (*http.Response, error) {
-		req = req.Clone(req.Context())
-		req.Header.Set("Member", asMember(m).Get("Member"))
-		return base.RoundTrip(req)
-	})}))
+	return must(team.NewClient(team.ClientConfig{URL: r.URL, Member: m, Signer: r.signer(m), Confirm: r.confirm,
+		KnownMembers: filepath.Join(r.known, url.QueryEscape(string(m.Text()))), Identity: roundTripper(func(req *http.Request) (*http.Response, error) {
+			req = req.Clone(req.Context())
+			req.Header.Set("Member", asMember(m).Get("Member"))
+			return base.RoundTrip(req)
+		})}))
 }
 
 func (r *rig) do(header http.Header, method, path, body string) (status int, reply string) {

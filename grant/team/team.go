@@ -1,7 +1,8 @@
 // Package team lets a teammate read a session that they do not own, for as long
 // as its owner agrees. The session's host holds that consent. An account service
-// (package accounts) relays messages to the host: it can deny access, but cannot
-// grant it, and never sees a bearer.
+// (package accounts) relays messages to the host: it can deny access, but never sees
+// a bearer, and cannot get one for anybody whom the consent does not list. That
+// list is the owner's own, or the service's as [ClientConfig.Confirm] approves it.
 //
 //   - A [Client] is a person's: the owner consents, and a teammate asks.
 //   - A [Host] holds the consent, and mints and revokes one session's team grants.
@@ -89,10 +90,6 @@ type Consent struct {
 	On      bool
 	Version Version
 	Members []Teammate // none if it is off
-
-	// New is set by [Client.Allow], to the members whose key this machine had not
-	// seen before and took from the service.
-	New []Member
 }
 
 // A Version changes each time that consent is set, even to what it was.

@@ -55,6 +55,7 @@ func require(settings ...setting) error {
 type accountFlags struct {
 	url, key, address, audience setting
 	signsFor                    envelope.Audience
+	confirm                     func([]team.NewMember) error
 }
 
 func (f *accountFlags) register(cmd *cobra.Command) {
@@ -92,7 +93,7 @@ func (f *accountFlags) client() (*team.Client, error) {
 	if err != nil {
 		return nil, cli.Usagef("--audience: %w", err)
 	}
-	return team.NewClient(team.ClientConfig{URL: u.String(), Member: team.MemberAt(address), Identity: identity})
+	return team.NewClient(team.ClientConfig{URL: u.String(), Member: team.MemberAt(address), Identity: identity, Confirm: f.confirm})
 }
 
 // audienceOf is the default for a host's name. An audience cannot spell ::1.

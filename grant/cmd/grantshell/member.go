@@ -126,12 +126,13 @@ func removeMember(c memberCall, _ []string) error {
 // From then on, restoring the database cannot bring the member's access back.
 func (c memberCall) awaitHosts(ctx context.Context, store *sqlstore.Store) error {
 	for deadline := time.Now().Add(6 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		hosts, err := store.PendingRemovals(ctx, c.Member)
-		if err != nil || hosts == 0 {
+		sessions, err := store.PendingRemovals(ctx, c.Member)
+		if err != nil || len(sessions) == 0 {
 			return err
 		}
 		if time.Now().After(deadline) {
-			c.PrintErrf("grantshell: the member is removed; hosts that will learn of it when they next reach the service: %d\n", hosts)
+			c.PrintErrf("grantshell: the member is removed, but the hosts of these sessions have not confirmed it: %s. "+
+				"Until they reach the service, restoring a backup would undo the removal there; their owners can turn team access off\n", sessions)
 			return nil
 		}
 	}

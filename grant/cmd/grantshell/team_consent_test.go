@@ -3,8 +3,11 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -14,6 +17,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
@@ -135,6 +140,9 @@ func TestARestoredBackupRevivesNothing(t *testing.T) {
 		restore()
 		s.want(bearer, "shell_screen", "{}", 401)
 		s.askUntil("does not cover you")
+		if _, stderr, _ := run(s.allow()...); !strings.Contains(stderr, "was removed") {
+			t.Errorf("the next yes says %q", stderr)
+		}
 	})
 }
 
@@ -168,6 +176,31 @@ func TestAnImpostorGetsNoGrant(t *testing.T) {
 		t.Errorf("it shows %+v", shown)
 	}
 	s.want(mustRun(t, s.ask(impostor)...), "shell_screen", "{}", 200)
+}
+
+func TestTheOwnerConfirmsNewMembers(t *testing.T) {
+	t.Parallel()
+	s := newSharing(t, teamtest.SQLite(t))
+	for _, answer := range []string{"", "no", "yes"} {
+		cmd := selfCommand(s.allow()...)
+		tty, err := pty.Start(cmd)
+		rigCheck(t, err)
+		shown, _ := bufio.NewReader(tty).ReadString('?')
+		if !strings.Contains(shown, s.mate.signer.PublicKey().String()+"  (new)") {
+			t.Errorf("it shows %q", shown)
+		}
+		s.refused(s.ask(s.mate), "is off")
+		fmt.Fprintln(tty, answer)
+		_, _ = io.Copy(io.Discard, tty)
+		if err := errors.Join(cmd.Wait(), tty.Close()); (err == nil) != (answer == "yes") {
+			t.Fatalf("%q: %v", answer, err)
+		}
+	}
+	mustRun(t, s.ask(s.mate)...)
+
+	_, err := teamtest.Raw(t, s.service.db).Exec(`UPDATE grantwire_members SET member = member || ' ' WHERE member = $1`, s.mate.address.String())
+	rigCheck(t, err)
+	s.refused(s.allow(), "not an address")
 }
 
 // How a wait ends must not tell whether its pattern matched later output.

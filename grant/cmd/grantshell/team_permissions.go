@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -8,9 +9,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
@@ -26,6 +29,7 @@ type permissionsFlags struct {
 	on              *bool // nil to show
 	members, accept []string
 	json            bool
+	confirmed       []team.Member
 }
 
 func newPermissionsCommand() *cobra.Command {
@@ -36,7 +40,8 @@ func newPermissionsCommand() *cobra.Command {
 		Long: `Let your team observe a session of yours, stop that, or show who may.
 
 Turning access on covers the team's members and keys of that moment, and lists
-them. This machine remembers each key, and refuses one that has changed.
+them. It shows new members first, and on a terminal asks before covering them.
+This machine remembers each key, and refuses one that has changed.
 
 Turning access off succeeds only once the host has revoked every team grant. On
 the host's machine, that and showing need neither the service nor a key. There,
@@ -77,27 +82,58 @@ func (f *permissionsFlags) run(cmd *cobra.Command, args []string) error {
 		return cli.Usagef("SESSION: %w; or give the path of a host's socket", err)
 	}
 
+	f.account.confirm = func(members []team.NewMember) error { return f.confirm(cmd, members) }
 	var consent team.Consent
+	var localErr error
 	if byPath || !allow {
-		consent, err = f.askLocalHost(cmd.Context(), socket, withdraw)
-		if byPath {
+		consent, localErr = f.askLocalHost(cmd.Context(), socket, withdraw)
+		if err = localErr; byPath {
 			session = consent.Session
 		}
 	}
 	if session != (controlproto.SessionID{}) && (allow || err != nil) {
-		localErr := err
 		consent, err = f.askThroughService(cmd.Context(), session)
-		if err != nil && !allow && !errors.Is(localErr, os.ErrNotExist) {
-			err = fmt.Errorf("on this machine: %w; through the service: %w", localErr, err)
+	}
+	switch {
+	case err == nil:
+		return f.print(cmd, consent)
+	case !withdraw:
+		return err
+	case errors.Is(localErr, os.ErrNotExist) || errors.Is(localErr, syscall.ECONNREFUSED):
+		return fmt.Errorf("this session has no host running on this machine. If it has one elsewhere, team access may still be on, "+
+			"and this command works there without the service: %w", err)
+	}
+	if !byPath {
+		err = fmt.Errorf("on this machine: %w; through the service: %w", localErr, err)
+	}
+	return fmt.Errorf(`team access may still be on ("grantwire mcp revoke-all" ends every grant): %w`, err)
+}
+
+// confirm shows the members that only the service vouches for. A script cannot be
+// asked, so it goes on, as ssh does with accept-new.
+func (f *permissionsFlags) confirm(cmd *cobra.Command, members []team.NewMember) error {
+	var text strings.Builder
+	for _, m := range members {
+		// Any other spelling could pass for a known member's address.
+		if address, _ := envelope.ParseAddress(string(m.Member.Text())); team.MemberAt(address) != m.Member {
+			return fmt.Errorf(`the service lists a member "%s", which is not an address; name the members with --member`, m.Member)
 		}
+		why := "new"
+		if m.Removed {
+			why = "was removed, and is listed again"
+		}
+		fmt.Fprintf(&text, "grantshell: on the service's word: %s  %s  (%s)\n", m.Member, m.Key, why)
+		f.confirmed = append(f.confirmed, m.Member)
 	}
-	if err != nil && withdraw {
-		return fmt.Errorf("team access may still be on (on the host's machine, this command needs no service): %w", err)
-	}
-	if err != nil {
+	if _, err := fmt.Fprint(cmd.ErrOrStderr(), text.String()); err != nil || !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
 		return err
 	}
-	return f.print(cmd, consent)
+	cmd.PrintErr("Let them read this session? (yes/no) ")
+	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "yes" && answer != "y" {
+		return errors.New("nothing was changed; to cover only some members, name them with --member")
+	}
+	return nil
 }
 
 func (f *permissionsFlags) askLocalHost(ctx context.Context, socket string, withdraw bool) (team.Consent, error) {
@@ -124,9 +160,6 @@ func (f *permissionsFlags) askThroughService(ctx context.Context, session contro
 		return client.Withdraw(ctx, session)
 	}
 	named, err := loadTeammates(slices.Concat(f.members, f.accept))
-	if err == nil && len(f.accept) > 0 {
-		err = client.Accept(named...)
-	}
 	if err != nil {
 		return consent, err
 	}
@@ -137,7 +170,7 @@ func (f *permissionsFlags) askThroughService(ctx context.Context, session contro
 	if len(f.members) > 0 {
 		return client.AllowOnly(ctx, session, seen.Version, named)
 	}
-	consent, err = client.Allow(ctx, session, seen.Version)
+	consent, err = client.Allow(ctx, session, seen.Version, named...)
 	if changed, ok := errors.AsType[*team.KeyChangedError](err); ok {
 		err = fmt.Errorf("%w. Nothing was changed. Get their key file from them, not from the service, and add --accept-key %s=KEYFILE", err, changed.Member)
 	}
@@ -168,7 +201,7 @@ func (f *permissionsFlags) print(cmd *cobra.Command, consent team.Consent) error
 			Version team.Version    `json:"version"`
 			Members []team.Teammate `json:"members"`
 			New     []team.Member   `json:"new_members,omitempty"`
-		}{consent.On, consent.Team, consent.Version, consent.Members, consent.New})
+		}{consent.On, consent.Team, consent.Version, consent.Members, f.confirmed})
 	}
 	var text strings.Builder
 	name := "team " + string(consent.Team)
@@ -176,14 +209,14 @@ func (f *permissionsFlags) print(cmd *cobra.Command, consent team.Consent) error
 		name = "any team"
 	}
 	if consent.On {
-		fmt.Fprintf(&text, "Team access is on: these members of %s may read this session's screen and output. None can type.\n", name)
+		fmt.Fprintf(&text, "Team access is on: while they are in %s, these members may read this session's screen and output. None can type.\n", name)
 	} else {
 		fmt.Fprintf(&text, "Team access is off: nobody in %s has a team grant that works, or can get one.\n", name)
 	}
 	for _, m := range consent.Members {
 		note := ""
-		if slices.Contains(consent.New, m.Member) {
-			note = "  (new: the service supplied this key)"
+		if slices.Contains(f.confirmed, m.Member) {
+			note = "  (new)"
 		}
 		fmt.Fprintf(&text, "  %s  %s%s\n", m.Member, m.Key, note)
 	}

@@ -2,9 +2,9 @@
 // messages between people and a session's host, keeps the list of members, and
 // answers the live check. Package team has its clients.
 //
-// It never sees a bearer, and cannot make a host mint one. Whoever controls it or
-// its store can deny access, and can offer members to an owner who asks for its
-// list.
+// It never sees a bearer, and cannot sign for an owner or a teammate. Whoever controls it or
+// its store can deny access, and can put members on the list that an owner is
+// asked to confirm.
 package accounts
 
 import (

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
@@ -52,11 +53,13 @@ func (s *Store) RemoveMember(ctx context.Context, name team.Name, member team.Me
 	})
 }
 
-// PendingRemovals returns how many hosts have yet to confirm that they have taken
-// a removed member out of their consent.
-func (s *Store) PendingRemovals(ctx context.Context, member team.Member) (hosts int, _ error) {
-	err := s.reads.QueryRowContext(ctx, `SELECT count(DISTINCT session) FROM grantwire_commands WHERE action = 'remove' AND body = $1`, text(member)).Scan(&hosts)
-	return hosts, err
+// PendingRemovals returns the sessions whose hosts have yet to confirm that they
+// have taken a removed member out of their consent.
+func (s *Store) PendingRemovals(ctx context.Context, member team.Member) ([]controlproto.SessionID, error) {
+	return collect(ctx, s.reads, func(r row) (session controlproto.SessionID, err error) {
+		err = r.Scan(parsed{&session})
+		return session, err
+	}, `SELECT DISTINCT session FROM grantwire_commands WHERE action = 'remove' AND body = $1`, text(member))
 }
 
 // Teammates implements [accounts.Store].

@@ -39,11 +39,11 @@ func released(t *testing.T, source string) {
 	}
 }
 
-// schema1Rows returns all that schema 1 holds, but for the version of a consent.
+// schema1Rows returns all that schema 1 holds.
 func schema1Rows(t *testing.T, raw *sql.DB) (all []string) {
 	for _, query := range []string{
 		`SELECT member, team, public_key FROM grantwire_members`,
-		`SELECT id, team, owner, token_hash, consent, seen_at, closed_at FROM grantwire_sessions`,
+		`SELECT id, team, owner, token_hash, consent, version, seen_at, closed_at FROM grantwire_sessions`,
 		`SELECT session, id, requester, recipient_key, state, expires_at, revoked_at, acknowledged, grant_id, sealed, bearer FROM grantwire_requests`,
 		`SELECT sender, nonce, unix_time FROM grantwire_nonces WHERE sender <> ''`,
 	} {
@@ -73,6 +73,10 @@ func TestAReleasedDatabaseMigrates(t *testing.T) {
 		if want, got := schema1Rows(t, teamtest.Raw(t, untouched)), schema1Rows(t, raw); len(want) < 20 || !slices.Equal(got, want) {
 			t.Fatalf("the rows were\n%v\nand are\n%v", want, got)
 		}
+
+		// A service of the first release that is still running can take a withdrawal.
+		_, err := raw.Exec(`UPDATE grantwire_sessions SET consent = $2, version = $3 WHERE id = $1`, "any", false, 1)
+		check(t, err)
 
 		// The owner's new host takes the session over, and a teammate can ask again.
 		var id string

@@ -133,10 +133,12 @@ func (s *Store) Acknowledge(ctx context.Context, host accounts.Host, id team.Req
 }
 
 // One statement, so it is atomic. The request's state would be enough, but the
-// other conditions also hold against rows that were changed by hand.
+// other conditions also hold against rows that were changed by hand. A grant with
+// no signature is from schema 1, when the service saw each bearer.
 const liveCheck = `SELECT s.closed_at IS NULL AND s.consent
 	AND EXISTS (SELECT 1 FROM grantwire_members WHERE member = $3 AND team = s.team)
-	AND EXISTS (SELECT 1 FROM grantwire_requests WHERE session = $1 AND grant_id = $4 AND requester = $3 AND state = 'issued' AND expires_at > $5)
+	AND EXISTS (SELECT 1 FROM grantwire_requests WHERE session = $1 AND grant_id = $4 AND requester = $3 AND state = 'issued' AND expires_at > $5
+		AND host_signature <> '')
 	FROM grantwire_sessions s WHERE s.id = $1 AND s.token_hash = $2`
 
 // Authorized implements [accounts.Store].

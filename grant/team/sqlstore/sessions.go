@@ -68,7 +68,7 @@ func (s *Store) OpenSession(ctx context.Context, owner accounts.Person, name tea
 		t.require(teams == 1, team.ErrWhichTeam)
 		t.require(t.count(`grantwire_sessions WHERE id = $1 AND owner <> $2`, id, member) == 0, team.ErrConflict)
 		t.require(t.count(`grantwire_sessions WHERE id <> $1 AND owner = $2`, id, member) < limits.Sessions, team.ErrFull)
-		t.exec(`INSERT INTO grantwire_sessions (id, team, owner, token_hash, consent, seen_at) VALUES ($1, $2, $3, $4, FALSE, $5)
+		t.exec(`INSERT INTO grantwire_sessions (id, team, owner, token_hash, consent, version, seen_at) VALUES ($1, $2, $3, $4, FALSE, 0, $5)
 			ON CONFLICT (id) DO UPDATE SET team = $2, token_hash = $4, seen_at = $5, closed_at = NULL`,
 			id, name, member, tokenText(token), owner.Now.UnixMilli())
 		t.exec(`DELETE FROM grantwire_commands WHERE session = $1`, id)

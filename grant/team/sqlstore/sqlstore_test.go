@@ -140,8 +140,14 @@ func TestOtherUsersFilesAreRefused(t *testing.T) {
 		"its index":         func(db string) error { return loose(db+"-shm", 0o620) },
 		"its journal":       func(db string) error { return loose(db+"-journal", 0o666) },
 		"a linked log":      func(db string) error { return os.Symlink("elsewhere", db+"-wal") },
-		"a group's folder":  func(db string) error { return os.Chmod(filepath.Dir(db), 0o770) }, //nolint:gosec // the fault under test
+		"an open folder":    func(db string) error { return os.Chmod(filepath.Dir(db), 0o777) }, //nolint:gosec // the fault under test
 		"a folder like tmp": func(db string) error { return os.Chmod(filepath.Dir(db), 0o777|fs.ModeSticky) },
+		"a group's folder": func(db string) error {
+			if os.Chown(filepath.Dir(db), -1, os.Getegid()+1) != nil { // only root can
+				return loose(db, 0o660)
+			}
+			return os.Chmod(filepath.Dir(db), 0o770) //nolint:gosec // the fault under test
+		},
 		"a link into an open folder": func(db string) error {
 			target := teamtest.SQLite(t)
 			return errors.Join(loose(target, 0o600), os.Chmod(filepath.Dir(target), 0o707), os.Symlink(target, db)) //nolint:gosec // the fault under test
@@ -234,7 +240,8 @@ func TestSchema1Opens(t *testing.T) {
 			if !errors.Is(err, want) || (string(secret.Reveal()) == "the bearer") != (id == "issued") {
 				t.Errorf("fetching %s: %v", id, err)
 			}
-			if yes, err := store.Authorized(ctx, host, mate, dumpGrant(id)); err != nil || yes != (id == "issued" || id == "delivered") {
+			// The service of schema 1 saw these bearers.
+			if yes, err := store.Authorized(ctx, host, mate, dumpGrant(id)); err != nil || yes {
 				t.Errorf("checking %s: %v, %v", id, yes, err)
 			}
 		}
@@ -262,10 +269,13 @@ func TestLiveCheckReadsEveryRow(t *testing.T) {
 			`UPDATE grantwire_members SET team = 'other'`, `UPDATE grantwire_requests SET requester = '1:0001.0000.0001'`,
 		} {
 			source := openDump(t, database)
-			_, err := teamtest.Raw(t, source).Exec(change)
-			check(t, err)
-			if yes, err := teamtest.Open(t, source).Authorized(t.Context(), dumpHost("on"), mate, dumpGrant("issued")); yes || err != nil {
-				t.Errorf("%s: %v, %v", change, yes, err)
+			store, raw := teamtest.Open(t, source), teamtest.Raw(t, source)
+			for i, statement := range []string{`UPDATE grantwire_requests SET host_signature = 'signed'`, change} {
+				_, err := raw.Exec(statement)
+				check(t, err)
+				if yes, err := store.Authorized(t.Context(), dumpHost("on"), mate, dumpGrant("issued")); yes != (i == 0) || err != nil {
+					t.Errorf("%s: %v, %v", statement, yes, err)
+				}
 			}
 		}
 	})

@@ -1,6 +1,7 @@
 -- The host holds the consent and its version, and the service relays signed messages.
-
-ALTER TABLE grantwire_sessions DROP COLUMN version;
+-- This only adds: "grantshell member" migrates too, and a service of the first
+-- release that is still running must go on taking withdrawals. Only that service
+-- reads grantwire_sessions.version.
 
 ALTER TABLE grantwire_requests ADD COLUMN signature      TEXT NOT NULL DEFAULT '';
 ALTER TABLE grantwire_requests ADD COLUMN host_signature TEXT NOT NULL DEFAULT '';
