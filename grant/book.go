@@ -16,9 +16,13 @@ import (
 )
 
 const (
-	maxLive  = 8  // of the owner's grants, and of each teammate's
-	maxTeam  = 64 // of all teammates' grants
-	maxEnded = 8  // that are still listed
+	maxLive   = 8   // of the owner's grants, and of each teammate's
+	maxEnded  = 256 // whose bearers are still recognised
+	maxListed = 8   // of those
+
+	// The reply that lists grants has 16 KiB. This is what the owner's may leave of
+	// it, and holds about 40 team grants with short names.
+	teamListBytes = 9600
 
 	// Timers miss a step of the wall clock, so none is set for longer than this.
 	maxSleep = 10 * time.Second
@@ -143,13 +147,13 @@ func (b *Book) add(ctx context.Context, g *Grant, ttl controlproto.TTL) (none co
 
 	now := b.lock()
 	defer b.mu.Unlock()
-	var own, team int
+	own, teamBytes := 0, g.listBytes()
 	for _, other := range b.live {
 		if other.requester == g.requester {
 			own++
 		}
 		if other.isTeam() {
-			team++
+			teamBytes += other.listBytes()
 		}
 	}
 	switch {
@@ -159,8 +163,8 @@ func (b *Book) add(ctx context.Context, g *Grant, ttl controlproto.TTL) (none co
 		return none, ErrClosed
 	case own >= maxLive:
 		return none, fmt.Errorf("%w: a session holds %d; revoke one first", ErrFull, maxLive)
-	case g.isTeam() && team >= maxTeam:
-		return none, fmt.Errorf("%w: a session holds %d for its team; revoke one first", ErrFull, maxTeam)
+	case g.isTeam() && teamBytes > teamListBytes:
+		return none, fmt.Errorf("%w: the session has no room for another team grant; revoke one first", ErrFull)
 	case b.ends != nil:
 		lifetime = min(lifetime, now.until(*b.ends))
 	}
@@ -177,7 +181,8 @@ func digest(bearer controlproto.Bearer) [sha256.Size]byte {
 	return sha256.Sum256([]byte(bearer.Reveal()))
 }
 
-// Check returns the live grant of a bearer, or [ErrUnknown].
+// Check returns the live grant of a bearer, or [ErrUnknown]. For one of the last
+// 256 grants to end, that is an [*EndedError].
 func (b *Book) Check(bearer controlproto.Bearer) (*Grant, error) {
 	// The comparison is not constant-time, but leaks only a SHA-256 digest.
 	want := digest(bearer)
@@ -186,6 +191,11 @@ func (b *Book) Check(bearer controlproto.Bearer) (*Grant, error) {
 	for _, g := range b.live {
 		if g.digest == want {
 			return g, nil
+		}
+	}
+	for _, g := range b.ended {
+		if g.digest == want {
+			return nil, &EndedError{g.id, context.Cause(g.ctx)}
 		}
 	}
 	return nil, ErrUnknown
@@ -208,11 +218,13 @@ func (b *Book) List(context.Context) ([]controlproto.GrantInfo, error) {
 	b.lock()
 	defer b.mu.Unlock()
 	var list []controlproto.GrantInfo
-	for _, g := range slices.Concat(b.live, b.ended) {
+	for _, g := range slices.Concat(b.live, b.listed()) {
 		list = append(list, g.info())
 	}
 	return list, nil
 }
+
+func (b *Book) listed() []*Grant { return b.ended[max(0, len(b.ended)-maxListed):] }
 
 // Revoke ends a grant, even if the context is done. Its only error is
 // [ErrUnknown], for an id that is not listed, and so not live either.
@@ -220,7 +232,7 @@ func (b *Book) Revoke(_ context.Context, id controlproto.GrantID) error {
 	b.lock()
 	defer b.mu.Unlock()
 	b.end(ErrRevoked, hasID(id))
-	if !slices.ContainsFunc(b.ended, hasID(id)) {
+	if !slices.ContainsFunc(b.listed(), hasID(id)) {
 		return fmt.Errorf("%w: take the id from the list", ErrUnknown)
 	}
 	return nil

@@ -10,7 +10,11 @@
 // on an MCP server.
 package grant
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/grantwire/grantwire/controlproto"
+)
 
 // The classes of error, for [errors.Is].
 var (
@@ -31,3 +35,14 @@ var (
 	ErrRevoked = errors.New("the grant was revoked")
 	ErrClosed  = errors.New("the session has ended")
 )
+
+// An EndedError is [ErrUnknown] for the bearer of a grant that has ended.
+type EndedError struct {
+	ID    controlproto.GrantID
+	Cause error // ErrExpired, ErrRevoked or ErrClosed
+}
+
+func (e *EndedError) Error() string { return e.Cause.Error() }
+
+// Unwrap returns ErrUnknown and the cause.
+func (e *EndedError) Unwrap() []error { return []error{ErrUnknown, e.Cause} }

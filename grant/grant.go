@@ -114,3 +114,6 @@ func (g *Grant) info() controlproto.GrantInfo {
 		Live:      cause == nil,
 	}
 }
+
+// listBytes bounds the size of a team grant's entry in a list. Escapes can double a label.
+func (g *Grant) listBytes() int { return 200 + 2*len(g.label) }

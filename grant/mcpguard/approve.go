@@ -1,10 +1,24 @@
 package mcpguard
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/policy"
+	"github.com/grantwire/grantwire/mcpwire"
 )
+
+const progressInterval = 5 * time.Second
 
 // A Call is a tool call that needs a person's approval. Nothing of the request
 // but this, the progress token and the protocol's own settings reaches the server.
@@ -23,4 +37,109 @@ type Approver interface {
 	// returns nil, and returns the call that was approved, which is what runs.
 	// The text of any error but the context's is shown to the agent.
 	Await(ctx context.Context, call Call, recheck func() error) (Call, error)
+}
+
+// serveApproved runs the call that a person approves in place of x.message.
+func (x *exchange) serveApproved(c *call) (reply, *refusal) {
+	if x.message.ID == nil {
+		return reply{status: http.StatusAccepted}, nil // no caller would wait
+	}
+	asked := Call{Grant: x.grant, Tool: x.message.Name, Arguments: x.message.Arguments}
+	if asked.Arguments == nil {
+		asked.Arguments = []byte("{}")
+	}
+	if input := pick(x.message.Params, "inputResponses", "requestState"); len(input) > 0 {
+		asked.Input, _ = json.Marshal(input, json.Deterministic(true), jsontext.PreserveRawStrings(true)) // it was read as JSON
+	}
+	var err error
+	if asked.Definition, err = x.definition(c.ctx, asked.Tool); err != nil {
+		x.outcome = "undeclared"
+		return x.rpcError(jsonrpc.CodeInvalidParams, "unknown tool"), nil
+	}
+	meta := pick(pick(x.message.Params, "_meta")["_meta"], "progressToken", mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel)
+
+	approved, err := x.hold(c, asked, meta["progressToken"])
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return reply{}, refused
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		return x.toolError("pending", "This call is waiting for a person's approval, and has not run. Repeat exactly the same call to keep waiting."), nil
+	case err != nil:
+		return x.toolError("not-approved", "This call has not run: "+err.Error()), nil
+	}
+	body := approved.request(x.message.ID, meta)
+	if message, err := mcpwire.Read(body); err != nil || x.role.Decide(message.Call).Verdict == policy.Deny {
+		return x.toolError("denied", "This call has not run: the grant's role does not allow what was approved"), nil
+	}
+	c.approved = true
+	return x.run(c, body)
+}
+
+// hold waits for the Approver, and meanwhile sends progress if there is a token.
+func (x *exchange) hold(c *call, asked Call, token jsontext.Value) (approved Call, err error) {
+	ctx, cancel := context.WithTimeout(c.ctx, x.Hold)
+	defer cancel()
+	decided := make(chan struct{})
+	go func() {
+		defer close(decided)
+		approved, err = x.Approver.Await(ctx, asked, func() error { return x.recheck(ctx, asked) })
+	}()
+	tick := time.Tick(progressInterval)
+	for n := 1.0; ; n++ {
+		if token != nil && x.acceptsStream {
+			// Progress must rise, so ours stays below what the tool is likely to report.
+			params := map[string]any{"progressToken": token, "progress": n / 1e6, "message": "waiting for a person's approval"}
+			_ = x.sendEvent(encode(rpc{Method: "notifications/progress", Params: params})) // a refusal ends ctx
+		}
+		select {
+		case <-tick:
+		case <-decided:
+			return approved, err
+		}
+	}
+}
+
+// recheck repeats every check, since a link or a tool may have changed in the wait.
+func (x *exchange) recheck(ctx context.Context, asked Call) error {
+	definition, err := x.definition(ctx, asked.Tool)
+	refused := x.check(ctx)
+	switch decision := x.role.Decide(x.message.Call); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case refused != nil:
+		return refused
+	case decision.Verdict == policy.Deny:
+		return errors.New(decision.Reason)
+	case err != nil || !bytes.Equal(definition, asked.Definition):
+		return errors.New("the tool has changed since approval was asked; repeat the call to ask again")
+	}
+	return nil
+}
+
+// request spells the call's arguments and input byte for byte.
+func (c Call) request(id jsontext.Value, meta map[string]jsontext.Value) []byte {
+	params := pick(c.Input, "inputResponses", "requestState")
+	params["name"], _ = jsontext.AppendQuote(nil, c.Tool)
+	if len(meta) > 0 {
+		params["_meta"], _ = json.Marshal(meta) // it was read as JSON
+	}
+	body := append(append([]byte(`{"jsonrpc":"2.0","method":"tools/call","id":`), id...), `,"params":{"arguments":`...)
+	body = append(body, c.Arguments...)
+	for key, value := range params {
+		body = append(append(body, `,"`+key+`":`...), value...)
+	}
+	return append(body, "}}"...)
+}
+
+// pick returns those of the keys that an object has.
+func pick(object jsontext.Value, keys ...string) map[string]jsontext.Value {
+	picked := map[string]jsontext.Value{}
+	_ = mcpwire.Members(object, func(key string, value jsontext.Value) bool { // what is no object has no key
+		if slices.Contains(keys, key) {
+			picked[key] = value
+		}
+		return true
+	})
+	return picked
 }

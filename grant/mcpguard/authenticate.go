@@ -1,6 +1,7 @@
 package mcpguard
 
 import (
+	"errors"
 	"net"
 	"net/http"
 	"net/netip"
@@ -9,9 +10,11 @@ import (
 	"strings"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant"
 )
 
-func (g *guard) authenticate(x *exchange, r *http.Request) *refusal {
+func (g *guard) authenticate(x *exchange) *refusal {
+	r := x.r
 	if !g.knowsHost(r) {
 		return badHost
 	}
@@ -32,9 +35,15 @@ func (g *guard) authenticate(x *exchange, r *http.Request) *refusal {
 	if err != nil || len(r.Header["Authorization"]) > 1 {
 		return badBearer
 	}
-	if x.grant, err = g.Book.Check(bearer); err != nil {
+	under, err := g.Book.Check(bearer)
+	if ended, ok := errors.AsType[*grant.EndedError](err); ok {
+		x.endedID = ended.ID
+		return grantEnded(ended.Cause)
+	}
+	if err != nil {
 		return badBearer
 	}
+	x.holder = g.holderOf(under)
 	return nil
 }
 

@@ -1,39 +1,48 @@
 package mcpguard
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"net/http"
-	"slices"
+	"strconv"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/mcpwire"
 )
 
-// spareRequests lets a grant that is at its limit of calls still cancel one.
-const spareRequests = 8
+const (
+	jsonType   = "application/json"
+	streamType = "text/event-stream"
 
-// An exchange is one HTTP request, and so one MCP message.
+	keepAliveInterval = 30 * time.Second
+)
+
+// An exchange is one HTTP request with its response. The response is plain JSON,
+// whose status a refusal can replace, unless a message has to go out ahead of it.
 type exchange struct {
-	grant   *grant.Grant
-	request context.Context
-	work    context.Context // ends with the request, the grant or a cancellation
-	cancel  context.CancelFunc
+	*holder // nil without a live grant
+	w       http.ResponseWriter
+	r       *http.Request
+	ctx     context.Context // ends with the request, or with a refusal as its cause
+	cancel  context.CancelCauseFunc
 
-	// Set while the SDK serves the request.
-	method, tool string
-	outcome      string   // of a denial that is answered in JSON-RPC
-	refused      *refusal // replaces the response
-	response     heldResponse
+	acceptsJSON, acceptsStream bool
+	bodySize                   int64
+	message                    mcpwire.Message
+	keepAlive                  <-chan time.Time // set once the response is a stream
 
-	// Under guard.mu.
-	id      jsonrpc.ID
-	calling bool // a handler runs
-	phase   phase
-	hurried bool // this phase has its deadline
+	// For the log.
+	outcome string               // of a denial that is answered in JSON-RPC
+	endedID controlproto.GrantID // of a bearer whose grant has ended
+
+	// Written under holder.mu.
+	session     session
+	listens     bool
+	phase       phase
+	hasDeadline bool     // in this phase
+	withheld    *refusal // why a message may not leave
 }
 
 type phase uint8
@@ -41,163 +50,122 @@ type phase uint8
 const (
 	reading phase = iota
 	working
-	sending // the last check has passed
-	refusing
+	sending // a message has passed its check
 )
 
-func (g *guard) enter(x *exchange, next phase) (last phase) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	last, x.phase, x.hurried = x.phase, next, false
-	return last
+// A reply is the last thing that an exchange sends.
+type reply struct {
+	status int
+	body   []byte // a JSON-RPC message, or nil
+	text   bool   // the body is the SDK's plain text instead
+}
+
+func (x *exchange) enter(next phase) (last phase, hadDeadline bool) {
+	if x.holder != nil {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+	}
+	last, hadDeadline = x.phase, x.hasDeadline
+	x.phase, x.hasDeadline = next, false
+	return last, hadDeadline
 }
 
 // conn may have no deadlines, if the writer is wrapped; its server's then apply.
-func (x *exchange) conn() *http.ResponseController { return http.NewResponseController(x.response.w) }
+func (x *exchange) conn() *http.ResponseController { return http.NewResponseController(x.w) }
 
-type exchangeKey struct{}
+func (x *exchange) streaming() bool { return x.keepAlive != nil }
 
-func exchangeFrom(ctx context.Context) *exchange {
-	x, _ := ctx.Value(exchangeKey{}).(*exchange)
-	return x
+// aborted returns why x.ctx has ended.
+func (x *exchange) aborted() *refusal {
+	refused, _ := errors.AsType[*refusal](context.Cause(x.ctx))
+	return cmp.Or(refused, hungUp)
 }
 
-// workContext is the SDK's context for a handler, made to end with the
-// exchange's work. The SDK's own outlasts even the request.
-type workContext struct {
-	context.Context
-	sdk context.Context
+// startSending checks the grant before anything leaves. It is atomic with abort, so
+// a revocation either refuses the message or cuts it off.
+//
+// To refuse at once would tell the client that a result was ready. So the exchange
+// waits for the watcher, which ends it along with those that have none.
+func (x *exchange) startSending() *refusal {
+	refused := x.check(x.ctx)
+	x.mu.Lock()
+	cleared := refused == nil && x.ctx.Err() == nil
+	if x.withheld = refused; cleared {
+		x.phase, x.hasDeadline = sending, false
+	}
+	x.mu.Unlock()
+	if cleared {
+		return nil
+	}
+	<-x.ctx.Done()
+	return x.aborted()
 }
 
-func (c workContext) Value(key any) any { return c.sdk.Value(key) }
-
-func (g *guard) admit(x *exchange) *refusal {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	flights, known := g.flights[x.grant]
-	if len(flights)-spareRequests >= g.MaxCalls {
-		return tooMany
+// send sends the reply, unless there is a refusal instead.
+func (x *exchange) send(r reply, refused *refusal) *refusal {
+	if refused != nil {
+		return refused
 	}
-	if !known {
-		go g.watch(x.grant)
+	if x.outcome == "" && r.status >= http.StatusBadRequest {
+		x.outcome = "bad-request"
 	}
-	x.work, x.cancel = context.WithCancel(x.request)
-	g.flights[x.grant] = append(flights, x)
+	if x.streaming() || r.status == http.StatusOK && (!x.acceptsJSON || r.body == nil) {
+		if r.text {
+			r.body = badRequest(string(r.body)).response(x.message.ID)
+		}
+		return x.sendEvent(r.body)
+	}
+	if refused := x.startSending(); refused != nil {
+		return refused
+	}
+	x.write(r)
 	return nil
 }
 
-// watch looks after a grant's exchanges until it dies.
-func (g *guard) watch(under *grant.Grant) {
-	for tick := time.Tick(time.Second); ; {
-		select {
-		case <-tick:
-			g.hurry(under, time.Now().Add(patience-time.Second))
-		case <-under.Context().Done():
-			g.abort(under)
-			return
-		}
+func (x *exchange) write(r reply) {
+	header := x.w.Header()
+	switch {
+	case r.text:
+		header["Content-Type"] = []string{"text/plain; charset=utf-8"}
+		header["X-Content-Type-Options"] = []string{"nosniff"}
+	case r.body != nil:
+		header["Content-Type"] = []string{jsonType}
 	}
+	header["Cache-Control"] = []string{"no-store"}
+	header["Content-Length"] = []string{strconv.Itoa(len(r.body))}
+	x.w.WriteHeader(r.status)
+	_, _ = x.w.Write(r.body) // nobody is left to tell
+	_ = x.conn().Flush()     // while a revocation can still cut it off
 }
 
-// hurry sets a deadline for each client that is being waited on. Few ever are,
-// and two timers on every request were a fifth of the guard's cost.
-func (g *guard) hurry(under *grant.Grant, deadline time.Time) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, x := range g.flights[under] {
-		switch {
-		case x.hurried:
-		case x.phase == reading:
-			_ = x.conn().SetReadDeadline(deadline)
-		case x.phase == sending:
-			_ = x.conn().SetWriteDeadline(deadline)
-		}
-		x.hurried = true
+// sendEvent turns the response into a stream, and sends a message, or for nil a comment.
+func (x *exchange) sendEvent(message []byte) *refusal {
+	if refused := x.startSending(); refused != nil {
+		return refused
 	}
-}
-
-// abort stops a dead grant's work. It also cuts off a response that is on its
-// way, so that a client cannot put off its reading until after a revocation.
-func (g *guard) abort(dead *grant.Grant) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, x := range g.flights[dead] {
-		switch x.cancel(); x.phase {
-		case reading:
-			_ = x.conn().SetReadDeadline(time.Now().Add(time.Second)) // nobody is left to hurry it
-		case sending:
-			_ = x.conn().SetWriteDeadline(time.Unix(1, 0))
-		}
+	if !x.streaming() {
+		x.keepAlive = time.Tick(keepAliveInterval)
+		x.w.Header().Set("Content-Type", streamType)
+		x.w.Header().Set("Cache-Control", "no-store")
+		x.w.Header().Set("X-Accel-Buffering", "no")
 	}
-	delete(g.flights, dead)
-}
-
-func (g *guard) release(x *exchange) {
-	x.cancel()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if flights, known := g.flights[x.grant]; known {
-		g.flights[x.grant] = slices.DeleteFunc(flights, func(other *exchange) bool { return other == x })
+	if err := x.writeEvent(message); err != nil {
+		x.cancel(hungUp)
 	}
-}
-
-// startSending leaves no moment at which a death neither refuses the response
-// nor cuts it off.
-func (g *guard) startSending(x *exchange) *refusal {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if x.grant.Context().Err() != nil {
-		return badBearer
+	if _, hadDeadline := x.enter(working); hadDeadline {
+		_ = x.conn().SetWriteDeadline(time.Time{})
 	}
-	x.phase, x.hurried = sending, false
 	return nil
 }
 
-func (g *guard) noteRequest(ctx context.Context, summary mcp.StreamableHTTPRequestSummary) {
-	x := exchangeFrom(ctx)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	x.method, x.id = summary.Method, summary.RequestID
-}
-
-// startCall counts x as a call in flight.
-func (g *guard) startCall(x *exchange) *refusal {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	calls := 0
-	for _, other := range g.flights[x.grant] {
-		if other.calling {
-			calls++
-		}
+func (x *exchange) writeEvent(message []byte) error {
+	event := []byte(":\n\n")
+	if message != nil {
+		event = append(append([]byte("event: message\ndata: "), message...), "\n\n"...)
 	}
-	if calls >= g.MaxCalls {
-		return tooMany
+	_, err := x.w.Write(event)
+	if flushErr := x.conn().Flush(); !errors.Is(flushErr, http.ErrNotSupported) {
+		err = cmp.Or(err, flushErr)
 	}
-	x.calling = true
-	return nil
-}
-
-// cancelCall acts on a cancellation, which a stateless SDK server cannot match
-// to its call. Clients that share a bearer may use the same id; then neither
-// call is cancelled.
-func (g *guard) cancelCall(under *grant.Grant, notification []byte) {
-	var message struct{ Params mcp.CancelledParams }
-	if json.Unmarshal(notification, &message) != nil {
-		return
-	}
-	id, err := jsonrpc.MakeID(message.Params.RequestID)
-	if err != nil {
-		return
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	var calls []*exchange
-	for _, x := range g.flights[under] {
-		if x.calling && x.id == id {
-			calls = append(calls, x)
-		}
-	}
-	if len(calls) == 1 {
-		calls[0].cancel()
-	}
+	return err
 }

@@ -1,10 +1,10 @@
-// Package mcpguard enforces a [grant.Book] on a server of the official MCP Go
-// SDK, over Streamable HTTP.
+// Package mcpguard enforces a [grant.Book] and its roles on a server of the
+// official MCP Go SDK, over Streamable HTTP.
 //
-// A grant is checked when a request arrives, before a tool runs, and before the
-// response leaves. The whole response is held back until that last check, and
-// the transport is stateless, so no notification, error text or replayed event
-// can get out ahead of it. What the [Config] does not declare is denied.
+// The guard reads each message with [mcpwire.Read], and asks the grant's
+// [policy.Role] about it before the server sees it. It checks the grant when a
+// request arrives, before a call runs, and before each message leaves. Sessions
+// and streams belong to one grant, and end with it.
 package mcpguard
 
 import (
@@ -23,11 +23,12 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/policy"
 	"github.com/grantwire/grantwire/ratelog"
 )
 
 // A LiveCheck says whether a team grant may be used at this moment. No is
-// answered with 403, and an error with 503. The guard keeps no answer, and
+// answered with 403, and an error with 503. The guard caches no answer, and
 // never asks about the owner's grants. The error is logged, so it must hold no
 // secret.
 type LiveCheck interface {
@@ -36,14 +37,15 @@ type LiveCheck interface {
 
 // Config says what a server offers, and to whom.
 type Config struct {
-	Book *grant.Book // required
+	// Book is required. Its roles are enforced as they are declared, and Tools,
+	// Methods and Ask declare the three presets.
+	Book *grant.Book
 
-	// Tools gives the scope that each tool needs. A tool that is not here can be
-	// neither listed nor called.
+	// Tools gives the scope that each tool needs. A preset can neither list nor
+	// call a tool that is not here.
 	Tools map[string]controlproto.Scope
 
-	// Methods does the same for other methods, such as "resources/read". The
-	// handshake, ping and the list of tools are open to every live grant.
+	// Methods does the same for [policy.Role.Methods], such as "resources/read".
 	Methods map[string]controlproto.Scope
 
 	// Ask lists scopes whose Tools wait for a person's approval on each call.
@@ -70,58 +72,68 @@ type Config struct {
 	// ResourceMetadata is a URL for WWW-Authenticate to name (RFC 9728).
 	ResourceMetadata string
 
-	// MaxBody bounds a request's body, at 128 KiB by default.
+	// MaxBody bounds a request's body, at the SDK's 4 MiB by default.
 	MaxBody int64
 
 	// MaxCalls bounds each grant's calls in flight, at 64 by default. Grants share
 	// no limit, so one cannot starve another.
 	MaxCalls int
 
+	// MaxSessions bounds each grant's sessions, and also its streams of
+	// notifications, at 32 by default. A new session replaces the longest idle one.
+	MaxSessions int
+
 	// Logger gets a record of each request: refusals at Warn, the rest at Info.
-	// Of those that have no grant it gets 60 a minute. Nil logs nothing.
+	// Those without a live grant are rate-limited to 60 a minute. Nil logs no request.
 	Logger *slog.Logger
 }
 
 type guard struct {
 	Config
-	sdk       http.Handler
-	strangers *slog.Logger
-
-	mu      sync.Mutex
-	flights map[*grant.Grant][]*exchange
+	server     *mcp.Server
+	stateless  http.Handler
+	roles      policy.Roles
+	presets    policy.Roles
+	limitedLog *slog.Logger
+	holders    sync.Map // from *grant.Grant to *holder
 }
 
 // New returns the handler that serves server under config. From then on the
-// server answers through this handler alone. Add any receiving middleware
-// first: what is added later runs outside the check of scopes.
+// server answers through a guard alone. The guard comes before all of the server's
+// middleware, whenever that is added.
+//
+// New fails if the name of a declared tool is a near miss of one that the server
+// has. It logs any other that the server lacks, since tools can be added later.
 func New(server *mcp.Server, config Config) (http.Handler, error) {
 	if err := config.check(); err != nil {
 		return nil, fmt.Errorf("mcpguard: %w", err)
 	}
-	config.Tools, config.Methods = maps.Clone(config.Tools), maps.Clone(config.Methods)
-	config.Origins = slices.Clone(config.Origins)
-	config.MaxBody = cmp.Or(config.MaxBody, 128<<10)
-	config.MaxCalls = cmp.Or(config.MaxCalls, 64)
-	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-
-	g := &guard{Config: config, strangers: ratelog.Logger(config.Logger), flights: map[*grant.Grant][]*exchange{}}
-	server.AddReceivingMiddleware(g.middleware)
-	g.sdk = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
-		Stateless:                  true,
-		JSONResponse:               true,
-		DisableLocalhostProtection: true, // ours is stricter, and knows AllowHost
-		MaxRequestBodyBytes:        -1,   // the body is read already
-		StreamKeepAlive:            -1,
-		OnRequestSummary:           g.noteRequest,
-	})
+	g := &guard{Config: config, server: server, roles: config.Book.Roles(), presets: config.presetRoles()}
+	g.Tools, g.Methods, g.Origins = maps.Clone(g.Tools), maps.Clone(g.Methods), slices.Clone(g.Origins)
+	g.Hold = cmp.Or(g.Hold, 45*time.Second)
+	g.MaxBody = cmp.Or(g.MaxBody, mcp.DefaultMaxRequestBodyBytes)
+	g.MaxCalls = cmp.Or(g.MaxCalls, 64)
+	g.MaxSessions = cmp.Or(g.MaxSessions, 32)
+	g.Logger = cmp.Or(g.Logger, slog.New(slog.DiscardHandler))
+	g.limitedLog = ratelog.Logger(g.Logger)
+	g.stateless = g.newSDKHandler(true)
+	if err := g.checkTools(cmp.Or(config.Logger, slog.Default())); err != nil {
+		return nil, fmt.Errorf("mcpguard: %w", err)
+	}
 	return g, nil
 }
 
+func (g *guard) newSDKHandler(stateless bool) http.Handler {
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return g.server }, &mcp.StreamableHTTPOptions{
+		Stateless:                  stateless,
+		DisableLocalhostProtection: true, // ours is stricter, and knows AllowHost
+		MaxRequestBodyBytes:        -1,   // the body is read already
+		StreamKeepAlive:            -1,   // the guard sends its own
+	})
+}
+
 func (c Config) check() error {
-	if c.Approver != nil || c.Ask != nil {
-		return errors.New("approvals are not enforced yet")
-	}
-	if c.Book == nil || c.MaxBody < 0 || c.MaxCalls < 0 {
+	if c.Book == nil || c.MaxBody < 0 || c.MaxCalls < 0 || c.MaxSessions < 0 || c.Hold < 0 {
 		return errors.New("a Config needs a Book, and limits that are not negative")
 	}
 	for _, declared := range []map[string]controlproto.Scope{c.Tools, c.Methods} {
@@ -131,51 +143,45 @@ func (c Config) check() error {
 			}
 		}
 	}
+	for _, scope := range c.Ask {
+		if !controlproto.ControlInterrupt.Has(scope) {
+			return fmt.Errorf("%w: Ask has %q; want observe, input or interrupt", controlproto.ErrBadScopes, scope)
+		}
+	}
 	for method := range c.Methods {
-		if isOpen(method) || method == methodCallTool || method == methodListen {
+		switch method {
+		case methodInitialize, "notifications/initialized", "server/discover", "ping", "tools/list", methodCancelled, methodCallTool, methodListen:
 			return fmt.Errorf("%q cannot be declared: the guard has its own rule for it", method)
 		}
 	}
-	return nil
+	return c.Book.Roles().Check()
 }
 
-// GrantFrom returns the grant that a handler runs under, or nil if ctx did not
-// come through a guard.
+// presetRoles turns each preset into a role, so that one decision serves all grants.
+func (c Config) presetRoles() policy.Roles {
+	roles := policy.Roles{}
+	for _, preset := range []controlproto.Scopes{controlproto.Observe, controlproto.Control, controlproto.ControlInterrupt} {
+		role := policy.Role{Tools: policy.Tools{}}
+		for name, scope := range c.Tools {
+			if preset.Has(scope) {
+				role.Tools[name] = policy.Tool{Ask: slices.Contains(c.Ask, scope)}
+			}
+		}
+		for method, scope := range c.Methods {
+			if preset.Has(scope) {
+				role.Methods = append(role.Methods, method)
+			}
+		}
+		roles[preset.String()] = role
+	}
+	return roles
+}
+
+// GrantFrom returns the grant that a handler runs under. It is nil if ctx did not
+// come through a guard, and while [New] lists the server's tools.
 func GrantFrom(ctx context.Context) *grant.Grant {
-	if x := exchangeFrom(ctx); x != nil {
-		return x.grant
-	}
-	return nil
-}
-
-// check decides whether the grant may be used now.
-func (g *guard) check(x *exchange) *refusal {
-	if x.grant.Err() != nil {
-		return badBearer
-	}
-	return g.ask(x)
-}
-
-// ask runs the live check, if the grant is a team's.
-func (g *guard) ask(x *exchange) *refusal {
-	requester, team := x.grant.Requester()
-	if !team {
-		return nil
-	}
-	if g.LiveCheck == nil {
-		return noConsent
-	}
-	ctx, cancel := context.WithTimeout(x.request, patience)
-	defer cancel()
-	defer context.AfterFunc(x.grant.Context(), cancel)()
-	yes, err := g.LiveCheck.Authorized(ctx, requester, x.grant.ID())
-	switch {
-	case x.grant.Err() != nil: // it died while we asked
-		return badBearer
-	case err != nil:
-		return unavailable(err)
-	case !yes:
-		return noConsent
+	if c := callFrom(ctx); c != nil && c.holder != nil {
+		return c.holder.grant
 	}
 	return nil
 }

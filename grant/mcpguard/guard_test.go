@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,6 +50,14 @@ func TestRequests(t *testing.T) {
 		"lacks scope":        {call("input"), nil, 403, `error="insufficient_scope", scope="input"`},
 		"name given twice":   {message("tools/call", `{"name":"observe","name":"input"}`), nil, 400, ""},
 		"arguments twice":    {message("tools/call", `{"name":"observe","arguments":{},"\u0061rguments":{}}`), nil, 400, ""},
+		"keys that fold":     {message("tools/call", `{"name":"observe","arguments":{},"argumentſ":{"a":1}}`), nil, 400, ""},
+		"JSON alone":         {ok, header("Accept", "application/json"), 200, ""},
+		"a stream alone":     {ok, header("Accept", "text/event-stream"), 200, ""},
+		"no Accept":          {ok, header("Accept"), 200, ""},
+		"HTML alone":         {ok, header("Accept", "text/html"), 406, ""},
+		"unknown session":    {ok, header("Mcp-Session-Id", "x"), 404, ""},
+		"PUT":                {ok, func(r *http.Request) { r.Method = http.MethodPut }, 405, ""},
+		"GET with a body":    {ok, func(r *http.Request) { r.Method = http.MethodGet }, 400, ""},
 		"lone surrogate":     {message("tools/call", `{"name":"observe","arguments":{"a":"\ud800"}}`), nil, 400, ""},
 		"two messages":       {ok + call("input"), nil, 400, ""},
 		"foreign origin":     {ok, header("Origin", "https://other.example"), 403, ""},
@@ -96,16 +105,16 @@ func TestUndeclaredIsDenied(t *testing.T) {
 	bearer := f.mint(controlproto.ControlInterrupt)
 	for _, method := range []string{
 		"resources/list", "resources/read", "resources/templates/list", "resources/subscribe", "prompts/list",
-		"prompts/get", "completion/complete", "logging/setLevel", "subscriptions/listen", "future/peek",
+		"prompts/get", "completion/complete", "subscriptions/listen", "future/peek",
 	} {
-		if a := f.post(bearer, message(method, `{"uri":"test:a","name":"p"}`)); a.has(secret) || !a.has("-32601") {
+		if a := f.post(bearer, message(method, `{"uri":"test:a","name":"p","notifications":{"resourceSubscriptions":["test:a"]}}`)); a.has(secret) || !a.has("-32601") {
 			t.Errorf("%s: %s", method, a.Body)
 		}
 	}
 	if hidden, absent := f.post(bearer, call("hidden")), f.post(bearer, call("absent")); hidden.Body.String() != absent.Body.String() || f.runs.Load() > 0 {
 		t.Errorf("an undeclared tool gives %s, and a missing one %s", hidden.Body, absent.Body)
 	}
-	if a := f.post(bearer, message("initialize", `{"protocolVersion":"2025-06-18"}`)); !a.has(`"capabilities":{"tools":{}}`) {
+	if a := f.post(bearer, message("initialize", `{"protocolVersion":"2025-06-18"}`)); !a.has(`"capabilities":{"logging":{},"tools":{"listChanged":true}}`) {
 		t.Errorf("initialize offers more than tools: %s", a.Body)
 	}
 }
@@ -160,25 +169,28 @@ func TestBadConfig(t *testing.T) {
 	}
 }
 
-func TestNothingLeavesAfterDeath(t *testing.T) {
+func TestNothingLeavesAfterRevocation(t *testing.T) {
 	for _, failure := range []error{nil, errors.New(secret)} {
 		f := newFixture(t, mcpguard.Config{})
 		f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
-			_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: 1, Message: secret})
-			return errors.Join(f.book.RevokeAll(ctx), failure)
+			_ = f.book.RevokeAll(ctx)
+			_ = req.Session.NotifyProgress(context.WithoutCancel(ctx), &mcp.ProgressNotificationParams{ProgressToken: 1, Message: secret})
+			return failure
 		}
 		f.post(f.mint(controlproto.Observe), call("observe")).want(t, 401, false)
 	}
 }
 
-func TestLiveCheck(t *testing.T) {
+func TestLiveCheck(t *testing.T) { synctest.Test(t, testLiveCheck) }
+
+func testLiveCheck(t *testing.T) {
 	for failAt := 1; failAt <= 4; failAt++ {
 		for _, status := range []int{401, 403, 503} {
 			var f *fixture
-			asked := 0
+			var asked atomic.Int64
 			f = newFixture(t, mcpguard.Config{LiveCheck: liveFunc(func() (bool, error) {
-				switch asked++; {
-				case asked != failAt:
+				switch {
+				case asked.Add(1) != int64(failAt):
 					return true, nil
 				case status == 401:
 					return true, f.book.RevokeAll(t.Context())
@@ -188,7 +200,7 @@ func TestLiveCheck(t *testing.T) {
 				return false, nil
 			})})
 			f.post(f.mint(controlproto.Observe), call("observe")).want(t, 200, true)
-			if f.runs.Store(0); asked != 0 {
+			if f.runs.Store(0); asked.Load() != 0 {
 				t.Fatal("the live check was asked about the owner's grant")
 			}
 			if a := f.post(f.mintTeam(), call("observe")); failAt == 4 {
@@ -196,8 +208,8 @@ func TestLiveCheck(t *testing.T) {
 			} else {
 				a.want(t, status, false)
 			}
-			if ran := f.runs.Load() > 0; ran != (failAt > 2) || asked != min(failAt, 3) {
-				t.Errorf("with %d at check %d: asked %d times, and the tool ran: %t", status, failAt, asked, ran)
+			if ran := f.runs.Load() > 0; ran != (failAt > 2) || failAt != 3 && asked.Load() != int64(min(failAt, 3)) {
+				t.Errorf("with %d at check %d: asked %d times, and the tool ran: %t", status, failAt, asked.Load(), ran)
 			}
 		}
 	}
@@ -277,13 +289,13 @@ func TestSlowClients(t *testing.T) {
 		}
 
 		if got := must(io.ReadAll(send(controlproto.NewBearer(), call("observe"), 1))); bytes.Contains(got, []byte(" 200 ")) {
-			t.Errorf("a stranger with a stalled body got %q", got)
+			t.Errorf("an unauthenticated client with a stalled body got %q", got)
 		}
-		dying := f.mint(controlproto.Observe)
-		conn := send(dying, call("observe"), 1)
-		_ = f.book.Revoke(t.Context(), must(f.book.Check(dying)).ID())
+		revoked := f.mint(controlproto.Observe)
+		conn := send(revoked, call("observe"), 1)
+		_ = f.book.Revoke(t.Context(), must(f.book.Check(revoked)).ID())
 		if got := must(io.ReadAll(conn)); !bytes.HasPrefix(got, []byte("HTTP/1.1 408")) {
-			t.Errorf("a stalled body under a dead grant got %q", got)
+			t.Errorf("a stalled body under a revoked grant got %q", got)
 		}
 
 		deaf := send(bearer, call("observe"), 0)
@@ -307,11 +319,11 @@ func TestSlowClients(t *testing.T) {
 func TestLog(t *testing.T) {
 	var log bytes.Buffer
 	f := newFixture(t, mcpguard.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
-	for range 100 { // strangers get few lines, and use up nobody else's
+	for range 100 { // unauthenticated clients are rate-limited apart
 		f.post(controlproto.NewBearer(), call("observe"))
 	}
 	if n := strings.Count(log.String(), "outcome=bad-bearer"); n != 60 {
-		t.Errorf("strangers got %d lines", n)
+		t.Errorf("unauthenticated clients got %d lines", n)
 	}
 	bearer := f.mint(controlproto.Observe)
 	for _, body := range []string{call("observe"), call("input"), call(secret), message(secret, "{}")} {

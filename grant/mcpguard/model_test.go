@@ -6,13 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -36,6 +40,9 @@ type entry struct {
 	bearer controlproto.Bearer
 	team   bool
 	flight <-chan answer
+	next   chan struct{} // makes a call that streams send progress; nil for one that blocks
+	sent   int           // the progress messages that must have left
+	doomed int           // the status that a failed check has in store for the call
 }
 
 type machine struct {
@@ -44,6 +51,7 @@ type machine struct {
 	ends    time.Time
 	closed  bool
 	consent atomic.Int64 // the status that a team grant gets
+	streams sync.Map     // from a grant's id to its entry's next
 	all     []*entry
 	dead    []*entry
 }
@@ -63,8 +71,9 @@ func TestAgainstModel(t *testing.T) {
 					return m.consent.Load() == 200, nil
 				}),
 			})
+			m.f.during = m.streamProgress
 			t.Repeat(map[string]func(*rapid.T){
-				"": m.compare, "mint": m.mint, "use": m.use, "block": m.block, "revoke": m.revoke, "end": m.end, "sleep": m.sleep,
+				"": m.compare, "mint": m.mint, "use": m.use, "block": m.block, "stream": m.stream, "progress": m.progress, "revoke": m.revoke, "end": m.end, "sleep": m.sleep,
 				"consent": func(t *rapid.T) { m.consent.Store(rapid.SampledFrom([]int64{200, 403, 503}).Draw(t, "answer")) },
 			})
 		})
@@ -96,17 +105,18 @@ func (m *machine) mint(t *rapid.T) {
 		var err, want error
 		if e.team {
 			var g *grant.Grant
-			if g, e.bearer, err = m.f.book.MintTeam(context.Background(), must(grant.ParseRequester("u"+label)), ask.TTL); err == nil {
+			requester := rapid.SampledFrom([]string{"ann", `","scopes":"control`}).Draw(t, "requester")
+			if g, e.bearer, err = m.f.book.MintTeam(context.Background(), must(grant.ParseRequester(requester)), ask.TTL); err == nil {
 				e.ID = g.ID()
 			}
-			label, asked = "team:u"+label, controlproto.Observe
+			label, asked = "team:"+requester, controlproto.Observe
 		} else {
 			line := must(must(controlproto.NewGrant(ask)).Encode())
 			e.ID, e.bearer, err = m.f.book.Mint(context.Background(), must(controlproto.Decoder{}.Decode(line)).Grant())
 		}
 		if m.closed {
 			want = grant.ErrClosed
-		} else if len(slices.DeleteFunc(m.live(), func(o *entry) bool { return o.team != e.team })) == 8 {
+		} else if len(slices.DeleteFunc(m.live(), func(o *entry) bool { return o.team != e.team || e.team && string(o.Label) != label })) == 8 {
 			want = grant.ErrFull
 		}
 		if !errors.Is(err, want) {
@@ -122,7 +132,7 @@ func (m *machine) mint(t *rapid.T) {
 		if ttl == 0 {
 			ttl = usual
 		}
-		e.Label, e.Scopes, e.Live, e.CreatedAt = controlproto.Text(label), scopes[:min(asked, m.most)], true, time.Now()
+		e.Label, e.Scopes, e.Live, e.CreatedAt = controlproto.Text(label), scopes[:bits.OnesCount8(uint8(asked&m.most))], true, time.Now()
 		e.ExpiresAt = e.CreatedAt.Add(min(time.Duration(min(ttl, longest))*time.Second, time.Until(m.ends)))
 		m.all = append(m.all, e)
 	}
@@ -166,7 +176,44 @@ func (m *machine) block(t *rapid.T) {
 	if e.flight != nil || m.status(e) != 200 {
 		t.Skip()
 	}
-	e.flight = m.f.start(e.bearer, call("block"))
+	e.flight, e.next, e.sent, e.doomed = m.f.start(e.bearer, call("block")), nil, 0, 0
+}
+
+// stream starts a call that sends progress when it is told to, and again when it is cancelled.
+func (m *machine) stream(t *rapid.T) {
+	e := m.pick(t)
+	if e.flight != nil || m.status(e) != 200 {
+		t.Skip()
+	}
+	e.next, e.sent, e.doomed = make(chan struct{}), 1, 0
+	m.streams.Store(e.ID, e.next)
+	e.flight = m.f.start(e.bearer, message("tools/call", `{"name":"observe","_meta":{"progressToken":1}}`))
+}
+
+func (m *machine) streamProgress(ctx context.Context, req *mcp.CallToolRequest) error {
+	next, _ := m.streams.Load(mcpguard.GrantFrom(ctx).ID())
+	for more := req.Params.GetProgressToken() != nil; more; {
+		more = ctx.Err() == nil
+		_ = req.Session.NotifyProgress(context.WithoutCancel(ctx), &mcp.ProgressNotificationParams{ProgressToken: 1, Message: "step"})
+		select {
+		case <-next.(chan struct{}):
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+func (m *machine) progress(t *rapid.T) {
+	streams := slices.DeleteFunc(m.live(), func(e *entry) bool { return e.flight == nil || e.next == nil || e.doomed != 0 })
+	if len(streams) == 0 {
+		t.Skip()
+	}
+	e := rapid.SampledFrom(streams).Draw(t, "stream")
+	if e.next <- struct{}{}; m.status(e) == 200 {
+		e.sent++
+	} else {
+		e.doomed = m.status(e)
+	}
 }
 
 func (m *machine) revoke(t *rapid.T) {
@@ -203,13 +250,39 @@ func (m *machine) sleep(t *rapid.T) {
 			next = e.ExpiresAt
 		}
 	}
-	time.Sleep(min(time.Until(next), 12*time.Hour) - time.Duration(rapid.IntRange(0, 1).Draw(t, "short")))
+	d := min(time.Until(next), 12*time.Hour) - time.Duration(rapid.IntRange(0, 1).Draw(t, "short"))
+	for _, e := range m.live() {
+		// The guard looks at a grant's open calls within a second.
+		if status := m.status(e); e.flight != nil && (status != 200 || e.doomed != 0) {
+			if d <= time.Second {
+				t.Skip()
+			}
+			defer func() { m.wantEnded(t, e, map[bool]int{true: e.doomed, false: status}[status == 200]) }()
+		}
+	}
+	time.Sleep(d)
 	for _, e := range m.all {
 		if !time.Now().Before(e.ExpiresAt) {
 			m.kill(e, false)
 		}
 	}
 	m.closed = m.closed || !time.Now().Before(m.ends)
+}
+
+func (m *machine) wantEnded(t *rapid.T, e *entry, status int) {
+	if synctest.Wait(); len(e.flight) == 0 {
+		t.Fatalf("the call goes on, and should have ended with %d", status)
+	}
+	a := <-e.flight
+	reason := map[int]string{401: "revoked", 403: "does not allow", 503: "cannot be checked"}[status]
+	if steps := strings.Count(a.Body.String(), `"step"`); steps != e.sent || !a.has(reason) {
+		t.Fatalf("want %d steps and then %q, got %s", e.sent, reason, a.Body)
+	}
+	if e.next != nil {
+		status = 200 // it went out with the first step
+	}
+	a.want(t, status, false)
+	e.flight = nil
 }
 
 func (m *machine) compare(t *rapid.T) {
@@ -219,8 +292,7 @@ func (m *machine) compare(t *rapid.T) {
 			t.Fatalf("live=%t, yet %d calls have ended", e.Live, len(e.flight))
 		}
 		if len(e.flight) > 0 {
-			(<-e.flight).want(t, 401, false)
-			e.flight = nil
+			m.wantEnded(t, e, 401)
 		}
 	}
 	for _, e := range m.all {
