@@ -1,5 +1,6 @@
 // Package grantops has the corpus operations of this module. Their cases are in
-// testdata/corpus, and docs/corpus.md describes them.
+// testdata/corpus, and docs/grants.md describes them. Those of mcp.read are the root
+// module's.
 package grantops
 
 import (
@@ -10,6 +11,7 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/shelltools"
+	"github.com/grantwire/grantwire/grant/internal/terminal"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
@@ -21,6 +23,7 @@ func Table() adapter.Table {
 		Operations: map[corpus.Op]adapter.Operation{
 			"grant.lifetime": {Run: lifetime},
 			"shell.send":     {Run: send},
+			"mcp.read":       {Run: readMCP},
 			"live.answer":    {Run: liveAnswer},
 		},
 		Refusals: []adapter.Refusal{
@@ -28,6 +31,8 @@ func Table() adapter.Table {
 			{Err: controlproto.ErrBadTTL, Class: "bad-ttl"},
 			{Err: grant.ErrClosed, Class: "session-ended"},
 			{Err: shelltools.ErrBadText, Class: "bad-text"},
+			{Err: shelltools.ErrBadKey, Class: "bad-key"},
+			{Err: errNotServed, Class: "malformed"},
 			{Err: shelltools.ErrBadOperationID, Class: "bad-operation-id"},
 			{Err: shelltools.ErrConflict, Class: "conflict"},
 			{Err: errForbidden, Class: "forbidden"},
@@ -64,9 +69,13 @@ func lifetime(in *adapter.Inputs, out corpus.Values) error {
 func send(in *adapter.Inputs, out corpus.Values) error {
 	var calls []shelltools.SendArgs
 	for _, call := range in.Objects("calls") {
-		calls = append(calls, shelltools.SendArgs{
-			Text: call.Text("text"), Enter: call.Has("enter") && call.Bool("enter"), OperationID: call.Text("operation_id"),
-		})
+		args := shelltools.SendArgs{Text: call.Text("text"), Enter: call.Has("enter") && call.Bool("enter"), OperationID: call.Text("operation_id")}
+		if call.Has("keys") {
+			for _, key := range call.Strings("keys") {
+				args.Keys = append(args.Keys, terminal.Key(key))
+			}
+		}
+		calls = append(calls, args)
 	}
 	ctx, book := context.Background(), grant.NewBook(grant.Config{MaxScopes: controlproto.Control})
 	defer book.Close()
@@ -78,12 +87,16 @@ func send(in *adapter.Inputs, out corpus.Values) error {
 	if err != nil {
 		return err
 	}
-	var sender shelltools.Sender
+	var operations shelltools.Operations
 	var written []byte
 	for _, call := range calls {
-		_, err := sender.Send(ctx, g, call, func(keys []byte) shelltools.SendResult {
-			written = append(written, keys...)
-			return shelltools.SendResult{}
+		input, err := call.Input()
+		if err != nil {
+			return err
+		}
+		_, err = operations.Do(ctx, g, call.OperationID, input, func() (shelltools.Receipt, error) {
+			written = append(written, input.Bytes()...)
+			return shelltools.Receipt{}, nil
 		})
 		if err != nil {
 			return err

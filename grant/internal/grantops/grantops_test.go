@@ -14,6 +14,11 @@ func TestCorpus(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	shared, err := corpus.Load(os.DirFS("../../../testdata/corpus"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	cases = append(cases, slices.DeleteFunc(shared, func(c corpus.Case) bool { return c.Op != "mcp.read" })...)
 	table := Table()
 	for op := range table.Operations {
 		if !slices.ContainsFunc(cases, func(c corpus.Case) bool { return c.Op == op }) {

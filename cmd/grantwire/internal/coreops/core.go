@@ -1,4 +1,4 @@
-// Package coreops runs the corpus's operations on the three formats.
+// Package coreops runs the corpus's operations on the formats.
 package coreops
 
 import (
@@ -8,10 +8,11 @@ import (
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
+	"github.com/grantwire/grantwire/mcpwire"
 	"github.com/grantwire/grantwire/seal"
 )
 
-// Table returns the operations of the three codecs. They use the public API
+// Table returns the operations of the codecs. They use the public API
 // alone, but for the fixed nonce of envelope.sign.
 func Table() adapter.Table {
 	decode := decodeRequest(controlproto.Decoder{LegacyGrant: true})
@@ -30,6 +31,7 @@ func Table() adapter.Table {
 		"verdict.verify":           {Run: verifyVerdict},
 		"verdict.keyring":          {Run: verifyVerdictByKeyring},
 		"verdict.issue":            {Run: issueVerdict},
+		"mcp.read":                 {Run: readMCP, Judge: byArguments},
 		"seal.key":                 {Run: parseSealKey},
 		"seal.seal":                {Run: sealSecret, Judge: byOpening},
 		"seal.open":                {Run: openDelivery},
@@ -54,6 +56,7 @@ var coreRefusals = []adapter.Refusal{
 	{Err: envelope.ErrWrongBody, Class: "wrong-body"},
 	{Err: envelope.ErrReplay, Class: "replay"},
 	{Err: envelope.ErrWrongEnvelope, Class: "wrong-envelope"},
+	{Err: mcpwire.ErrAmbiguous, Class: "malformed"},
 	{Err: seal.ErrMalformed, Class: "malformed"},
 	{Err: seal.ErrTooLarge, Class: "too-large"},
 	{Err: seal.ErrBadKey, Class: "bad-key"},
