@@ -100,7 +100,7 @@ func (b *Book) MintRole(ctx context.Context, role string, label controlproto.Lab
 	}
 	if _, declared := b.roles[role]; declared {
 		g.role = role
-	} else if g.scopes, _ = controlproto.ParseScopes(role); g.scopes.String() != role {
+	} else if g.scopes, _ = controlproto.ParseScopes(role); g.scopes == 0 || g.scopes.String() != role {
 		known := append(slices.Sorted(maps.Keys(b.roles)), "observe", "control", "controlInterrupt")
 		return nil, controlproto.Bearer{}, fmt.Errorf("%w %.64q: this host has %s", ErrUnknownRole, role, strings.Join(known, ", "))
 	}

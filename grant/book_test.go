@@ -4,17 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"reflect"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+	"unsafe"
+	"weak"
 
 	"go.uber.org/goleak"
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/grant/policy"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -127,12 +134,163 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestBearerIsNotKept(t *testing.T) {
+func TestBearerIsNotPrinted(t *testing.T) {
 	b := NewBook(Config{})
 	defer b.Close()
 	g, bearer := mint(t, b)
 	leaktest.Check(t, g, []byte(bearer.Reveal()))
 	leaktest.Check(t, b, []byte(bearer.Reveal()))
+}
+
+// holds reports whether any string or bytes that v reaches contain text.
+func holds(v reflect.Value, text string, seen map[unsafe.Pointer]bool) bool {
+	var parts []reflect.Value
+	switch v.Kind() {
+	case reflect.String:
+		return strings.Contains(v.String(), text)
+	case reflect.Pointer:
+		if !v.IsNil() && !seen[v.UnsafePointer()] {
+			seen[v.UnsafePointer()], parts = true, append(parts, v.Elem())
+		}
+	case reflect.Interface:
+		parts = append(parts, v.Elem())
+	case reflect.Struct:
+		for _, field := range v.Fields() {
+			parts = append(parts, field)
+		}
+	case reflect.Map:
+		for key, value := range v.Seq2() {
+			parts = append(parts, key, value)
+		}
+	case reflect.Slice, reflect.Array:
+		var raw []byte
+		for _, element := range v.Seq2() {
+			if parts = append(parts, element); element.Kind() == reflect.Uint8 {
+				raw = append(raw, byte(element.Uint())) //nolint:gosec // it is a byte
+			}
+		}
+		parts = append(parts, reflect.ValueOf(string(raw)))
+	}
+	return slices.ContainsFunc(parts, func(part reflect.Value) bool { return holds(part, text, seen) })
+}
+
+// The walk finds a copy of the bearer, and the collector finds the bearer itself,
+// even in a closure.
+func TestBearerIsNotKept(t *testing.T) {
+	b := NewBook(Config{})
+	defer b.Close()
+	_, bearer := mint(t, b)
+	text, original := strings.Clone(bearer.Reveal()), weak.Make(unsafe.StringData(bearer.Reveal())) //nolint:gosec // to see it freed
+	if !holds(reflect.ValueOf(struct{ kept any }{&[][]byte{[]byte(text)}}), text, map[unsafe.Pointer]bool{}) {
+		t.Fatal("the walk is blind")
+	}
+	if runtime.GC(); original.Value() != nil || holds(reflect.ValueOf(b), text[len(text)-20:], map[unsafe.Pointer]bool{}) {
+		t.Error("the book keeps the bearer")
+	}
+}
+
+func TestRoles(t *testing.T) {
+	var told []*Grant
+	b := NewBook(Config{
+		Roles:  policy.Roles{"reader": {TTL: 8 * time.Hour}, "plain": {}},
+		OnMint: func(g *Grant, _ controlproto.Bearer) { told = append(told, g) },
+	})
+	defer b.Close()
+	label, _ := controlproto.ParseLabel("editor")
+	for i, c := range []struct {
+		role, ttl, name, listed string
+		lifetime                time.Duration
+	}{
+		{"reader", "0", "reader", "[role:reader]", 8 * time.Hour},
+		{"reader", "60", "reader", "[role:reader]", time.Minute},
+		{"reader", "9223372036854775807", "reader", "[role:reader]", 8 * time.Hour},
+		{"plain", "86400", "plain", "[role:plain]", time.Hour},
+		{"control", "0", "observe", "[observe]", 15 * time.Minute},
+	} {
+		ttl, _ := controlproto.ParseTTL(c.ttl)
+		g, bearer, err := b.MintRole(t.Context(), c.role, label, ttl)
+		if checked, _ := b.Check(bearer); err != nil || checked != g || told[i] != g {
+			t.Fatalf("%+v: %v", c, err)
+		}
+		info := g.info()
+		if g.RoleName() != c.name || g.Label() != "editor" || fmt.Sprint(info.Scopes) != c.listed || info.ExpiresAt.Sub(info.CreatedAt) != c.lifetime {
+			t.Errorf("%+v: got %s, %+v", c, g.RoleName(), info)
+		}
+	}
+	for _, name := range []string{"editor", "Reader", "", "observe,input", "invalid scopes"} {
+		_, _, err := b.MintRole(t.Context(), name, label, controlproto.TTL{})
+		if !errors.Is(err, ErrUnknownRole) || !strings.Contains(err.Error(), fmt.Sprintf("%q: this host has plain, reader, observe", name)) {
+			t.Errorf("%q: %v", name, err)
+		}
+	}
+	bad := NewBook(Config{Roles: policy.Roles{"a b": {}}})
+	if _, _, err := bad.MintRole(t.Context(), "a b", label, controlproto.TTL{}); !errors.Is(err, policy.ErrBadRole) {
+		t.Errorf("a bad role gave %v", err)
+	}
+	b.Close()
+	if g, _, err := b.MintRole(t.Context(), "reader", label, controlproto.TTL{}); g != nil || !errors.Is(err, ErrClosed) || len(told) != 5 {
+		t.Errorf("a closed book gave %v", err)
+	}
+}
+
+// One teammate cannot take the others' places, and however they fill the book, the
+// owner can mint and list.
+func TestTeamLimits(t *testing.T) {
+	long := strings.Repeat(`"`, 254)
+	for name, least := range map[string]int{"ann": 40, long: 12} {
+		b := NewBook(Config{MaxScopes: controlproto.ControlInterrupt})
+		defer b.Close()
+		minted := 0
+		for i := range 200 {
+			requester, _ := ParseRequester(fmt.Sprint(name, i/10))
+			if _, _, err := b.MintTeam(t.Context(), requester, controlproto.TTL{}); err == nil {
+				minted++
+			} else if !errors.Is(err, ErrFull) {
+				t.Fatal(err)
+			}
+			if i == 9 && minted != maxLive {
+				t.Errorf("one teammate got %d grants", minted)
+			}
+		}
+		label, _ := controlproto.ParseLabel(long + `""`)
+		for range maxLive {
+			if _, _, err := b.Mint(t.Context(), controlproto.Grant{Label: label, Scopes: controlproto.ControlInterrupt}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		list, _ := b.List(t.Context())
+		if _, err := (controlproto.Reply{OK: true, Grants: list}).Encode(controlproto.VerbList); err != nil || minted < least {
+			t.Errorf("%d team grants: %v", minted, err)
+		}
+	}
+}
+
+func TestEndedBearerIsRecognised(t *testing.T) {
+	b := NewBook(Config{})
+	defer b.Close()
+	g, bearer := mint(t, b)
+	for i := range maxEnded + 1 {
+		_ = b.RevokeAll(t.Context())
+		_, err := b.Check(bearer)
+		ended, known := errors.AsType[*EndedError](err)
+		if !errors.Is(err, ErrUnknown) || known != (i < maxEnded) || known && (ended.ID != g.ID() || !errors.Is(err, ErrRevoked)) {
+			t.Fatalf("after %d more: %v", i, err)
+		}
+		mint(t, b)
+	}
+}
+
+func TestRequesterIsEscaped(t *testing.T) {
+	var r Requester
+	if err := r.UnmarshalText([]byte("a\u202eb")); err != nil || r.UnmarshalText(nil) == nil {
+		t.Fatal(err)
+	}
+	r, _ = ParseRequester("a\u202eb")
+	var log strings.Builder
+	slog.New(slog.NewJSONHandler(&log, nil)).Info("", "alone", r, "inside", []Requester{r})
+	if strings.Contains(log.String(), "\u202e") || strings.Count(log.String(), "u202eb") != 2 {
+		t.Errorf("got %s", &log)
+	}
 }
 
 func ExampleLifetime() {

@@ -8,6 +8,7 @@ import { Refusal, fromHex, fromUTF8, hex, need, utf8 } from "./bytes.mjs";
 import { decodeRequest, encodeRequest } from "./control.mjs";
 import { importPublicKey, importSeed } from "./ed25519.mjs";
 import { MAX_SKEW, NonceStore, formatAddress, parseAddress, signEnvelope, verifyEnvelope } from "./envelope.mjs";
+import { readMCP } from "./mcp.mjs";
 import { decodeReply, encodeReply } from "./reply.mjs";
 import { fingerprint, importPrivateKey, open, seal } from "./seal.mjs";
 import { issueVerdict, verifyVerdict } from "./verdict.mjs";
@@ -50,6 +51,8 @@ const operations = new Map(Object.entries({
       })),
     }),
   }),
+
+  "mcp.read": (input) => readMCP(text(input, "body")),
 
   "address.parse"(input) {
     const address = parseAddress(text(input, "address"));
