@@ -43,7 +43,7 @@ func (g *guard) authenticate(x *exchange) *refusal {
 	if err != nil {
 		return badBearer
 	}
-	x.holder = g.holderOf(under)
+	x.holder, x.bearer = g.holderOf(under), bearer
 	return nil
 }
 

@@ -28,6 +28,7 @@ type exchange struct {
 	ctx     context.Context // ends with the request, or with a refusal as its cause
 	cancel  context.CancelCauseFunc
 
+	bearer                     controlproto.Bearer
 	acceptsJSON, acceptsStream bool
 	bodySize                   int64
 	message                    mcpwire.Message

@@ -2,7 +2,9 @@ package mcpguard_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -15,6 +17,7 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/mcpguard"
+	"github.com/grantwire/grantwire/grant/policy"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -49,7 +52,14 @@ func newFixture(t interface{ Cleanup(func()) }, config mcpguard.Config) *fixture
 		config.Book = grant.NewBook(grant.Config{MaxScopes: controlproto.ControlInterrupt})
 	}
 	t.Cleanup(config.Book.Close)
-	f := &fixture{book: config.Book, server: mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)}
+	f := &fixture{book: config.Book, server: mcp.NewServer(&mcp.Implementation{Name: "test"}, &mcp.ServerOptions{
+		PageSize:           2,
+		SubscribeHandler:   func(context.Context, *mcp.SubscribeRequest) error { return nil },
+		UnsubscribeHandler: func(context.Context, *mcp.UnsubscribeRequest) error { return nil },
+		CompletionHandler: func(context.Context, *mcp.CompleteRequest) (*mcp.CompleteResult, error) {
+			return nil, errors.New(secret)
+		},
+	})}
 	for _, name := range []string{"observe", "input", "interrupt", "block", "hidden"} {
 		tool := &mcp.Tool{Name: name, InputSchema: map[string]string{"type": "object"}}
 		f.server.AddTool(tool, func(ctx context.Context, req *mcp.CallToolRequest) (_ *mcp.CallToolResult, err error) {
@@ -71,6 +81,16 @@ func newFixture(t interface{ Cleanup(func()) }, config mcpguard.Config) *fixture
 	config.Tools = map[string]controlproto.Scope{"observe": "observe", "input": "input", "interrupt": "interrupt", "block": "observe"}
 	f.Handler = must(mcpguard.New(f.server, config))
 	return f
+}
+
+func newRoleFixture(t *testing.T, config mcpguard.Config, roles policy.Roles) *fixture {
+	config.Book, config.Logger = grant.NewBook(grant.Config{Roles: roles}), slog.New(slog.DiscardHandler)
+	return newFixture(t, config)
+}
+
+func (f *fixture) mintRole(name string) controlproto.Bearer {
+	_, bearer, err := f.book.MintRole(context.Background(), name, controlproto.Label{}, controlproto.TTL{})
+	return must(bearer, err)
 }
 
 func (f *fixture) mint(scopes controlproto.Scopes) controlproto.Bearer {
@@ -97,6 +117,16 @@ func request(url string, bearer controlproto.Bearer, body string) *http.Request 
 	return r
 }
 
+// sessionless returns a request of 2026-07-28. Its _meta has more than an approval covers.
+func sessionless(bearer controlproto.Bearer, method, name, params string) *http.Request {
+	r := request("http://localhost/", bearer, message(method, fmt.Sprintf(`{%s,"_meta":{%q:"2026-07-28",%q:{},"progressToken":"p","as":"root"}}`,
+		params, mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities)))
+	r.Header.Set("Mcp-Protocol-Version", "2026-07-28")
+	r.Header.Set("Mcp-Method", method)
+	r.Header.Set("Mcp-Name", name)
+	return r
+}
+
 type answer struct{ *httptest.ResponseRecorder }
 
 func (f *fixture) do(r *http.Request) answer {
@@ -110,8 +140,12 @@ func (f *fixture) post(bearer controlproto.Bearer, body string) answer {
 }
 
 func (f *fixture) start(bearer controlproto.Bearer, body string) <-chan answer {
+	return f.begin(request("http://localhost/", bearer, body))
+}
+
+func (f *fixture) begin(r *http.Request) <-chan answer {
 	done := make(chan answer, 1)
-	go func() { done <- f.post(bearer, body) }()
+	go func() { done <- f.do(r) }()
 	return done
 }
 

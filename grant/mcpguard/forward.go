@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -66,7 +67,8 @@ func (x *exchange) startSDK(ctx context.Context, method string, body []byte) *sd
 	r := x.r.WithContext(ctx)
 	r.Method, r.Body, r.Header = method, io.NopCloser(bytes.NewReader(body)), make(http.Header, len(x.r.Header))
 	for name, values := range x.r.Header {
-		if name != "Authorization" { // tools can read the header
+		// Tools can read the header, and a client or proxy may repeat the bearer in it.
+		if !slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, x.bearer.Reveal()) }) {
 			r.Header[name] = values
 		}
 	}

@@ -94,8 +94,9 @@ type guard struct {
 	stateless  http.Handler
 	roles      policy.Roles
 	presets    policy.Roles
-	limitedLog *slog.Logger
-	holders    sync.Map // from *grant.Grant to *holder
+	unknownLog *slog.Logger // for unauthenticated requests
+	endedLog   *slog.Logger // for bearers of ended grants, which those cannot crowd out
+	holders    sync.Map     // from *grant.Grant to *holder
 }
 
 // New returns the handler that serves server under config. From then on the
@@ -115,7 +116,7 @@ func New(server *mcp.Server, config Config) (http.Handler, error) {
 	g.MaxCalls = cmp.Or(g.MaxCalls, 64)
 	g.MaxSessions = cmp.Or(g.MaxSessions, 32)
 	g.Logger = cmp.Or(g.Logger, slog.New(slog.DiscardHandler))
-	g.limitedLog = ratelog.Logger(g.Logger)
+	g.unknownLog, g.endedLog = ratelog.Logger(g.Logger), ratelog.Logger(g.Logger)
 	g.stateless = g.newSDKHandler(true)
 	if err := g.checkTools(cmp.Or(config.Logger, slog.Default())); err != nil {
 		return nil, fmt.Errorf("mcpguard: %w", err)

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -22,6 +21,7 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/mcpguard"
+	"github.com/grantwire/grantwire/grant/policy"
 )
 
 func TestRequests(t *testing.T) {
@@ -158,6 +158,13 @@ func TestBadConfig(t *testing.T) {
 	for i, config := range []mcpguard.Config{
 		{},
 		{Book: book, MaxCalls: -1},
+		{Book: book, MaxBody: -1},
+		{Book: book, MaxSessions: -1},
+		{Book: book, Hold: -1},
+		{Book: book, Ask: []controlproto.Scope{"control"}},
+		{Book: book, Ask: []controlproto.Scope{"input"}, Tools: map[string]controlproto.Scope{"a": "input"}},
+		{Book: grant.NewBook(grant.Config{Roles: policy.Roles{"r": {Tools: policy.Tools{"a": {Ask: true}}}}})},
+		{Book: grant.NewBook(grant.Config{Roles: policy.Roles{"r": {Resources: policy.Matches("(")}}})},
 		{Book: book, Tools: map[string]controlproto.Scope{"a": "control"}},
 		{Book: book, Methods: map[string]controlproto.Scope{"tools/call": "observe"}},
 		{Book: book, Methods: map[string]controlproto.Scope{"tools/list": "input"}},
@@ -341,54 +348,14 @@ func TestLog(t *testing.T) {
 			t.Errorf("the log lacks %q:\n%s", want, &log)
 		}
 	}
+	id := must(f.book.Check(bearer)).ID()
+	f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error { return f.book.RevokeAll(ctx) }
+	f.post(bearer, call("observe"))
+	f.post(bearer, call("observe"))
+	if n := strings.Count(log.String(), "outcome=revoked grant="+id.String()); n != 2 {
+		t.Errorf("want a revoked call and a refused one, got %d", n)
+	}
 	if strings.Contains(log.String(), secret) || strings.Contains(log.String(), bearer.Reveal()) {
 		t.Errorf("the log has a secret:\n%s", &log)
 	}
-}
-
-// BenchmarkGuard takes turns between a bare and a guarded server, so that both
-// meet the same load. The client is as thin as can be, and hides no cost.
-func BenchmarkGuard(b *testing.B) {
-	newServer := func() *mcp.Server {
-		server := mcp.NewServer(&mcp.Implementation{Name: "bench"}, nil)
-		server.AddTool(&mcp.Tool{Name: "empty", InputSchema: map[string]string{"type": "object"}},
-			func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return nil, nil })
-		return server
-	}
-	f := newFixture(b, mcpguard.Config{})
-	var bearer controlproto.Bearer
-	for range 8 {
-		bearer = f.mint(controlproto.Observe)
-	}
-	bare := newServer()
-	var urls [2]string
-	for i, handler := range []http.Handler{
-		mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return bare }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}),
-		must(mcpguard.New(newServer(), mcpguard.Config{Book: f.book, Tools: map[string]controlproto.Scope{"empty": "observe"}})),
-	} {
-		web := httptest.NewServer(handler)
-		defer web.Close()
-		urls[i] = web.URL
-	}
-	var spent [2]time.Duration
-	var times [2][]time.Duration
-	for n, body := 0, call("empty"); b.Loop(); n++ {
-		for _, side := range [2]int{n % 2, 1 - n%2} {
-			r, start := request(urls[side], bearer, body), time.Now()
-			response := must(http.DefaultClient.Do(r))
-			got := must(io.ReadAll(response.Body))
-			response.Body.Close()
-			took := time.Since(start)
-			spent[side], times[side] = spent[side]+took, append(times[side], took)
-			if !bytes.Contains(got, []byte(`"result"`)) {
-				b.Fatalf("got %s", got)
-			}
-		}
-	}
-	b.ReportMetric(float64(spent[0])/float64(b.N), "bare-ns/call")
-	b.ReportMetric(float64(spent[1])/float64(b.N), "guarded-ns/call")
-	b.ReportMetric(float64(spent[1])/float64(spent[0]), "guarded/bare")
-	slices.Sort(times[0])
-	slices.Sort(times[1])
-	b.ReportMetric(float64(times[1][b.N/2])/float64(times[0][b.N/2]), "guarded/bare-median")
 }

@@ -24,9 +24,9 @@ func (g *guard) log(x *exchange, refused *refusal) {
 	if !g.Logger.Enabled(x.r.Context(), level) {
 		return
 	}
-	logger, attrs := g.limitedLog, []slog.Attr{slog.String("outcome", outcome)}
+	logger, attrs := g.unknownLog, []slog.Attr{slog.String("outcome", outcome)}
 	if x.endedID != (controlproto.GrantID{}) {
-		attrs = append(attrs, slog.String("grant", x.endedID.String()))
+		logger, attrs = g.endedLog, append(attrs, slog.String("grant", x.endedID.String()))
 	}
 	if x.holder != nil {
 		logger, attrs = g.Logger, append(attrs, slog.String("grant", x.grant.String()))
