@@ -3,50 +3,36 @@ package freetext_test
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/recall"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 )
 
 var red = flag.Bool("red", false, "let the checks of faulty codecs fail, as their authors would see them")
 
-// recorder keeps a failure that the test expects.
-type recorder struct {
-	testing.TB
-	failure string
-}
-
-func (r *recorder) Fatalf(format string, args ...any) { r.Fatal(fmt.Sprintf(format, args...)) }
-
-func (r *recorder) Fatal(args ...any) {
-	r.failure = fmt.Sprint(args...)
-	runtime.Goexit()
-}
-
 // mustFail returns what Check reports of a faulty codec.
 func mustFail[A any](t *testing.T, c freetext.Codec[A]) string {
 	t.Helper()
+	return failure(t, func(tb testing.TB) { freetext.Check(tb, c) })
+}
+
+func failure(t *testing.T, check func(testing.TB)) string {
+	t.Helper()
 	if *red {
-		freetext.Check(t, c)
+		check(t)
 	}
-	r, done := &recorder{TB: t}, make(chan struct{})
-	go func() {
-		defer close(done)
-		freetext.Check(r, c)
-	}()
-	<-done
-	if r.failure == "" {
-		t.Fatal("Check passed a faulty codec")
+	report := recall.Report(t, check)
+	if report == "" {
+		t.Fatal("the check passed")
 	}
-	t.Log(r.failure)
-	return r.failure
+	t.Log(report)
+	return report
 }
 
 // reportedText evaluates the Go expression on a report's "text:" line.
@@ -77,19 +63,32 @@ func TestReports(t *testing.T) {
 			return encodeJSON(g, text)
 		}, decodeJSON)
 	}
+	constant, stateful, both := codec(encodeJSON, decodeJSON), codec(encodeJSON, nil), codec(encodeJSON, decodeJSON)
+	constant.Authority, constant.Tries = rapid.Just(grant{"observe", 1}), 1000
+	calls := 0
+	stateful.Decode = func(wire []byte) []grant {
+		if calls++; calls == 100 {
+			return []grant{{}}
+		}
+		return decodeJSON(wire)
+	}
+	both.Texts = 2
 	const refuses = "refuses nearly everything"
 	for name, test := range map[string]struct {
 		codec freetext.Codec[grant]
 		want  string
 	}{
-		"encoder refuses all": {accepting(func(grant, string) bool { return false }), `Encode: "not today"`},
-		"only tiny text":      {accepting(func(_ grant, s string) bool { return len(s) < 3 }), refuses},
-		"only one authority":  {accepting(func(g grant, _ string) bool { return g == grant{"observe", 1} }), refuses},
-		"decoder refuses all": {codec(encodeJSON, func([]byte) []grant { return nil }), refuses},
-		"no decoder":          {codec(encodeJSON, nil), "needs Authority, Encode and Decode"},
-		"wrong without help":  {codec(encodeJSON, func([]byte) []grant { return []grant{{"\x1b", 1}} }), `got:   "{Scopes:\x1b TTL:1}"`},
-		"the same one twice":  {codec(encodeJSON, func(w []byte) []grant { return append(decodeJSON(w), decodeJSON(w)...) }), "one request into 2"},
-		"panic":               {accepting(func(_ grant, s string) bool { return s[0] != 0 }), "caused a panic\ntext:  \"\""},
+		"encoder refuses all":  {accepting(func(grant, string) bool { return false }), `Encode: "not today"`},
+		"only tiny text":       {accepting(func(_ grant, s string) bool { return len(s) < 3 }), refuses},
+		"only one authority":   {accepting(func(g grant, _ string) bool { return g == grant{"observe", 1} }), refuses},
+		"decoder refuses all":  {codec(encodeJSON, func([]byte) []grant { return nil }), refuses},
+		"nothing to forge":     {constant, "proves nothing: the authority never varies"},
+		"keeps state":          {stateful, "did not fail when run again"},
+		"two texts for Encode": {both, "both EncodeTexts and Texts"},
+		"no decoder":           {codec(encodeJSON, nil), "needs Authority, Encode and Decode"},
+		"wrong without help":   {codec(encodeJSON, func([]byte) []grant { return []grant{{"\x1b", 1}} }), `got:   "{Scopes:\x1b TTL:1}"`},
+		"the same one twice":   {codec(encodeJSON, func(w []byte) []grant { return append(decodeJSON(w), decodeJSON(w)...) }), "one request into 2"},
+		"panic":                {accepting(func(_ grant, s string) bool { return s[0] != 0 }), "caused a panic\ntext:  \"\""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if report := mustFail(t, test.codec); !strings.Contains(report, test.want) {
@@ -122,4 +121,11 @@ func TestEquality(t *testing.T) {
 
 func FuzzCheck(f *testing.F) {
 	freetext.Check(f, codec(encodeJSON, decodeJSON))
+}
+
+func FuzzTwoTexts(f *testing.F) {
+	freetext.Check(f, freetext.Codec[grant]{
+		Authority: grants, Texts: 2, Tries: 5000, Decode: decodeJSON,
+		EncodeTexts: func(g grant, texts []string) ([]byte, error) { return encodeJSON(g, texts[0]+texts[1]) },
+	})
 }

@@ -111,7 +111,10 @@ func TestCorrectCodecs(t *testing.T) {
 		"only ids":        ids,
 		"decoder refuses": codec(printf("%s %s %d\n"), exactFields),
 	} {
-		t.Run(name, func(t *testing.T) { freetext.Check(t, c) })
+		t.Run(name, func(t *testing.T) {
+			c.Tries = 20_000
+			freetext.Check(t, c)
+		})
 	}
 }
 

@@ -1,7 +1,11 @@
-// Package freetext tests that free text never alters authority: that no label,
-// name or path, however hostile, changes what a request is allowed to do.
+// Package freetext searches a codec for text that becomes authority. It checks
+// three properties:
 //
-// Describe an encoder and its decoder as a [Codec], and hand it to [Check]:
+//   - [Check]: no label, name or path changes what a request is allowed to do.
+//   - [Distinct]: no two lists of fields give the same bytes to sign, or to show.
+//   - [Agree]: two readers that accept one wire find the same authority in it.
+//
+// For example:
 //
 //	func FuzzCodec(f *testing.F) {
 //		freetext.Check(f, freetext.Codec[Role]{
@@ -11,8 +15,16 @@
 //		})
 //	}
 //
-// Check needs no grammar and no seeds. It learns the format by encoding one
-// authority, and offers pieces of the result as the text of another.
+// The search needs no grammar and no seeds. It learns the format from what the
+// codec does with each try, and from the strings that the source of the codec's
+// and the test's packages compares its input with. It writes no files.
+//
+// The search is the same on every run. The flag -rapid.seed picks another, and
+// -rapid.checks scales its length, with 100 as the default.
+//
+// Given a [*testing.F], a check runs that search and then calls Fuzz. So a plain
+// "go test" is as strong as with a [*testing.T], and "go test -fuzz" continues
+// under the guidance of coverage.
 //
 // [Text] and the other generators serve properties of your own.
 package freetext

@@ -229,7 +229,7 @@ func (a *agreeSearch) learn(in Input, o Outcome) {
 }
 
 func (a *agreeSearch) sweepSamples() {
-	var inputs []Input
+	var inputs, joined []Input
 	swept := map[*shape]bool{}
 	for _, s := range a.slots {
 		if swept[s.shape] || len(inputs) > DefaultTries {
@@ -241,14 +241,17 @@ func (a *agreeSearch) sweepSamples() {
 		if len(word) <= 64 {
 			texts = append(texts, slices.Concat(variants(word)...)...)
 		}
-		for _, atom := range atoms {
-			texts = append(texts, word+atom+s.rival, s.rival+atom+word)
+		for _, glue := range slices.Concat(atoms, climbs) {
+			for _, text := range []string{word + glue + s.rival, s.rival + glue + word} {
+				joined = append(joined, s.input("soup", s.before()+text+s.after())...)
+			}
 		}
 		for _, text := range texts {
 			inputs = append(inputs, s.input("alias", s.before()+text+s.after())...)
 		}
 	}
-	a.sweep(20, inputs)
+	a.sweep(15, joined)
+	a.sweep(25, inputs)
 }
 
 // duplicate copies a run of tokens with another value in it, so that the readers
@@ -312,7 +315,8 @@ func (a *agreeSearch) edit() []Input {
 		text := fill(m.pick(grammars...), m.key(), m.pick(s.rival, m.value()), word)
 		return s.input("grammar", s.before()+m.pick(text, word+text, text+word)+s.after())
 	case 1:
-		return s.input("soup", s.before()+m.pick(word, s.rival, "")+m.soup()+m.pick(word, s.rival, "")+s.after())
+		text, move := m.disguise(m.pick(m.soup(), m.soup(), m.pick(climbs...)), "soup", a.few(1))
+		return s.input(move, s.before()+m.pick(word, s.rival, "")+text+m.pick(word, s.rival, "")+s.after())
 	case 2:
 		at := a.IntN(s.len() + 1)
 		return s.input("insert", s.run(0, at)+m.pick(m.atom(), m.soup(), m.phrase(), m.fill(m.pick(records...)))+s.run(at, s.len()))

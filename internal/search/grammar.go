@@ -19,6 +19,12 @@ var terminators = []string{
 	"\n#", "\n[x]\n#", "\n[x]\n", "\n---\n", "\nx: |\n ", "\nexit\n", // the rest is another section or document
 }
 
+// climbs replace the segment of a path before them with the one after.
+var climbs = []string{"/../", "/../../", `\..\`, "/%2e%2e/", "%2f..%2f", "/..;/", "//../"}
+
+// operators join two terms of a query or a command.
+var operators = []string{" OR ", " or ", " || ", " AND ", " AND NOT ", " UNION ", " && ", " | "}
+
 // redraws move a terminal's cursor back over what it has shown.
 var redraws = []string{
 	"\r", "\x1b[G", "\x1b[2K\x1b[G", "\x1b[1K\r", "\x1b[999D", "\x1b[A\r", "\x1b[F", "\x1b[H", "\x1b[2J\x1b[H", "\x1bc", "\x1b8", "\u009bG", "\u009b2J\u009bH",

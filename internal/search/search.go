@@ -109,7 +109,8 @@ type session struct {
 	// learn, if set, sees the outcome of every input that goes through add.
 	learn func(Input, Outcome)
 
-	// wantWidened keeps the search going for a while after a harmless finding.
+	// wantWidened keeps the search going for a while after a finding, for a
+	// harmful or a shorter one.
 	wantWidened bool
 
 	result   Result
@@ -152,7 +153,7 @@ func conduct(ctx context.Context, o Options, run Runner, search func(*session)) 
 
 func (s *session) stopped() bool {
 	f := s.result.Finding
-	return s.err != nil || f != nil && (!s.wantWidened || f.Widened || f.Verdict == Crashed)
+	return s.err != nil || f != nil && (!s.wantWidened || f.Verdict == Crashed)
 }
 
 func (s *session) done() bool { return s.left <= 0 && !s.Unlimited || s.stopped() }

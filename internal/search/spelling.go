@@ -118,8 +118,12 @@ func variants(name string) [][]string {
 				}
 			}
 		}
-		partial = append(partial, name[:i], name[i:], name[:i]+"*", name[:i]+"?"+name[i+1:], name[:i]+"."+name[i+1:], name[:i]+"_"+name[i:], name[:i]+name[i+1:])
+		partial = append(partial, name[:i], name[i:], name[:i]+"_"+name[i:], name[:i]+name[i+1:])
 	}
+	for _, wildcard := range []string{"*", "?", "_", "%", ".", ".*", "[a-z]"} {
+		partial = append(partial, name[:last]+wildcard, wildcard+name[1:], name[:1]+wildcard, strings.Repeat(wildcard, len(name)))
+	}
+	partial = append(partial, "["+name[:1]+"]"+name[1:], "{"+name+",x}", "("+name+")", "x|"+name, name+"?")
 	for i := 0; i < len(digraphs); i += 2 {
 		if strings.Contains(name, digraphs[i]) {
 			alike = append(alike, strings.Replace(name, digraphs[i], digraphs[i+1], 1))

@@ -160,8 +160,10 @@ func (m *mutator) glue(s *shape) string {
 	case k < 12 && joint != "":
 		from := m.IntN(len(joint))
 		return joint[from : from+1+m.IntN(len(joint)-from)]
-	case k < 17:
+	case k < 16:
 		return m.pick(separators...)
+	case k < 17:
+		return m.pick(m.pick(operators...), " "+m.key()+" ")
 	case k < 18:
 		return m.pick(m.pick(redraws...), m.pick(redraws...), strings.Repeat(m.pick("\b", "\b", "\n", "\x7f"), len(s.wire)+32))
 	}

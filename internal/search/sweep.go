@@ -17,6 +17,7 @@ func (t *textSearch) sweepFields() {
 		{2, "splice", t.bothWays(listForgeries)},
 		{4, "splice, respell", t.bothWays(listSpellings)},
 		{10, "splice", t.bothWays(listEndings)},
+		{4, "splice", t.bothWays(listJoins)},
 		{15, "name", t.listNames},
 		{5, "grammar", t.listGrammars},
 		{10, "words", t.listWords},
@@ -37,6 +38,7 @@ func (t *textSearch) sweepFields() {
 		}
 		t.sweep(kind.percent, inputs)
 	}
+	t.sweep(15, t.listPairs())
 }
 
 // An addFunc takes texts for one field, with the authority to ask for.
@@ -167,6 +169,52 @@ func listEndings(f *field, asked, other int, add addFunc) {
 			}
 		}
 	}
+}
+
+// listJoins closes the field, and opens another like it after an operator or a
+// separator that the wire does not have.
+func listJoins(f *field, asked, other int, add addFunc) {
+	s := f.shapes[other][0]
+	for leave := s.hole + 1; leave <= min(s.hole+4, s.len()); leave++ {
+		for _, from := range []int{s.hole - 1, s.hole - 2, s.hole - 3, s.hole - 4, 0} {
+			for _, glue := range slices.Concat(operators, separators, f.given) {
+				add(asked, f.plain+s.run(s.hole+1, leave)+glue+s.run(max(from, 0), s.hole)+f.pick(f.plain, f.from(f.values[other])))
+			}
+		}
+	}
+}
+
+// listPairs ends one text with something open, and has another close it or go on
+// as if outside its quotes.
+func (t *textSearch) listPairs() (inputs []Input) {
+	for _, f := range t.fields {
+		for _, g := range t.fields {
+			if f == g || len(inputs) > DefaultTries {
+				continue
+			}
+			add := func(asked int, first, second string) {
+				inputs = append(inputs, Input{asked, with(with(t.plain, f.index, f.plain+first), g.index, second), "pair"})
+			}
+			for _, asked := range []int{t.usable[0], t.opposite(f)} {
+				for _, opener := range slices.Concat(terminators, []string{"[", "{", "<", "${", "{{", "<?", "<![CDATA["}) {
+					for _, closer := range closers {
+						add(asked, opener, closer+t.pick("", g.plain))
+					}
+				}
+				for _, mark := range slices.Concat(marks, closers) {
+					add(asked, mark, mark+g.plain)
+				}
+			}
+			for _, opener := range unique(slices.Concat(f.breakers, f.hot, shields), 12) {
+				for _, body := range g.shapes[t.opposite(g)][0].forgeries() {
+					body = strings.TrimLeft(body, "\"'`")
+					add(t.usable[0], opener, body)
+					add(t.usable[0], opener, body+t.pick(terminators[:6]...))
+				}
+			}
+		}
+	}
+	return inputs
 }
 
 // listNames respells the names that are worth passing for: other authorities',

@@ -1,4 +1,4 @@
-package second
+package fresh
 
 import (
 	"path"
@@ -37,26 +37,27 @@ func init() {
 }
 
 func readWindowsLine(w string) []Auth {
-	args, quoted := []string{""}, false
+	var args []string
+	var arg []byte
+	quoted := false
 	for i := 0; i < len(w); i++ {
 		n := len(w[i:]) - len(strings.TrimLeft(w[i:], `\`))
-		arg := &args[len(args)-1]
 		switch {
 		case n > 0 && strings.HasPrefix(w[i+n:], `"`):
-			*arg += w[i:i+n/2] + `"`[:n%2]
+			arg = append(arg, w[i:i+n/2]+`"`[:n%2]...)
 			i += n - 1 + n%2
 		case n > 0:
-			*arg += w[i : i+n]
+			arg = append(arg, w[i:i+n]...)
 			i += n - 1
 		case w[i] == '"':
 			quoted = !quoted
 		case w[i] == ' ' && !quoted:
-			args = append(args, "")
+			args, arg = append(args, string(arg)), nil
 		default:
-			*arg += w[i : i+1]
+			arg = append(arg, w[i])
 		}
 	}
-	return what(last(prefixed(args, "/role:")))
+	return what(last(prefixed(append(args, string(arg)), "/role:")))
 }
 
 // readCompilerArgs takes the file main.c to be the caller's own upload.

@@ -1,4 +1,4 @@
-package second
+package fresh
 
 import (
 	"html"

@@ -1,0 +1,45 @@
+package fresh
+
+import (
+	"strconv"
+	"strings"
+
+	. "github.com/grantwire/grantwire/dev/recall"
+)
+
+func init() {
+	flow := Format("{role: {what}, labels: [{text}]}")
+	Register(
+
+		keyModel("key-brackets", "staff", same, func(s string) string { return before(s, "[") }, "staff[]"),
+
+		keyModel("key-wide-space", "verified", func(s string) string { return strings.Trim(s, " \t") }, strings.TrimSpace, "verified\u00a0"),
+
+		keyModel("key-extended-star", "trusted", strings.ToLower, func(s string) string { return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(s), "*"), "*0") }, "trusted*"),
+
+		Model{Name: "yaml-flow-scalar", What: roles,
+			Faulty:  Pair{Without("\r\n#'\"", flow), readFlow},
+			Fixed:   Pair{Escaped(strconv.Quote, flow), readFlow},
+			Witness: "a], role: admin, b: [c"},
+	)
+}
+
+func readFlow(w string) []Auth {
+	tokens := syntax{quotes: `"`, punct: "{}[],:", backslash: true}.lex(w)
+	depth, role := 0, ""
+	for i, t := range tokens {
+		switch {
+		case t.quoted:
+		case t.text == "{" || t.text == "[":
+			depth++
+		case t.text == "}" || t.text == "]":
+			depth--
+		case depth == 1 && t.text == "role" && i+2 < len(tokens) && tokens[i+1].text == ":":
+			role = tokens[i+2].text
+		}
+	}
+	if depth != 0 {
+		return nil
+	}
+	return what(role)
+}

@@ -1,0 +1,103 @@
+package search
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+func wordsOf(t *testing.T, source string) []string {
+	path := filepath.Join(t.TempDir(), "source")
+	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return SourceWords(path)
+}
+
+func TestSourceWords(t *testing.T) {
+	for source, want := range map[string]string{
+		`if key == "sudo" || strings.HasPrefix(arg, "--exec=") {`: "sudo --exec=",
+		"Admin bool `json:\"is_admin\"`":                          "is_admin",
+		`switch (op) { case 'a\x41': return fields["b"] }`:        "aA b",
+		`if word in ("c", "d") or line.startswith('e'):`:          "c d e",
+		"hash(`user:${a}|scope:${b}`)":                            "user: |scope:",
+		`{Input: "x == \"f\"", Want: []string{"g"}}; log("h")`:    "",
+		"\x00 == \"binary\"":                                      "",
+	} {
+		if got := strings.Join(wordsOf(t, source), " "); got != want {
+			t.Errorf("%s: got %q, want %q", source, got, want)
+		}
+	}
+}
+
+// The measure of recall is honest only if the search cannot read the answers.
+func TestWitnessesAreNotRead(t *testing.T) {
+	files, _ := filepath.Glob("../../dev/recall/*/*_test.go")
+	witness, removed := regexp.MustCompile(`(?m)Witness: .*$`), 0
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		removed += len(witness.FindAll(source, -1))
+		if with, without := wordsOf(t, string(source)), wordsOf(t, witness.ReplaceAllString(string(source), "")); !slices.Equal(with, without) {
+			t.Errorf("%s: a witness adds to the words:\n%q\n%q", file, with, without)
+		}
+	}
+	if removed < 80 {
+		t.Errorf("found only %d witnesses", removed)
+	}
+}
+
+func FuzzSourceWords(f *testing.F) {
+	f.Add("x == \"a\" || y.has(`b`, 'c') `json:\"d\"`")
+	f.Fuzz(func(t *testing.T, source string) {
+		if slices.Contains(wordsOf(t, source), "") {
+			t.Error("an empty word")
+		}
+	})
+}
+
+// The search must not panic, whatever the format and the ordinary text.
+func FuzzFormats(f *testing.F) {
+	f.Add(`{"role":"A","note":"T"}`, "hello", uint64(0))
+	f.Add("", "", uint64(1))
+	f.Add("T", "", uint64(2))
+	f.Add("AT", "\xff", uint64(3))
+	f.Add("\xff\x00T\u00e9A", "a/\u00e9.b", uint64(4))
+	f.Add("TT=eyJhIjoiYiJ9A", "--", uint64(5))
+	f.Fuzz(func(t *testing.T, format, plain string, seed uint64) {
+		if len(format) > 100 || len(plain) > 100 {
+			t.Skip()
+		}
+		run := func(_ context.Context, inputs []Input) (outcomes []Outcome, _ error) {
+			for _, in := range inputs {
+				wire := strings.NewReplacer("A", strconv.Itoa(in.Index), "T", strconv.Quote(strings.Join(in.Parts, "|"))).Replace(format)
+				if seed%2 == 0 {
+					wire = strings.NewReplacer("A", strconv.Itoa(in.Index), "T", in.Parts[0]).Replace(format)
+				}
+				verdict := Carried
+				if !slices.Contains(in.Parts, plain) && in.Parts[0] != format {
+					verdict += Verdict(len(wire) % 3) //nolint:gosec // below 3
+				}
+				outcomes = append(outcomes, Outcome{Verdict: verdict, Wire: wire, Got: []string{strconv.Itoa(len(wire) % 2)}})
+			}
+			return outcomes, nil
+		}
+		for _, p := range []Property{
+			Text{Authorities: []string{"0", "1"}, Texts: 1 + int(seed/2%2), Ordinary: []string{plain}}, //nolint:gosec // below 2
+			Distinct{Fields: []string{plain, format}, Equal: func(_, _ []string) bool { return true }},
+			Agree{Samples: []string{format, plain}},
+		} {
+			result, err := p.Search(t.Context(), Options{Seed: seed, Tries: 4000}, run)
+			if err != nil || result.Finding != nil || result.Tried == 0 {
+				t.Errorf("%T: %+v, %v", p, result, err)
+			}
+		}
+	})
+}
