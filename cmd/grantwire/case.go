@@ -51,7 +51,7 @@ shows the input and what they answer now.`,
 				return err
 			}
 			if f.op == "" {
-				return fmt.Errorf("the arguments of %s are no adapter operation's; commit the file where it is, and go test runs it from then on", f.target)
+				return fmt.Errorf("the arguments of %s match no adapter operation; commit the file where it is, and go test runs it from then on", f.target)
 			}
 			c.Op, c.In, c.ID = f.op, f.in, cmp.Or(c.ID, fmt.Sprintf("%s/fuzz-%s", f.op, filepath.Base(f.path)))
 			cmd.PrintErr(replay.Rows("in", replay.Readable(c.In)...))

@@ -129,7 +129,7 @@ func (f *checkFlags) run(cmd *cobra.Command, _ []string) error {
 	ctx, stop := untilSignal(cmd)
 	defer stop()
 	var shown time.Time
-	if term.IsTerminal(int(os.Stderr.Fd())) { //nolint:gosec // a descriptor fits
+	if term.IsTerminal(int(os.Stderr.Fd())) {
 		config.Options.Progress = func(tried int) {
 			if time.Since(shown) > 100*time.Millisecond {
 				shown = time.Now()

@@ -15,9 +15,9 @@ import (
 
 const failureHeader = "go test fuzz v1"
 
-// mirrors lists the fuzz targets whose arguments are an operation's inputs, with
+// targetOps lists the fuzz targets whose arguments are an operation's inputs, with
 // each argument's name and type.
-var mirrors = map[string]struct {
+var targetOps = map[string]struct {
 	op   corpus.Op
 	args string
 }{
@@ -32,7 +32,7 @@ var mirrors = map[string]struct {
 // PACKAGE/testdata/fuzz/TARGET/NAME.
 type failureFile struct {
 	path, target string
-	op           corpus.Op // empty if the target mirrors none
+	op           corpus.Op // empty if the target's arguments are not an operation's
 	in           corpus.Values
 }
 
@@ -63,8 +63,8 @@ func parseFailureFile(path string, text []byte) (failureFile, error) {
 	}
 
 	// Another module's target may have one of our names, and other arguments.
-	mirror := mirrors[f.target]
-	args := strings.Split(mirror.args, ", ")
+	known := targetOps[f.target]
+	args := strings.Split(known.args, ", ")
 	fits, named := len(args) == len(values), map[string]string{}
 	for i := range min(len(args), len(values)) {
 		name, typ, _ := strings.Cut(args[i], " ")
@@ -84,14 +84,14 @@ func parseFailureFile(path string, text []byte) (failureFile, error) {
 	}
 	delete(named, "xwing")
 	delete(named, "vault")
-	f.op = mirror.op
+	f.op = known.op
 	for name, value := range named {
 		f.in.SetText(name, value)
 	}
 	return f, nil
 }
 
-// asCase lacks an answer, as the file does.
+// asCase returns a case with no expected answer, since the file has none.
 func (f failureFile) asCase() corpus.Case {
 	return corpus.Case{ID: f.target + "/" + filepath.Base(f.path), Op: f.op, Why: "The fuzz target's checks must hold for this input.", In: f.in}
 }
@@ -101,7 +101,7 @@ func (f failureFile) asCase() corpus.Case {
 func (f failureFile) replay(ctx context.Context, config replay.Config) (replay.Report, error) {
 	c := f.asCase()
 	if config.Against != "" && f.op == "" {
-		return nil, fmt.Errorf("%s: the target's arguments are no adapter operation's, so --against cannot run it", c.ID)
+		return nil, fmt.Errorf("%s: the target's arguments match no adapter operation, so --against cannot run it", c.ID)
 	}
 	result, err := f.runTarget(ctx)
 	if err != nil {
@@ -114,9 +114,9 @@ func (f failureFile) replay(ctx context.Context, config replay.Config) (replay.R
 			result.Got = &ours
 		}
 	}
-	// Our answer is no yardstick if the target objects to it.
+	// Our answer is no reference if the target fails on this input.
 	if config.Against == "" || result.Got == nil || result.Status == replay.TargetFails {
-		return replay.Report{config.Settle(result)}, nil
+		return replay.Report{config.Adjust(result)}, nil
 	}
 	c.Why, c.Want, c.Reject = "A fuzzer's input. What is wanted is only the answer of our codecs.", result.Got.Out, result.Got.Reject
 	return replay.Run(ctx, config, []corpus.Case{c})

@@ -112,7 +112,7 @@ func (r *fuzzReport) add(result fuzzrun.Result) {
 	case result.Status == fuzzrun.Skipped:
 		r.printf("skip  %s", result.Target)
 	case result.Execs == 0:
-		r.printf("ok    %s  its corpus took all its time; raise --budget", result.Target)
+		r.printf("ok    %s  running its corpus used all its time; raise --budget", result.Target)
 	default:
 		r.printf("ok    %s  %d runs", result.Target, result.Execs)
 	}

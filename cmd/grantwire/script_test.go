@@ -129,11 +129,11 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 	walk(newRootCommand())
 }
 
-func TestMirrorsFitTheirOperations(t *testing.T) {
+func TestTargetsFitTheirOperations(t *testing.T) {
 	zero := map[string]string{"string": `""`, "[]byte": `""`, "bool": "false", "int64": "0"}
-	for target, mirror := range mirrors {
+	for target, known := range targetOps {
 		text := failureHeader + "\n"
-		for arg := range strings.SplitSeq(mirror.args, ", ") {
+		for arg := range strings.SplitSeq(known.args, ", ") {
 			_, typ, _ := strings.Cut(arg, " ")
 			text += fmt.Sprintf("%s(%s)\n", typ, zero[typ])
 		}

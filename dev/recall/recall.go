@@ -1,8 +1,10 @@
 // Package recall measures how many kinds of fault package freetext finds.
 //
-// Each folder below holds a set of faulty codecs, each with a fixed twin and a
+// Each folder below holds faulty codecs, each with a fixed twin and a
 // witness. They are model-written, and keep the mechanism of a kind of fault
-// rather than any product's syntax. docs/kit.md says how each set was used.
+// rather than any product's syntax. The search was designed on the set in first.
+// Those in fresh were written without sight of it, and each was measured once
+// before the search was tuned on it; docs/kit.md has those figures.
 //
 //	go test ./dev/recall/...                   every fault is found; a short search of each twin
 //	go test ./dev/recall/... -v -args -full    full searches of the twins, and rapid.String beside them

@@ -79,7 +79,7 @@ func Check[A any](tb testing.TB, c Codec[A]) {
 	const draws, searched = 256, 32
 	property := search.Text{Texts: c.Texts, Widens: c.Widens != nil}
 	var authorities []A
-	first := int(options.Seed%(1<<20)) * draws //nolint:gosec // fits 32 bits
+	first := int(options.Seed%(1<<20)) * draws
 	for i := 0; i < draws && len(authorities) < searched; i++ {
 		a := c.Authority.Example(first + i)
 		if !slices.ContainsFunc(authorities, func(b A) bool { return c.Equal(a, b) }) {

@@ -41,10 +41,10 @@ type Operation struct {
 
 	// Judge is set where outputs that differ from the case's can still be right.
 	// It returns the two sides to compare.
-	Judge func(c corpus.Case, out corpus.Values, foreign bool) Comparison
+	Judge func(c corpus.Case, out corpus.Values, external bool) Comparison
 }
 
-// A Comparison is what a case wants beside what an output amounts to.
+// A Comparison is what a case wants beside what an output decodes to.
 type Comparison struct {
 	Want, Got corpus.Values
 
@@ -71,15 +71,15 @@ func (t Table) Answer(req Request) Answer {
 	if !ok {
 		return Answer{Unsupported: true}
 	}
-	var fault error
-	in, out := newInputs(req.In, &fault), corpus.Values{}
+	var badInput error
+	in, out := newInputs(req.In, &badInput), corpus.Values{}
 	err := op.Run(in, out)
 	if !errors.Is(err, errors.ErrUnsupported) {
-		in.failUnasked()
+		in.failUnread()
 	}
 	switch {
-	case fault != nil:
-		return badRequest("malformed", fault.Error())
+	case badInput != nil:
+		return badRequest("malformed", badInput.Error())
 	case errors.Is(err, errors.ErrUnsupported):
 		return Answer{Unsupported: true}
 	case err != nil:
@@ -95,7 +95,7 @@ func ClassOf(err error, refusals []Refusal) corpus.Class {
 			return r.Class
 		}
 	}
-	return "unclassed" // which no case has
+	return "unclassed" // no case expects this
 }
 
 func badRequest(class corpus.Class, message string) Answer {

@@ -11,34 +11,34 @@ import (
 
 // Inputs reads a request's inputs. One that is missing or unreadable comes back
 // as a zero value, and makes the answer a bad request whatever the operation
-// returns. So does one that the operation never asks for, which may be a
+// returns. So does one that the operation never reads, which may be a
 // misspelt optional one. So an operation reads all its inputs before it can refuse.
 type Inputs struct {
-	values corpus.Values
-	fault  *error
-	asked  map[string]bool
-	inner  []*Inputs
+	values   corpus.Values
+	badInput *error
+	read     map[string]bool
+	inner    []*Inputs
 }
 
-func newInputs(values corpus.Values, fault *error) *Inputs {
-	return &Inputs{values: values, fault: fault, asked: map[string]bool{}}
+func newInputs(values corpus.Values, badInput *error) *Inputs {
+	return &Inputs{values: values, badInput: badInput, read: map[string]bool{}}
 }
 
-func (in *Inputs) failUnasked() {
+func (in *Inputs) failUnread() {
 	for _, name := range in.values.Names() {
-		if !in.asked[strings.TrimSuffix(name, "_hex")] {
+		if !in.read[strings.TrimSuffix(name, "_hex")] {
 			in.Fail(fmt.Errorf("the operation has no input %s", name))
 		}
 	}
 	for _, inner := range in.inner {
-		inner.failUnasked()
+		inner.failUnread()
 	}
 }
 
 // Fail makes the answer a bad request, unless err is nil.
 func (in *Inputs) Fail(err error) {
-	if *in.fault == nil {
-		*in.fault = err
+	if *in.badInput == nil {
+		*in.badInput = err
 	}
 }
 
@@ -47,7 +47,7 @@ func (in *Inputs) Has(name string) bool { return in.values.Has(name) }
 
 // Text returns the bytes of name or name_hex.
 func (in *Inputs) Text(name string) string {
-	in.asked[name] = true
+	in.read[name] = true
 	text, err := in.values.Lookup(name)
 	in.Fail(err)
 	return text
@@ -80,14 +80,14 @@ func (in *Inputs) Strings(name string) []string { return get[[]string](in, name)
 func (in *Inputs) Objects(name string) []*Inputs {
 	var objects []*Inputs
 	for _, values := range get[[]corpus.Values](in, name) {
-		objects = append(objects, newInputs(values, in.fault))
+		objects = append(objects, newInputs(values, in.badInput))
 	}
 	in.inner = append(in.inner, objects...)
 	return objects
 }
 
 func get[T corpus.Value](in *Inputs, name string) T {
-	in.asked[name] = true
+	in.read[name] = true
 	value, err := corpus.Get[T](in.values, name)
 	in.Fail(err)
 	return value
@@ -103,12 +103,12 @@ func SetInt[T ~int | ~int64 | ~uint16](out corpus.Values, name string, n T) {
 func ReadBack(decode func(*Inputs, corpus.Values) error, in, out corpus.Values) (corpus.Values, bool) {
 	merged, decoded := maps.Clone(in), corpus.Values{}
 	maps.Copy(merged, out)
-	var fault error
-	inputs := newInputs(merged, &fault)
-	if inputs.Fail(decode(inputs, decoded)); fault == nil {
+	var badInput error
+	inputs := newInputs(merged, &badInput)
+	if inputs.Fail(decode(inputs, decoded)); badInput == nil {
 		return decoded, true
 	}
 	out = maps.Clone(out)
-	out.SetText("cannot_be_read_back", fault.Error())
+	out.SetText("cannot_be_read_back", badInput.Error())
 	return out, false
 }

@@ -152,7 +152,7 @@ func parseAnswer(text []byte) (a Answer, err error) {
 		}
 	}
 	if err != nil || kinds != 1 {
-		return Answer{}, fmt.Errorf(`the adapter printed a line that is no answer: %.200s`, bytes.TrimSpace(text))
+		return Answer{}, fmt.Errorf(`the adapter printed a line that is not an answer: %.200s`, bytes.TrimSpace(text))
 	}
 	return a, nil
 }

@@ -36,7 +36,7 @@ const (
 	Spelling   Tag = "spelling"
 )
 
-// Tags lists the tags, gravest first.
+// Tags lists the tags, most serious first.
 var Tags = []Tag{Security, Strictness, Spelling}
 
 // A Case is one input and the right answer: either Want or Reject.
@@ -53,7 +53,7 @@ type Case struct {
 	OpenWith Values `json:"open_with,omitzero"`
 }
 
-// Check reports what keeps c from being a case.
+// Check returns an error if c is not a valid case.
 func (c Case) Check() error {
 	switch {
 	case c.ID == "" || c.Op == "" || c.In == nil:

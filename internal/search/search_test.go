@@ -83,14 +83,14 @@ func FuzzFormats(f *testing.F) {
 				}
 				verdict := Carried
 				if !slices.Contains(in.Parts, plain) && in.Parts[0] != format {
-					verdict += Verdict(len(wire) % 3) //nolint:gosec // below 3
+					verdict += Verdict(len(wire) % 3)
 				}
 				outcomes = append(outcomes, Outcome{Verdict: verdict, Wire: wire, Got: []string{strconv.Itoa(len(wire) % 2)}})
 			}
 			return outcomes, nil
 		}
 		for _, p := range []Property{
-			Text{Authorities: []string{"0", "1"}, Texts: 1 + int(seed/2%2), Ordinary: []string{plain}}, //nolint:gosec // below 2
+			Text{Authorities: []string{"0", "1"}, Texts: 1 + int(seed/2%2), Ordinary: []string{plain}},
 			Distinct{Fields: []string{plain, format}, Equal: func(_, _ []string) bool { return true }},
 			Agree{Samples: []string{format, plain}},
 		} {

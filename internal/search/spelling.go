@@ -76,7 +76,7 @@ var spellings = sync.OnceValue(func() (table [128]spelling) {
 			s.styled = append(s.styled, style(c))
 		}
 		lower := unicode.ToLower(rune(c))
-		s.alike = strings.Split(lookalikes[byte(lower)], "") //nolint:gosec // ASCII
+		s.alike = strings.Split(lookalikes[byte(lower)], "")
 		if unicode.IsLetter(lower) {
 			// Bold small, bold capital and circled; then with a combining accent.
 			s.alike = append(s.alike, string(0x1d41a+lower-'a'), string(0x1d400+lower-'a'), string(0x24d0+lower-'a'), char+"\u0301")
@@ -86,9 +86,10 @@ var spellings = sync.OnceValue(func() (table [128]spelling) {
 			s.styled = append(s.styled, shield+char)
 		}
 		s.styled = append(s.styled, char+char, char+char+char, char+"\u0338", char+" ", " "+char)
-		if c == '\n' {
+		switch c {
+		case '\n':
 			s.alike = append(s.alike, "\r\n", "\n\r", "\r\r\n", "\x85")
-		} else if c == ' ' {
+		case ' ':
 			s.alike = append(s.alike, "/**/", "${IFS}", "\xa0")
 		}
 	}

@@ -101,7 +101,7 @@ func deflated(e Encoder) Encoder {
 		defer deflaters.Put(w)
 		w.Reset(&b)
 		// The padding is a real message's boilerplate: without it, flate stores so short a document as it is.
-		io.WriteString(w, "<!--"+strings.Repeat(" urn:oasis:names:tc:SAML:2.0", 6)+"-->"+doc)
+		_, _ = io.WriteString(w, "<!--"+strings.Repeat(" urn:oasis:names:tc:SAML:2.0", 6)+"-->"+doc)
 		w.Close()
 		return base64.StdEncoding.EncodeToString(b.Bytes()), err
 	}

@@ -72,7 +72,7 @@ func readCookie(wire string) []Auth {
 	if err != nil {
 		return nil
 	}
-	return []Auth{{c.Domain, strings.TrimPrefix((&http.Cookie{Name: "a", MaxAge: c.MaxAge}).String(), "a=; Max-Age=")}}
+	return []Auth{{c.Domain, strings.TrimPrefix((&http.Cookie{Name: "a", MaxAge: c.MaxAge}).String(), "a=; Max-Age=")}} //nolint:gosec // only printed
 }
 
 var certPair = regexp.MustCompile(`^(\w+)=("(?:\\.|[^"\\])*"|[^";,]*)(?:;|$)`)

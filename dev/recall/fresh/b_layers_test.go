@@ -17,7 +17,7 @@ func init() {
 	lowBytes := func(s string) string {
 		var b []byte
 		for _, r := range s {
-			b = append(b, byte(r))
+			b = append(b, byte(r)) //nolint:gosec // the fault
 		}
 		return string(b)
 	}
@@ -34,7 +34,7 @@ func init() {
 	outJSON := func(w string) string {
 		var v struct{ Body string }
 		b, _ := hex.DecodeString(w)
-		json.Unmarshal(b, &v)
+		json.Unmarshal(b, &v) //nolint:errcheck // a bad wire has no claims
 		return v.Body
 	}
 	padded := func(a Auth, text string) (string, error) {

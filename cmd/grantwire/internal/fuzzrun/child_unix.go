@@ -18,7 +18,7 @@ func runTree(cmd *exec.Cmd) error {
 	}
 	err := cmd.Run()
 	if cancelled {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // as a rule, none is left
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // usually none is left
 	}
 	return err
 }

@@ -10,19 +10,19 @@ import (
 	"time"
 )
 
-// leastShare is what a target gets however little of the budget is left.
-const leastShare = time.Second
+// minFuzzTime is what a target gets however little of the budget is left.
+const minFuzzTime = time.Second
 
-// grace is how long a target may take over its seeds, or run past its share,
+// hangTimeout is how long a target may take over its seeds, or run past its share,
 // before it counts as hung.
-const grace = 3 * time.Minute
+const hangTimeout = 3 * time.Minute
 
 // A Runner fuzzes targets one after another.
 type Runner struct {
 	Budget   time.Duration     // for all targets; building is not counted
 	Workers  int               // 0 for one a core
-	Progress func(line string) // told what is under way
-	Done     func(Result)      // told of each target as it ends
+	Progress func(line string) // called with what is under way
+	Done     func(Result)      // called as each target ends
 }
 
 // Run goes on past a target that fails. It returns an error only if it could
@@ -53,7 +53,7 @@ func (r Runner) Run(ctx context.Context, targets []Target) error {
 	end := time.Now().Add(r.Budget)
 	for i, t := range targets {
 		// What one target leaves over, or overruns, is spread over the rest.
-		share := max(time.Until(end)/time.Duration(len(targets)-i), leastShare)
+		share := max(time.Until(end)/time.Duration(len(targets)-i), minFuzzTime)
 		r.Progress(fmt.Sprintf("[%d/%d] %s for %s", i+1, len(targets), t, share.Round(100*time.Millisecond)))
 		// This is where "go test -fuzz" keeps its corpus, so the two build on each other.
 		job := job{Runner: r, Target: t, binary: binaries[t.Package], corpus: filepath.Join(cache, "fuzz", t.Package)}
@@ -79,7 +79,7 @@ func (j job) run(ctx context.Context, share time.Duration) (Result, error) {
 
 	// Seeds and stored failures run apart, as the fuzzer may not get through
 	// them in its share, and would then pass.
-	log, failed, err := j.test(ctx, 2*grace, "-test.run="+only, "-test.timeout="+grace.String())
+	log, failed, err := j.test(ctx, 2*hangTimeout, "-test.run="+only, "-test.timeout="+hangTimeout.String())
 	if err != nil {
 		return Result{}, err
 	}
@@ -88,7 +88,7 @@ func (j job) run(ctx context.Context, share time.Duration) (Result, error) {
 	}
 
 	before := j.stored()
-	share = max(share-time.Since(start), leastShare)
+	share = max(share-time.Since(start), minFuzzTime)
 	args := []string{
 		"-test.run=^$", "-test.fuzz=" + only, "-test.fuzzcachedir=" + j.corpus, "-test.fuzztime=" + share.String(),
 		// By default, one input that adds coverage can hold a worker for a minute.
@@ -97,7 +97,7 @@ func (j job) run(ctx context.Context, share time.Duration) (Result, error) {
 	if j.Workers > 0 {
 		args = append(args, "-test.parallel="+strconv.Itoa(j.Workers))
 	}
-	log, failed, err = j.test(ctx, share+grace, args...)
+	log, failed, err = j.test(ctx, share+hangTimeout, args...)
 
 	// When time runs out during minimization, the file is the only sign of a finding.
 	written := slices.DeleteFunc(j.stored(), func(name string) bool { return slices.Contains(before, name) })

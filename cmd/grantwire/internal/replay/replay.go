@@ -14,7 +14,7 @@ import (
 	"github.com/grantwire/grantwire/internal/corpus"
 )
 
-// A Status is how a case went.
+// A Status classifies a result.
 type Status string
 
 // The statuses.
@@ -23,24 +23,24 @@ const (
 	WrongOutput     Status = "wrong-output"
 	WronglyRefused  Status = "wrongly-refused"
 	WrongClass      Status = "wrong-class"
-	Broken          Status = "broken" // a crash, a hang, rubbish, or a case that is no request
+	Broken          Status = "broken" // a crash, a hang, a bad answer, or a case that is not a valid request
 	TargetFails     Status = "fuzz-target-fails"
 	Unjudged        Status = "unjudged" // a failure file whose target could not be run
 	Missing         Status = "missing"
 	NotRun          Status = "not-run"
-	Mended          Status = "no-longer-fails"
+	NoLongerFails   Status = "no-longer-fails"
 	KnownFailure    Status = "known-failure"
 	Unsupported     Status = "unsupported"
 	Passed          Status = "passed"
 )
 
 // failures are in the order of the report.
-var failures = []Status{WronglyAccepted, WrongOutput, WronglyRefused, WrongClass, Broken, TargetFails, Unjudged, Missing, Mended, NotRun}
+var failures = []Status{WronglyAccepted, WrongOutput, WronglyRefused, WrongClass, Broken, TargetFails, Unjudged, Missing, NoLongerFails, NotRun}
 
 // Failed reports whether s fails the run.
 func (s Status) Failed() bool { return slices.Contains(failures, s) }
 
-// A Result is what became of one case.
+// A Result is the outcome of one case.
 type Result struct {
 	Case   corpus.Case
 	Status Status
@@ -62,7 +62,7 @@ type Config struct {
 	Required []corpus.Op // operations that may not be unsupported
 }
 
-// Run runs the cases in order. Its error is only for a run that could not end.
+// Run runs the cases in order. It returns an error only if the run could not finish.
 func Run(ctx context.Context, config Config, cases []corpus.Case) (Report, error) {
 	outcomes := make([]outcome, len(cases))
 	if config.Against == "" {
@@ -77,26 +77,26 @@ func Run(ctx context.Context, config Config, cases []corpus.Case) (Report, error
 	}
 	report := make(Report, len(cases))
 	for i, c := range cases {
-		report[i] = config.Settle(judge(config, c, outcomes[i]))
+		report[i] = config.Adjust(judge(config, c, outcomes[i]))
 	}
 	return report, nil
 }
 
-// Settle applies the required operations and the known failures to a result.
-func (config Config) Settle(r Result) Result {
+// Adjust applies the required operations and the known failures to a result.
+func (config Config) Adjust(r Result) Result {
 	if r.Status == Unsupported && slices.Contains(config.Required, r.Case.Op) {
 		r.Status, r.Detail = Missing, "the operation is required"
 	}
 	switch known := slices.Contains(config.Known, r.Case.ID); {
 	case known && r.Status == Passed:
-		r.Status, r.Detail = Mended, "it passes now: take it off the list of known failures"
+		r.Status, r.Detail = NoLongerFails, "it passes now: take it off the list of known failures"
 	case known && r.Status.Failed() && r.Status != NotRun:
 		r.Status = KnownFailure
 	}
 	return r
 }
 
-// An outcome is an answer, or why there is none to trust.
+// An outcome is an answer, or the error that took its place.
 type outcome struct {
 	answer adapter.Answer
 	err    error
@@ -113,7 +113,7 @@ func Answer(table adapter.Table, c corpus.Case) (_ adapter.Answer, err error) {
 }
 
 func judge(config Config, c corpus.Case, o outcome) Result {
-	got, foreign := o.answer, config.Against != ""
+	got, external := o.answer, config.Against != ""
 	r := Result{Case: c, Status: Passed, Want: &adapter.Answer{Out: c.Want, Reject: c.Reject}, Got: &got}
 	switch {
 	case errors.Is(o.err, errGaveUp):
@@ -128,12 +128,12 @@ func judge(config Config, c corpus.Case, o outcome) Result {
 		r.Status = WronglyAccepted
 	case c.Reject == "" && got.Reject != "":
 		r.Status = WronglyRefused
-	case c.Reject != got.Reject && !foreign:
+	case c.Reject != got.Reject && !external:
 		r.Status = WrongClass
 	case c.Reject == "":
 		sides := adapter.Comparison{Want: c.Want, Got: got.Out}
 		if judge := config.Table.Operations[c.Op].Judge; judge != nil {
-			sides = judge(c, got.Out, foreign)
+			sides = judge(c, got.Out, external)
 		}
 		if sides.Accepted {
 			r.Status = WronglyAccepted
