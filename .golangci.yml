@@ -60,6 +60,7 @@ linters:
             - github.com/go-json-experiment/json/jsontext$
             - github.com/grantwire/grantwire/envelope$
             - github.com/grantwire/grantwire/strict$
+            - github.com/grantwire/grantwire/internal/unambiguous$
             - github.com/grantwire/grantwire/internal/wire$
           deny: *heavy
         libraries:

@@ -19,7 +19,7 @@ func Escape(text string) string {
 		char := rest[:size]
 		rest = rest[size:]
 		next, _ := utf8.DecodeRuneInString(rest)
-		if utf8.ValidString(char) && (isVisible(r) || joins(prev, r, next)) {
+		if utf8.ValidString(char) && (IsVisible(r) || joins(prev, r, next)) {
 			b.WriteString(char)
 			prev = r
 		} else {
@@ -40,7 +40,8 @@ const (
 	blankBraille  = '\u2800'
 )
 
-func isVisible(r rune) bool {
+// IsVisible reports whether Escape leaves r as it is wherever it stands.
+func IsVisible(r rune) bool {
 	return isEmoji(r) || unicode.IsPrint(r) && r != '\\' && r != blankBraille &&
 		!unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }

@@ -89,7 +89,7 @@ func AppendQuote(dst []byte, s string) []byte {
 
 // QuoteVisible returns s as a JSON string that is safe to show on a terminal.
 func QuoteVisible(s string) []byte {
-	return appendQuote(nil, s, func(r rune) bool { return !isVisible(r) })
+	return appendQuote(nil, s, func(r rune) bool { return !IsVisible(r) })
 }
 
 func appendQuote(dst []byte, s string, escape func(rune) bool) []byte {

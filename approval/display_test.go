@@ -1,0 +1,170 @@
+package approval
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/grantwire/grantwire/fuzz/freetext"
+)
+
+// fixed makes a request from all its texts, with nothing random.
+func fixed(texts ...string) (Request, error) {
+	return newRequest(content{
+		make([]byte, 16), texts[0], texts[1], texts[2], make([]byte, 32),
+		Operation{texts[3], []byte(texts[4]), []byte(texts[5])}, texts[6], 1790000000,
+	})
+}
+
+func shown(t *testing.T, arguments string, columns int) string {
+	t.Helper()
+	r, err := fixed("s", "g", "r", "run", arguments, "", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, display, _ := strings.Cut(r.Display(columns), "│ arguments  ")
+	display, _, _ = strings.Cut(display, "\n├─ Label")
+	return display
+}
+
+// The first form of loopjacking: the display leaves out a part of the operation.
+func TestDisplayIsWhole(t *testing.T) {
+	r, err := fixed("s", "g", "editor", "write_file", `{"path":"/a","content":"one\ntwo, {\"\\n","flags":[[],{},1.50]}`, `{"state":"\u001b[2J"}`, "Ann\u202e")
+	want := `┌─ Request for approval
+│ digest     ` + r.digest.String() + `
+│ expires    2026-09-21T14:13:20Z
+│ session    "s"
+│ grant      "g"
+│ role       "editor"
+├─ The call
+│ name       "write_file"
+│ arguments  {
+│   "path":"/a",
+│   "content":"one\n
+│     ┊two, {\"\\n",
+│   "flags":[
+│     [],
+│     {},
+│     1.50
+│   ]
+│ }
+│ extra      {
+│   "state":"\u001b[2J"
+│ }
+├─ Label, unverified
+│ "Ann\u202e"
+└─
+`
+	if got := r.String(); err != nil || got != want {
+		t.Errorf("%v: got\n%swant\n%s", err, got, want)
+	}
+	if got := shown(t, strings.Repeat("[", 20)+"1"+strings.Repeat("]", 20), 0); !strings.Contains(got, "│ "+strings.Repeat(" ", 16)+"1\n") {
+		t.Errorf("deep values are indented without limit:\n%s", got)
+	}
+}
+
+func TestLookAlikesAreEscapedOrNamed(t *testing.T) {
+	const care, beyond = "\n├─ Take care\n│ ", "There are letters beyond ASCII: "
+	for text, want := range map[string]string{
+		"~ 5 € 🚀":                   `"~ 5 € 🚀"`,
+		"\U0001f300\U0001faff🄰":     "\"\U0001f300" + `\ud83e\udeff\ud83c\udd30"`,
+		"\U0001fb00":                `"\ud83e\udf00"`,
+		"caf\u00e9":                 `"café"` + care + beyond + "Latin.",
+		"cafe\u0301":                `"cafe\u0301"` + care + "A word has mixed scripts. Its letters beyond ASCII are shown as escapes.",
+		"p\u0430ypal":               `"p\u0430ypal"` + care + "A word has mixed scripts. Its letters beyond ASCII are shown as escapes.",
+		"\u0440\u0430\u0441\u0435":  "\"\u0440\u0430\u0441\u0435\"" + care + beyond + "Cyrillic.",
+		"Goのサーバー नमस्ते":            `"Goのサーバー नमस्ते"` + care + beyond + "Devanagari, East Asian.",
+		"\uff52m":                   `"\uff52m"`,
+		"\u02bc":                    `"\u02bc"`,
+		"\u0947":                    `"\u0947"`,
+		"क\u0947\u0947\u0947":       "\"क\u0947\u0947\u0947\"" + care + beyond + "Devanagari.",
+		"क\u0947\u0947\u0947\u0947": `"\u0915\u0947\u0947\u0947\u0947"`,
+		"a\u3164\u200b\u00a0\x7f":   `"a\u3164\u200b\u00a0\u007f"`,
+		"\u2215etc “│└─↩┊":          `"\u2215etc \u201c\u2502\u2514\u2500\u21a9\u250a"`,
+		"\t\u0431":                  "\"\\t\u0431\"" + care + beyond + "Cyrillic.",
+	} {
+		if got := shown(t, quote(text), 0); got != want {
+			t.Errorf("%+q shows as %s, want %s", text, got, want)
+		}
+	}
+}
+
+func quote(s string) string {
+	quoted, _ := json.Marshal(s)
+	return string(quoted)
+}
+
+func TestLongLinesAreWrapped(t *testing.T) {
+	for text, want := range map[string]string{
+		strings.Repeat("x", 24):            `"` + strings.Repeat("x", 24) + `"`,
+		strings.Repeat("x", 26):            `"` + strings.Repeat("x", 25) + "↩\n│ x\"",
+		"fourteen-bytes and-a-longer-word": "\"fourteen-bytes ↩\n│ and-a-longer-word\"",
+		strings.Repeat("\U0001f680", 12+1): `"` + strings.Repeat("\U0001f680", 12) + "↩\n│ \U0001f680\"",
+	} {
+		if got := shown(t, quote(text), 1); got != want {
+			t.Errorf("got\n%s\nwant\n%s", got, want)
+		}
+	}
+}
+
+// distinct checks a function of a request whose every text is free.
+func distinct(t *testing.T, of func(Request) string) {
+	freetext.Distinct(t, freetext.Joiner{
+		Fields: []string{"session", "grant", "role", "tool", "key", "value", "more", "state", "label"}, Tries: 10_000,
+		Join: func(f []string) ([]byte, error) {
+			r, err := fixed(f[0], f[1], f[2], f[3], `{`+quoteRaw(f[4])+`:[`+quoteRaw(f[5])+`,`+quoteRaw(f[6])+`]}`, quoteRaw(f[7]), f[8])
+			return []byte(of(r)), err
+		},
+	})
+}
+
+// quoteRaw makes no JSON of text that is not UTF-8.
+func quoteRaw(s string) string {
+	if strings.ToValidUTF8(s, "") != s {
+		return s
+	}
+	return quote(s)
+}
+
+func TestNoTwoRequestsShareADigest(t *testing.T) {
+	distinct(t, func(r Request) string { return r.digest.String() })
+}
+
+var trailingSpace = regexp.MustCompile(` +\n`)
+
+func TestNoTwoRequestsLookAlike(t *testing.T) {
+	distinct(t, func(r Request) string {
+		if r.digest = (Digest{}); r.id == nil { // it must hold without the digest's help
+			return ""
+		}
+		return trailingSpace.ReplaceAllString(r.Display(40), "\n")
+	})
+}
+
+func FuzzDisplay(f *testing.F) {
+	f.Add(`{"a":["x\n\\n │ ↩ é\u202e",{}],"b":1e400}`, "label └─")
+	f.Add(`"`+strings.Repeat("日本 ", 40)+`\u0001а"`, "")
+	f.Fuzz(func(t *testing.T, arguments, label string) {
+		r, err := fixed("s", "g", "r", "run", arguments, "", label)
+		if err != nil {
+			return
+		}
+		var stored Request
+		if text, err := r.MarshalText(); err != nil || stored.UnmarshalText(text) != nil || stored.digest != r.digest {
+			t.Fatalf("the request changes in storage: %v", err)
+		}
+		display := r.Display(40)
+		if strings.ContainsFunc(display, func(c rune) bool { return c != '\n' && !unicode.IsPrint(c) }) || strings.Count(display, "└") != 1 {
+			t.Fatalf("the display has a hidden character, or a second frame: %+q", display)
+		}
+		// Without the frame it is JSON again, with the same form.
+		_, text, _ := strings.Cut(strings.ReplaceAll(display, "↩\n│ ", ""), "\n│ arguments  ")
+		text, _, _ = strings.Cut(text, "\n├")
+		back, err := oneForm("", []byte(regexp.MustCompile(`\n│ +┊?`).ReplaceAllString(text, "")))
+		if err != nil || string(back) != string(r.operation.Arguments) {
+			t.Fatalf("%s is shown as %s: %v", r.operation.Arguments, text, err)
+		}
+	})
+}
