@@ -3,6 +3,7 @@ package controlproto
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -100,8 +101,8 @@ func (r Reply) Encode(verb Verb) ([]byte, error) {
 
 func (r Reply) checkRequired(verb Verb) error {
 	switch {
-	case r.PID < 0:
-		return fmt.Errorf("%w: the reply's pid is negative", ErrMalformed)
+	case r.PID < 0 || int64(r.PID) > math.MaxInt32:
+		return fmt.Errorf("%w: the reply's pid is negative, or over 2^31-1", ErrMalformed)
 	case r.OK && verb == VerbPing && r.Session == SessionID{}:
 		return fmt.Errorf("%w: the reply to ping lacks the session id", ErrMalformed)
 	case r.OK && verb == VerbGrant && r.Bearer.Reveal() == "":

@@ -15,20 +15,11 @@ import (
 func newMCPCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "mcp",
-		Short:   "Mint, list and revoke a session's grants",
+		Short:   "Mint, list and revoke a session's grants, and decide on their calls",
 		Example: `  grantwire mcp grant "$SESSION" "My Agent" observe 900`,
 	}
 	cmd.AddCommand(
-		withJSON(hostCommand(&cobra.Command{
-			Use:   "grant [--json] HOST LABEL SCOPES [TTL]",
-			Short: "Mint a grant, and print its bearer",
-			Long: `Mint a grant, and print its bearer.
-
-SCOPES is observe, control or controlInterrupt, or a comma list of observe, input
-and interrupt that equals one of them. TTL is in seconds; without it, or with 0,
-the host picks.`,
-			Example: `  BEARER=$(grantwire mcp grant "$SESSION" "My Agent" observe 900)`,
-		}, 2, 3, runGrant)),
+		newGrantCommand(),
 		withJSON(hostCommand(&cobra.Command{
 			Use:     "list [--json] HOST",
 			Short:   "List the grants, one a line: id, state, scopes, expiry and label",
@@ -36,7 +27,7 @@ the host picks.`,
 		}, 0, 0, runList)),
 		hostCommand(&cobra.Command{
 			Use:     "revoke HOST ID",
-			Short:   "End one grant",
+			Short:   "Revoke one grant",
 			Example: `  grantwire mcp revoke "$SESSION" VT-WQXscYuj6_yrOR0Wvjw`,
 		}, 1, 1, func(cmd *cobra.Command, client controlproto.Client, args []string) error {
 			id, err := controlproto.ParseGrantID(args[0])
@@ -47,28 +38,17 @@ the host picks.`,
 		}),
 		hostCommand(&cobra.Command{
 			Use:     "revoke-all HOST",
-			Short:   "End every grant",
+			Short:   "Revoke every grant",
 			Example: `  grantwire mcp revoke-all "$SESSION"`,
 		}, 0, 0, func(cmd *cobra.Command, client controlproto.Client, _ []string) error {
 			return client.RevokeAll(cmd.Context())
 		}),
+		newPendingCommand(),
+		newDecideCommand("approve", "Approve one pending call", true),
+		newDecideCommand("deny", "Deny one pending call", false),
+		newReviewCommand(),
 	)
 	return cmd
-}
-
-func runGrant(cmd *cobra.Command, client controlproto.Client, args []string) error {
-	args = append(args, "0")
-	label, labelErr := controlproto.ParseLabel(args[0])
-	scopes, scopesErr := controlproto.ParseScopes(args[1])
-	ttl, ttlErr := controlproto.ParseTTL(args[2])
-	if err := cmp.Or(labelErr, scopesErr, ttlErr); err != nil {
-		return cli.Usage(err)
-	}
-	bearer, err := client.Grant(cmd.Context(), controlproto.Grant{Label: label, Scopes: scopes, TTL: ttl})
-	if err != nil {
-		return err
-	}
-	return printResult(cmd, map[string]string{"bearer": bearer.Reveal()}, bearer.Reveal())
 }
 
 func runList(cmd *cobra.Command, client controlproto.Client, _ []string) error {

@@ -18,15 +18,19 @@ const corpusTests = "cmd/grantwire/internal/replay"
 // mutated lists the packages that decide on authority, each with the other
 // packages whose tests may catch its mutants.
 var mutated = map[string][]string{
-	"internal/wire":  {"strict", "controlproto", corpusTests, "fuzz"},
-	"strict":         {"controlproto", corpusTests, "fuzz"},
-	"controlproto":   {corpusTests, "fuzz"},
-	"seal":           {corpusTests, "fuzz"},
-	"envelope":       {"envelope/noncetest", corpusTests, "fuzz"},
-	"grant":          {"grant/mcpguard", "grant/internal/grantops"},
-	"grant/policy":   {},
-	"grant/mcpguard": {"grant/internal/grantops"},
-	"grant/team":     {},
+	"internal/wire":        {"strict", "controlproto", corpusTests, "fuzz"},
+	"strict":               {"controlproto", corpusTests, "fuzz"},
+	"controlproto":         {corpusTests, "fuzz"},
+	"seal":                 {corpusTests, "fuzz"},
+	"envelope":             {"envelope/noncetest", corpusTests, "fuzz"},
+	"approval":             {},
+	"grant/approvals":      {},
+	"grant":                {"grant/mcpguard", "grant/internal/grantops"},
+	"grant/policy":         {},
+	"grant/mcpguard":       {"grant/internal/grantops"},
+	"grant/team":           {"grant/team/accounts"},
+	"mcpwire":              {"grant/mcpguard", "grant/internal/grantops"},
+	"internal/unambiguous": {"mcpwire", "approval"},
 }
 
 func mutants() (changes []change, _ error) {

@@ -20,7 +20,7 @@ var controlPromises = []promise{
 	{fault{"A bearer that is lost is revoked", "controlproto/server.go",
 		`return s.Grants.Revoke(ctx, minted)`, `return nil`}, suite{"controlproto", "TestBearerLeftUnreadIsRevoked"}},
 	{fault{"A peer's text cannot drive a terminal", "internal/wire/escape.go",
-		`(isVisible(r) || joins(prev, r, next))`, `(true || joins(prev, r, next))`}, suite{"fuzz", "TestText"}},
+		`(IsVisible(r) || joins(prev, r, next))`, `(true || joins(prev, r, next))`}, suite{"fuzz", "TestText"}},
 	{fault{"A bearer does not print", "controlproto/secret.go",
 		`func (Bearer) String() string { return "[bearer]" }`, `func (b Bearer) String() string { return b.Reveal() }`}, suite{"controlproto", "TestSecretsNeverPrint"}},
 	{fault{"A v2 seal opens under one binding", "seal/v2.go",

@@ -61,7 +61,7 @@ func (f *hostFlags) run(cmd *cobra.Command, args []string) (err error) {
 	config.Command, config.Input = args, f.allowInput && !f.readOnly
 	config.Interactive = term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
 	config.Ready = func(where host.Addresses) error { return f.announce(cmd, where) }
-	if err := f.checkWeb(); err != nil {
+	if err := f.checkWeb(cmd); err != nil {
 		return err
 	}
 	if err := f.checkTeam(cmd); err != nil {
@@ -104,7 +104,9 @@ func (f *hostFlags) announce(cmd *cobra.Command, where host.Addresses) error {
 			target = "'" + strings.ReplaceAll(cli.Escape(where.Socket), "'", `'\''`) + "'"
 		}
 		scopes, input := "observe", "Input is off, so every grant only observes. --allow-input turns it on."
-		if f.config.Input {
+		if f.config.Input && f.ask {
+			scopes, input = "control", "Input is on, for calls that you approve with: grantwire mcp review "+target
+		} else if f.config.Input {
 			scopes, input = "control", "Input is on: a control grant can run anything that you can."
 		} else if f.readOnly {
 			input = "The session is read-only, so every grant only observes."

@@ -1,0 +1,26 @@
+package main
+
+var approvalPromises = []promise{
+	{fault{"A call that changed after the yes does not run", "approval/request.go",
+		`return Request{c, sha256.Sum256(signed)}, nil`, `return Request{c, sha256.Sum256(signed[:100])}, nil`}, suite{"approval", "TestChangeAfterTheYesRunsNothing"}},
+	{fault{"An approval is valid under its own terms", "approval/decision.go",
+		`if d.Approved && !r.sameTerms(`, `if false && !r.sameTerms(`}, suite{"approval", "TestChangeAfterTheYesRunsNothing"}},
+	{fault{"An ambiguous call cannot be approved", "approval/request.go",
+		`unambiguous.Check(data); err != nil`, `unambiguous.Check(data); false`}, suite{"approval", "TestOneForm"}},
+	{fault{"The display has the whole call", "approval/display.go",
+		`if len(r.operation.Extra) > 0 {`, `if false {`}, suite{"approval", "TestDisplayIsWhole"}},
+	{fault{"No text hides, or imitates the display's frame", "approval/reveal.go",
+		`if isASCII(json) {`, `if true {`}, suite{"approval", "TestLookAlikesAreEscapedOrNamed"}},
+	{fault{"Only an approver's key decides", "approval/decision.go",
+		`return fmt.Errorf("%w: %w", ErrUnknownApprover, err)`, `return nil`}, suite{"approval", "TestOnlyAnApproverDecides"}},
+	{fault{"A request runs once, across processes and crashes", "approval/decision.go",
+		`return Operation{}, ErrSpent`, ``}, suite{"dev/peers/approvals", "TestRacingAndKilledProcessesRunNothingTwice"}},
+	{fault{"A late decision does not count", "approval/decision.go",
+		`case int64(sender.Time) > r.expires:`, `case sender.Time < 0:`}, suite{"approval", "TestExpiry"}},
+	{fault{"An approved call is checked again, and runs only for a waiting caller", "grant/approvals/queue.go",
+		`if e.decision.Approved {`, `if false {`}, suite{"grant/approvals", "TestApprovalWaitsForItsOwnCallAndGrant"}},
+	{fault{"A request ends with its grant", "grant/approvals/queue.go",
+		`e.grant.Err(); err != nil`, `e.grant.Err(); false`}, suite{"grant/approvals", "TestRequestsEndWithTheirGrant"}},
+	{fault{"Keys typed before the question do not count", "cmd/grantwire/review.go",
+		`r.discardKeys(ctx, settleTime)`, ``}, suite{"grant/cmd/grantshell", "TestApprovals"}},
+}

@@ -1,0 +1,331 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/doctest"
+)
+
+// A desk is the grantwire command, as the person who decides has it.
+type desk struct {
+	*testing.T
+	binary string
+	env    []string
+}
+
+func TestApprovals(t *testing.T) {
+	t.Parallel()
+	binary := filepath.Join(t.TempDir(), "grantwire")
+	if out, err := exec.Command("go", "build", "-o", binary, "github.com/grantwire/grantwire/cmd/grantwire").CombinedOutput(); err != nil { //nolint:gosec // our own command
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for name, test := range map[string]func(desk){
+		"Go client": testGoClient, "TypeScript client": testTypeScriptClient, "review": testReview,
+		"ssh-agent": testSSHAgent, "unprinted bearer": testUnprintedBearer,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(desk{T: t, binary: binary})
+		})
+	}
+}
+
+func (d desk) command(args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(d.Context(), d.binary, append([]string{"mcp"}, args...)...) //nolint:gosec // our own command
+	cmd.Env = append(os.Environ(), d.env...)
+	return cmd
+}
+
+// run wants the output to hold this text, and a failure only if the text starts with "!".
+func (d desk) run(want string, args ...string) {
+	d.Helper()
+	want, fails := strings.CutPrefix(want, "!")
+	if out, err := d.command(args...).CombinedOutput(); (err != nil) != fails || !strings.Contains(string(out), want) {
+		d.Fatalf("%s: %v, want %q in:\n%.2000s", args, err, want, out)
+	}
+}
+
+type pendingCall struct {
+	Digest, Tool, Arguments, Role, Label string
+	GrantID                              string    `json:"grant_id"`
+	ExpiresAt                            time.Time `json:"expires_at"`
+}
+
+func (d desk) awaitPending(h *hostRig) pendingCall {
+	d.Helper()
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(50 * time.Millisecond) {
+		var got struct{ Pending []pendingCall }
+		out, err := d.command("pending", "--json", h.Socket).Output()
+		rigCheck(d, err)
+		if rigCheck(d, json.Unmarshal(out, &got)); len(got.Pending) > 0 {
+			return got.Pending[0]
+		}
+	}
+	d.Fatal("no request came")
+	return pendingCall{}
+}
+
+func (d desk) needs(program, file string) {
+	_, err := exec.LookPath(program)
+	if _, statErr := os.Stat(file); (err != nil || statErr != nil) && os.Getenv("CI") != "true" {
+		d.Skipf("needs %s and %s", program, file)
+	}
+}
+
+func startAskingRig(t testing.TB, flags ...string) *hostRig {
+	return startRig(t, append(flags, "--allow-input", "--ask", "--", "cat")...)
+}
+
+type withBearer string
+
+func (b withBearer) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+string(b))
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func testGoClient(d desk) {
+	log := filepath.Join(d.TempDir(), "log")
+	h := startAskingRig(d, "--log", log)
+	var minted struct{ Bearer, ID string }
+	out, err := d.command("grant", "--json", h.Socket, "My Agent", "controlInterrupt").Output()
+	rigCheck(d, err)
+	rigCheck(d, json.Unmarshal(out, &minted))
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(d.Context(),
+		&mcp.StreamableClientTransport{Endpoint: h.MCPURL, HTTPClient: &http.Client{Transport: withBearer(minted.Bearer)}}, nil)
+	rigCheck(d, err)
+	defer session.Close()
+
+	for _, c := range []struct{ tool, arguments, verb, result string }{
+		{"shell_send", rigLine("refused-line"), "deny", "denied"},
+		{"shell_interrupt", `{"operation_id":"00000000-0000-4000-8000-000000000000"}`, "deny", "denied"},
+		{"shell_send", rigLine("approved-line"), "approve", "delivered"},
+	} {
+		done := make(chan string, 1)
+		go func() {
+			result, err := session.CallTool(d.Context(), &mcp.CallToolParams{Name: c.tool, Arguments: json.RawMessage(c.arguments)})
+			text, _ := json.Marshal(result)
+			done <- fmt.Sprint(string(text), err)
+		}()
+		got := d.awaitPending(h)
+		if want := (pendingCall{got.Digest, c.tool, c.arguments, "controlInterrupt", "My Agent", minted.ID, got.ExpiresAt}); got != want || got.ExpiresAt.IsZero() {
+			d.Errorf("got %+v, want %+v", got, want)
+		}
+		d.run(got.Digest, "pending", h.Socket)
+		d.run("!12 to 64 hex digits", c.verb, h.Socket, got.Digest[:11])
+		d.run(c.tool, c.verb, h.Socket, got.Digest[:12])
+		if result := <-done; !strings.Contains(result, c.result) {
+			d.Errorf("%s: got %s", c.verb, result)
+		}
+		d.run("!no longer pending", "approve", h.Socket, got.Digest)
+	}
+	text, err := os.ReadFile(log)
+	if screen := h.await(minted.Bearer, "approved-line"); strings.Contains(screen, "refused") || err != nil ||
+		strings.Count(string(text), `"signature"`) != 3 || strings.Contains(string(text), "-line") {
+		d.Errorf("the screen has %q, and the log:\n%s", screen, text)
+	}
+	d.run("!unknown role", "grant", "--role", "admin", h.Socket, "a")
+	d.run("!takes the place of SCOPES", "grant", "--role", "observe", h.Socket, "a", "observe", "60")
+	d.run("!asks for no approvals", "pending", startRig(d, "--", "cat").Socket)
+}
+
+func testTypeScriptClient(d desk) {
+	d.needs("node", "testdata/tsclient/node_modules")
+	h := startAskingRig(d, "--hold", "300ms")
+	bearer := h.mint(controlproto.Control)
+	node := exec.CommandContext(d.Context(), "node", "testdata/tsclient/approval.mjs", h.MCPURL, "from-node") //nolint:gosec // our own host's URL
+	node.Stdin, node.Stderr = strings.NewReader(bearer), os.Stderr
+	out, err := node.StdoutPipe()
+	rigCheck(d, err)
+	rigCheck(d, node.Start())
+	lines := bufio.NewScanner(out)
+	if !lines.Scan() || !lines.Scan() {
+		d.Fatal("the call was not held twice")
+	}
+	d.run("from-node", "approve", h.Socket, d.awaitPending(h).Digest)
+	_, _ = io.Copy(io.Discard, out)
+	rigCheck(d, node.Wait())
+	h.await(bearer, "from-node")
+	d.run(`{"pending":[]}`, "pending", "--json", h.Socket)
+}
+
+func testReview(d desk) {
+	h := startAskingRig(d)
+	bearer := h.mint(controlproto.Control)
+	d.run("!needs a terminal", "review", h.Socket)
+	cmd := d.command("review", h.Socket)
+	tty, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 80, Rows: 24})
+	rigCheck(d, err)
+	defer tty.Close()
+	defer time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
+	screen := bufio.NewReader(tty)
+	typeUntil := func(keys, want string) string {
+		d.Helper()
+		fmt.Fprint(tty, keys)
+		var seen strings.Builder
+		for !strings.HasSuffix(seen.String(), want) {
+			c, err := screen.ReadByte()
+			if seen.WriteByte(c); err != nil {
+				d.Fatalf("no %q in %.2000q", want, seen.String())
+			}
+		}
+		return seen.String()
+	}
+	done := make(chan rigResult, 1)
+	send := func(text string) { go func() { done <- h.call(bearer, "shell_send", rigLine(text)) }() }
+
+	// The display of 100 KB cannot end before the terminal has read most of it.
+	typeUntil("", "Waiting for requests")
+	fmt.Fprint(tty, "y\r")
+	send("start " + strings.Repeat("word ", 20_000) + "end")
+	typeUntil("", "start")
+	if seen := typeUntil("y\ry", "through it: "); strings.Count(seen, "word") != 20_000 || !strings.Contains(seen, "end") {
+		d.Errorf("%d words were shown", strings.Count(seen, "word"))
+	}
+	typeUntil("\r", "through it: ")
+	typeUntil("n\r", "Denied.")
+	if got := <-done; !strings.Contains(got.Body, "denied") {
+		d.Errorf("got %.500s", got.Body)
+	}
+
+	send("reviewed")
+	typeUntil("", "[s]kip: ")
+	typeUntil("p\r", "for more --")
+	typeUntil(" ", "[s]kip: ")
+	typeUntil("n\x7fy\r", "Approved.")
+	if got := <-done; got.Status != "delivered" {
+		d.Errorf("got %s", got.Body)
+	}
+	fmt.Fprint(tty, "\x03")
+	_, _ = io.Copy(io.Discard, screen)
+	rigCheck(d, cmd.Wait())
+}
+
+func testSSHAgent(d desk) {
+	d.needs("ssh-agent", ".")
+	socket, dir := rigSocket(d), d.TempDir()
+	agent := exec.CommandContext(d.Context(), "ssh-agent", "-D", "-a", socket) //nolint:gosec // our own socket
+	out, err := agent.StdoutPipe()
+	rigCheck(d, err)
+	rigCheck(d, agent.Start())
+	d.Cleanup(func() { _ = agent.Wait() })
+	_, err = out.Read(make([]byte, 1))
+	rigCheck(d, err)
+	d.env = []string{"SSH_AUTH_SOCK=" + socket}
+	setUp := exec.Command("sh", "-ec", "for k in held other; do ssh-keygen -q -t ed25519 -N '' -f $k; done; ssh-add -q held; rm held")
+	setUp.Dir, setUp.Env = dir, append(os.Environ(), d.env...)
+	rigCheck(d, setUp.Run())
+
+	h := startAskingRig(d, "--approver", dir+"/held.pub")
+	bearer, done := h.mint(controlproto.Control), make(chan rigResult, 1)
+	go func() { done <- h.call(bearer, "shell_send", rigLine("signed")) }()
+	digest := d.awaitPending(h).Digest
+	d.run("!not signed by an approver's key", "approve", h.Socket, digest)
+	d.run("!not signed by an approver's key", "deny", "--key", dir+"/other", h.Socket, digest)
+	d.run("!ssh-agent does not hold", "approve", "--key", dir+"/other.pub", h.Socket, digest)
+	d.run("", "approve", "--key", dir+"/held.pub", h.Socket, digest)
+	if got := <-done; got.Status != "delivered" {
+		d.Errorf("got %s", got.Body)
+	}
+}
+
+func testUnprintedBearer(d desk) {
+	h := startRig(d, "--", "cat")
+	d.run("gw_", "grant", h.Socket, "agent", "observe") // an earlier one with the same label stays
+	live := func() (n int) {
+		grants, err := h.control.List(d.Context())
+		rigCheck(d, err)
+		for _, g := range grants {
+			if g.Live {
+				n++
+			}
+		}
+		return n
+	}
+	for _, args := range [][]string{{h.Socket, "agent", "observe"}, {"--json", h.Socket, "agent", "observe"}, {"--role", "observe", h.Socket, "agent"}} {
+		for _, fault := range []string{"closed", "blocked", "read-only"} {
+			r, w, err := os.Pipe()
+			rigCheck(d, err)
+			cmd := d.command(append([]string{"grant"}, args...)...)
+			switch cmd.Stdout = w; fault {
+			case "closed":
+				r.Close()
+			case "read-only":
+				cmd.Stdout = r
+			case "blocked":
+				rigCheck(d, w.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
+				for err == nil {
+					_, err = w.Write(make([]byte, 4096))
+				}
+			}
+			rigCheck(d, cmd.Start())
+			if fault == "blocked" {
+				for start := time.Now(); live() < 2 && time.Since(start) < time.Minute; {
+					time.Sleep(10 * time.Millisecond)
+				}
+				rigCheck(d, cmd.Process.Signal(syscall.SIGTERM))
+			}
+			if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || live() != 1 {
+				d.Errorf("%s, %s: %v, and %d grants are live", args, fault, err, live())
+			}
+			r.Close()
+			w.Close()
+		}
+	}
+}
+
+func TestPublicHost(t *testing.T) {
+	t.Parallel()
+	h := startRig(t, "--public-host", "Shell.Example.com:8443", "--", "cat")
+	bearer := h.mint(controlproto.Observe)
+	for name, want := range map[string]int{"shell.example.com": 200, "other.example.com": 403} {
+		r, _ := http.NewRequest(http.MethodPost, h.MCPURL, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`))
+		r.Host, r.Header = name, http.Header{"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"}}
+		response, err := h.web.Do(r)
+		rigCheck(t, err)
+		if response.Body.Close(); response.StatusCode != want {
+			t.Errorf("%s: got %s", name, response.Status)
+		}
+	}
+	for _, flags := range []string{"--public-host https://a.example", "--ask", "--hold 1s", "--approver a", "--allow-input --ask --hold 0s"} {
+		cmd := selfCommand(append([]string{"host"}, strings.Fields(flags+" -- true")...)...)
+		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 {
+			t.Errorf("%s: %s", flags, out)
+		}
+	}
+}
+
+func TestApprovalsWalkThrough(t *testing.T) {
+	t.Parallel()
+	server := filepath.Join(doctest.Clone(), "grant/policy/testdata/node/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
+	desk{T: t}.needs("node", server)
+	doctest.Page{
+		Path: "docs/approvals.md", Needs: []string{"curl", "jq"}, Before: "unset XDG_CONFIG_HOME\n",
+		Edits: []string{
+			"npx -y @modelcontextprotocol/server-filesystem", "node " + server,
+			"ssh-add -c", "# ", "grantshell host --allow-input --ask", "# ", "grantwire mcp review", "# ",
+			`$ grantwire control stop "$SESSION"`, "```\n```sh\n" + `head -c 75000 /dev/urandom | base64 > big
+write "$(cat big)" | grep 'has not run'
+grantwire mcp approve "$SESSION" "$(grantwire mcp pending --json "$SESSION" | jq -r .pending[-1].digest)" 2> shown
+write "$(cat big)"; [ "$(cat site/note.txt)" = "$(cat big)" ]; grep -qF -- "$(tail -n 1 big)" shown
+grantwire control stop "$SESSION"; wait $!`,
+		},
+	}.Run(t)
+}
