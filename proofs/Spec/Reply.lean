@@ -26,7 +26,7 @@ def Reply.valid (r : Reply) (verb : Bytes) : Bool :=
   (if r.id = [] then !(r.ok && verb = b!"ping") else isId 32 r.id) &&
   (if r.bearer = [] then !(r.ok && verb = b!"grant")
     else r.bearer.length ≤ 8192 && r.bearer.all fun c => c!"!" ≤ c && c ≤ c!"~") &&
-  (r.password = [] || isPassword r.password) && r.grants.all (isId 22 ·.id)
+  r.pid < 2 ^ 31 && (r.password = [] || isPassword r.password) && r.grants.all (isId 22 ·.id)
 
 /-! ## Decode -/
 
@@ -62,7 +62,7 @@ def Reply.decode (verb data : Bytes) : Option Reply := do
   let r : Reply := {
     ok
     id := ← text true b!"id"
-    pid := ← get o b!"pid" (some 0) fun j => (j.word?.bind digits?).filter (· < 2 ^ 31)
+    pid := ← get o b!"pid" (some 0) (·.word?.bind digits?)
     error := ← text (!ok) b!"error"
     bearer := ← text (ok && verb = b!"grant") b!"bearer"
     shareUrl := ← text (ok && verb = b!"rotate") b!"share_url"
