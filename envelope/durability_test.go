@@ -207,10 +207,11 @@ func TestGroupCommitGathersOnlyUnderLoad(t *testing.T) {
 			if 12800/commits < callers*3/8 || took > work*105/100 {
 				t.Errorf("%d callers: %d commits, and %v for %v of work", callers, commits, took, work)
 			}
-			time.Sleep(time.Second)
+			time.Sleep(100 * time.Millisecond)
 			if took := run(1, 100); took != 100*150*time.Microsecond {
 				t.Errorf("a lone caller took %v", took)
 			}
+			time.Sleep(time.Second)
 		}
 	})
 }

@@ -108,6 +108,9 @@ func (c *replayCache) spend(claim Claim) error {
 func (c *replayCache) restore(claim Claim) {
 	s, key := c.lock(claim)
 	defer s.mu.Unlock()
+	if claim.Time < c.cutoff.get() {
+		return
+	}
 	if old, spent := s.get(key); spent {
 		claim.Time = max(claim.Time, old)
 		s.remove(key)
@@ -156,13 +159,7 @@ func (s *shard) remove(key recordKey) {
 // sweep copies the live records, because a map never gives memory back.
 func (s *shard) sweep(cutoff, base UnixTime) {
 	near, far, oldBase := s.near, s.far, s.base
-	live := 0
-	for _, offset := range near {
-		if oldBase+UnixTime(offset) >= cutoff {
-			live++
-		}
-	}
-	s.near, s.far, s.held = make(map[recordKey]int16, live+live/8), map[recordKey]UnixTime{}, map[senderKey]uint16{}
+	s.near, s.far, s.held = map[recordKey]int16{}, map[recordKey]UnixTime{}, map[senderKey]uint16{}
 	s.swept, s.base = cutoff, base
 	for key, offset := range near {
 		if t := oldBase + UnixTime(offset); t >= cutoff {

@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -73,7 +74,10 @@ func TestANodeOutsideItsNetworkIsDenied(t *testing.T) {
 		return verify(c, signAt(epoch), nil)
 	}
 	for _, s := range []envelope.Standing{{}, {Online: true}, {LastSeen: 1}, {KeyGeneration: 1}, {Online: true, LastSeen: epoch, KeyGeneration: 3}} {
-		wantErr(t, ask(newIssuer(s, nil)), envelope.ErrDenied)
+		err := ask(newIssuer(s, nil))
+		if wantErr(t, err, envelope.ErrDenied); !strings.Contains(fmt.Sprint(err), "not a member") {
+			t.Errorf("%v does not name the cause", err)
+		}
 		s.Member = true
 		wantErr(t, ask(newIssuer(s, nil)), nil)
 	}

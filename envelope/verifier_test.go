@@ -18,6 +18,7 @@ import (
 
 	"github.com/grantwire/grantwire/dev/leaktest"
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/internal/hook"
 )
 
 const (
@@ -243,5 +244,36 @@ func TestBytesAreCoveredEachTime(t *testing.T) {
 			wantErr(t, errOf(v.VerifyBytes(t.Context(), signed, other)), envelope.ErrWrongBody)
 		}
 		wantErr(t, errOf(v.VerifyBytes(t.Context(), signed, body)), nil)
+	}
+}
+
+func TestTheAcceleratorIsAsked(t *testing.T) {
+	c := config()
+	c.Accelerator = hook.NewAccelerator(func([32]byte, []byte, [64]byte) bool { return false })
+	wantErr(t, verify(c, signAt(epoch), nil), envelope.ErrBadSignature)
+}
+
+func TestASignerKeepsItsOwnCopyOfTheKey(t *testing.T) {
+	key := privateKey(1)
+	s := must(envelope.NewSigner(address, key))
+	s.Now = clockAt(epoch)
+	clear(key)
+	wantErr(t, verify(config(), must(s.SignBytes(t.Context(), audience, nil)), nil), nil)
+}
+
+type withPublic struct {
+	crypto.Signer
+	public crypto.PublicKey
+}
+
+func (w withPublic) Public() crypto.PublicKey { return w.public }
+
+func TestASignersPublicKeyIsChecked(t *testing.T) {
+	for want, public := range map[string]crypto.PublicKey{
+		"want an Ed25519 key, not": "text", "of 32 bytes": ed25519.PublicKey{1}, "small order": make(ed25519.PublicKey, 32),
+	} {
+		if err := errOf(envelope.NewSigner(address, withPublic{public: public})); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 }

@@ -1,0 +1,169 @@
+package envelope_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/internal/osfile"
+)
+
+// recordSyncs returns a function that lists the files synced since its last call.
+func recordSyncs(t *testing.T) func() string {
+	var names []string
+	envelope.InterceptSync(t, func(f *os.File, _ func(*os.File) error) error {
+		names = append(names, filepath.Base(f.Name()))
+		return nil
+	})
+	return func() string {
+		defer func() { names = nil }()
+		return strings.Join(names, " ")
+	}
+}
+
+func openErr(dir string) error { return errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})) }
+
+func TestWhatIsSyncedWhen(t *testing.T) {
+	dir, synced := filepath.Join(t.TempDir(), "d"), recordSyncs(t)
+	want := func(when, files string) {
+		t.Helper()
+		if got := synced(); got != files {
+			t.Fatalf("%s: synced %q, want %q", when, got, files)
+		}
+	}
+	s := openDir(dir)
+	want("a new store", "nonces.new nonces lock")
+	openDir(dir)
+	want("opening it again", "")
+	for now := range envelope.UnixTime(1000) {
+		spend(t, s, claim(uint64(now), now, now), nil)
+		if now%301 == 0 && now > 0 {
+			want("a compaction", "nonces.new nonces lock nonces")
+		} else {
+			want(fmt.Sprint("second ", now), "nonces")
+		}
+	}
+	spend(t, s, claim(999, 999, 999), envelope.ErrReplay)
+	want("a replay", "")
+}
+
+func TestAnUnfinishedBatchIsCutOffBeforeTheNext(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "d")
+	file, lock := filepath.Join(dir, "nonces"), filepath.Join(dir, "lock")
+	s := openDir(dir)
+	mark := must(os.ReadFile(lock))
+	for n := range uint64(3) {
+		spend(t, s, claim(n, 0, 0), nil)
+	}
+	// The largest batch, of which only the third record reached the disk.
+	data := must(os.ReadFile(file))
+	clear(data[32:96])
+	check(t, os.WriteFile(file, slices.Concat(data, make([]byte, 253*32)), 0o600))
+	check(t, os.WriteFile(lock, mark, 0o600))
+
+	s, synced := openDir(dir), recordSyncs(t)
+	spend(t, s, claim(2, 0, 0), nil)
+	if size, got := must(os.Stat(file)).Size(), synced(); size != 64 || got != "nonces nonces" {
+		t.Errorf("the file has %d bytes, after syncs of %q", size, got)
+	}
+}
+
+// Such a log is taken for the first release's, whose cutoff followed the clock.
+func TestALogWithoutAValidMark(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "d")
+	lock := filepath.Join(dir, "lock")
+	spend(t, openDir(dir), claim(1, -10, 5), nil)
+	mark := must(os.ReadFile(lock))
+	mark[0] ^= 1
+	check(t, os.WriteFile(lock, mark, 0o600))
+	s := openDir(dir)
+	spend(t, s, claim(1, -10, 0), envelope.ErrReplay)
+	spend(t, s, claim(2, -296, 0), envelope.ErrStale)
+	spend(t, s, claim(2, -295, 0), nil)
+}
+
+func TestOpenNamesWhatIsWrong(t *testing.T) {
+	write := func(data string) func(string) error {
+		return func(path string) error { return os.WriteFile(path, []byte(data), 0o600) }
+	}
+	toDirectory := func(path string) error { os.Remove(path); return os.Mkdir(path, 0o700) }
+	for _, c := range []struct {
+		file   string
+		change func(path string) error
+		want   string
+	}{
+		{"nonces", os.Remove, "wait ten minutes"},
+		{"nonces", write("short"), "wait ten minutes"},
+		{"nonces", write("grantwire nonces v1\n............"), "wait ten minutes"},
+		{"nonces", write("grantwire nonces v2\n............"), "newer release"},
+		{"lock", toDirectory, "lock"},
+	} {
+		dir := filepath.Join(t.TempDir(), "d")
+		running := openDir(dir)
+		check(t, c.change(filepath.Join(dir, c.file)))
+		for _, err := range []error{openErr(dir), running.Spend(t.Context(), claim(1, 0, 0))} {
+			if wantErr(t, err, envelope.ErrUnavailable); !strings.Contains(strings.ReplaceAll(fmt.Sprint(err), dir, ""), c.want) {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+		}
+	}
+}
+
+func TestOpenFailsUnlessAllIsSynced(t *testing.T) {
+	for _, name := range []string{"nonces.new", "nonces", "lock"} {
+		envelope.InterceptSync(t, func(f *os.File, _ func(*os.File) error) error {
+			return map[string]error{name: errDown}[filepath.Base(f.Name())]
+		})
+		if err := openErr(filepath.Join(t.TempDir(), "d")); !strings.HasSuffix(fmt.Sprint(err), errDown.Error()) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+// A running store has read these records already, and must not copy less than them.
+func TestCompactionNoticesDamage(t *testing.T) {
+	for _, filler := range []string{"\x00", "x"} {
+		dir := filepath.Join(t.TempDir(), "d")
+		file, s := filepath.Join(dir, "nonces"), openDir(dir)
+		spend(t, s, claim(1, 0, 0), nil)
+		spend(t, s, claim(2, 300, 0), nil)
+		spend(t, s, claim(2, 300, 0), envelope.ErrReplay)
+		data := must(os.ReadFile(file))
+		copy(data[64:], strings.Repeat(filler, 32))
+		check(t, os.WriteFile(file, data, 0o600))
+		spend(t, s, claim(3, 400, 400), envelope.ErrUnavailable)
+		wantErr(t, openErr(dir), envelope.ErrUnavailable)
+	}
+}
+
+func TestDirStoreLeavesNoFileOpen(t *testing.T) {
+	_, err := os.Stat("/proc/self/fd")
+	if err != nil {
+		t.Skip("needs /proc")
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would close them
+	dir := filepath.Join(t.TempDir(), "d")
+	s := openDir(dir)
+	spend(t, s, claim(1, 0, 0), nil)
+	spend(t, s, claim(2, 400, 400), nil)
+	lock := must(os.Open(filepath.Join(dir, "lock")))
+	check(t, osfile.Lock(t.Context(), lock))
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	wantErr(t, s.Spend(ctx, claim(3, 400, 400)), envelope.ErrUnavailable)
+	lock.Close()
+	check(t, os.Truncate(filepath.Join(dir, "nonces"), 5))
+	spend(t, s, claim(3, 400, 400), envelope.ErrUnavailable)
+	for _, fd := range must(os.ReadDir("/proc/self/fd")) {
+		if target, _ := os.Readlink("/proc/self/fd/" + fd.Name()); strings.HasPrefix(target, dir) {
+			t.Errorf("%s is open", target)
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package envelope
+
+import (
+	"errors"
+	"maps"
+	"math"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// The twin is one map. Clock steps go both ways, and past the range of an offset.
+func TestReplayCacheAgreesWithAPlainMap(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const capacity = 12
+		cache, twin := newReplayCache(capacity), map[Claim]UnixTime{} // by Address and Nonce
+		s, now, cutoff := &cache.shards[0], UnixTime(1_790_000_000), UnixTime(0)
+		for range 150 {
+			now += rapid.SampledFrom([]UnixTime{0, 0, 0, 1, 1, 29, 300, -300, math.MaxInt16, -math.MaxInt16, 1 << 16, -1 << 16}).Draw(t, "step")
+			key := Claim{Address: NewAddress(1, rapid.Uint32Max(1).Draw(t, "node")), Nonce: Nonce{rapid.ByteMax(9).Draw(t, "nonce")}}
+			c := key
+			c.Time, c.Now = now+rapid.SampledFrom([]UnixTime{0, 1, -299, -300, 300}).Draw(t, "lead"), now
+			if rapid.IntRange(0, 3).Draw(t, "restore") == 0 {
+				cache.restore(c)
+				twin[key] = max(twin[key], c.Time)
+				continue
+			}
+			err := cache.spend(c)
+			for _, at := range twin {
+				if now-at > 300 {
+					cutoff = max(cutoff, at+1)
+				}
+			}
+			// A nonce that was restored twice expires with its earlier time too.
+			if cache.cutoff.get() < cutoff {
+				t.Fatalf("the cutoff is %d, want %d", cache.cutoff.get(), cutoff)
+			}
+			cutoff = cache.cutoff.get()
+			maps.DeleteFunc(twin, func(_ Claim, at UnixTime) bool { return at < cutoff })
+			weight := len(twin)
+			for other := range twin {
+				if other.Address == c.Address {
+					weight++
+				}
+			}
+			var want error
+			switch _, spent := twin[key]; {
+			case c.Time < cutoff:
+				want = ErrStale
+			case spent || errors.Is(err, ErrReplay) && s.swept < cutoff: // or expired, and not yet swept
+				want = ErrReplay
+			case weight >= capacity:
+				want = ErrStoreFull
+			case rapid.IntRange(0, 5).Draw(t, "undo") == 0:
+				cache.undo(c)
+			default:
+				twin[key] = c.Time
+			}
+			if !errors.Is(err, want) {
+				t.Fatalf("%+v: got %v, want %v", c, err, want)
+			}
+			for key, want := range twin {
+				_, k := cache.lock(key.at(now))
+				got, _ := s.get(k)
+				if s.mu.Unlock(); got != want {
+					t.Fatalf("%+v is dated %d, want %d", key, got, want)
+				}
+			}
+		}
+	})
+}
+
+func (c Claim) at(t UnixTime) Claim { c.Time = t; return c }
+
+func TestReplayCacheStaysSmall(t *testing.T) {
+	cache := newReplayCache(shardCapacity)
+	for n := range UnixTime(3000) {
+		now := 1_790_000_000 + n
+		if err := cache.spend(Claim{Address: NewAddress(1, 1), Nonce: Nonce{byte(n), byte(n >> 8)}, Time: now, Now: now}); err != nil {
+			t.Fatal(err)
+		}
+		if s := &cache.shards[0]; len(s.near) > 300+sweepInterval || len(s.far) > 0 || len(cache.cutoff.times) > 301 {
+			t.Fatalf("after %d s it holds %d and %d records, of %d times", n, len(s.near), len(s.far), len(cache.cutoff.times))
+		}
+	}
+}
+
+func TestShardsAddUpToTheCapacity(t *testing.T) {
+	for asked, want := range map[int]int{0: 1 << 24, 100_000: 100_000, math.MaxInt32: 1 << 30} {
+		if cache := newReplayCache(asked); len(cache.shards)*cache.shards[0].capacity != want {
+			t.Errorf("%d gives %d shards of %d", asked, len(cache.shards), cache.shards[0].capacity)
+		}
+	}
+}
