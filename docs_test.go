@@ -47,10 +47,14 @@ func TestLinksLeadSomewhere(t *testing.T) {
 
 func TestPagesShowCompiledExamples(t *testing.T) {
 	var examples string
-	for _, dir := range []string{"controlproto", "envelope", "seal", "grant/mcpguard", "grant/team"} {
-		examples += strings.ReplaceAll(doctest.Read(t, dir+"/example_test.go"), "\n\t", "\n")
+	for _, file := range []string{
+		"examples/oldlibs/gin_test.go", "examples/deploy/deploy.go", "examples/deploy/deploy_test.go",
+		"grant/mcpguard/example_test.go", "grant/team/example_test.go",
+	} {
+		text := doctest.Read(t, file)
+		examples += text + strings.ReplaceAll(text, "\n\t", "\n")
 	}
-	for _, page := range []string{"README.md", "docs/grants.md", "docs/teams.md"} {
+	for _, page := range []string{"README.md", "docs/strict.md", "docs/grants.md", "docs/teams.md"} {
 		for _, block := range fenced.FindAllStringSubmatch(doctest.Read(t, page), -1) {
 			if block[1] == "go" && !strings.Contains(examples, block[2]) {
 				t.Errorf("%s: no Go example has this:\n%s", page, block[2])
