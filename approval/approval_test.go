@@ -105,7 +105,10 @@ func TestChangeAfterTheYesRunsNothing(t *testing.T) {
 			t.Errorf("with another %s, Repeats is %t", key, !repeats)
 		}
 	}
-	for _, now := range []approval.Terms{{"x", "g", "r", []byte("d")}, {"s", "x", "r", []byte("d")}, {"s", "g", "x", []byte("d")}, {"s", "g", "r", nil}} { //nolint:govet // the order is the point
+	d := allTerms.Definition
+	for _, now := range []approval.Terms{
+		{Grant: "g", Role: "r", Definition: d}, {Session: "s", Role: "r", Definition: d}, {Session: "s", Grant: "g", Definition: d}, {Session: "s", Grant: "g", Role: "r"},
+	} {
 		wantErr(t, errOf(gate.Spend(t.Context(), r, yes, now)), approval.ErrChanged)
 	}
 	no := must(first.Deny(t.Context(), r))

@@ -117,7 +117,7 @@ func (g *Gate) Verify(ctx context.Context, r Request, d Decision) error {
 	case errors.Is(err, envelope.ErrStale):
 		return fmt.Errorf("%w: %w", ErrExpired, err)
 	case err != nil:
-		return fmt.Errorf("%w: %w", ErrUnknownApprover, err)
+		return ErrUnknownApprover
 	case int64(sender.Time) > r.expires:
 		return fmt.Errorf("%w: it was decided too late", ErrExpired)
 	case time.Until(r.ExpiresAt()) > 2*lifetime: // the store would have to keep it for too long

@@ -2,7 +2,6 @@ package approval
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,9 +16,8 @@ import (
 
 // A revealer escapes what could pass for something else, and notes what it saw.
 type revealer struct {
-	scriptOf map[rune]string
-	shown    map[string]bool // scripts of the letters beyond ASCII that are not escaped
-	mixed    bool
+	shown []string // scripts of the letters beyond ASCII that are not escaped
+	mixed bool
 }
 
 // token matches an escape, a word, or another character beyond ASCII.
@@ -29,7 +27,7 @@ var token = regexp.MustCompile(`\\u....|\\.|[\pL\pM]+|[^\x00-\x7e]`)
 const distinctSymbols = "€£¥©®°±§«»¿¡。、「」"
 
 // reveal returns JSON that means the same. Beyond ASCII it leaves only emoji, a few
-// symbols, and words that are in one script and in their usual Unicode form.
+// symbols, and words in one script that cannot pass for others.
 func (v *revealer) reveal(json string) string {
 	if isASCII(json) {
 		return json
@@ -43,7 +41,7 @@ func (v *revealer) reveal(json string) string {
 		var out []byte
 		for _, unit := range utf16.Encode([]rune(s)) {
 			if unit <= '~' {
-				out = append(out, byte(unit)) //nolint:gosec // ASCII
+				out = append(out, byte(unit))
 			} else {
 				out = fmt.Appendf(out, `\u%04x`, unit)
 			}
@@ -54,53 +52,74 @@ func (v *revealer) reveal(json string) string {
 
 func isASCII(s string) bool { return !strings.ContainsFunc(s, func(r rune) bool { return r > '~' }) }
 
+// isPlainWord reports whether a word cannot pass for ASCII, or for another word.
 func (v *revealer) isPlainWord(word string) bool {
 	const maxMarks = 3 // more can spill over the rows around them
-	all, beyondASCII, marks := map[string]bool{}, map[string]bool{}, 0
+	script, letters, distinct, marks, latin := "", 0, false, 0, false
 	for _, r := range word {
+		if r <= '~' {
+			latin, marks = true, 0
+			continue
+		}
 		if marks++; unicode.IsLetter(r) {
 			marks = 0
 		}
-		if marks > maxMarks || !wire.IsVisible(r) {
+		this := scriptOf(r)
+		if this == "" || marks > maxMarks || !wire.IsVisible(r) {
 			return false
 		}
-		script := v.script(r)
-		if all[script] = true; r > '~' {
-			beyondASCII[script] = true
+		if script != "" && script != this {
+			v.mixed = true
+			return false
 		}
+		script, letters, distinct = this, letters+1, distinct || !strings.ContainsRune(likeASCII, r)
 	}
-	// East Asian text mixes its own scripts and Latin, with no spaces between.
-	if delete(all, eastAsian); len(all) > 1 {
+	// East Asian text has no spaces to part it from Latin.
+	if latin && script != "Latin" && script != eastAsian {
 		v.mixed = true
 		return false
 	}
-	if all["Common"] || all["Inherited"] || !norm.NFKC.IsNormalString(word) {
+	if !distinct || letters == 1 && script != "Latin" || !norm.NFKC.IsNormalString(word) {
 		return false
 	}
-	if v.shown == nil {
-		v.shown = map[string]bool{}
+	if !slices.Contains(v.shown, script) {
+		v.shown = append(v.shown, script)
 	}
-	maps.Copy(v.shown, beyondASCII)
 	return true
 }
 
-const eastAsian = "East Asian"
+const (
+	eastAsian = "East Asian"
 
-func (v *revealer) script(r rune) string {
-	if unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul) || r == 'ー' {
+	// likeASCII has the letters of other scripts that look like ASCII letters or signs.
+	likeASCII = "аеорсухѕіјһӏԁԛԝүАВЕКМНОРСТХУЅІЈӀԚԜҮЗбгьαικνορυχϳϲΑΒΕΖΗΙΚΜΝΟΡΤΥΧϿϹוןיסاه一二十口ーノニロへ"
+
+	// likeFrame has those that are no more than a stroke.
+	likeFrame = "丨丶丿亅"
+)
+
+// otherScripts are the widely used ones beside Latin and the East Asian.
+var otherScripts = []string{
+	"Arabic", "Bengali", "Cyrillic", "Devanagari", "Ethiopic", "Georgian", "Greek", "Gujarati", "Gurmukhi",
+	"Hebrew", "Kannada", "Khmer", "Malayalam", "Sinhala", "Tamil", "Telugu", "Thai",
+}
+
+// scriptOf returns "" for a character that is always escaped.
+func scriptOf(r rune) string {
+	switch base := norm.NFD.PropertiesString(string(r)).Decomposition(); {
+	case len(base) > 0 && base[0] <= '~', strings.ContainsRune("ßæœøłđþðÆŒØŁĐÞÐ", r):
+		return "Latin" // which also has letters that look like quotes and bars
+	case strings.ContainsRune(likeFrame, r):
+		return ""
+	case r == 'ー', unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul):
 		return eastAsian
 	}
-	if v.scriptOf == nil {
-		v.scriptOf = map[rune]string{}
-	}
-	if v.scriptOf[r] == "" {
-		for name, table := range unicode.Scripts {
-			if unicode.Is(table, r) {
-				v.scriptOf[r] = name
-			}
+	for _, name := range otherScripts {
+		if unicode.Is(unicode.Scripts[name], r) {
+			return name
 		}
 	}
-	return v.scriptOf[r]
+	return ""
 }
 
 func (v *revealer) notes() (notes []string) {
@@ -108,7 +127,7 @@ func (v *revealer) notes() (notes []string) {
 		notes = append(notes, "A word has mixed scripts. Its letters beyond ASCII are shown as escapes.")
 	}
 	if v.shown != nil {
-		notes = append(notes, "There are letters beyond ASCII: "+strings.Join(slices.Sorted(maps.Keys(v.shown)), ", ")+".")
+		notes = append(notes, "There are letters beyond ASCII: "+strings.Join(v.shown, ", ")+".")
 	}
 	return notes
 }

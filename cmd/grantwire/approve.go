@@ -135,5 +135,8 @@ func decide(ctx context.Context, client controlproto.Client, approver *approval.
 		return err
 	}
 	_, err = mcpverbs.Decide.Call(ctx, client, mcpverbs.Decided{Digest: r.Digest().String(), Decision: decision})
+	if refusal, ok := errors.AsType[*controlproto.HostError](err); ok && string(refusal.Text) == approval.ErrUnknownApprover.Error() {
+		return fmt.Errorf("%w; give --key one that the host was started with", err)
+	}
 	return err
 }

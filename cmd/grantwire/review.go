@@ -139,19 +139,22 @@ func (r reviewer) review(ctx context.Context, digest string) error {
 	return err
 }
 
-// page shows a screenful for each key, for a call that is longer than the scrollback.
+// page shows a screenful at a time, for a call that is longer than the scrollback.
 func (r reviewer) page(ctx context.Context, display string, rows int) error {
-	const more = "-- any key for more --"
+	const more = "-- space for more, q to stop --"
 	for lines := range slices.Chunk(slices.Collect(strings.Lines(display)), rows) {
 		if err := r.say(strings.Join(lines, "") + more); err != nil {
 			return err
 		}
-		select {
-		case <-r.keys:
-		case <-ctx.Done():
-			return ctx.Err()
+		var key byte
+		for !strings.Contains(" \r\nq", string(rune(key))) { // an arrow is several bytes, and turns no page
+			select {
+			case key = <-r.keys:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
 		}
-		if err := r.say("\r" + strings.Repeat(" ", len(more)) + "\r"); err != nil {
+		if err := r.say("\r" + strings.Repeat(" ", len(more)) + "\r"); err != nil || key == 'q' {
 			return err
 		}
 	}

@@ -12,7 +12,7 @@ var approvalPromises = []promise{
 	{fault{"No text hides, or imitates the display's frame", "approval/reveal.go",
 		`if isASCII(json) {`, `if true {`}, suite{"approval", "TestLookAlikesAreEscapedOrNamed"}},
 	{fault{"Only an approver's key decides", "approval/decision.go",
-		`return fmt.Errorf("%w: %w", ErrUnknownApprover, err)`, `return nil`}, suite{"approval", "TestOnlyAnApproverDecides"}},
+		`return ErrUnknownApprover`, `return nil`}, suite{"approval", "TestOnlyAnApproverDecides"}},
 	{fault{"A request runs once, across processes and crashes", "approval/decision.go",
 		`return Operation{}, ErrSpent`, ``}, suite{"dev/peers/approvals", "TestRacingAndKilledProcessesRunNothingTwice"}},
 	{fault{"A late decision does not count", "approval/decision.go",

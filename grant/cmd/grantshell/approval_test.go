@@ -156,8 +156,10 @@ func testTypeScriptClient(d desk) {
 	rigCheck(d, err)
 	rigCheck(d, node.Start())
 	lines := bufio.NewScanner(out)
-	if !lines.Scan() || !lines.Scan() {
-		d.Fatal("the call was not held twice")
+	for range 2 {
+		if !lines.Scan() {
+			d.Fatal("the call was not held twice")
+		}
 	}
 	d.run("from-node", "approve", h.Socket, d.awaitPending(h).Digest)
 	_, _ = io.Copy(io.Discard, out)
@@ -200,6 +202,10 @@ func testReview(d desk) {
 		d.Errorf("%d words were shown", strings.Count(seen, "word"))
 	}
 	typeUntil("\r", "through it: ")
+	typeUntil("p\r", "q to stop --")
+	if seen := typeUntil("\x1b[B q", "through it: "); strings.Count(seen, "q to stop") != 1 {
+		d.Errorf("the keys did not turn one page: %q", seen)
+	}
 	typeUntil("n\r", "Denied.")
 	if got := <-done; !strings.Contains(got.Body, "denied") {
 		d.Errorf("got %.500s", got.Body)
@@ -207,7 +213,7 @@ func testReview(d desk) {
 
 	send("reviewed")
 	typeUntil("", "[s]kip: ")
-	typeUntil("p\r", "for more --")
+	typeUntil("p\r", "q to stop --")
 	typeUntil(" ", "[s]kip: ")
 	typeUntil("n\x7fy\r", "Approved.")
 	if got := <-done; got.Status != "delivered" {

@@ -14,7 +14,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -132,8 +131,7 @@ func run() error {
 func relay(ctx context.Context, dir string, cmd *exec.Cmd) (*mcp.ClientSession, *mcp.Server, error) {
 	cmd.Stderr = os.Stderr
 	self := &mcp.Implementation{Name: "filegate", Version: "1"}
-	client := mcp.NewClient(self, nil)
-	client.AddRoots(&mcp.Root{URI: (&url.URL{Scheme: "file", Path: dir}).String()})
+	client := mcp.NewClient(self, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}) // no roots: CMD names its own
 	upstream, err := client.Connect(ctx, &mcp.CommandTransport{Command: cmd}, nil)
 	if err != nil {
 		return nil, nil, err
