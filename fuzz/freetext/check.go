@@ -45,8 +45,8 @@ type Codec[A any] struct {
 	// change fails the check; this makes it look for a harmful one to report.
 	Widens func(asked, got A) bool
 
-	// Tries is the budget of the search, 120,000 by default. A long input counts
-	// as several.
+	// Tries is the budget of the search, 120,000 by default, for every two texts.
+	// A long input counts as several.
 	Tries int
 }
 

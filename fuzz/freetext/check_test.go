@@ -1,8 +1,10 @@
 package freetext_test
 
 import (
+	"encoding/json"
 	"errors"
 	"flag"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -121,6 +123,17 @@ func TestEquality(t *testing.T) {
 
 func FuzzCheck(f *testing.F) {
 	freetext.Check(f, codec(encodeJSON, decodeJSON))
+}
+
+func TestManyTexts(t *testing.T) {
+	c := freetext.Codec[grant]{Authority: grants, Texts: 8, Decode: decodeJSON}
+	c.EncodeTexts = func(g grant, texts []string) ([]byte, error) {
+		others, _ := json.Marshal(texts[:7])
+		return fmt.Appendf(nil, `{"scopes":%q,"ttl":%d,"others":%s,"last":"%s"}`, g.Scopes, g.TTL, others, texts[7]), nil
+	}
+	if report := mustFail(t, c); strings.Count(report, "text:  \"\"\n") != 7 {
+		t.Error("the texts that play no part are not shrunk away")
+	}
 }
 
 func FuzzTwoTexts(f *testing.F) {

@@ -47,7 +47,7 @@ func newOptions(tries int, words []string, functions ...any) search.Options {
 		files = append(files, filepath.Join(dir, tests[0]))
 	}
 	return search.Options{
-		Seed: seed, Tries: max(cmp.Or(tries, search.DefaultTries)/defaultChecks*checks, 1),
+		Seed: seed, Tries: max(int(int64(cmp.Or(tries, search.DefaultTries))*int64(checks)/defaultChecks), 1),
 		Words: words, SourceWords: search.SourceWords(files...),
 	}
 }

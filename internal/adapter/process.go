@@ -3,6 +3,7 @@ package adapter
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantwire/grantwire/internal/asciijson"
+	"github.com/grantwire/grantwire/internal/corpus"
 )
 
 // exitWait is how long an adapter has to exit once a pipe to it has closed.
@@ -142,9 +144,19 @@ func (r Request) appendLine(b []byte) []byte {
 	return append(b, "}}\n"...)
 }
 
-func parseAnswer(text []byte) (a Answer, err error) {
+func parseAnswer(text []byte) (Answer, error) {
+	var line struct {
+		Answer
+		Reject jsontext.Value `json:"reject"`
+	}
 	// A message may quote bad input. An output that does will equal no case's.
-	err = json.Unmarshal(text, &a, jsontext.AllowInvalidUTF8(true))
+	err := json.Unmarshal(text, &line, jsontext.AllowInvalidUTF8(true))
+	a := line.Answer
+	// Any reason will do, even an exception's empty message.
+	if kind := line.Reject.Kind(); line.Reject != nil && kind != 'n' && kind != 'f' {
+		class, _ := jsontext.AppendUnquote(nil, line.Reject)
+		a.Reject = corpus.Class(cmp.Or(string(class), string(line.Reject)))
+	}
 	kinds := 0
 	for _, has := range []bool{a.Out != nil, a.Reject != "", a.Unsupported} {
 		if has {

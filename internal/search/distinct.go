@@ -147,7 +147,7 @@ func (d *distinctSearch) sweepFields() {
 	var moved, aliases []Input
 	for i, a := range d.Fields {
 		for j, b := range d.Fields {
-			if i == j {
+			if i == j || max(i-j, j-i) > 4 {
 				continue
 			}
 			for _, v := range [][2]string{{b, a}, {a, a}, {b, b}, {a, ""}, {"", a}, {b, ""}, {"", b}} {

@@ -65,12 +65,18 @@ func loops(s *shape, n int) (best []string) {
 	}
 	var all []loop
 	joints, ends := append(unique(s.joints, 6), ""), append(slices.Clone(s.values[:min(len(s.values), 4)]), s.hole-1)
+	var starts []int // near the hole, or just before a value
+	for from := range s.hole {
+		if from >= s.hole-reach || slices.ContainsFunc(ends, func(last int) bool { return from <= last && last < from+8 }) {
+			starts = append(starts, from)
+		}
+	}
 	for leave := s.hole + 1; leave <= min(s.len(), s.hole+reach); leave++ {
 		for _, joint := range joints {
 			if joint != "" && leave > s.hole+3 {
 				continue
 			}
-			for from := max(0, s.hole-reach); from < s.hole; from++ {
+			for _, from := range starts {
 				flaws := strangeness(wire[:leave]+joint, wire[from:]) + strangeness(wire[:leave], joint)
 				for _, last := range ends {
 					if flaws > 2 || last < from || last >= s.hole {

@@ -30,10 +30,9 @@ func (e edge) padding(n int) string {
 // overflow afterwards.
 func (t *textSearch) probeLengths(f *field) {
 	fillers := []edge{{filler: "a", width: 1}, {filler: "\u00e9", width: 2}}
-	if len(f.edges) > 0 {
-		fillers = append(fillers, slices.MaxFunc(f.edges, func(a, b edge) int { return a.width - b.width }))
+	if longest := slices.MaxFunc(f.escapes[:], func(a, b string) int { return len(a) - len(b) }); len(longest) > 1 {
+		fillers = append(fillers, edge{filler: string(rune(slices.Index(f.escapes[:], longest))), width: len(longest)}) //nolint:gosec // ASCII
 	}
-	f.edges = nil
 	head, tail := halves(f.plain)
 	for _, e := range fillers {
 		try := func(n int) Outcome {

@@ -100,7 +100,9 @@ func (t *textSearch) probeCharacters(f *field) {
 	head, tail = head+"qz", "zq"+tail
 	pieces := unique(slices.Concat(marks, controls, []string{"\u00e9", "\u200b", "\u00ad", "\xff", `'"`, "\n'\""}), maxEntries)
 	first, plainWord := t.usable[0], len(tokenize(f.plain)) == 2 // else its ends may have a form to keep
-	frame := func(s *shape) string {                             // without the digits of a length
+
+	// A frame is the tokens beside the text, without the digits of a length.
+	frame := func(s *shape) string {
 		return strings.Map(func(r rune) rune {
 			if '0' <= r && r <= '9' {
 				return -1
@@ -125,7 +127,6 @@ func (t *textSearch) probeCharacters(f *field) {
 			f.dropped = append(f.dropped, piece)
 		case image != piece:
 			f.images = append(f.images, image)
-			f.edges = append(f.edges, edge{filler: piece, width: len(image)})
 			f.hot = append(f.hot, image[:1])
 		}
 		if image != piece && o.Verdict == Undecodable {

@@ -25,18 +25,18 @@ func (t *textSearch) sweepFields() {
 		{3, "pad", t.bothWays(listLengths)},
 		{3, "drift", t.bothWays(listDrifts)},
 	} {
-		var inputs []Input
 		for _, f := range t.fields {
 			if t.done() {
 				return
 			}
+			var inputs []Input
 			kind.list(f, func(asked int, texts ...string) {
 				for _, text := range texts {
 					inputs = append(inputs, Input{asked, with(t.plain, f.index, text), kind.move})
 				}
 			})
+			t.sweep(max(1, kind.percent/int64(len(t.fields))), inputs)
 		}
-		t.sweep(kind.percent, inputs)
 	}
 	t.sweep(15, t.listPairs())
 }

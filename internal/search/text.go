@@ -20,6 +20,7 @@ type Text struct {
 func (p Text) Search(ctx context.Context, o Options, run Runner) (Result, error) {
 	return conduct(ctx, o, run, func(s *session) {
 		s.wantWidened = p.Widens
+		s.left *= int64(p.Texts+1) / 2 // else probes would use up the budget of many texts
 		t := &textSearch{session: s, Text: p}
 		if !t.probeOrdinary() {
 			return

@@ -29,6 +29,8 @@ func (c *client) ask(ctx context.Context, requests []adapter.Request) (answers [
 		return answers, "", nil
 	case errors.Is(err, adapter.ErrExited) && c.works:
 		return c.blame(ctx, requests, answers, err)
+	case errors.Is(err, adapter.ErrTimeout) && !c.works:
+		return nil, "", c.errorf("%w\nCheck that it flushes each line. If it is slow to start, raise --timeout.", err)
 	case len(answers) == len(requests) || ctx.Err() != nil:
 		return nil, "", c.errorf("%w", err)
 	}
