@@ -1,12 +1,30 @@
 package shelltools
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"maps"
 	"reflect"
 
 	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/grant/internal/terminal"
 )
+
+// dropNulls takes an argument of null for an absent one, as some clients send
+// it, although the schemas do not offer that type.
+func dropNulls(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		var args map[string]json.RawMessage
+		if call, ok := request.(*mcp.CallToolRequest); ok && bytes.Contains(call.Params.Arguments, []byte("null")) && json.Unmarshal(call.Params.Arguments, &args) == nil && args != nil {
+			maps.DeleteFunc(args, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+			call.Params.Arguments, _ = json.Marshal(args) // it was just read
+		}
+		return next(ctx, method, request)
+	}
+}
 
 // schemaFor returns the schema of a flat struct, in the form that the strictest
 // clients take: it has properties, and each has a single type.

@@ -37,6 +37,7 @@ type tools struct {
 // Add puts the tools on server, and returns the scope that each needs.
 func Add(server *mcp.Server, term Terminal) map[string]controlproto.Scope {
 	t := &tools{terminal: term, searches: newSearchQueue()}
+	server.AddReceivingMiddleware(dropNulls)
 	r := registry{server, map[string]controlproto.Scope{}}
 	add(r, controlproto.ScopeObserve, t.status, &mcp.Tool{
 		Name:        "shell_status",

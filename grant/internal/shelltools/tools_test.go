@@ -92,6 +92,8 @@ var argumentCases = []struct{ tool, args, want string }{
 	{"shell_screen", `{"cursor":0}`, ""},
 	{"shell_output", `{}`, `"text":"one\ntwo\n"`},
 	{"shell_output", `{"cursor":4}`, `"text":"two\n"`},
+	{"shell_output", `{"cursor": null}`, `"text":"one\ntwo\n"`},
+	{"shell_send", `{"text":"<null>","keys":null,"enter":null,"operation_id":"` + anID + `"}`, `"status":"delivered"`},
 	{"shell_output", `{"cursor":9}`, ""},
 	{"shell_output", `{"cursor":-1}`, ""},
 	{"shell_output", `{"Cursor":4}`, ""},

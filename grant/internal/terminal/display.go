@@ -2,7 +2,7 @@ package terminal
 
 import (
 	"context"
-	"slices"
+	"maps"
 	"sync"
 	"time"
 
@@ -37,7 +37,7 @@ type Display struct {
 	changed  chan struct{}
 
 	views     map[*grant.Grant]*View
-	tails     []tail // of the bearers of those grants
+	fragments fragments // of the bearers of those grants
 	followers map[*Follower]int64
 }
 
@@ -46,7 +46,7 @@ type Display struct {
 func NewDisplay(size controlproto.Size, reply func(string)) *Display {
 	return &Display{
 		emulator: newEmulator(fit(size, controlproto.Size{Cols: 80, Rows: 24}), reply),
-		views:    map[*grant.Grant]*View{}, followers: map[*Follower]int64{},
+		views:    map[*grant.Grant]*View{}, fragments: fragments{}, followers: map[*Follower]int64{},
 	}
 }
 
@@ -97,7 +97,7 @@ func (d *Display) wake() {
 func (d *Display) publish() {
 	ready := d.emulator.transcript.ready
 	d.emulator.transcript.ready = ready[:0]
-	d.redactor.redact(ready, d.tails)
+	d.redactor.redact(ready, d.fragments)
 	if len(d.text)+len(ready) > cap(d.text) {
 		keep := int64(Kept)
 		for _, cursor := range d.followers {
@@ -140,7 +140,7 @@ type Screen struct {
 func (d *Display) Screen() Screen {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.emulator.snapshot(redactWhole(d.emulator.text(), d.tails))
+	return d.emulator.snapshot(redactWhole(d.emulator.text(), d.fragments))
 }
 
 func (s *screen) snapshot(text []byte) Screen {
@@ -167,13 +167,14 @@ func (d *Display) Admit(g *grant.Grant, bearer controlproto.Bearer) {
 	d.publish()
 	d.wake()
 
-	own := tailOf(bearer.Reveal())
-	d.views[g], d.tails = newView(d), append(d.tails, own)
+	own := fragmentsOf(bearer.Reveal())
+	d.views[g] = newView(d)
+	maps.Copy(d.fragments, own)
 	context.AfterFunc(g.Context(), func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		delete(d.views, g)
-		d.tails = slices.DeleteFunc(d.tails, func(t tail) bool { return t == own })
+		maps.DeleteFunc(d.fragments, func(f fragment, _ int) bool { return own[f] > 0 })
 	})
 }
 

@@ -89,12 +89,13 @@ func TestBearersAreRedacted(t *testing.T) {
 		"in a box": func(b string) []string {
 			return []string{"│" + b[:18] + "│\r\n│" + b[18:36] + "│\r\n│" + b[36:]}
 		},
-		"typed":              func(b string) []string { return strings.Split(b, "") },
-		"cut short":          func(b string) []string { return []string{b[:50] + " ..."} },
-		"without its start":  func(b string) []string { return []string{b[5:]} },
-		"scrolled halfway":   func(b string) []string { return []string{b + "\r\n\n"} },
-		"corrected":          func(b string) []string { return []string{b[:15] + "x", "\b" + b[15:]} },
-		"of another session": func(string) []string { return []string{controlproto.NewBearer().Reveal()} },
+		"typed":                func(b string) []string { return strings.Split(b, "") },
+		"cut short":            func(b string) []string { return []string{b[:50] + " ..."} },
+		"without its start":    func(b string) []string { return []string{b[5:]} },
+		"cropped at both ends": func(b string) []string { return []string{"| " + b[4:50] + " |"} },
+		"scrolled halfway":     func(b string) []string { return []string{b + "\r\n\n"} },
+		"corrected":            func(b string) []string { return []string{b[:15] + "x", "\b" + b[15:]} },
+		"of another session":   func(string) []string { return []string{controlproto.NewBearer().Reveal()} },
 	} {
 		d := NewDisplay(small, nil)
 		view, bearer := admit(t, d)
@@ -112,10 +113,10 @@ func TestBearersAreRedacted(t *testing.T) {
 }
 
 func TestOtherTextIsNotRedacted(t *testing.T) {
-	for _, output := range []string{"gw_IP=10.0.0.1", "nat_gw_A  UP  RUNNING", "gw_ ABCDEFGHIJKL", "gw_default", strings.Repeat("ABC234", 10)} {
+	for _, output := range []string{"gw_IP=10.0.0.1", "nat_gw_A  UP  RUNNING", "gw_ ABCDEFGHIJKL", "gw_default", "gw_SETTINGS\nPATH\nHOME", strings.Repeat("ABC234", 10)} {
 		d := NewDisplay(controlproto.Size{}, nil)
 		view, _ := admit(t, d)
-		if d.Draw([]byte(output)); all(view) != output || d.Screen().Text != output {
+		if d.Draw([]byte(strings.ReplaceAll(output, "\n", "\r\n"))); all(view) != output || d.Screen().Text != output {
 			t.Errorf("%q shows as %q and %q", output, all(view), d.Screen().Text)
 		}
 	}

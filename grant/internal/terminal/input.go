@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -29,9 +30,9 @@ var ErrNotTyped = errors.New("nothing was typed")
 
 var (
 	errExited      = errors.New("the program has exited")
-	errOwnerTyping = errors.New("the owner has begun a line; try again once they have submitted or cleared it")
+	errOwnerTyping = errors.New("the owner has begun a line; try again once they have pressed Enter or Ctrl-C")
 	errNotReading  = errors.New("the program is not reading its input; try again later")
-	errLineTooLong = fmt.Errorf("the program reads whole lines, and the kernel cuts a line at %d bytes; send shorter lines", maxLine)
+	errLineTooLong = fmt.Errorf("no line editor is reading, and the kernel cuts a line at %d bytes; send shorter lines", maxLine)
 )
 
 // A keyboard is the state of the program's input. Its lock is a channel, so
@@ -90,9 +91,17 @@ func (t *Terminal) Type(ctx context.Context, in Input) (err error) {
 	poll(ready, func() bool {
 		began := false
 		refusal = t.withKeyboard(ctx, func(tty ttyState) error {
-			if refusal := t.checkReady(tty, in); refusal != nil {
+			t.mu.Lock()
+			editor := t.emulator.bracketedPaste && !tty.canonical
+			t.mu.Unlock()
+			in := in
+			if editor { // or it would take a TAB for the key that completes
+				in.Text = strings.ReplaceAll(in.Text, "\t", "\x1b[200~\t\x1b[201~")
+			}
+			if refusal := t.checkReady(tty, editor, in); refusal != nil {
 				return refusal
 			}
+			t.keyboard.owner = ownerLine{}
 			began, err = true, t.typeNow(ctx, tty, in)
 			return nil
 		})
@@ -104,15 +113,21 @@ func (t *Terminal) Type(ctx context.Context, in Input) (err error) {
 	return err
 }
 
-func (t *Terminal) checkReady(tty ttyState, in Input) error {
+// checkReady allows a long line only to a line editor, which shows itself by
+// bracketed paste. Any other program in raw mode may be a relay such as ssh,
+// with a terminal behind it that cuts lines.
+func (t *Terminal) checkReady(tty ttyState, editor bool, in Input) error {
 	p := in.Bytes()
 	stored := len(bytes.TrimRight(p, "\r\x7f\x15\x17")) // the kernel always takes Enter and the keys that erase
+	interrupt := slices.Contains(in.Keys, Interrupt)
 	switch {
+	case interrupt && time.Since(t.keyboard.owner.lastAt) > ownerIdle:
+		return nil
 	case t.ownerIsTyping(tty):
 		return errOwnerTyping
-	case slices.Contains(in.Keys, Interrupt):
+	case interrupt:
 		return nil
-	case tty.canonical && stored > 0 && t.keyboard.line+stored > maxLine:
+	case !editor && stored > 0 && t.keyboard.line+stored > maxLine:
 		return errLineTooLong
 	case tty.unread > 0 && tty.unread+t.keyboard.line+len(p) >= maxLine: // an interrupt must still fit
 		return errNotReading

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -65,17 +66,21 @@ func TestLinesAreWholeOrRefused(t *testing.T) {
 }
 
 func TestLongTextReachesALineEditor(t *testing.T) {
-	s := start(t, `read -re -p ready line; echo "got ${#line}."`)
-	s.send(nil, xs(8192), Enter)
+	s := start(t, `TERM=xterm; read -re -p ready line; echo "got ${#line}."`)
+	s.send(nil, xs(4092)+"\t"+xs(4099), Enter) // the TAB is text, too
 	s.await("got 8192.")
 }
 
+func TestLongTextIsNotGivenToARelay(t *testing.T) {
+	start(t, `stty raw; echo ready; cat`).send(errLineTooLong, xs(maxLine+1), Enter)
+}
+
 func TestLongTextIsTakenBackUnread(t *testing.T) {
-	s := start(t, `stty raw -echo; echo ready; exec sleep 600`)
+	s := start(t, `stty raw -echo; printf '\033[?2004hready'; exec sleep 600`)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	err := s.Type(ctx, Input{xs(8192), []Key{Enter}})
-	if tty := s.inputState(); !errors.Is(err, ErrNotTyped) || tty.unread != 0 {
+	if tty := s.inputState(); !errors.Is(err, errNotReading) || !errors.Is(err, ErrNotTyped) || tty.unread != 0 {
 		t.Errorf("got %v, with %d bytes left for the program", err, tty.unread)
 	}
 }
@@ -108,7 +113,6 @@ func TestOwnersLineIsNotJoined(t *testing.T) {
 	s := start(t, `echo ready; while read -r line; do echo "got $line."; done`)
 	s.owner("rm -rf ")
 	s.send(errOwnerTyping, "/", Enter)
-	s.send(errOwnerTyping, "", Interrupt)
 	s.owner("build\r")
 	s.send(nil, "ls", Enter)
 	s.await("got rm -rf build.")
@@ -127,6 +131,45 @@ func TestOwnersKeyBeforeAPrompt(t *testing.T) {
 	s.send(errOwnerTyping, "ls")
 }
 
+func TestInterruptWaitsOnlyForAPause(t *testing.T) {
+	s := start(t, `trap 'echo caught' INT; echo ready; while :; do sleep 0.05; done`)
+	s.owner("x")
+	s.keyboard.owner.lastAt = time.Now().Add(time.Hour) // still typing
+	s.send(errOwnerTyping, "", Interrupt)
+	s.keyboard.owner.lastAt = time.Now().Add(-ownerIdle)
+	s.send(nil, "", Interrupt)
+	s.await("caught")
+	s.send(nil, "ls")
+}
+
+// Each case has the screen before the owner's keys, the keys, and what they draw.
+func TestOwnerLineOnTheScreen(t *testing.T) {
+	for c, want := range map[[3]string]bool{
+		{"$ ", "\x1b[A", "ls"}:                       true,
+		{"$ ", "\x1b[A\x01", "ls\b\b"}:               true,
+		{"$ ", "\x1b[A\x1b[B", "ls\b\b\x1b[K"}:       false,
+		{"$ ", "ls\x17", "ls\b\b\x1b[K"}:             false,
+		{"$ ", xs(19) + "\t", xs(19)}:                true,
+		{"file", "\x1b[B", "\r\x1b[Kline\r\n:"}:      false,
+		{"Password: ", "secret", ""}:                 true,
+		{"$ ", "rm \\\r", "rm \\\r\n> "}:             true,
+		{"$ ", "rm 'a\r\r", "rm 'a\r\n> \r\n> "}:     true,
+		{"$ ", "rm 'a\r\x03", "rm 'a\r\n> ^C\r\n$ "}: false,
+		{"$ ", "node\r", "node\r\nWelcome.\r\n> "}:   false,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			term := New()
+			term.emulator.resize(small)
+			term.Draw([]byte(c[0]))
+			term.ownerTyped(ttyState{}, []byte(c[1]))
+			term.Draw([]byte(c[2]))
+			if time.Sleep(time.Hour); term.ownerIsTyping(ttyState{}) != want {
+				t.Errorf("%q: want %t", c, want)
+			}
+		})
+	}
+}
+
 func TestOwnerLine(t *testing.T) {
 	for keys, want := range map[string]bool{
 		"a": true, "a\r": false, "a\rb": true, "a\x03": false, "a\x15": false, "aé\x7f": true, "aé\x7f\x7f": false,
@@ -135,7 +178,7 @@ func TestOwnerLine(t *testing.T) {
 		"\x1b[12;1R\x1b[?62;4c\x1b[I\x1b[<0;1;1M\x1b[M !!\x1b]11;rgb:0/0/0\x1b\\\x1bP>|tmux\x1b\\": false,
 	} {
 		var l ownerLine
-		if l.add([]byte(keys)); (l.length > 0 || l.unknown) != want {
+		if l.add([]byte(keys), 0); l.begun() != want {
 			t.Errorf("%q: got %+v", keys, l)
 		}
 	}

@@ -2,28 +2,39 @@ package terminal
 
 import (
 	"bytes"
-	"slices"
 )
 
 // A bearer from [controlproto.NewBearer] is a prefix and 52 characters of
-// base32. It is recognised from either end, since one can be off the screen.
+// base32. Any bearer is recognised by its form. A live one is also recognised by
+// a fragment from its start, middle or end, since the rest can be cropped.
 const (
-	bearerPrefix = "gw_"
-	bearerLength = 52
-	headLength   = 8  // characters after the prefix that tell a bearer from a name
-	tailLength   = 12 // characters that are kept of a live bearer, which leaves 200 bits
+	bearerPrefix   = "gw_"
+	bearerLength   = 52
+	headLength     = 24 // characters after the prefix that tell a bearer from a name
+	fragmentLength = 12
 )
 
-// A tail is the end of a bearer, at five bits a character.
-type tail uint64
+// A fragment is a part of a bearer, at five bits a character.
+type fragment uint64
 
-func (t tail) push(b byte) tail { return (t<<5 | tail(base32[b]-1)) & (1<<(5*tailLength) - 1) }
+func (f fragment) push(b byte) fragment {
+	return (f<<5 | fragment(base32[b]-1)) & (1<<(5*fragmentLength) - 1)
+}
 
-func tailOf(bearer string) (t tail) {
-	for _, b := range []byte(bearer[len(bearer)-tailLength:]) {
-		t = t.push(b)
+// fragments maps each to where it ends in its bearer, after the prefix.
+type fragments map[fragment]int
+
+// fragmentsOf leaves 80 bits of the bearer out.
+func fragmentsOf(bearer string) fragments {
+	found := fragments{}
+	for _, end := range []int{fragmentLength, 32, bearerLength} {
+		var f fragment
+		for _, b := range []byte(bearer[len(bearerPrefix):][:end]) {
+			f = f.push(b)
+		}
+		found[f] = end
 	}
-	return t
+	return found
 }
 
 // base32 has one more than the value of each character, or 0.
@@ -37,21 +48,21 @@ var base32 = func() (table [256]byte) {
 // A redactor overwrites bearers in a stream of text with asterisks. It reads
 // across a line break and the blanks, borders and punctuation around it.
 //
-// What it matches exactly is a tail and nothing more. If it matched any part of
-// a bearer, whoever can both cause and read output could guess the next
-// character, and so all of them.
+// The fragments do not overlap. If any part of a bearer matched, whoever can both
+// cause and read output could guess the next character, and so all of them.
 type redactor struct {
 	prefix int // characters of the prefix that were just read
 	head   int // characters read after the prefix
 	run    int // characters of base32 in a row
-	tail   tail
+	last   fragment
+	found  bool // head counts the characters of a bearer
 
 	inGap, lineBreak bool
 }
 
-// redact changes text in place. Of a bearer that began in earlier text, fewer
-// than headLength characters are missed.
-func (r *redactor) redact(text []byte, live []tail) {
+// redact changes text in place. Of a bearer that began in earlier text, the
+// part before it is recognised is missed.
+func (r *redactor) redact(text []byte, live fragments) {
 	for i := 0; i < len(text); i++ {
 		if r.run == 0 && r.prefix == 0 {
 			for ; !mayBeginBearer[text[i]]; i++ {
@@ -93,20 +104,18 @@ var mayBeginBearer = func() (table [256]bool) {
 func isAlphanumeric(b byte) bool { return b|0x20-'a' < 26 || b-'0' < 10 }
 
 // push takes a character of base32, and returns how many of the last to mask.
-func (r *redactor) push(b byte, live []tail) (mask int) {
-	r.run, r.tail = min(r.run+1, bearerLength), r.tail.push(b)
+func (r *redactor) push(b byte, live fragments) (mask int) {
+	r.run, r.last = min(r.run+1, bearerLength), r.last.push(b)
 	if r.prefix == len(bearerPrefix) && r.head < bearerLength {
 		r.head++
 	} else {
-		r.prefix, r.head = 0, 0
+		r.prefix, r.head, r.found = 0, 0, false
 	}
-	switch {
-	case r.head == headLength:
-		return headLength
-	case r.head > headLength:
-		return 1
-	case r.run >= tailLength && slices.Contains(live, r.tail):
-		return r.run
+	if r.run >= fragmentLength && live[r.last] > 0 {
+		r.prefix, r.head, r.found = len(bearerPrefix), live[r.last], true
+	}
+	if r.found = r.found || r.head >= headLength; r.found {
+		return min(r.head, r.run)
 	}
 	return 0
 }
@@ -135,7 +144,7 @@ func undecided(text []byte) int {
 }
 
 // redactWhole redacts text that has no earlier part.
-func redactWhole(text []byte, live []tail) []byte {
+func redactWhole(text []byte, live fragments) []byte {
 	new(redactor).redact(text, live)
 	maskLast(text, undecided(text))
 	return text

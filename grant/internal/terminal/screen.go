@@ -37,7 +37,7 @@ type screen struct {
 	tabStops [MaxCols]bool
 	last     rune // the character just printed, for REP
 
-	noWrap, insertMode, newlineMode, applicationKeys bool
+	noWrap, insertMode, newlineMode, applicationKeys, bracketedPaste bool
 
 	// prompted is when a program last showed that it begins to read input afresh.
 	prompted time.Time
@@ -49,6 +49,7 @@ type screen struct {
 func (s *screen) reset() {
 	s.useAlternate(false)
 	s.softReset()
+	s.bracketedPaste = false
 	s.cursor, s.hidden.saved, s.newlineMode = cursor{}, cursor{}, false
 	s.eraseInDisplay(2)
 	for x := range s.tabStops {

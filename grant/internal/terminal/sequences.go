@@ -210,7 +210,7 @@ func (s *screen) setPrivateMode(mode int, on bool) {
 			s.restoreCursor()
 		}
 	case 2004: // bracketed paste, which a line editor turns on at each prompt
-		if on {
+		if s.bracketedPaste = on; on {
 			s.prompted = time.Now()
 		}
 	}

@@ -21,7 +21,7 @@ type View struct {
 }
 
 func newView(d *Display) *View {
-	screen := redactWhole(d.emulator.plainText(), d.tails)
+	screen := redactWhole(d.emulator.plainText(), d.fragments)
 	if int64(len(screen)) > d.end { // tabs and moves drew more than was printed
 		screen = squeezeBlanks(screen)
 	}
