@@ -85,6 +85,11 @@ func TestOneForm(t *testing.T) {
 		}
 	}
 	ask(`"` + strings.Repeat("a", approval.MaxJSON-2) + `"`)
+	for want, arguments := range map[string]string{"over 4 MiB": strings.Repeat(" ", approval.MaxJSON+1), "differ only in case": `{"a":1,"A":1}`} {
+		if _, err := approval.Ask(approval.Operation{Name: "run", Arguments: []byte(arguments)}, allTerms, ""); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
 	wantErr(t, errOf(approval.Ask(approval.Operation{Name: "a\nb", Arguments: []byte("1")}, allTerms, "")), approval.ErrMalformed)
 	if err := r.UnmarshalText([]byte("{}")); !errors.Is(err, approval.ErrMalformed) || !strings.Contains(err.Error(), "missing") || r.Digest() != (approval.Digest{}) {
 		t.Errorf("got %v, and the digest %v", err, r.Digest())
