@@ -11,7 +11,7 @@ import (
 
 func TestMillisecondsAreNamedThoughTheClocksDiffer(t *testing.T) {
 	const at, hour = 1_800_000_000, 3600
-	for off, named := range map[int64]bool{23 * hour: true, -23 * hour: true, 25 * hour: false, -25 * hour: false} {
+	for off, named := range map[int64]bool{24*hour - 1: true, 1 - 24*hour: true, 24 * hour: false, -24 * hour: false} {
 		c := config()
 		c.Now = clockAt(at)
 		err := verify(c, signAt((at+off)*1000), nil)

@@ -216,6 +216,31 @@ func TestGroupCommitGathersOnlyUnderLoad(t *testing.T) {
 	})
 }
 
+func TestGroupCommitAfterABurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := envelope.GroupCommit(func(context.Context, []envelope.Claim, []error) error {
+			time.Sleep(time.Millisecond)
+			return nil
+		})
+		var group sync.WaitGroup
+		burst := func() {
+			for range 20 {
+				group.Go(func() { spend(t, s, claim(0, 0, 0), nil) })
+				synctest.Wait()
+			}
+		}
+		burst()
+		group.Wait()
+		burst() // is counted, so the next batch would wait for ten
+		group.Wait()
+		time.Sleep(5 * time.Millisecond)
+		start := time.Now()
+		if spend(t, s, claim(0, 0, 0), nil); time.Since(start) != time.Millisecond {
+			t.Errorf("a lone claim took %v", time.Since(start))
+		}
+	})
+}
+
 // The machine boots with its clock an hour slow, and corrects it at once.
 func TestMemoryStoreWarmUpOutlastsAClockCorrection(t *testing.T) {
 	s := envelope.NewMemoryStore(envelope.MemoryConfig{Start: time.Unix(epoch-3600, 0)})

@@ -103,6 +103,9 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		{"nonces", write("short"), "wait ten minutes"},
 		{"nonces", write("grantwire nonces v1\n............"), "wait ten minutes"},
 		{"nonces", write("grantwire nonces v2\n............"), "newer release"},
+		{"nonces", func(path string) error { // only the checksum is wrong
+			return os.WriteFile(path, append(must(os.ReadFile(path))[:28], "...."...), 0o600)
+		}, "wait ten minutes"},
 		{"lock", toDirectory, "lock"},
 	} {
 		dir := filepath.Join(t.TempDir(), "d")

@@ -72,6 +72,32 @@ func TestReplayCacheAgreesWithAPlainMap(t *testing.T) {
 
 func (c Claim) at(t UnixTime) Claim { c.Time = t; return c }
 
+func TestRecordsAtTheCutoff(t *testing.T) {
+	const now, far = 1_790_000_000, 1 << 20
+	claim := func(nonce byte, at, now UnixTime) Claim {
+		return Claim{Address: NewAddress(1, 1), Nonce: Nonce{nonce}, Time: at, Now: now}
+	}
+	want := func(cache *replayCache, c Claim, want error) {
+		t.Helper()
+		if err := cache.spend(c); !errors.Is(err, want) {
+			t.Fatalf("%+v: got %v, want %v", c, err, want)
+		}
+	}
+	// A record that is far from its shard's base outlasts a sweep in its last second.
+	cache := newReplayCache(100)
+	cache.restore(claim(1, now+far, 0))
+	cache.restore(claim(2, now, 0))
+	cache.restore(claim(3, now+1, 0))
+	want(cache, claim(3, now+1, now+301), ErrReplay)
+
+	// A restored record that has expired gives up its room within the same second.
+	cache = newReplayCache(2)
+	want(cache, claim(1, now, now), nil)
+	cache.undo(claim(1, now, now))
+	cache.restore(claim(2, now-301, 0))
+	want(cache, claim(3, now, now), nil)
+}
+
 func TestReplayCacheStaysSmall(t *testing.T) {
 	cache := newReplayCache(shardCapacity)
 	for n := range UnixTime(3000) {

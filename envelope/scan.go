@@ -57,13 +57,13 @@ func (s *scanner) err(kind string) error {
 
 func (s *scanner) hex(dst []byte, want string) {
 	field := s.peek(2*len(dst), false)
-	n, err := hex.Decode(dst, []byte(field))
-	const lower = 0x20202020 // of the hex digits, only A to F lack the bit 0x20
+	n, _ := hex.Decode(dst, []byte(field)) // an error leaves n short
+	const lower = 0x20202020               // of the hex digits, only A to F lack the bit 0x20
 	all := uint32(lower)
 	for b := []byte(field); len(b) >= 4; b = b[4:] { // every field's length is a multiple of 4
 		all &= binary.LittleEndian.Uint32(b)
 	}
-	s.advance(field, err == nil && n == len(dst) && all == lower, want)
+	s.advance(field, n == len(dst) && all == lower, want)
 }
 
 func (s *scanner) address() Address {
