@@ -16,6 +16,7 @@
 package mcpwire
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,7 +49,7 @@ type Message struct {
 
 // Read reads one message. It refuses a batch: read each element of one alone.
 func Read(body []byte) (Message, error) {
-	r := reader{body: body}
+	var r reader
 	err := unambiguous.Decode(body, func(d *unambiguous.Decoder) error {
 		r.Decoder = d
 		return r.message()
@@ -70,9 +71,9 @@ func Members(object jsontext.Value, yield func(key string, value jsontext.Value)
 		if d.PeekKind() != '{' {
 			return errors.New("want an object")
 		}
-		return d.Object(func(key string) error {
-			value, err := d.ReadValue()
-			more = more && err == nil && yield(key, value)
+		return d.Object(func(key []byte) error {
+			value, err := d.Value()
+			more = more && err == nil && yield(string(key), value)
 			return err
 		})
 	})
@@ -84,7 +85,6 @@ func Members(object jsontext.Value, yield func(key string, value jsontext.Value)
 
 type reader struct {
 	*unambiguous.Decoder
-	body []byte
 	Message
 }
 
@@ -93,7 +93,7 @@ func (r *reader) message() error {
 		return errors.New("it is a batch")
 	}
 	var version string
-	var hasMethod bool
+	var hasMethod, paramsFirst bool
 	var answers int
 	_, err := r.object("the body", []string{"jsonrpc", "id", "method", "params", "result", "error"}, func(key string) (err error) {
 		switch key {
@@ -105,8 +105,8 @@ func (r *reader) message() error {
 			hasMethod = true
 			r.Method, err = r.text(key)
 		case "params":
-			// What its keys mean depends on the method, which may come later.
-			r.Params, err = r.object(key, nil, nil)
+			paramsFirst = !hasMethod
+			err = r.params()
 		default:
 			answers++
 			err = r.Check()
@@ -122,10 +122,10 @@ func (r *reader) message() error {
 		return errors.New("it must have either a method, or an id and one of a result and an error")
 	case r.ID != nil && !validID(r.ID):
 		return errors.New(`"id" must be a string, or an integer in plain digits below 2^53 in size`)
-	case r.Params == nil:
+	case r.Params == nil || !paramsFirst:
 		return nil
 	}
-	r.body = r.Params
+	// What the keys mean depends on the method, which is known only now.
 	return unambiguous.Decode(r.Params, func(d *unambiguous.Decoder) error {
 		r.Decoder = d
 		return r.params()
@@ -172,11 +172,12 @@ func (r *reader) params() error {
 			}
 			err = r.Array(uri)
 		default:
-			err = r.SkipValue()
+			err = r.Check()
 		}
 		return err
 	}
-	_, err := r.object("params", keys, member)
+	var err error
+	r.Params, err = r.object("params", keys, member)
 	return err
 }
 
@@ -186,23 +187,19 @@ func (r *reader) object(name string, known []string, member func(key string) err
 	if r.PeekKind() != '{' {
 		return nil, r.null(name, "an object")
 	}
-	start := r.InputOffset()
-	err := r.Object(func(key string) error {
-		if slices.Contains(known, key) {
-			return member(key)
-		}
-		for _, exact := range known {
-			if unambiguous.Fold(key) == strings.ToLower(exact) {
-				return fmt.Errorf("the key %q must be spelled in just that case", exact)
+	return r.Capture(func() error {
+		return r.Object(func(key []byte) error {
+			if i := slices.IndexFunc(known, func(exact string) bool { return exact == string(key) }); i >= 0 {
+				return member(known[i])
 			}
-		}
-		return r.Check()
+			for _, exact := range known {
+				if strings.EqualFold(string(unambiguous.Fold(key)), exact) {
+					return fmt.Errorf("the key %q must be spelled in just that case", exact)
+				}
+			}
+			return r.Check()
+		})
 	})
-	if err != nil {
-		return nil, err
-	}
-	value := r.body[start:r.InputOffset()]
-	return value[slices.Index(value, '{'):], nil // after a colon and white space
 }
 
 func (r *reader) null(name, want string) error {
@@ -214,12 +211,9 @@ func (r *reader) null(name, want string) error {
 }
 
 func (r *reader) text(key string) (string, error) {
-	token, err := r.ReadToken()
-	if err != nil {
-		return "", err
+	if r.PeekKind() != '"' {
+		return "", cmp.Or(r.Check(), fmt.Errorf("%q must be a string", key))
 	}
-	if token.Kind() != '"' {
-		return "", fmt.Errorf("%q must be a string", key)
-	}
-	return token.String(), nil
+	text, err := r.Text()
+	return string(text), err
 }

@@ -28,6 +28,7 @@ export function readMCP(body) {
   const id = message.get("id") ?? "0";
   need(id[0] === '"' || (Number.isSafeInteger(Number(id)) && String(Number(id)) === id), "malformed", "bad id");
   const method = string(message.get("method") ?? "");
+  need(method !== "", "malformed", "no method");
   if (method !== "tools/call") return { method };
   const params = members(message.get("params") ?? "", ["name", "arguments", "_meta", "inputResponses", "requestState"]);
   const args = params.get("arguments") ?? "{}";

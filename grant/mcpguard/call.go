@@ -3,9 +3,9 @@ package mcpguard
 import (
 	"context"
 	"slices"
+	"strconv"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -27,7 +27,8 @@ type call struct {
 	id       jsonrpc.ID
 	ctx      context.Context // ends with the exchange, or on a cancellation
 	cancel   context.CancelFunc
-	counted  bool // toward MaxCalls
+	exchange context.Context // nobody waits for the result once it ends
+	counted  bool            // toward MaxCalls
 	approved bool
 	internal bool // the guard lists tools for itself
 	panicked atomic.Bool
@@ -44,8 +45,13 @@ func callFrom(ctx context.Context) *call {
 }
 
 func parseID(raw jsontext.Value) jsonrpc.ID {
-	var value any
-	_ = json.Unmarshal(raw, &value) // what is no id stays invalid
+	var value any // what is no id stays invalid
+	if raw.Kind() == '"' {
+		text, _ := jsontext.AppendUnquote(nil, raw)
+		value = string(text)
+	} else if n, err := strconv.ParseFloat(string(raw), 64); err == nil {
+		value = n
+	}
 	id, _ := jsonrpc.MakeID(value)
 	return id
 }
@@ -69,6 +75,7 @@ func (h *holder) startCall(x *exchange) (*call, *refusal) {
 	case c.session != nil && h.findCalls(c.session, c.id) != nil:
 		return nil, badRequest("a request with this id is in flight in this session")
 	}
+	c.exchange = x.ctx
 	c.ctx, c.cancel = context.WithCancel(x.ctx)
 	h.calls = append(h.calls, c)
 	return c, nil

@@ -46,7 +46,10 @@ func (x *exchange) serveMessage(body []byte) (reply, *refusal) {
 }
 
 func (x *exchange) run(c *call, body []byte) (reply, *refusal) {
-	answer, refused := x.forward(context.WithValue(x.ctx, callKey{}, c), body)
+	if x.ctx.Err() != nil {
+		return reply{}, x.aborted()
+	}
+	answer, refused := x.forward(context.WithValue(x.ctx, callKey{}, c), http.MethodPost, body)
 	if c.panicked.Load() {
 		x.outcome = "panicked"
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -32,7 +33,10 @@ type exchange struct {
 	acceptsJSON, acceptsStream bool
 	bodySize                   int64
 	message                    mcpwire.Message
-	keepAlive                  <-chan time.Time // set once the response is a stream
+
+	stream    sync.Mutex // held to write an event
+	streaming bool
+	keepAlive *time.Timer // of a stream that is open
 
 	// For the log.
 	outcome string               // of a denial that is answered in JSON-RPC
@@ -74,8 +78,6 @@ func (x *exchange) enter(next phase) (last phase, hadDeadline bool) {
 // conn may have no deadlines, if the writer is wrapped; its server's then apply.
 func (x *exchange) conn() *http.ResponseController { return http.NewResponseController(x.w) }
 
-func (x *exchange) streaming() bool { return x.keepAlive != nil }
-
 // aborted returns why x.ctx has ended.
 func (x *exchange) aborted() *refusal {
 	refused, _ := errors.AsType[*refusal](context.Cause(x.ctx))
@@ -110,7 +112,7 @@ func (x *exchange) send(r reply, refused *refusal) *refusal {
 	if x.outcome == "" && r.status >= http.StatusBadRequest {
 		x.outcome = "bad-request"
 	}
-	if x.streaming() || r.status == http.StatusOK && (!x.acceptsJSON || r.body == nil) {
+	if x.streaming || r.status == http.StatusOK && (!x.acceptsJSON || r.body == nil) {
 		if r.text {
 			r.body = badRequest(string(r.body)).response(x.message.ID)
 		}
@@ -141,15 +143,21 @@ func (x *exchange) write(r reply) {
 
 // sendEvent turns the response into a stream, and sends a message, or for nil a comment.
 func (x *exchange) sendEvent(message []byte) *refusal {
+	x.stream.Lock()
+	defer x.stream.Unlock()
+	if x.streaming && x.keepAlive == nil {
+		return hungUp
+	}
 	if refused := x.startSending(); refused != nil {
 		return refused
 	}
-	if !x.streaming() {
-		x.keepAlive = time.Tick(keepAliveInterval)
+	if !x.streaming {
+		x.streaming, x.keepAlive = true, time.AfterFunc(keepAliveInterval, func() { _ = x.sendEvent(nil) }) // a refusal ends x.ctx
 		x.w.Header().Set("Content-Type", streamType)
 		x.w.Header().Set("Cache-Control", "no-store")
 		x.w.Header().Set("X-Accel-Buffering", "no")
 	}
+	x.keepAlive.Reset(keepAliveInterval)
 	if err := x.writeEvent(message); err != nil {
 		x.cancel(hungUp)
 	}
@@ -157,6 +165,15 @@ func (x *exchange) sendEvent(message []byte) *refusal {
 		_ = x.conn().SetWriteDeadline(time.Time{})
 	}
 	return nil
+}
+
+func (x *exchange) stopKeepAlive() {
+	x.stream.Lock()
+	defer x.stream.Unlock()
+	if x.keepAlive != nil {
+		x.keepAlive.Stop()
+		x.keepAlive = nil
+	}
 }
 
 func (x *exchange) writeEvent(message []byte) error {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -37,6 +38,7 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if refused == nil {
 		defer x.release(x)
 		refused = x.serve()
+		x.stopKeepAlive()
 	}
 	if refused != nil {
 		g.refuse(x, refused)
@@ -105,7 +107,7 @@ func (x *exchange) serveSession() *refusal {
 	if refused := x.admitListener(x); refused != nil {
 		return refused
 	}
-	return x.send(x.forward(x.ctx, nil))
+	return x.send(x.forward(x.ctx, http.MethodGet, nil))
 }
 
 // serveBatch serves the messages in turn, each as if it had come alone.
@@ -195,10 +197,15 @@ func accepts(header []string) (plain, stream bool) {
 	return plain || header == nil, stream
 }
 
+var peekers = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 // peek finds a message's id and method without reading the rest, which may be long,
 // cut off or ambiguous. Nothing is allowed on the strength of it.
 func peek(message []byte) (id jsontext.Value, method string) {
-	d := jsontext.NewDecoder(bytes.NewBuffer(message), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	d := peekers.Get().(*jsontext.Decoder)
+	defer peekers.Put(d)
+	defer d.Reset(http.NoBody)
+	d.Reset(bytes.NewBuffer(message), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if token, _ := d.ReadToken(); token.Kind() != '{' {
 		return nil, ""
 	}

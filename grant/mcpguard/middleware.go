@@ -33,56 +33,95 @@ func (g *guard) putMiddlewareFirst() {
 	})
 }
 
-// handledKey marks a context that has passed the middleware, so that an instance
-// further back does nothing.
+// A handlerContext has the lifetime and values of a call, and then the values that
+// the SDK gives its handlers.
+type handlerContext struct {
+	context.Context
+	sdk     context.Context
+	session mcp.Session
+}
+
+// handledKey finds the session in which a context has passed the middleware, so that
+// an instance further back does nothing.
 type handledKey struct{}
 
-func (m middleware) handle(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
+func (c *handlerContext) Value(key any) any {
+	if key == (handledKey{}) {
+		return c.session
+	}
+	if value := c.Context.Value(key); value != nil {
+		return value
+	}
+	return c.sdk.Value(key)
+}
+
+func (m middleware) handle(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 	c := callFrom(ctx)
-	if c == nil {
-		return nil, errRefused
-	}
-	if ctx.Value(handledKey{}) == req.GetSession() {
-		return m.next(ctx, method, req)
-	}
-	// The SDK would let a panic end the process. Its value may be a secret.
-	h := c.holder
-	defer func() {
-		if value := recover(); value != nil {
-			if result, err = nil, errInternal; h != nil {
-				c.panicked.Store(true)
-				h.Logger.Error("mcp handler panicked", "type", fmt.Sprintf("%T", value), "stack", string(debug.Stack()))
-			}
-		}
-	}()
-	ctx, cancel := context.WithCancel(context.WithValue(ctx, handledKey{}, req.GetSession()))
-	defer cancel()
 	switch {
+	case c == nil:
+		return nil, errRefused
+	case ctx.Value(handledKey{}) == req.GetSession():
+		return m.next(ctx, method, req)
 	case c.internal:
-		return m.next(ctx, method, req)
+		return c.recovering(func() (mcp.Result, error) { return m.next(ctx, method, req) })
 	case !req.GetID().IsValid(): // a notification is handled after its request has ended
-		defer context.AfterFunc(h.grant.Context(), cancel)()
-		return m.next(ctx, method, req)
+		ctx = &handlerContext{c.holder.grant.Context(), ctx, req.GetSession()}
+		return c.recovering(func() (mcp.Result, error) { return m.next(ctx, method, req) })
 	}
-	joined := h.joinCall(c, req)
-	if joined == nil {
+	if c = c.holder.joinCall(c, req); c == nil {
 		return nil, errRefused
 	}
-	c = joined
-	defer c.leave()
-	defer context.AfterFunc(c.ctx, cancel)()
+	// The SDK waits for its handlers, and a refusal must not wait for a tool.
+	var result mcp.Result
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer c.leave()
+		result, err = c.recovering(func() (mcp.Result, error) {
+			return m.serve(&handlerContext{c.ctx, ctx, req.GetSession()}, c, method, req)
+		})
+	}()
+	for closing := ctx.Done(); ; closing = nil {
+		select {
+		case <-done:
+			return result, err
+		case <-c.exchange.Done():
+			return nil, errRefused
+		case <-closing:
+			c.cancel()
+		}
+	}
+}
+
+func (m middleware) serve(ctx context.Context, c *call, method string, req mcp.Request) (mcp.Result, error) {
 	if c.approved {
 		req.GetExtra().Header = http.Header{} // nobody was shown it
 	}
-	if result, err = allPages(ctx, m.next, method, req); err != nil {
+	result, err := allPages(ctx, m.next, method, req)
+	if err != nil {
 		return nil, err
 	}
 	if begun, ok := result.(*mcp.InitializeResult); ok && req.GetSession().ID() != "" {
 		s := session{req.GetSession().(*mcp.ServerSession), begun.ProtocolVersion}
-		if refused := h.addSession(s); refused != nil {
+		if refused := c.holder.addSession(s); refused != nil {
 			c.refused.Store(refused)
 			go s.Close()
 		}
 	}
-	return filter(h.role, result)
+	return filter(c.holder.role, result)
+}
+
+// recovering keeps a handler's panic from ending the process, as the SDK would let it.
+func (c *call) recovering(handler func() (mcp.Result, error)) (result mcp.Result, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			if result, err = nil, errInternal; c.holder != nil {
+				c.panicked.Store(true)
+				// The value may be a secret.
+				c.holder.Logger.Error("mcp handler panicked", "type", fmt.Sprintf("%T", value), "stack", string(debug.Stack()))
+			}
+		}
+	}()
+	return handler()
 }

@@ -97,7 +97,7 @@ func (g *guard) refuse(x *exchange, r *refusal) {
 		_ = x.conn().SetReadDeadline(deadline)
 	}
 	_ = x.conn().SetWriteDeadline(deadline)
-	if x.streaming() {
+	if x.streaming {
 		if x.message.ID != nil {
 			_ = x.writeEvent(r.response(x.message.ID)) // nobody is left to tell
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf8"
@@ -22,11 +21,14 @@ var (
 	ErrKeys   = errors.New("an object has a key twice, or two keys that differ only in case")
 )
 
-// A Decoder is a pooled [jsontext.Decoder] that reads a slice in place.
+// A Decoder is a pooled [jsontext.Decoder] that reads a slice in place. Only
+// its own methods check keys.
 type Decoder struct {
 	jsontext.Decoder
 	input bytes.Buffer
-	keys  []string // folded, of all the objects that are open
+	data  []byte
+	room  [32][]byte // for keys
+	keys  [][]byte   // folded, of all the objects that are open
 }
 
 var decoders = sync.Pool{New: func() any { return new(Decoder) }}
@@ -34,8 +36,8 @@ var decoders = sync.Pool{New: func() any { return new(Decoder) }}
 // Decode calls read to consume the one value in data, and refuses what follows it.
 func Decode(data []byte, read func(*Decoder) error) error {
 	d := decoders.Get().(*Decoder)
-	d.input = *bytes.NewBuffer(data)
-	d.Reset(&d.input)
+	d.input, d.data = *bytes.NewBuffer(data), data
+	d.Reset(&d.input, jsontext.AllowDuplicateNames(true)) // Object finds them
 	err := read(d)
 	if err == nil {
 		if _, end := d.ReadToken(); end != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
@@ -43,15 +45,12 @@ func Decode(data []byte, read func(*Decoder) error) error {
 		}
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		class := ErrSyntax
-		if errors.Is(err, jsontext.ErrDuplicateName) {
-			class = ErrKeys
-		}
-		err = fmt.Errorf("%w, at byte %d", class, syntax.ByteOffset)
+		err = fmt.Errorf("%w, at byte %d", ErrSyntax, syntax.ByteOffset)
 	} else if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("%w: it is empty", ErrSyntax)
 	}
-	d.input, d.keys = bytes.Buffer{}, d.keys[:0]
+	d.input, d.data, d.keys = bytes.Buffer{}, nil, d.room[:0]
+	clear(d.room[:])
 	d.Reset(&d.input)
 	decoders.Put(d)
 	return err
@@ -65,7 +64,7 @@ func Check(data []byte) error { return Decode(data, (*Decoder).Check) }
 func (d *Decoder) Check() error {
 	switch d.PeekKind() {
 	case '{':
-		return d.Object(func(string) error { return d.Check() })
+		return d.Object(func([]byte) error { return d.Check() })
 	case '[':
 		return d.Array(d.Check)
 	}
@@ -87,20 +86,16 @@ func (d *Decoder) Array(element func() error) error {
 
 // Object consumes an object, and calls member to consume each of its values. It
 // refuses two keys that are equal under [Fold].
-func (d *Decoder) Object(member func(key string) error) error {
+func (d *Decoder) Object(member func(key []byte) error) error {
 	if _, err := d.ReadToken(); err != nil {
 		return err
 	}
 	first := len(d.keys)
-	for {
-		token, err := d.ReadToken()
+	for d.PeekKind() != '}' {
+		key, err := d.Text()
 		if err != nil {
 			return err
 		}
-		if token.Kind() == '}' {
-			break
-		}
-		key := token.String()
 		d.keys = append(d.keys, Fold(key))
 		if err := member(key); err != nil {
 			return err
@@ -108,19 +103,47 @@ func (d *Decoder) Object(member func(key string) error) error {
 	}
 	keys := d.keys[first:]
 	d.keys = d.keys[:first]
-	if slices.Sort(keys); len(slices.Compact(keys)) < len(keys) {
+	if slices.SortFunc(keys, bytes.Compare); len(slices.CompactFunc(keys, bytes.Equal)) < len(keys) {
 		return fmt.Errorf("%w, before byte %d", ErrKeys, d.InputOffset())
 	}
-	return nil
+	_, err := d.ReadToken()
+	return err
 }
 
-// Fold returns the same string for two keys that a reader which ignores case could
+// Text consumes a string and returns its text, which may point into the input.
+func (d *Decoder) Text() ([]byte, error) {
+	quoted, err := d.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	if bytes.IndexByte(quoted, '\\') >= 0 {
+		return jsontext.AppendUnquote(nil, quoted)
+	}
+	return quoted[1 : len(quoted)-1], nil
+}
+
+// Value checks the next value, and returns it in place.
+func (d *Decoder) Value() (jsontext.Value, error) { return d.Capture(d.Check) }
+
+// Capture returns the value that consume consumes, in place.
+func (d *Decoder) Capture(consume func() error) (jsontext.Value, error) {
+	start := d.InputOffset()
+	if err := consume(); err != nil {
+		return nil, err
+	}
+	return bytes.TrimLeft(d.data[start:d.InputOffset()], ":, \t\r\n"), nil
+}
+
+// Fold returns the same bytes for two keys that a reader which ignores case could
 // take for one: by Unicode's simple or full folding, or by comparing upper case.
-func Fold(key string) string {
-	if !strings.ContainsFunc(key, func(c rune) bool { return c >= utf8.RuneSelf }) {
-		return strings.ToLower(key)
+func Fold(key []byte) []byte {
+	if !slices.ContainsFunc(key, func(c byte) bool { return c >= utf8.RuneSelf || 'A' <= c && c <= 'Z' }) {
+		return key
+	}
+	if !slices.ContainsFunc(key, func(c byte) bool { return c >= utf8.RuneSelf }) {
+		return bytes.ToLower(key)
 	}
 	simple := func(c rune) rune { return unicode.ToLower(unicode.ToUpper(c)) }
 	// Full folding gives U+0130 a combining dot, where simple mappings give a plain i.
-	return strings.ReplaceAll(strings.Map(simple, cases.Fold().String(key)), "i\u0307", "i")
+	return bytes.ReplaceAll(bytes.Map(simple, cases.Fold().Bytes(key)), []byte("i\u0307"), []byte("i"))
 }

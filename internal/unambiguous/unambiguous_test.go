@@ -9,7 +9,7 @@ import (
 func TestFoldJoinsEveryCase(t *testing.T) {
 	for c := range rune(0x20000) {
 		for _, other := range []rune{unicode.SimpleFold(c), unicode.ToUpper(c), unicode.ToLower(c)} {
-			if other != c && Fold(string(c)) != Fold(string(other)) {
+			if other != c && string(Fold([]byte(string(c)))) != string(Fold([]byte(string(other)))) {
 				t.Errorf("%U and %U fold apart", c, other)
 			}
 		}
