@@ -45,6 +45,7 @@ type Message struct {
 	Call
 	ID     jsontext.Value // nil in a notification
 	Params jsontext.Value // an object, or nil
+	Meta   jsontext.Value // the _meta of Params: an object, or nil
 }
 
 // Read reads one message. It refuses a batch: read each element of one alone.
@@ -139,16 +140,16 @@ func validID(id jsontext.Value) bool {
 
 // params reads what the method acts on.
 func (r *reader) params() error {
-	var keys, inner []string
+	keys, inner := []string{"_meta"}, []string(nil)
 	switch r.Method {
 	case "tools/call", "prompts/get":
 		keys = []string{"name", "arguments", "_meta", "inputResponses", "requestState"}
-	case "resources/read", "resources/subscribe", "resources/unsubscribe", "notifications/resources/updated":
-		keys = []string{"uri"}
+	case "resources/read", "resources/subscribe", "resources/unsubscribe":
+		keys = []string{"_meta", "uri"}
 	case "completion/complete":
-		keys, inner = []string{"ref"}, []string{"name", "uri"}
+		keys, inner = []string{"_meta", "ref"}, []string{"name", "uri"}
 	case "subscriptions/listen":
-		keys, inner = []string{"notifications"}, []string{"resourceSubscriptions"}
+		keys, inner = []string{"_meta", "notifications"}, []string{"resourceSubscriptions"}
 	}
 	uri := func() error {
 		uri, err := r.text("uri")
@@ -162,6 +163,8 @@ func (r *reader) params() error {
 			r.Name, err = r.text(key)
 		case "arguments":
 			r.Arguments, err = r.object(key, nil, nil)
+		case "_meta":
+			r.Meta, err = r.object(key, nil, nil)
 		case "uri":
 			err = uri()
 		case "ref", "notifications":

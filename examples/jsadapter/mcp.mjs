@@ -20,18 +20,35 @@ function check(source) {
   if (source[0] === '"') string(source);
 }
 
+// The keys of params that decide what a method acts on, and their types.
+const optional = (read) => (source) => source === "null" || read(source);
+const shape = (types) =>
+  optional((source) => {
+    const found = members(source, Object.keys(types));
+    for (const [key, read] of Object.entries(types)) if (found.has(key)) read(found.get(key));
+  });
+const named = { name: string, arguments: shape({}), inputResponses: check, requestState: check };
+const PARAMS = new Map([
+  ["tools/call", named],
+  ["prompts/get", named],
+  ...["read", "subscribe", "unsubscribe"].map((verb) => [`resources/${verb}`, { uri: string }]),
+  ["completion/complete", { ref: shape({ name: string, uri: string }) }],
+  ["subscriptions/listen", { notifications: shape({ resourceSubscriptions: optional((list) => array(list).map(string)) }) }],
+]);
+
 export function readMCP(body) {
   const message = members(body, ["jsonrpc", "id", "method", "params", "result", "error"]);
   message.forEach(check);
   need(string(message.get("jsonrpc") ?? "") === "2.0", "malformed", "not JSON-RPC 2.0");
-  need(!message.has("result") && !message.has("error"), "malformed", "not a request");
   const id = message.get("id") ?? "0";
   need(id[0] === '"' || (Number.isSafeInteger(Number(id)) && String(Number(id)) === id), "malformed", "bad id");
-  const method = string(message.get("method") ?? "");
-  need(method !== "", "malformed", "no method");
+  const method = string(message.get("method") ?? '""');
+  const kinds = ["method", "result", "error"].filter((key) => message.has(key));
+  need(kinds.length === 1 && (message.has("method") ? method !== "" : message.has("id")), "malformed", "not one kind of message");
+  const source = message.get("params") ?? "null";
+  shape({ _meta: shape({}), ...PARAMS.get(method) })(source);
   if (method !== "tools/call") return { method };
-  const params = members(message.get("params") ?? "", ["name", "arguments", "_meta", "inputResponses", "requestState"]);
-  const args = params.get("arguments") ?? "{}";
-  need(args[0] === "{", "malformed", "the arguments are not an object");
-  return { method, tool: string(params.get("name") ?? ""), arguments: args };
+  const params = source === "null" ? new Map() : object(source);
+  const args = params.get("arguments") ?? "null";
+  return { method, tool: string(params.get("name") ?? '""'), arguments: args === "null" ? "{}" : args };
 }

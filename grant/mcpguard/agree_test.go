@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -14,6 +16,8 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 	"github.com/grantwire/grantwire/grant/internal/nodetest"
+	"github.com/grantwire/grantwire/grant/mcpguard"
+	"github.com/grantwire/grantwire/grant/policy"
 	"github.com/grantwire/grantwire/mcpwire"
 )
 
@@ -82,4 +86,65 @@ func TestReadersAgree(t *testing.T) {
 			return describe(m.Method, m.Tool, m.Arguments)
 		})
 	})
+}
+
+// The guard is the server's transport, and holds headers to the body as the SDK's does.
+func TestHeadersAgreeWithTheSDK(t *testing.T) {
+	newServer := func() *mcp.Server {
+		server := mcp.NewServer(&mcp.Implementation{}, &mcp.ServerOptions{PageSize: 1})
+		for name, schema := range map[string]string{"a": `{"type":"object"}`, "t": `{"type":"object","properties":{"any":true,
+			"s":{"type":"string","x-mcp-header":"S"},"o":{"type":"object","properties":{"n":{"type":"integer","x-mcp-header":"N"}}}}}`} {
+			server.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(schema)},
+				func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return nil, nil })
+		}
+		server.AddResource(&mcp.Resource{URI: "t:"}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+			return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{}}, nil
+		})
+		return server
+	}
+	f, server := newRoleFixture(t, mcpguard.Config{}, policy.Roles{"all": policy.Everything()}), newServer()
+	f.Handler = must(mcpguard.New(newServer(), mcpguard.Config{Book: f.book}))
+	bare := &fixture{Handler: mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})}
+	bearer, statuses := f.mintRole("all"), map[int]int{}
+	compare := func(method, name, params, header string, values ...string) {
+		var got [2]string
+		for i, side := range []*fixture{bare, f} {
+			r := sessionless(bearer, method, name, params)
+			if r.Header[header] = values; header == "body" {
+				r.Body, r.ContentLength = io.NopCloser(strings.NewReader(values[0])), -1
+			}
+			a := side.do(r)
+			var response struct{ Error struct{ Code int } }
+			_ = json.Unmarshal(a.Body.Bytes(), &response) // a notification has no body
+			got[i] = fmt.Sprint(a.Code, response)
+			statuses[a.Code]++
+		}
+		if got[0] != got[1] {
+			t.Errorf("%s %s with %s: %q: the SDK gives %s, and the guard %s", method, params, header, values, got[0], got[1])
+		}
+	}
+	texts := [][]string{nil, {""}, {"t"}, {"t", "t"}, {"T"}, {"é"}, {"~"}, {"=?base64?w6k=?="}, {"=?base64?dA==?="}, {"=?base64?dA?="}, {"=?base64?dA=="}, {"7"}, {"7.0"}, {"7.5"}, {"0"}, {"true"}, {"9007199254740992"}}
+	for _, values := range texts {
+		for _, value := range []string{`"t"`, `"é"`, `"~"`, `""`, `7`, `7.5`, `0`, `9007199254740992`, `true`, `null`, `[]`} {
+			compare("tools/call", "t", `"name":"t","arguments":{"s":`+value+`}`, "Mcp-Param-S", values...)
+			compare("tools/call", "t", `"name":"t","arguments":{"o":{"n":`+value+`}}`, "Mcp-Param-N", values...)
+		}
+		compare("tools/call", "t", `"name":"t"`, "Mcp-Param-S", values...)
+		compare("tools/call", "a", `"name":"a"`, "Mcp-Param-S", values...)
+		compare("tools/call", "t", `"name":"t"`, "Mcp-Name", values...)
+		compare("prompts/get", "t", `"name":"t"`, "Mcp-Name", values...)
+		compare("resources/read", "t:", `"uri":"t:"`, "Mcp-Name", append(values, "t:")...)
+	}
+	for _, values := range [][]string{nil, {"tools/list"}, {"ping"}, {"tools/list", "tools/list"}} {
+		compare("tools/list", "", `"a":1`, "Mcp-Method", values...)
+	}
+	for _, values := range [][]string{nil, {"2025-11-25"}, {"2099-01-01"}, {"2026-07-28", "2026-07-28"}} {
+		compare("tools/list", "", `"a":1`, "Mcp-Protocol-Version", values...)
+	}
+	compare("ping", "", `"a":1`, "None")
+	compare("tools/list", "", "", "body", message("tools/list", "{}"))
+	compare("notifications/cancelled", "", "", "body", `{"jsonrpc":"2.0","method":"notifications/cancelled"}`)
+	if statuses[200] < 50 || statuses[400] < 50 {
+		t.Errorf("too little was compared: %v", statuses)
+	}
 }

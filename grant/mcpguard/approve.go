@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -49,14 +48,13 @@ func (x *exchange) serveApproved(c *call) (reply, *refusal) {
 		asked.Arguments = []byte("{}")
 	}
 	if input := pick(x.message.Params, "inputResponses", "requestState"); len(input) > 0 {
-		asked.Input, _ = json.Marshal(input, json.Deterministic(true), jsontext.PreserveRawStrings(true)) // it was read as JSON
+		asked.Input = marshal(input)
 	}
 	var err error
 	if asked.Definition, err = x.definition(c.ctx, asked.Tool); err != nil {
-		x.outcome = "undeclared"
-		return x.rpcError(jsonrpc.CodeInvalidParams, "unknown tool"), nil
+		return x.rpcError("undeclared", jsonrpc.CodeInvalidParams, "unknown tool"), nil
 	}
-	meta := pick(pick(x.message.Params, "_meta")["_meta"], "progressToken", mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel)
+	meta := pick(x.message.Meta, "progressToken", mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel)
 
 	approved, err := x.hold(c, asked, meta["progressToken"])
 	if refused, ok := errors.AsType[*refusal](err); ok {
@@ -68,12 +66,12 @@ func (x *exchange) serveApproved(c *call) (reply, *refusal) {
 	case err != nil:
 		return x.toolError("not-approved", "This call has not run: "+err.Error()), nil
 	}
-	body := approved.request(x.message.ID, meta)
-	if message, err := mcpwire.Read(body); err != nil || x.role.Decide(message.Call).Verdict == policy.Deny {
+	message, err := mcpwire.Read(approved.request(meta))
+	if err != nil || x.role.Decide(message.Call).Verdict == policy.Deny {
 		return x.toolError("denied", "This call has not run: the grant's role does not allow what was approved"), nil
 	}
 	c.approved = true
-	return x.run(c, body)
+	return x.forward(c, x.request(c, message.Params))
 }
 
 // hold waits for the Approver, and meanwhile sends progress if there is a token.
@@ -90,7 +88,7 @@ func (x *exchange) hold(c *call, asked Call, token jsontext.Value) (approved Cal
 		if token != nil && x.acceptsStream {
 			// Progress must rise, so ours stays below what the tool is likely to report.
 			params := map[string]any{"progressToken": token, "progress": n / 1e6, "message": "waiting for a person's approval"}
-			_ = x.sendEvent(encode(rpc{Method: "notifications/progress", Params: params})) // a refusal ends ctx
+			_ = x.sendEvent(encode(&jsonrpc.Request{Method: "notifications/progress", Params: marshal(params)})) // a refusal ends ctx
 		}
 		select {
 		case <-tick:
@@ -118,14 +116,13 @@ func (x *exchange) recheck(ctx context.Context, asked Call) error {
 }
 
 // request spells the call's arguments and input byte for byte.
-func (c Call) request(id jsontext.Value, meta map[string]jsontext.Value) []byte {
+func (c Call) request(meta map[string]jsontext.Value) []byte {
 	params := pick(c.Input, "inputResponses", "requestState")
-	params["name"], _ = jsontext.AppendQuote(nil, c.Tool)
+	params["name"] = marshal(c.Tool)
 	if len(meta) > 0 {
-		params["_meta"], _ = json.Marshal(meta) // it was read as JSON
+		params["_meta"] = marshal(meta)
 	}
-	body := append(append([]byte(`{"jsonrpc":"2.0","method":"tools/call","id":`), id...), `,"params":{"arguments":`...)
-	body = append(body, c.Arguments...)
+	body := append([]byte(`{"jsonrpc":"2.0","method":"tools/call","params":{"arguments":`), c.Arguments...)
 	for key, value := range params {
 		body = append(append(body, `,"`+key+`":`...), value...)
 	}

@@ -2,13 +2,13 @@ package mcpguard
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"strconv"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/grant/policy"
 )
@@ -20,28 +20,21 @@ const (
 	methodListen     = "subscriptions/listen"
 )
 
-// A call is one message that the role has let through, on its way to a handler.
+// A call joins an exchange to the server, for one message that the role has let
+// through or for a GET.
 type call struct {
-	holder   *holder // nil only while New lists the tools
-	session  *mcp.ServerSession
-	id       jsonrpc.ID
-	ctx      context.Context // ends with the exchange, or on a cancellation
-	cancel   context.CancelFunc
-	exchange context.Context // nobody waits for the result once it ends
-	counted  bool            // toward MaxCalls
-	approved bool
-	internal bool // the guard lists tools for itself
-	panicked atomic.Bool
-	refused  atomic.Pointer[refusal] // replaces the response
+	session   *session
+	id        jsonrpc.ID      // valid if a response is due
+	ctx       context.Context // ends with the exchange, or on a cancellation
+	cancel    context.CancelFunc
+	outgoing  chan jsonrpc.Message
+	abandoned chan struct{} // closed once nobody takes from outgoing
+	streams   bool          // the client takes more than the response
+	counted   bool          // toward MaxCalls
+	approved  bool
+	panicked  atomic.Bool
 
 	users int // its exchange and its handler; under holder.mu
-}
-
-type callKey struct{}
-
-func callFrom(ctx context.Context) *call {
-	c, _ := ctx.Value(callKey{}).(*call)
-	return c
 }
 
 func parseID(raw jsontext.Value) jsonrpc.ID {
@@ -56,65 +49,71 @@ func parseID(raw jsontext.Value) jsonrpc.ID {
 	return id
 }
 
-// isOpen reports whether every role may use a method, such as ping.
-func isOpen(method string) bool {
-	return mayUse(policy.Role{}, method)
-}
-
 func (h *holder) startCall(x *exchange) (*call, *refusal) {
-	c := &call{holder: h, session: x.session.ServerSession, id: parseID(x.message.ID), users: 1}
-	if x.message.Method == "" { // the id of a response is the server's
-		c.id = jsonrpc.ID{}
+	c := &call{session: x.session, streams: x.acceptsStream, users: 1, outgoing: make(chan jsonrpc.Message), abandoned: make(chan struct{})}
+	if c.session == nil {
+		if c.session = h.newSession(""); x.message.Method == methodInitialize && !x.sessionless() {
+			c.session.id = rand.Text()
+		}
 	}
-	c.counted = c.id.IsValid() && !isOpen(x.message.Method)
+	if x.message.Method != "" { // the id of a response is the server's
+		c.id = parseID(x.message.ID)
+	}
+	c.counted = c.id.IsValid() && !mayUse(policy.Role{}, x.message.Method) // a ping always gets in
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
 	case c.counted && count(h.calls, func(c *call) bool { return c.counted }) >= h.MaxCalls:
 		return nil, tooMany("calls in flight")
-	case c.session != nil && h.findCalls(c.session, c.id) != nil:
+	case h.findCall(c.session, c.id) != nil:
 		return nil, badRequest("a request with this id is in flight in this session")
+	case x.listens && c.session.listener != nil:
+		return nil, hasListener
+	case x.listens:
+		c.session.listener = c
 	}
-	c.exchange = x.ctx
 	c.ctx, c.cancel = context.WithCancel(x.ctx)
 	h.calls = append(h.calls, c)
 	return c, nil
 }
 
-// findCalls needs h.mu.
-func (h *holder) findCalls(in *mcp.ServerSession, id jsonrpc.ID) (found []*call) {
+// findCall needs h.mu.
+func (h *holder) findCall(in *session, id jsonrpc.ID) *call {
 	for _, c := range h.calls {
 		if c.session == in && c.id == id && id.IsValid() {
-			found = append(found, c)
+			return c
 		}
 	}
-	return found
+	return nil
 }
 
-// joinCall returns the call that a handler is to serve, or nil if that is over. A
-// session's handlers get the context of its initialize, which is first.
-func (h *holder) joinCall(first *call, req mcp.Request) *call {
+// joinCall returns the call that a handler is to serve, or nil if that is over.
+func (h *holder) joinCall(in *session, id jsonrpc.ID) *call {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	in, _ := req.GetSession().(*mcp.ServerSession)
-	c := first
-	if found := h.findCalls(in, req.GetID()); found != nil {
-		c = found[0]
+	c := h.findCall(in, id)
+	if c != nil {
+		c.users++
 	}
-	if c.users == 0 || c.id != req.GetID() {
-		return nil
-	}
-	c.users++
 	return c
+}
+
+// abandon is leave for the call's exchange.
+func (c *call) abandon() {
+	close(c.abandoned)
+	c.leave()
 }
 
 // leave cancels the call. It counts until both its exchange and its handler have
 // left, so hanging up on a tool that goes on frees no place.
 func (c *call) leave() {
 	c.cancel()
-	h := c.holder
+	h := c.session.holder
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if c.session.listener == c {
+		c.session.listener = nil
+	}
 	if c.users--; c.users == 0 {
 		h.calls = slices.DeleteFunc(h.calls, func(other *call) bool { return other == c })
 	}
@@ -127,7 +126,10 @@ func (h *holder) cancelCall(x *exchange) {
 	id := parseID(pick(x.message.Params, "requestId")["requestId"])
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if found := h.findCalls(x.session.ServerSession, id); len(found) == 1 {
-		found[0].cancel()
+	meant := func(c *call) bool {
+		return c.id == id && id.IsValid() && (c.session == x.session || x.session == nil && c.session.id == "")
+	}
+	if count(h.calls, meant) == 1 {
+		h.calls[slices.IndexFunc(h.calls, meant)].cancel()
 	}
 }

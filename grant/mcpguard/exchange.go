@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -30,20 +29,18 @@ type exchange struct {
 	cancel  context.CancelCauseFunc
 
 	bearer                     controlproto.Bearer
+	version                    string // in the header
 	acceptsJSON, acceptsStream bool
 	bodySize                   int64
 	message                    mcpwire.Message
-
-	stream    sync.Mutex // held to write an event
-	streaming bool
-	keepAlive *time.Timer // of a stream that is open
+	keepAlive                  <-chan time.Time // set once the response is a stream
 
 	// For the log.
 	outcome string               // of a denial that is answered in JSON-RPC
 	endedID controlproto.GrantID // of a bearer whose grant has ended
 
 	// Written under holder.mu.
-	session     session
+	session     *session
 	listens     bool
 	phase       phase
 	hasDeadline bool     // in this phase
@@ -62,7 +59,6 @@ const (
 type reply struct {
 	status int
 	body   []byte // a JSON-RPC message, or nil
-	text   bool   // the body is the SDK's plain text instead
 }
 
 func (x *exchange) enter(next phase) (last phase, hadDeadline bool) {
@@ -77,6 +73,8 @@ func (x *exchange) enter(next phase) (last phase, hadDeadline bool) {
 
 // conn may have no deadlines, if the writer is wrapped; its server's then apply.
 func (x *exchange) conn() *http.ResponseController { return http.NewResponseController(x.w) }
+
+func (x *exchange) streaming() bool { return x.keepAlive != nil }
 
 // aborted returns why x.ctx has ended.
 func (x *exchange) aborted() *refusal {
@@ -112,27 +110,20 @@ func (x *exchange) send(r reply, refused *refusal) *refusal {
 	if x.outcome == "" && r.status >= http.StatusBadRequest {
 		x.outcome = "bad-request"
 	}
-	if x.streaming || r.status == http.StatusOK && (!x.acceptsJSON || r.body == nil) {
-		if r.text {
-			r.body = badRequest(string(r.body)).response(x.message.ID)
-		}
+	if x.streaming() || r.status == http.StatusOK && !x.acceptsJSON {
 		return x.sendEvent(r.body)
 	}
 	if refused := x.startSending(); refused != nil {
 		return refused
 	}
-	x.write(r)
+	x.write(r, jsonType)
 	return nil
 }
 
-func (x *exchange) write(r reply) {
+func (x *exchange) write(r reply, contentType string) {
 	header := x.w.Header()
-	switch {
-	case r.text:
-		header["Content-Type"] = []string{"text/plain; charset=utf-8"}
-		header["X-Content-Type-Options"] = []string{"nosniff"}
-	case r.body != nil:
-		header["Content-Type"] = []string{jsonType}
+	if r.body != nil {
+		header["Content-Type"] = []string{contentType}
 	}
 	header["Cache-Control"] = []string{"no-store"}
 	header["Content-Length"] = []string{strconv.Itoa(len(r.body))}
@@ -143,21 +134,15 @@ func (x *exchange) write(r reply) {
 
 // sendEvent turns the response into a stream, and sends a message, or for nil a comment.
 func (x *exchange) sendEvent(message []byte) *refusal {
-	x.stream.Lock()
-	defer x.stream.Unlock()
-	if x.streaming && x.keepAlive == nil {
-		return hungUp
-	}
 	if refused := x.startSending(); refused != nil {
 		return refused
 	}
-	if !x.streaming {
-		x.streaming, x.keepAlive = true, time.AfterFunc(keepAliveInterval, func() { _ = x.sendEvent(nil) }) // a refusal ends x.ctx
+	if !x.streaming() {
+		x.keepAlive = time.Tick(keepAliveInterval)
 		x.w.Header().Set("Content-Type", streamType)
 		x.w.Header().Set("Cache-Control", "no-store")
 		x.w.Header().Set("X-Accel-Buffering", "no")
 	}
-	x.keepAlive.Reset(keepAliveInterval)
 	if err := x.writeEvent(message); err != nil {
 		x.cancel(hungUp)
 	}
@@ -165,15 +150,6 @@ func (x *exchange) sendEvent(message []byte) *refusal {
 		_ = x.conn().SetWriteDeadline(time.Time{})
 	}
 	return nil
-}
-
-func (x *exchange) stopKeepAlive() {
-	x.stream.Lock()
-	defer x.stream.Unlock()
-	if x.keepAlive != nil {
-		x.keepAlive.Stop()
-		x.keepAlive = nil
-	}
 }
 
 func (x *exchange) writeEvent(message []byte) error {

@@ -1,92 +1,135 @@
 package mcpguard
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"io"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-var (
-	acceptBoth  = []string{jsonType + ", " + streamType}
-	contentJSON = []string{jsonType}
-)
-
-// forward gives a request to the SDK, passes on the notifications and requests
-// that come back, and returns the reply.
-func (x *exchange) forward(ctx context.Context, method string, body []byte) (reply, *refusal) {
-	r := x.r.WithContext(ctx)
-	r.Method, r.Body, r.Header = method, io.NopCloser(bytes.NewReader(body)), make(http.Header, len(x.r.Header))
-	for name, values := range x.r.Header {
-		// Tools can read the header, and a client or proxy may repeat the bearer in it.
-		if !slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, x.bearer.Reveal()) }) {
-			r.Header[name] = values
-		}
-	}
-	if r.Header["Accept"] = acceptBoth; method != x.r.Method {
-		r.Header["Content-Type"] = contentJSON
-	}
-	handler := x.stateless
-	if x.session.ServerSession != nil || x.message.Method == methodInitialize && !x.sessionless() {
-		handler = x.stateful
-	}
-	x.putMiddlewareFirst()
-	out := &sdkResponse{x: x, header: http.Header{}}
-	handler.ServeHTTP(out, r)
+// forward gives the server the message that the guard has read, passes on what the
+// server sends meanwhile, and returns the reply.
+func (x *exchange) forward(c *call, message jsonrpc.Message) (reply, *refusal) {
+	s := c.session
 	if x.ctx.Err() != nil {
 		return reply{}, x.aborted()
 	}
-	return reply{cmp.Or(out.status, http.StatusOK), out.body, out.body != nil && strings.HasPrefix(out.header.Get("Content-Type"), "text/plain")}, nil
+	x.putMiddlewareFirst()
+	if s != x.session {
+		var err error
+		if s.server, err = x.server.Connect(context.WithValue(x.ctx, sessionKey{}, s), s, x.sessionOptions()); err != nil {
+			return reply{}, &refusal{status: http.StatusInternalServerError, outcome: "failed", message: "internal error", cause: err}
+		}
+		defer func() {
+			if s != x.session { // only an initialize that succeeds keeps it
+				s.end()
+			}
+		}()
+	}
+	if s.deliver(message); !c.id.IsValid() {
+		return reply{status: http.StatusAccepted}, nil
+	}
+	response, refused := x.relay(c)
+	if refused != nil {
+		return reply{}, refused
+	}
+	if c.panicked.Load() {
+		x.outcome = "panicked"
+	}
+	var begun struct {
+		Version string `json:"protocolVersion"`
+	}
+	if s != x.session && s.id != "" && json.Unmarshal(response.Result, &begun) == nil {
+		if refused := x.addSession(x, s, begun.Version); refused != nil {
+			return reply{}, refused
+		}
+		x.w.Header().Set(sessionHeader, s.id)
+	}
+	return x.replyWith(response), nil
 }
 
-// An sdkResponse takes what the SDK writes, which is one whole event at a time.
-type sdkResponse struct {
-	x      *exchange
-	header http.Header
-	status int
-	body   []byte // of a stream, its response
+// relay sends the server's notifications and requests until the call's response comes.
+func (x *exchange) relay(c *call) (*jsonrpc.Response, *refusal) {
+	for {
+		var refused *refusal
+		select {
+		case <-x.ctx.Done():
+			refused = x.aborted()
+		case <-c.session.closed:
+			refused = cmp.Or(x.startSending(), noSession)
+		case <-x.keepAlive:
+			refused = x.sendEvent(nil)
+		case message := <-c.outgoing:
+			if response, ok := message.(*jsonrpc.Response); ok {
+				return response, nil
+			}
+			refused = x.sendEvent(encode(message))
+		}
+		if refused != nil {
+			return nil, refused
+		}
+	}
 }
 
-func (s *sdkResponse) Header() http.Header    { return s.header }
-func (s *sdkResponse) WriteHeader(status int) { s.status = cmp.Or(s.status, status) }
-func (s *sdkResponse) Flush()                 {}
-
-func (s *sdkResponse) Write(p []byte) (int, error) {
-	if !slices.Contains(s.header["Content-Type"], streamType) {
-		s.body = append(s.body, p...)
-		return len(p), nil
+// sessionOptions lets a message come without a session in the revisions that have them.
+func (x *exchange) sessionOptions() *mcp.ServerSessionOptions {
+	state := new(mcp.ServerSessionState)
+	if !x.sessionless() && x.message.Method != methodInitialize {
+		state.NegotiatedProtocolVersion, state.LogLevel = cmp.Or(x.version, batchRevision), "info"
+		state.InitializeParams = &mcp.InitializeParams{ProtocolVersion: state.NegotiatedProtocolVersion}
+		if x.message.Method != "notifications/initialized" {
+			state.InitializedParams = new(mcp.InitializedParams)
+		}
 	}
-	if id := s.header[sessionHeader]; id != nil {
-		s.x.w.Header()[sessionHeader] = id
-	}
-	_, message, _ := bytes.Cut(bytes.TrimSuffix(p, []byte("\n\n")), []byte("data: ")) // nil for a comment
-	id, method := peek(message)
-	if message != nil && method == "" {
-		s.body = bytes.Clone(message)
-	} else if refused := s.x.passOn(message, id, method); refused != nil {
-		return 0, refused
-	}
-	return len(p), nil
+	return &mcp.ServerSessionOptions{State: state}
 }
 
-// passOn sends a notification or request of the server, if the client may and can
-// have it. The server gets an error for a request that is not sent.
-func (x *exchange) passOn(message []byte, id jsontext.Value, method string) *refusal {
-	failure := &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "the client does not accept " + streamType}
-	switch {
-	case id != nil && !x.role.Requests(method):
-		failure = errMayNotRequest(method)
-	case x.acceptsStream && mayNotify(x.role, method):
-		return x.sendEvent(message)
-	case id == nil:
-		return nil
+// request makes a request for the server out of what the role was asked about.
+func (x *exchange) request(c *call, params []byte) *jsonrpc.Request {
+	// Tools can read the header, and a client or proxy may repeat the bearer in it.
+	header := make(http.Header, len(x.r.Header))
+	for name, values := range x.r.Header {
+		if !slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, x.bearer.Reveal()) }) {
+			header[name] = values
+		}
 	}
-	_, refused := x.forward(x.ctx, http.MethodPost, encode(rpc{ID: id, Error: failure}))
-	return refused
+	return &jsonrpc.Request{ID: c.id, Method: x.message.Method, Params: params, Extra: &mcp.RequestExtra{
+		Header: header, TokenInfo: auth.TokenInfoFromContext(x.ctx),
+		CloseSSEStream: func(mcp.CloseSSEStreamArgs) {}, // no event is kept, so a stream could not be resumed
+	}}
+}
+
+// replyWith gives a response the status that the request's revision has for it.
+func (x *exchange) replyWith(response *jsonrpc.Response) reply {
+	r := reply{status: http.StatusOK, body: encode(response)}
+	if !response.ID.IsValid() {
+		return reply{status: http.StatusAccepted} // a notification has no answer
+	}
+	if failure, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
+		switch code := failure.Code; {
+		case code == mcp.CodeUnsupportedProtocolVersion, code == mcp.CodeHeaderMismatch:
+			r.status = http.StatusBadRequest
+		case !x.sessionless():
+		case code == jsonrpc.CodeMethodNotFound:
+			r.status = http.StatusNotFound
+		case code == jsonrpc.CodeInvalidParams, code == mcp.CodeMissingRequiredClientCapabilities:
+			r.status = http.StatusBadRequest
+		}
+	}
+	return r
+}
+
+func encode(message jsonrpc.Message) []byte {
+	data, err := jsonrpc.EncodeMessage(message)
+	if response, ok := message.(*jsonrpc.Response); ok && err != nil { // a handler's error has data that is not JSON
+		return encode(&jsonrpc.Response{ID: response.ID, Error: errInternal})
+	}
+	return data
 }

@@ -2,9 +2,10 @@
 // official MCP Go SDK, over Streamable HTTP.
 //
 // The guard reads each message with [mcpwire.Read], and asks the grant's
-// [policy.Role] about it before the server sees it. It checks the grant when a
-// request arrives, before a call runs, and before each message leaves. Sessions
-// and streams belong to one grant, and end with it.
+// [policy.Role] about it. It is the server's transport, so the server gets only
+// what was decided on. It checks the grant when a request arrives, before a call
+// runs, and before each message leaves. Sessions and streams belong to one grant,
+// and end with it.
 package mcpguard
 
 import (
@@ -91,7 +92,6 @@ type Config struct {
 type guard struct {
 	Config
 	server     *mcp.Server
-	stateless  http.Handler
 	roles      policy.Roles
 	presets    policy.Roles
 	unknownLog *slog.Logger // for unauthenticated requests
@@ -117,20 +117,10 @@ func New(server *mcp.Server, config Config) (http.Handler, error) {
 	g.MaxSessions = cmp.Or(g.MaxSessions, 32)
 	g.Logger = cmp.Or(g.Logger, slog.New(slog.DiscardHandler))
 	g.unknownLog, g.endedLog = ratelog.Logger(g.Logger), ratelog.Logger(g.Logger)
-	g.stateless = g.newSDKHandler(true)
 	if err := g.checkTools(cmp.Or(config.Logger, slog.Default())); err != nil {
 		return nil, fmt.Errorf("mcpguard: %w", err)
 	}
 	return g, nil
-}
-
-func (g *guard) newSDKHandler(stateless bool) http.Handler {
-	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return g.server }, &mcp.StreamableHTTPOptions{
-		Stateless:                  stateless,
-		DisableLocalhostProtection: true, // ours is stricter, and knows AllowHost
-		MaxRequestBodyBytes:        -1,   // the body is read already
-		StreamKeepAlive:            -1,   // the guard sends its own
-	})
 }
 
 func (c Config) check() error {
@@ -181,8 +171,8 @@ func (c Config) presetRoles() policy.Roles {
 // GrantFrom returns the grant that a handler runs under. It is nil if ctx did not
 // come through a guard, and while [New] lists the server's tools.
 func GrantFrom(ctx context.Context) *grant.Grant {
-	if c := callFrom(ctx); c != nil && c.holder != nil {
-		return c.holder.grant
+	if s := sessionFrom(ctx); s != nil {
+		return s.holder.grant
 	}
 	return nil
 }

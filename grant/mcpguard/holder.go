@@ -3,7 +3,6 @@ package mcpguard
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,13 +26,12 @@ type holder struct {
 	*guard
 	grant     *grant.Grant
 	role      policy.Role
-	stateful  http.Handler // knows only this grant's sessions
 	bodyBytes atomic.Int64 // of the requests in flight
 
 	mu        sync.Mutex
 	exchanges []*exchange
 	calls     []*call
-	sessions  []session // least recently used first
+	sessions  []*session // least recently used first
 }
 
 func (g *guard) holderOf(under *grant.Grant) *holder {
@@ -43,7 +41,7 @@ func (g *guard) holderOf(under *grant.Grant) *holder {
 		if under.Scopes() != 0 {
 			roles = g.presets
 		}
-		h := &holder{guard: g, grant: under, role: roles[under.RoleName()], stateful: g.newSDKHandler(false)}
+		h := &holder{guard: g, grant: under, role: roles[under.RoleName()]}
 		if found, known = g.holders.LoadOrStore(under, h); !known {
 			go h.watch()
 		}
@@ -141,7 +139,7 @@ func (h *holder) watch() {
 		}
 	}
 	h.abort(h.ended())
-	h.closeSessions()
+	h.endSessions()
 	h.holders.Delete(h.grant)
 }
 

@@ -2,17 +2,17 @@ package mcpguard
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/mcpwire"
 )
@@ -29,6 +29,8 @@ const (
 	maxHeldBodies = 32 << 20
 )
 
+var revisions = mcp.SupportedProtocolVersions()
+
 func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{w: w, r: r}
 	refused := g.authenticate(x)
@@ -38,7 +40,6 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if refused == nil {
 		defer x.release(x)
 		refused = x.serve()
-		x.stopKeepAlive()
 	}
 	if refused != nil {
 		g.refuse(x, refused)
@@ -53,7 +54,7 @@ func (x *exchange) serve() *refusal {
 	case http.MethodPost:
 		var refused *refusal
 		if body, refused = x.readBody(); refused != nil {
-			x.message.ID, _ = peek(body)
+			x.message.ID = peekID(body)
 			return refused
 		}
 	case http.MethodGet, http.MethodDelete:
@@ -69,10 +70,13 @@ func (x *exchange) serve() *refusal {
 
 	var unreadable error
 	if x.message, unreadable = mcpwire.Read(body); unreadable != nil {
-		x.message.ID, _ = peek(body)
+		x.message.ID = peekID(body)
 	}
 	if refused := x.check(x.ctx); refused != nil {
 		return refused
+	}
+	if x.version = x.r.Header.Get(versionHeader); x.version != "" && !x.sessionless() && !slices.Contains(revisions, x.version) {
+		return badRequest("unsupported protocol version; this server has " + strings.Join(revisions, ", "))
 	}
 	if id := x.r.Header.Get(sessionHeader); id != "" && !x.sessionless() {
 		if refused := x.joinSession(x, id); refused != nil {
@@ -83,9 +87,11 @@ func (x *exchange) serve() *refusal {
 	switch {
 	case x.r.Method != http.MethodPost:
 		return x.serveSession()
+	case mediaType(x.r.Header.Get("Content-Type")) != jsonType:
+		return notJSON
 	case !x.acceptsJSON && !x.acceptsStream:
 		return notAcceptable
-	case jsontext.Value(body).Kind() == '[' && cmp.Or(x.session.version, x.r.Header.Get(versionHeader)) == batchRevision:
+	case jsontext.Value(body).Kind() == '[' && (x.session == nil && x.version == batchRevision || x.session != nil && x.session.version == batchRevision):
 		return x.serveBatch(body)
 	case unreadable != nil:
 		return badRequest(unreadable.Error())
@@ -93,11 +99,11 @@ func (x *exchange) serve() *refusal {
 	return x.send(x.serveMessage(body))
 }
 
-func (x *exchange) sessionless() bool { return x.r.Header.Get(versionHeader) >= sessionlessRevision }
+func (x *exchange) sessionless() bool { return x.version >= sessionlessRevision }
 
 // serveSession serves a GET, which listens to a session, or a DELETE, which ends it.
 func (x *exchange) serveSession() *refusal {
-	if x.session.ServerSession == nil {
+	if x.session == nil {
 		return badMethod
 	}
 	if x.r.Method == http.MethodDelete {
@@ -107,7 +113,15 @@ func (x *exchange) serveSession() *refusal {
 	if refused := x.admitListener(x); refused != nil {
 		return refused
 	}
-	return x.send(x.forward(x.ctx, http.MethodGet, nil))
+	c, refused := x.startCall(x)
+	if refused != nil {
+		return refused
+	}
+	defer c.abandon()
+	if refused = x.sendEvent(nil); refused == nil {
+		_, refused = x.relay(c) // no response is due
+	}
+	return refused
 }
 
 // serveBatch serves the messages in turn, each as if it had come alone.
@@ -132,9 +146,6 @@ func (x *exchange) serveBatch(body []byte) *refusal {
 		answer, refused := x.serveMessage(body)
 		if refused != nil && (refused.ofGrant || x.ctx.Err() != nil) {
 			return refused
-		}
-		if refused == nil && answer.text {
-			refused = badRequest(strings.TrimSpace(string(answer.body)))
 		}
 		if refused != nil {
 			x.outcome, answer.body = refused.outcome, refused.response(x.message.ID)
@@ -185,11 +196,15 @@ func (b countedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
+func mediaType(value string) string {
+	value, _, _ = strings.Cut(value, ";")
+	return strings.ToLower(strings.TrimSpace(value))
+}
+
 func accepts(header []string) (plain, stream bool) {
 	for _, line := range header {
 		for item := range strings.SplitSeq(line, ",") {
-			item, _, _ = strings.Cut(item, ";")
-			item = strings.ToLower(strings.TrimSpace(item))
+			item = mediaType(item)
 			plain = plain || item == jsonType || item == "application/*" || item == "*/*"
 			stream = stream || item == streamType || item == "text/*" || item == "*/*"
 		}
@@ -197,32 +212,17 @@ func accepts(header []string) (plain, stream bool) {
 	return plain || header == nil, stream
 }
 
-var peekers = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
-// peek finds a message's id and method without reading the rest, which may be long,
-// cut off or ambiguous. Nothing is allowed on the strength of it.
-func peek(message []byte) (id jsontext.Value, method string) {
-	d := peekers.Get().(*jsontext.Decoder)
-	defer peekers.Put(d)
-	defer d.Reset(http.NoBody)
-	d.Reset(bytes.NewBuffer(message), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// peekID finds the id of a message that is cut off or ambiguous, for its refusal.
+func peekID(message []byte) jsontext.Value {
+	d := jsontext.NewDecoder(bytes.NewBuffer(message), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if token, _ := d.ReadToken(); token.Kind() != '{' {
-		return nil, ""
+		return nil
 	}
-	for d.PeekKind() == '"' && (id == nil || method == "") {
-		token, err := d.ReadToken()
-		key := token.String()
-		if err != nil || id != nil && (key == "result" || key == "error") {
-			break
-		}
-		switch value, _ := d.ReadValue(); {
-		case key == "id" && (value.Kind() == '"' || value.Kind() == '0') && value.IsValid():
-			id = value.Clone()
-		case key == "method":
-			_ = json.Unmarshal(value, &method) // what is no string is no method
-		case value == nil:
-			return id, method
+	for {
+		key, _ := d.ReadValue() // an error shows again below
+		isID := string(key) == `"id"`
+		if value, err := d.ReadValue(); err != nil || isID && parseID(value).IsValid() {
+			return value
 		}
 	}
-	return id, method
 }

@@ -37,17 +37,16 @@ func (g *guard) putMiddlewareFirst() {
 // the SDK gives its handlers.
 type handlerContext struct {
 	context.Context
-	sdk     context.Context
-	session mcp.Session
+	sdk  context.Context
+	call *call // nil for a notification
+	in   mcp.Session
 }
 
-// handledKey finds the session in which a context has passed the middleware, so that
-// an instance further back does nothing.
-type handledKey struct{}
+type handlerKey struct{}
 
 func (c *handlerContext) Value(key any) any {
-	if key == (handledKey{}) {
-		return c.session
+	if key == (handlerKey{}) {
+		return c
 	}
 	if value := c.Context.Value(key); value != nil {
 		return value
@@ -55,73 +54,54 @@ func (c *handlerContext) Value(key any) any {
 	return c.sdk.Value(key)
 }
 
-func (m middleware) handle(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-	c := callFrom(ctx)
-	switch {
-	case c == nil:
-		return nil, errRefused
-	case ctx.Value(handledKey{}) == req.GetSession():
-		return m.next(ctx, method, req)
-	case c.internal:
-		return c.recovering(func() (mcp.Result, error) { return m.next(ctx, method, req) })
-	case !req.GetID().IsValid(): // a notification is handled after its request has ended
-		ctx = &handlerContext{c.holder.grant.Context(), ctx, req.GetSession()}
-		return c.recovering(func() (mcp.Result, error) { return m.next(ctx, method, req) })
+func callFrom(ctx context.Context) *call {
+	if handler, ok := ctx.Value(handlerKey{}).(*handlerContext); ok {
+		return handler.call
 	}
-	if c = c.holder.joinCall(c, req); c == nil {
-		return nil, errRefused
-	}
-	// The SDK waits for its handlers, and a refusal must not wait for a tool.
-	var result mcp.Result
-	var err error
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		defer c.leave()
-		result, err = c.recovering(func() (mcp.Result, error) {
-			return m.serve(&handlerContext{c.ctx, ctx, req.GetSession()}, c, method, req)
-		})
-	}()
-	for closing := ctx.Done(); ; closing = nil {
-		select {
-		case <-done:
-			return result, err
-		case <-c.exchange.Done():
-			return nil, errRefused
-		case <-closing:
-			c.cancel()
-		}
-	}
+	return nil
 }
 
-func (m middleware) serve(ctx context.Context, c *call, method string, req mcp.Request) (mcp.Result, error) {
-	if c.approved {
-		req.GetExtra().Header = http.Header{} // nobody was shown it
+func (m middleware) handle(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
+	s := sessionFrom(ctx)
+	if s == nil {
+		return nil, errRefused
 	}
-	result, err := allPages(ctx, m.next, method, req)
-	if err != nil {
-		return nil, err
+	if handler, ok := ctx.Value(handlerKey{}).(*handlerContext); ok && handler.in == req.GetSession() {
+		return m.next(ctx, method, req) // an instance further in front has done the work
 	}
-	if begun, ok := result.(*mcp.InitializeResult); ok && req.GetSession().ID() != "" {
-		s := session{req.GetSession().(*mcp.ServerSession), begun.ProtocolVersion}
-		if refused := c.holder.addSession(s); refused != nil {
-			c.refused.Store(refused)
-			go s.Close()
-		}
-	}
-	return filter(c.holder.role, result)
-}
-
-// recovering keeps a handler's panic from ending the process, as the SDK would let it.
-func (c *call) recovering(handler func() (mcp.Result, error)) (result mcp.Result, err error) {
+	// The SDK would let a panic end the process. Its value may be a secret.
+	h := s.holder
+	var c *call
 	defer func() {
 		if value := recover(); value != nil {
-			if result, err = nil, errInternal; c.holder != nil {
+			h.Logger.Error("mcp handler panicked", "type", fmt.Sprintf("%T", value), "stack", string(debug.Stack()))
+			if result, err = nil, errInternal; c != nil {
 				c.panicked.Store(true)
-				// The value may be a secret.
-				c.holder.Logger.Error("mcp handler panicked", "type", fmt.Sprintf("%T", value), "stack", string(debug.Stack()))
 			}
 		}
 	}()
-	return handler()
+	switch {
+	case s.incoming == nil: // the guard lists tools for itself
+		return m.next(ctx, method, req)
+	case !req.GetID().IsValid(): // a notification is handled after its request has ended
+		return m.next(&handlerContext{h.grant.Context(), ctx, nil, req.GetSession()}, method, req)
+	}
+	if c = h.joinCall(s, req.GetID()); c == nil {
+		return nil, errRefused
+	}
+	defer c.leave()
+	defer context.AfterFunc(ctx, c.cancel)()
+	ctx = &handlerContext{c.ctx, ctx, c, req.GetSession()}
+	if tool, ok := req.(*mcp.CallToolRequest); ok && tool.Extra.Header.Get(versionHeader) >= sessionlessRevision {
+		if err := checkParamHeaders(ctx, tool); err != nil {
+			return nil, err
+		}
+	}
+	if c.approved {
+		req.GetExtra().Header = http.Header{} // nobody was shown it
+	}
+	if result, err = allPages(ctx, m.next, method, req); err != nil {
+		return nil, err
+	}
+	return filter(h.role, result)
 }

@@ -40,6 +40,8 @@ var (
 	cutBody   = &refusal{status: http.StatusRequestTimeout, outcome: "bad-request", message: "the body did not arrive whole and in time"}
 	hungUp    = &refusal{status: http.StatusRequestTimeout, outcome: "disconnected", message: "the request was cancelled"}
 
+	hasListener   = &refusal{status: http.StatusConflict, outcome: "bad-request", message: "this session has a stream open already"}
+	notJSON       = &refusal{status: http.StatusUnsupportedMediaType, outcome: "bad-request", message: "Content-Type must be " + jsonType}
 	notAcceptable = &refusal{
 		status: http.StatusNotAcceptable, outcome: "bad-request",
 		message: "Accept must have " + jsonType + ", or " + streamType + " for notifications",
@@ -85,10 +87,7 @@ func unavailable(cause error) *refusal {
 // response is the refusal in JSON-RPC. It fails one call, where plain text would
 // end the Go SDK client's session.
 func (r *refusal) response(id jsontext.Value) []byte {
-	if id == nil {
-		id = jsontext.Value("null")
-	}
-	return encode(rpc{ID: id, Error: &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: r.message}})
+	return marshal(map[string]any{"jsonrpc": "2.0", "id": id, "error": jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: r.message}})
 }
 
 func (g *guard) refuse(x *exchange, r *refusal) {
@@ -97,7 +96,7 @@ func (g *guard) refuse(x *exchange, r *refusal) {
 		_ = x.conn().SetReadDeadline(deadline)
 	}
 	_ = x.conn().SetWriteDeadline(deadline)
-	if x.streaming {
+	if x.streaming() {
 		if x.message.ID != nil {
 			_ = x.writeEvent(r.response(x.message.ID)) // nobody is left to tell
 		}
@@ -122,8 +121,8 @@ func (g *guard) refuse(x *exchange, r *refusal) {
 		header.Set("Retry-After", "1")
 	}
 	if x.holder == nil || r.status == http.StatusUnauthorized || r == noSession { // the client's session is over
-		x.write(reply{r.status, []byte(r.message + "\n"), true})
+		x.write(reply{r.status, []byte(r.message + "\n")}, "text/plain; charset=utf-8")
 	} else {
-		x.write(reply{status: r.status, body: r.response(x.message.ID)})
+		x.write(reply{status: r.status, body: r.response(x.message.ID)}, jsonType)
 	}
 }

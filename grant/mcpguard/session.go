@@ -1,36 +1,143 @@
 package mcpguard
 
 import (
+	"context"
+	"io"
 	"slices"
+	"sync"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// A session is begun by initialize, in the revisions before 2026-07-28.
+// A session is the guard's end of one connection to the server. The guard is the
+// server's transport, so the server gets only messages that the guard has read, and
+// sends none past it.
+//
+// A client begins a session with initialize, in the revisions before 2026-07-28.
+// A message outside one gets a session of its own, which has no id.
 type session struct {
-	*mcp.ServerSession
-	version string
+	holder   *holder
+	id       string
+	server   *mcp.ServerSession
+	incoming chan jsonrpc.Message
+	closed   chan struct{}
+	once     sync.Once
+
+	// Under holder.mu.
+	version  string
+	listener *call // gets the messages that belong to no call
 }
 
-// addSession makes room by closing the session that has been idle for longest, since
-// many clients never close theirs.
-func (h *holder) addSession(s session) *refusal {
+type sessionKey struct{}
+
+func sessionFrom(ctx context.Context) *session {
+	s, _ := ctx.Value(sessionKey{}).(*session)
+	return s
+}
+
+func (h *holder) newSession(id string) *session {
+	return &session{holder: h, id: id, incoming: make(chan jsonrpc.Message, 1), closed: make(chan struct{})}
+}
+
+func (s *session) Connect(context.Context) (mcp.Connection, error) { return s, nil }
+func (s *session) SessionID() string                               { return s.id }
+
+// deliver hands a message to the server.
+func (s *session) deliver(message jsonrpc.Message) {
+	select {
+	case s.incoming <- message:
+	case <-s.closed:
+	}
+}
+
+func (s *session) Read(context.Context) (jsonrpc.Message, error) {
+	select {
+	case message := <-s.incoming:
+		return message, nil
+	case <-s.closed:
+		if len(s.incoming) > 0 {
+			return <-s.incoming, nil
+		}
+		return nil, io.EOF
+	}
+}
+
+// Write gives a message of the server to the exchange that it belongs to. It never
+// fails, since the SDK would end the session: a request that cannot be sent is
+// answered with an error, and anything else is dropped.
+func (s *session) Write(ctx context.Context, message jsonrpc.Message) error {
+	c, failure := s.route(ctx, message)
+	if c != nil {
+		select {
+		case c.outgoing <- message:
+			return nil
+		case <-c.abandoned:
+		case <-ctx.Done():
+		}
+	}
+	if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
+		s.deliver(&jsonrpc.Response{ID: request.ID, Error: failure})
+	}
+	return nil
+}
+
+var errNoStream = &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "the client has no session with a stream for this request"}
+
+// route returns the call whose exchange is to send a message, if one may, and the
+// error for a request that is not sent.
+func (s *session) route(ctx context.Context, message jsonrpc.Message) (*call, error) {
+	h := s.holder
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.grant.Context().Err() != nil { // closeSessions may have run
+	request, ok := message.(*jsonrpc.Request)
+	if !ok {
+		return h.findCall(s, message.(*jsonrpc.Response).ID), nil
+	}
+	c := callFrom(ctx)
+	if c == nil || c.session != s {
+		c = s.listener
+	}
+	switch {
+	case request.IsCall() && !h.role.Requests(request.Method):
+		return nil, errMayNotRequest(request.Method)
+	case c == nil || !c.streams || request.IsCall() && s.id == "" || !mayNotify(h.role, request.Method):
+		return nil, errNoStream
+	}
+	return c, errNoStream
+}
+
+// Close is for the SDK, which calls it once a session has ended. See end.
+func (s *session) Close() error {
+	s.once.Do(func() { close(s.closed) })
+	return nil
+}
+
+// end cancels the session's handlers, and does not wait for them.
+func (s *session) end() {
+	_ = s.Close()
+	go s.server.Close()
+}
+
+// addSession makes room by ending the session that has been idle for longest, since
+// many clients never end theirs.
+func (h *holder) addSession(x *exchange, s *session, version string) *refusal {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.grant.Context().Err() != nil { // endSessions may have run
 		return h.ended()
 	}
 	if len(h.sessions) >= h.MaxSessions {
-		idle := slices.IndexFunc(h.sessions, func(s session) bool {
+		idle := slices.IndexFunc(h.sessions, func(s *session) bool {
 			return !slices.ContainsFunc(h.exchanges, func(x *exchange) bool { return x.session == s })
 		})
 		if idle < 0 {
 			return tooMany("sessions in use")
 		}
-		go h.sessions[idle].Close()
+		h.sessions[idle].end()
 		h.sessions = slices.Delete(h.sessions, idle, idle+1)
 	}
-	h.sessions = append(h.sessions, s)
+	h.sessions, x.session, s.version = append(h.sessions, s), s, version
 	return nil
 }
 
@@ -38,33 +145,39 @@ func (h *holder) addSession(s session) *refusal {
 func (h *holder) joinSession(x *exchange, id string) *refusal {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	i := slices.IndexFunc(h.sessions, func(s session) bool { return s.ID() == id })
+	i := slices.IndexFunc(h.sessions, func(s *session) bool { return s.id == id })
 	if i < 0 {
 		return noSession
 	}
-	x.session = h.sessions[i]
-	h.sessions = append(slices.Delete(h.sessions, i, i+1), x.session)
-	return nil
+	s := h.sessions[i]
+	h.sessions = slices.Delete(h.sessions, i, i+1)
+	select {
+	case <-s.closed:
+		return noSession
+	default:
+		h.sessions, x.session = append(h.sessions, s), s
+		return nil
+	}
 }
 
-// endSession closes the session of x, and cancels its other requests.
+// endSession ends the session of x, with its other requests.
 func (h *holder) endSession(x *exchange) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.sessions = slices.DeleteFunc(h.sessions, func(s session) bool { return s == x.session })
+	h.sessions = slices.DeleteFunc(h.sessions, func(s *session) bool { return s == x.session })
 	for _, other := range h.exchanges {
 		if other != x && other.session == x.session {
 			other.cancel(noSession)
 		}
 	}
-	go x.session.Close()
+	x.session.end()
 }
 
-func (h *holder) closeSessions() {
+func (h *holder) endSessions() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, s := range h.sessions {
-		go s.Close() // which waits for the session's handlers
+		s.end()
 	}
 	h.sessions = nil
 }

@@ -134,7 +134,7 @@ func TestJSONAloneGetsOnlyTheResult(t *testing.T) {
 	session := f.initialize(bearer, "2025-11-25")
 	r := inSession("POST", session, bearer, call("observe"))
 	r.Header.Set("Accept", "application/json")
-	if a := f.do(r); a.Header().Get("Content-Type") != "application/json" || a.has("progress") || !a.has("does not accept") {
+	if a := f.do(r); a.Header().Get("Content-Type") != "application/json" || a.has("progress") || !a.has("no session with a stream") {
 		t.Errorf("got %v %s", a.Header(), a.Body)
 	}
 	r = inSession("GET", session, bearer, "")
@@ -157,6 +157,7 @@ func TestSessionsBelongToOneGrant(t *testing.T) {
 		f.do(inSession("POST", idle, mine, call("observe"))).want(t, 404, false)
 		stream, blocked := f.begin(inSession("GET", first, mine, "")), f.begin(inSession("POST", third, mine, call("block")))
 		synctest.Wait()
+		f.do(inSession("GET", first, mine, "")).want(t, 409, false)
 		f.do(inSession("POST", third, mine, call("observe"))).want(t, 400, false) // its id is in use
 		f.post(mine, message("initialize", `{"protocolVersion":"2025-11-25"}`)).want(t, 429, false)
 		if f.initialize(other, "2025-11-25") == "" || open() != 3 {
@@ -183,6 +184,48 @@ func TestSessionsBelongToOneGrant(t *testing.T) {
 			t.Errorf("after a revocation, %d sessions are open", open())
 		}
 	})
+}
+
+func TestServerEndsASession(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, mcpguard.Config{})
+		bearer := f.mint(controlproto.Observe)
+		session := f.initialize(bearer, "2025-11-25")
+		streams := []<-chan answer{
+			f.begin(inSession("GET", session, bearer, "")),
+			f.begin(sessionless(bearer, "subscriptions/listen", "", `"notifications":{"toolsListChanged":true}`)),
+		}
+		synctest.Wait()
+		for session := range f.server.Sessions() {
+			_ = session.Close()
+		}
+		if synctest.Wait(); len(streams[0])+len(streams[1]) != 2 {
+			t.Error("a stream outlasted its session")
+		}
+		f.do(inSession("POST", session, bearer, call("observe"))).want(t, 404, false)
+	})
+}
+
+// A handler has the values of its own request, and without a session cannot ask the client.
+func TestHandlerContext(t *testing.T) {
+	type key struct{}
+	f := newFixture(t, mcpguard.Config{})
+	f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
+		req.Extra.CloseSSEStream(mcp.CloseSSEStreamArgs{})
+		if err := req.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "error", Data: ctx.Value(key{})}); err != nil || req.Session.ID() != "" {
+			return err
+		}
+		return req.Session.Ping(ctx, nil)
+	}
+	bearer := f.mint(controlproto.Observe)
+	session := f.initialize(bearer, "2025-11-25")
+	f.do(inSession("POST", session, bearer, message("logging/setLevel", `{"level":"info"}`))).want(t, 200, false)
+	for _, session := range []string{session, ""} {
+		a := f.do(inSession("POST", session, bearer, call("observe")).WithContext(context.WithValue(t.Context(), key{}, "mine")))
+		if !a.has(`"data":"mine"`) || a.has("no session") != (session == "") || a.Header().Get("Content-Type") != "text/event-stream" {
+			t.Errorf("got %s", a.Body)
+		}
+	}
 }
 
 func TestSubscriptions(t *testing.T) {

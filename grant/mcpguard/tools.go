@@ -17,10 +17,11 @@ import (
 
 // listTools asks the server for its tools, as a client would. Its handlers get
 // the values of ctx.
-func (g *guard) listTools(ctx context.Context) (map[string]*mcp.Tool, error) {
-	g.putMiddlewareFirst()
+func (h *holder) listTools(ctx context.Context) (map[string]*mcp.Tool, error) {
+	ctx = context.WithValue(ctx, sessionKey{}, &session{holder: h})
+	h.putMiddlewareFirst()
 	clientEnd, serverEnd := mcp.NewInMemoryTransports()
-	served, err := g.server.Connect(ctx, serverEnd, nil)
+	served, err := h.server.Connect(ctx, serverEnd, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +43,7 @@ func (g *guard) listTools(ctx context.Context) (map[string]*mcp.Tool, error) {
 
 // definition returns the JSON of a tool as the server now lists it for this grant.
 func (h *holder) definition(ctx context.Context, name string) ([]byte, error) {
-	tools, err := h.listTools(context.WithValue(ctx, callKey{}, &call{holder: h, internal: true}))
+	tools, err := h.listTools(ctx)
 	if tools[name] == nil {
 		return nil, errors.Join(errors.New("unknown tool"), err)
 	}
@@ -59,9 +60,9 @@ func (g *guard) checkTools(logger *slog.Logger) error {
 			}
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.WithValue(context.Background(), callKey{}, &call{internal: true}), ioTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), ioTimeout)
 	defer cancel()
-	tools, err := g.listTools(ctx)
+	tools, err := (&holder{guard: g}).listTools(ctx)
 	if err != nil { // such as middleware that wants a grant
 		logger.Warn("mcpguard: cannot check the names of the declared tools", "cause", err.Error())
 		return nil
