@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -54,7 +56,7 @@ func (x *exchange) serveApproved(c *call) (reply, *refusal) {
 	if asked.Definition, err = x.definition(c.ctx, asked.Tool); err != nil {
 		return x.rpcError("undeclared", jsonrpc.CodeInvalidParams, "unknown tool"), nil
 	}
-	meta := pick(x.message.Meta, "progressToken", mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel)
+	meta := protocolMeta(x.message.Meta)
 
 	approved, err := x.hold(c, asked, meta["progressToken"])
 	if refused, ok := errors.AsType[*refusal](err); ok {
@@ -114,6 +116,40 @@ func (x *exchange) recheck(ctx context.Context, asked Call) error {
 	}
 	return nil
 }
+
+// protocolMeta keeps of _meta what the protocol needs, and none of the agent's free
+// text but the progress token. The SDK refuses a version that it does not know.
+func protocolMeta(all jsontext.Value) map[string]jsontext.Value {
+	meta := pick(all, "progressToken", mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel)
+	if kind := meta["progressToken"].Kind(); kind != '"' && kind != '0' {
+		delete(meta, "progressToken")
+	}
+	if meta[mcp.MetaKeyProtocolVersion].Kind() != '"' {
+		delete(meta, mcp.MetaKeyProtocolVersion)
+	}
+	if !logLevel.Match(meta[mcp.MetaKeyLogLevel]) {
+		delete(meta, mcp.MetaKeyLogLevel)
+	}
+	if claimed := meta[mcp.MetaKeyClientCapabilities]; claimed != nil {
+		type flag *struct{} // present or not, and nothing more
+		var known struct {
+			Elicitation *struct {
+				Form flag `json:"form,omitzero"`
+				URL  flag `json:"url,omitzero"`
+			} `json:"elicitation,omitzero"`
+			Sampling *struct {
+				Context flag `json:"context,omitzero"`
+				Tools   flag `json:"tools,omitzero"`
+			} `json:"sampling,omitzero"`
+			Roots flag `json:"roots,omitzero"`
+		}
+		_ = json.Unmarshal(claimed, &known) // what cannot be read is not claimed
+		meta[mcp.MetaKeyClientCapabilities] = marshal(known)
+	}
+	return meta
+}
+
+var logLevel = regexp.MustCompile(`^"(debug|info|notice|warning|error|critical|alert|emergency)"$`)
 
 // request spells the call's arguments and input byte for byte.
 func (c Call) request(meta map[string]jsontext.Value) []byte {

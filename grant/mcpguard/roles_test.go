@@ -158,6 +158,20 @@ func TestApprovedCallIsWhatRuns(t *testing.T) {
 	params := `"name":"input","arguments":` + asked + `,"requestState":"s"`
 	f.post(bearer, message("tools/call", `{`+params+`,"_meta":{"progressToken":"p","as":"root"}}`)).want(t, 200, true)
 	f.do(sessionless(bearer, "tools/call", "input", params)).want(t, 200, true)
+
+	for meta, want := range map[string]string{
+		`"@clientCapabilities":{"experimental":{"as":{}},"elicitation":{"url":{"as":1},"as":1},"roots":{}},"@logLevel":"as","@clientInfo":{}`: "map[@clientCapabilities:map[elicitation:map[url:map[]] roots:map[]]]",
+		`"progressToken":{"as":1},"@protocolVersion":{"as":1},"@logLevel":"info"`:                                                             "map[@logLevel:info]",
+	} {
+		const prefix = "io.modelcontextprotocol/"
+		f.during = func(_ context.Context, req *mcp.CallToolRequest) error {
+			if got := strings.ReplaceAll(fmt.Sprint(req.Params.Meta), prefix, "@"); got != want {
+				t.Errorf("the tool got %s, want %s", got, want)
+			}
+			return nil
+		}
+		f.post(bearer, message("tools/call", `{`+params+`,"_meta":{`+strings.ReplaceAll(meta, "@", prefix)+`}}`)).want(t, 200, true)
+	}
 }
 
 func TestHeldCallDoesNotRun(t *testing.T) {
