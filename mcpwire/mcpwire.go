@@ -6,13 +6,15 @@
 // only a body that all of those read alike:
 //
 //   - one object in valid Unicode, with "jsonrpc":"2.0" and nothing after it;
-//   - at any depth, no two keys of an object that are equal under case folding;
+//   - no key twice in any object, nor in two cases except inside an argument's value;
 //   - no key of the protocol in another case, such as "Method";
 //   - either a method, or a result or an error;
 //   - an id that is a string, or an integer in plain digits below 2^53 in size;
 //   - params and arguments that are objects, and names that are strings.
 //
-// Arguments keep their bytes, so no number in them is rounded.
+// Arguments keep their bytes, so no number in them is rounded. An argument's value
+// may be a map, such as an environment with http_proxy and HTTP_PROXY. Before you
+// decide on what is inside one, or show it to a person, call [Check].
 package mcpwire
 
 import (
@@ -56,9 +58,20 @@ func Read(body []byte) (Message, error) {
 		return r.message()
 	})
 	if err != nil {
-		return Message{}, fmt.Errorf("%w: %w", ErrAmbiguous, err)
+		return Message{}, classify(err)
 	}
 	return r.Message, nil
+}
+
+// Check refuses a JSON value in which any object has two keys that are equal under
+// case folding.
+func Check(value jsontext.Value) error { return classify(unambiguous.Check(value)) }
+
+func classify(err error) error {
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrAmbiguous, err)
+	}
+	return nil
 }
 
 // Members calls yield with each key and value of an object, until it returns
@@ -73,15 +86,12 @@ func Members(object jsontext.Value, yield func(key string, value jsontext.Value)
 			return errors.New("want an object")
 		}
 		return d.Object(func(key []byte) error {
-			value, err := d.Value()
+			value, err := d.Capture(d.CheckExact)
 			more = more && err == nil && yield(string(key), value)
 			return err
 		})
 	})
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrAmbiguous, err)
-	}
-	return nil
+	return classify(err)
 }
 
 type reader struct {
@@ -106,8 +116,11 @@ func (r *reader) message() error {
 			hasMethod = true
 			r.Method, err = r.text(key)
 		case "params":
-			paramsFirst = !hasMethod
-			err = r.params()
+			if paramsFirst = !hasMethod; paramsFirst {
+				r.Params, err = r.Capture(r.CheckExact)
+			} else {
+				err = r.params()
+			}
 		default:
 			answers++
 			err = r.Check()
@@ -123,7 +136,7 @@ func (r *reader) message() error {
 		return errors.New("it must have either a method, or an id and one of a result and an error")
 	case r.ID != nil && !validID(r.ID):
 		return errors.New(`"id" must be a string, or an integer in plain digits below 2^53 in size`)
-	case r.Params == nil || !paramsFirst:
+	case !paramsFirst:
 		return nil
 	}
 	// What the keys mean depends on the method, which is known only now.
@@ -162,7 +175,10 @@ func (r *reader) params() error {
 		case "name":
 			r.Name, err = r.text(key)
 		case "arguments":
-			r.Arguments, err = r.object(key, nil, nil)
+			if r.PeekKind() != '{' {
+				return r.null(key, "an object")
+			}
+			r.Arguments, err = r.Capture(func() error { return r.Object(func([]byte) error { return r.CheckExact() }) })
 		case "_meta":
 			r.Meta, err = r.object(key, nil, nil)
 		case "uri":

@@ -27,7 +27,7 @@ func ExampleRead() {
 }
 
 // The corpus has the cases for tool calls. These are the other methods.
-var messages = map[string]string{
+var messages = map[string]string{ //nolint:gosec // the word marks input that no error may repeat
 	`"id":-1,"result":{}`:                     `-1 {  [] null}`,
 	`"id":"a","error":{}`:                     `"a" {  [] null}`,
 	`"method":"ping","params":null,"other":1`: `null {ping  [] null}`,

@@ -14,20 +14,20 @@ function members(source, known = []) {
   return found;
 }
 
-function check(source) {
-  if (source[0] === "{") members(source).forEach(check);
-  if (source[0] === "[") array(source).forEach(check);
+// Inside an argument, keys that differ in case are data, so there read is object.
+function walk(source, read) {
+  if (source[0] === "{") read(source).forEach((value) => walk(value, read));
+  if (source[0] === "[") array(source).forEach((value) => walk(value, read));
   if (source[0] === '"') string(source);
 }
+const check = (source) => walk(source, members);
 
 // The keys of params that decide what a method acts on, and their types.
 const optional = (read) => (source) => source === "null" || read(source);
 const shape = (types) =>
-  optional((source) => {
-    const found = members(source, Object.keys(types));
-    for (const [key, read] of Object.entries(types)) if (found.has(key)) read(found.get(key));
-  });
-const named = { name: string, arguments: shape({}), inputResponses: check, requestState: check };
+  optional((source) => members(source, Object.keys(types)).forEach((value, key) => (Object.hasOwn(types, key) ? types[key] : check)(value)));
+const data = optional((source) => members(source).forEach((value) => walk(value, object)));
+const named = { name: string, arguments: data, inputResponses: check, requestState: check };
 const PARAMS = new Map([
   ["tools/call", named],
   ["prompts/get", named],
@@ -38,7 +38,7 @@ const PARAMS = new Map([
 
 export function readMCP(body) {
   const message = members(body, ["jsonrpc", "id", "method", "params", "result", "error"]);
-  message.forEach(check);
+  message.forEach((value, key) => key === "params" || check(value));
   need(string(message.get("jsonrpc") ?? "") === "2.0", "malformed", "not JSON-RPC 2.0");
   const id = message.get("id") ?? "0";
   need(id[0] === '"' || (Number.isSafeInteger(Number(id)) && String(Number(id)) === id), "malformed", "bad id");

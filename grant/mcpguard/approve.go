@@ -19,7 +19,10 @@ import (
 	"github.com/grantwire/grantwire/mcpwire"
 )
 
-const progressInterval = 5 * time.Second
+const (
+	progressInterval = 5 * time.Second
+	logLevelKey      = mcp.MetaKeyLogLevel //nolint:staticcheck // deprecated, but clients send it
+)
 
 // A Call is a tool call that needs a person's approval. Nothing of the request
 // but this, the progress token and the protocol's own settings reaches the server.
@@ -120,15 +123,15 @@ func (x *exchange) recheck(ctx context.Context, asked Call) error {
 // protocolMeta keeps of _meta what the protocol needs, and none of the agent's free
 // text but the progress token. The SDK refuses a version that it does not know.
 func protocolMeta(all jsontext.Value) map[string]jsontext.Value {
-	meta := pick(all, "progressToken", mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel)
+	meta := pick(all, "progressToken", mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, logLevelKey)
 	if kind := meta["progressToken"].Kind(); kind != '"' && kind != '0' {
 		delete(meta, "progressToken")
 	}
 	if meta[mcp.MetaKeyProtocolVersion].Kind() != '"' {
 		delete(meta, mcp.MetaKeyProtocolVersion)
 	}
-	if !logLevel.Match(meta[mcp.MetaKeyLogLevel]) {
-		delete(meta, mcp.MetaKeyLogLevel)
+	if !logLevel.Match(meta[logLevelKey]) {
+		delete(meta, logLevelKey)
 	}
 	if claimed := meta[mcp.MetaKeyClientCapabilities]; claimed != nil {
 		type flag *struct{} // present or not, and nothing more

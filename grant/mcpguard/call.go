@@ -64,7 +64,7 @@ func (h *holder) startCall(x *exchange) (*call, *refusal) {
 	defer h.mu.Unlock()
 	switch {
 	case c.counted && count(h.calls, func(c *call) bool { return c.counted }) >= h.MaxCalls:
-		return nil, tooMany("calls in flight")
+		return nil, tooMany("calls in flight", "MaxCalls", h.MaxCalls)
 	case h.findCall(c.session, c.id) != nil:
 		return nil, badRequest("a request with this id is in flight in this session")
 	case x.listens && c.session.listener != nil:

@@ -4,8 +4,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant/policy"
 )
 
@@ -15,7 +15,8 @@ func (x *exchange) serveMessage(body []byte) (reply, *refusal) {
 	if x.message.Method != "" {
 		decision = x.role.Decide(x.message.Call)
 	}
-	if decision.Verdict == policy.Deny {
+	// A scope can also be declared for a method that is open to every role.
+	if decision.Verdict == policy.Deny || x.missingScope() != "" {
 		return x.deny(decision)
 	}
 	if err := x.checkHeaders(); err != nil {
@@ -51,15 +52,23 @@ func (x *exchange) serveMessage(body []byte) (reply, *refusal) {
 	return x.forward(c, x.request(c, x.message.Params))
 }
 
+// missingScope returns the scope that x.message is declared to need, if a preset lacks it.
+func (x *exchange) missingScope() controlproto.Scope {
+	scope := x.Methods[x.message.Method]
+	if x.message.Method == methodCallTool {
+		scope = x.Tools[x.message.Name]
+	}
+	if preset := x.grant.Scopes(); preset == 0 || preset.Has(scope) {
+		return ""
+	}
+	return scope
+}
+
 // deny answers what the role does not name as what does not exist, but tells a
 // preset which scope it lacks.
 func (x *exchange) deny(decision policy.Decision) (reply, *refusal) {
-	method, scope := x.message.Method, x.Methods[x.message.Method]
-	if method == methodCallTool {
-		scope = x.Tools[x.message.Name]
-	}
-	switch {
-	case scope != "" && x.grant.Scopes() != 0:
+	switch method, scope := x.message.Method, x.missingScope(); {
+	case scope != "":
 		return reply{}, lacksScope(scope)
 	case !decision.Hidden && method == methodCallTool:
 		return x.toolError("denied", "denied by the grant's role: "+decision.Reason), nil
@@ -68,7 +77,7 @@ func (x *exchange) deny(decision policy.Decision) (reply, *refusal) {
 	case method == methodCallTool:
 		return x.rpcError("undeclared", jsonrpc.CodeInvalidParams, "unknown tool"), nil
 	case x.message.URIs != nil && hasResources(x.role):
-		return x.rpcError("undeclared", mcp.CodeResourceNotFound, "Resource not found"), nil
+		return x.rpcError("undeclared", jsonrpc.CodeInvalidParams, "Resource not found"), nil
 	case x.message.Name != "" && hasPrompts(x.role):
 		return x.rpcError("undeclared", jsonrpc.CodeInvalidParams, "unknown prompt"), nil
 	}

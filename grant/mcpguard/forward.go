@@ -100,6 +100,9 @@ func (x *exchange) request(c *call, params []byte) *jsonrpc.Request {
 			header[name] = values
 		}
 	}
+	if x.session == nil {
+		delete(header, sessionHeader) // it may be another grant's
+	}
 	return &jsonrpc.Request{ID: c.id, Method: x.message.Method, Params: params, Extra: &mcp.RequestExtra{
 		Header: header, TokenInfo: auth.TokenInfoFromContext(x.ctx),
 		CloseSSEStream: func(mcp.CloseSSEStreamArgs) {}, // no event is kept, so a stream could not be resumed

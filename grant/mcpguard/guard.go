@@ -81,7 +81,7 @@ type Config struct {
 	MaxCalls int
 
 	// MaxSessions bounds each grant's sessions, and also its streams of
-	// notifications, at 32 by default. A new session replaces the longest idle one.
+	// notifications, at 64 by default. A new session replaces the longest idle one.
 	MaxSessions int
 
 	// Logger gets a record of each request: refusals at Warn, the rest at Info.
@@ -103,8 +103,8 @@ type guard struct {
 // server answers through a guard alone. The guard comes before all of the server's
 // middleware, whenever that is added.
 //
-// New fails if the name of a declared tool is a near miss of one that the server
-// has. It logs any other that the server lacks, since tools can be added later.
+// New lists the server's tools and prompts. It fails if a declared name is a typo of
+// one of them, and logs any other that is missing, since it may be added later.
 func New(server *mcp.Server, config Config) (http.Handler, error) {
 	if err := config.check(); err != nil {
 		return nil, fmt.Errorf("mcpguard: %w", err)
@@ -114,10 +114,10 @@ func New(server *mcp.Server, config Config) (http.Handler, error) {
 	g.Hold = cmp.Or(g.Hold, 45*time.Second)
 	g.MaxBody = cmp.Or(g.MaxBody, mcp.DefaultMaxRequestBodyBytes)
 	g.MaxCalls = cmp.Or(g.MaxCalls, 64)
-	g.MaxSessions = cmp.Or(g.MaxSessions, 32)
+	g.MaxSessions = cmp.Or(g.MaxSessions, 64)
 	g.Logger = cmp.Or(g.Logger, slog.New(slog.DiscardHandler))
 	g.unknownLog, g.endedLog = ratelog.Logger(g.Logger), ratelog.Logger(g.Logger)
-	if err := g.checkTools(cmp.Or(config.Logger, slog.Default())); err != nil {
+	if err := g.checkNames(cmp.Or(config.Logger, slog.Default())); err != nil {
 		return nil, fmt.Errorf("mcpguard: %w", err)
 	}
 	return g, nil
@@ -169,7 +169,7 @@ func (c Config) presetRoles() policy.Roles {
 }
 
 // GrantFrom returns the grant that a handler runs under. It is nil if ctx did not
-// come through a guard, and while [New] lists the server's tools.
+// come through a guard.
 func GrantFrom(ctx context.Context) *grant.Grant {
 	if s := sessionFrom(ctx); s != nil {
 		return s.holder.grant

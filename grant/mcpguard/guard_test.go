@@ -139,9 +139,12 @@ func TestPagesNameNoHiddenTool(t *testing.T) {
 }
 
 func TestDeclaredMethod(t *testing.T) {
-	f := newFixture(t, mcpguard.Config{Methods: map[string]controlproto.Scope{"resources/read": controlproto.ScopeInput}})
+	f := newFixture(t, mcpguard.Config{Methods: map[string]controlproto.Scope{"resources/read": "input", "logging/setLevel": "input"}})
 	read := message("resources/read", `{"uri":"test:a"}`)
 	f.post(f.mint(controlproto.Observe), read).want(t, 403, false)
+	setLevel := message("logging/setLevel", `{"level":"info"}`)
+	f.post(f.mint(controlproto.Observe), setLevel).want(t, 403, false)
+	f.post(f.mint(controlproto.Control), setLevel).want(t, 200, false)
 	a := f.post(f.mint(controlproto.Control), read)
 	if a.want(t, 200, true); !a.has(`"cacheScope":"private"`) {
 		t.Errorf("a shared cache may keep %s", a.Body)
@@ -164,6 +167,7 @@ func TestBadConfig(t *testing.T) {
 		{Book: book, MaxBody: -1},
 		{Book: book, MaxSessions: -1},
 		{Book: book, Hold: -1},
+		{Book: book, Methods: map[string]controlproto.Scope{"resource/read": "observe"}},
 		{Book: book, Ask: []controlproto.Scope{"control"}},
 		{Book: book, Ask: []controlproto.Scope{"input"}, Tools: map[string]controlproto.Scope{"a": "input"}},
 		{Book: grant.NewBook(grant.Config{Roles: policy.Roles{"r": {Tools: policy.Tools{"a": {Ask: true}}}}})},
@@ -288,7 +292,7 @@ func TestSlowClients(t *testing.T) {
 		bearer := f.mint(controlproto.Observe)
 
 		var stalled []net.Conn
-		for range 9 {
+		for range 10 {
 			stalled = append(stalled, send(bearer, call("observe"), 1))
 		}
 		f.post(bearer, message("ping", "{}")).want(t, 429, false)

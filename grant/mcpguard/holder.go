@@ -17,7 +17,8 @@ const (
 	// live check to answer.
 	ioTimeout = 10 * time.Second
 
-	// spareRequests lets a grant that is at its limit of calls still cancel one.
+	// A grant may have two requests for each call, so that all can be answered or
+	// cancelled at once, and this many more.
 	spareRequests = 8
 )
 
@@ -56,8 +57,8 @@ func (h *holder) admit(x *exchange) *refusal {
 	switch {
 	case h.grant.Context().Err() != nil: // the watcher may have gone
 		return h.ended()
-	case count(h.exchanges, func(x *exchange) bool { return !x.listens })-spareRequests >= h.MaxCalls:
-		return tooMany("requests in flight")
+	case (count(h.exchanges, func(x *exchange) bool { return !x.listens })-spareRequests)/2 >= h.MaxCalls:
+		return tooMany("requests in flight", "MaxCalls", h.MaxCalls)
 	}
 	x.ctx, x.cancel = context.WithCancelCause(x.r.Context())
 	h.exchanges = append(h.exchanges, x)
@@ -72,7 +73,7 @@ func (h *holder) admitListener(x *exchange) *refusal {
 	case !x.acceptsStream:
 		return notAcceptable
 	case count(h.exchanges, func(x *exchange) bool { return x.listens }) >= h.MaxSessions:
-		return tooMany("streams open")
+		return tooMany("streams open", "MaxSessions", h.MaxSessions)
 	}
 	x.listens = true
 	return nil

@@ -188,7 +188,7 @@ type countedBody struct{ *exchange }
 
 func (b countedBody) Read(p []byte) (int, error) {
 	if b.bodySize > 4<<10 && b.bodyBytes.Load()-b.bodySize > maxHeldBodies {
-		return 0, tooMany("bytes in flight")
+		return 0, tooMany("bytes in flight", "the limit", maxHeldBodies)
 	}
 	n, err := b.r.Body.Read(p)
 	b.bodySize += int64(n)

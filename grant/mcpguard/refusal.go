@@ -65,8 +65,8 @@ func tooLarge(limit int64) *refusal {
 	return &refusal{status: http.StatusRequestEntityTooLarge, outcome: "too-large", message: fmt.Sprintf("the body is over the limit of %d bytes", limit)}
 }
 
-func tooMany(what string) *refusal {
-	return &refusal{status: http.StatusTooManyRequests, outcome: "too-many", message: "this grant has too many " + what}
+func tooMany(what, setting string, limit int) *refusal {
+	return &refusal{status: http.StatusTooManyRequests, outcome: "too-many", message: fmt.Sprintf("this grant has too many %s (%s is %d)", what, setting, limit)}
 }
 
 func lacksScope(scope controlproto.Scope) *refusal {

@@ -79,6 +79,15 @@ func TestToolCannotReadTheBearer(t *testing.T) {
 		r.Header.Set("X-Api-Key", bearer.Reveal()) // as a client does that is told both ways
 		f.do(r).want(t, 200, true)
 	}
+
+	f.during = func(_ context.Context, req *mcp.CallToolRequest) error {
+		return errors.New("session: " + req.Extra.Header.Get("Mcp-Session-Id") + ".")
+	}
+	r := sessionless(f.mint(controlproto.Observe), "tools/call", "observe", `"name":"observe"`)
+	r.Header.Set("Mcp-Session-Id", f.initialize(bearer, "2025-11-25"))
+	if a := f.do(r); !a.has("session: .") {
+		t.Errorf("a tool was shown another grant's session: %s", a.Body)
+	}
 }
 
 func TestLaterMiddlewareIsGuarded(t *testing.T) {
@@ -106,21 +115,30 @@ func TestLaterMiddlewareIsGuarded(t *testing.T) {
 	})
 }
 
-func TestMissingToolIsReported(t *testing.T) {
-	for name, want := range map[string]string{"read_fiel": "error", "Read_File": "error", "ls": "error", "deploy": "log", "list_dir": "log", "read_file": ""} {
-		var log bytes.Buffer
+func TestMissingNameIsReported(t *testing.T) {
+	for name, want := range map[string]string{
+		"set_fiel": "error", "SetFile": "error", "set-fil": "error", "set_ffile": "error", "get_file": "log", "list_dir": "log", "s": "log", "set_file": "",
+	} {
 		server := mcp.NewServer(&mcp.Implementation{}, nil)
-		for _, name := range []string{"read_file", "l", "list_dirs"} {
+		for _, name := range []string{"set_file", "list_dirs"} {
 			server.AddTool(&mcp.Tool{Name: name, InputSchema: anObject}, nil)
+			server.AddPrompt(&mcp.Prompt{Name: name}, nil)
 		}
+		server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+				_ = mcpguard.GrantFrom(ctx).ID()
+				return next(ctx, method, req)
+			}
+		})
 		for _, config := range []mcpguard.Config{
 			{Book: grant.NewBook(grant.Config{}), Tools: map[string]controlproto.Scope{name: "input", "list_dirs": "observe"}},
 			{Book: grant.NewBook(grant.Config{Roles: policy.Roles{"r": {Tools: policy.Tools{name: {}, "list_dirs": {}}}}})},
+			{Book: grant.NewBook(grant.Config{Roles: policy.Roles{"r": {Prompts: policy.Prompts{name: nil, "list_dirs": nil}}}})},
 		} {
-			log.Reset()
+			var log bytes.Buffer
 			config.Logger = slog.New(slog.NewTextHandler(&log, nil))
 			_, err := mcpguard.New(server, config)
-			if strings.Contains(fmt.Sprint(err), name) != (want == "error") || strings.Contains(log.String(), "tool="+name) != (want == "log") {
+			if strings.Contains(fmt.Sprint(err), `"`+name+`"`) != (want == "error") || strings.Contains(log.String(), "="+name+"\n") != (want == "log") {
 				t.Errorf("%s: got %v and %q, want %s", name, err, &log, want)
 			}
 		}
@@ -159,7 +177,7 @@ func TestApprovedCallIsWhatRuns(t *testing.T) {
 	f.post(bearer, message("tools/call", `{`+params+`,"_meta":{"progressToken":"p","as":"root"}}`)).want(t, 200, true)
 	f.do(sessionless(bearer, "tools/call", "input", params)).want(t, 200, true)
 
-	for meta, want := range map[string]string{
+	for meta, want := range map[string]string{ //nolint:gosec // a progress token is no credential
 		`"@clientCapabilities":{"experimental":{"as":{}},"elicitation":{"url":{"as":1},"as":1},"roots":{}},"@logLevel":"as","@clientInfo":{}`: "map[@clientCapabilities:map[elicitation:map[url:map[]] roots:map[]]]",
 		`"progressToken":{"as":1},"@protocolVersion":{"as":1},"@logLevel":"info"`:                                                             "map[@logLevel:info]",
 	} {

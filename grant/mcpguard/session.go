@@ -132,7 +132,7 @@ func (h *holder) addSession(x *exchange, s *session, version string) *refusal {
 			return !slices.ContainsFunc(h.exchanges, func(x *exchange) bool { return x.session == s })
 		})
 		if idle < 0 {
-			return tooMany("sessions in use")
+			return tooMany("sessions in use", "MaxSessions", h.MaxSessions)
 		}
 		h.sessions[idle].end()
 		h.sessions = slices.Delete(h.sessions, idle, idle+1)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -359,6 +360,33 @@ func TestHangingUpFreesNoPlace(t *testing.T) {
 		f.post(bearer, message("ping", "{}")).want(t, 200, false)
 		time.Sleep(time.Minute + time.Second)
 		f.post(bearer, call("observe")).want(t, 200, true)
+	})
+}
+
+// All of a grant's calls may ask the client something, and be answered at once.
+func TestEveryCallHasRoomForItsAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, mcpguard.Config{})
+		f.during = func(ctx context.Context, req *mcp.CallToolRequest) error { return req.Session.Ping(ctx, nil) }
+		bearer := f.mint(controlproto.Observe)
+		session := f.initialize(bearer, "2025-11-25")
+		var calls []<-chan answer
+		var answers []*io.PipeWriter
+		for i := range 64 {
+			calls = append(calls, f.begin(inSession("POST", session, bearer, strings.Replace(call("observe"), "1", fmt.Sprint(i), 1))))
+			r := inSession("POST", session, bearer, "")
+			body, answer := io.Pipe()
+			r.Body, r.ContentLength, answers = body, -1, append(answers, answer)
+			f.begin(r)
+		}
+		synctest.Wait()
+		for i, answer := range answers {
+			fmt.Fprintf(answer, `{"jsonrpc":"2.0","id":%d,"result":{}}`, i+1)
+			answer.Close()
+		}
+		for _, call := range calls {
+			(<-call).want(t, 200, true)
+		}
 	})
 }
 

@@ -12,95 +12,109 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/policy"
 )
 
-// listTools asks the server for its tools, as a client would. Its handlers get
-// the values of ctx.
-func (h *holder) listTools(ctx context.Context) (map[string]*mcp.Tool, error) {
-	ctx = context.WithValue(ctx, sessionKey{}, &session{holder: h})
+// asClient lets the guard ask the server what it has, through its middleware and
+// under the holder's grant.
+func (h *holder) asClient(ctx context.Context, ask func(*mcp.ClientSession) error) error {
 	h.putMiddlewareFirst()
 	clientEnd, serverEnd := mcp.NewInMemoryTransports()
-	served, err := h.server.Connect(ctx, serverEnd, nil)
+	served, err := h.server.Connect(context.WithValue(ctx, sessionKey{}, &session{holder: h}), serverEnd, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer served.Close()
 	client, err := mcp.NewClient(&mcp.Implementation{Name: "mcpguard"}, nil).Connect(ctx, clientEnd, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer client.Close()
-	tools := map[string]*mcp.Tool{}
-	for tool, err := range client.Tools(ctx, nil) {
-		if err != nil {
-			return nil, err
+	return ask(client)
+}
+
+// definition returns the JSON of a tool as the server now lists it.
+func (h *holder) definition(ctx context.Context, name string) (definition []byte, _ error) {
+	err := h.asClient(ctx, func(client *mcp.ClientSession) (err error) {
+		for tool := range client.Tools(ctx, nil) { // nil on an error
+			if tool != nil && tool.Name == name {
+				definition, err = json.Marshal(tool, json.Deterministic(true))
+				return err
+			}
 		}
-		tools[tool.Name] = tool
-	}
-	return tools, nil
+		return errors.New("unknown tool")
+	})
+	return definition, err
 }
 
-// definition returns the JSON of a tool as the server now lists it for this grant.
-func (h *holder) definition(ctx context.Context, name string) ([]byte, error) {
-	tools, err := h.listTools(ctx)
-	if tools[name] == nil {
-		return nil, errors.Join(errors.New("unknown tool"), err)
-	}
-	return json.Marshal(tools[name], json.Deterministic(true))
-}
-
-// checkTools reports the declared tools that cannot work.
-func (g *guard) checkTools(logger *slog.Logger) error {
-	declared := policy.Tools{}
+// checkNames reports what the roles declare and cannot work.
+func (g *guard) checkNames(logger *slog.Logger) error {
+	var tools, prompts, methods []string
 	for _, role := range slices.AppendSeq(slices.Collect(maps.Values(g.presets)), maps.Values(g.roles)) {
 		for name, tool := range role.Tools {
-			if declared[name] = tool; tool.Ask && g.Approver == nil {
+			if tools = append(tools, name); tool.Ask && g.Approver == nil {
 				return fmt.Errorf("the tool %q needs approval, so the Config needs an Approver", name)
 			}
 		}
+		prompts, methods = slices.AppendSeq(prompts, maps.Keys(role.Prompts)), append(methods, role.Methods...)
 	}
+
+	// Middleware may count on a grant, so it gets one that allows nothing.
+	book := grant.NewBook(grant.Config{Roles: policy.Roles{"none": {}}})
+	defer book.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), ioTimeout)
 	defer cancel()
-	tools, err := (&holder{guard: g}).listTools(ctx)
-	if err != nil { // such as middleware that wants a grant
-		logger.Warn("mcpguard: cannot check the names of the declared tools", "cause", err.Error())
-		return nil
+	none, _, err := book.MintRole(ctx, "none", controlproto.Label{}, controlproto.TTL{})
+	if err != nil {
+		return err
 	}
+	var hasTools, hasPrompts []string
+	_ = (&holder{guard: g, grant: none}).asClient(ctx, func(client *mcp.ClientSession) error { // what is not listed is reported
+		for tool, err := range client.Tools(ctx, nil) {
+			if err == nil {
+				hasTools = append(hasTools, tool.Name)
+			}
+		}
+		for prompt, err := range client.Prompts(ctx, nil) {
+			if err == nil {
+				hasPrompts = append(hasPrompts, prompt.Name)
+			}
+		}
+		return nil
+	})
+	return errors.Join(
+		reportMissing(logger, "tool", tools, hasTools),
+		reportMissing(logger, "prompt", prompts, hasPrompts),
+		reportMissing(slog.New(slog.DiscardHandler), "method", methods, roleMethods), // a server does not list its own
+	)
+}
+
+// reportMissing returns an error for each misspelt name, and logs the others that are missing.
+func reportMissing(logger *slog.Logger, kind string, declared, present []string) error {
 	var errs []error
-	names := slices.Sorted(maps.Keys(tools))
-	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		if tools[name] != nil {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(declared))) {
+		if slices.Contains(present, name) {
 			continue
 		}
-		meant := slices.IndexFunc(names, func(other string) bool {
-			_, taken := declared[other]
-			return !taken && editDistance(strings.ToLower(name), strings.ToLower(other)) <= min(2, len(name)-1)
-		})
-		if meant >= 0 {
-			errs = append(errs, fmt.Errorf("the server has no tool %q; did you mean %q?", name, names[meant]))
+		if i := slices.IndexFunc(present, func(other string) bool { return isTypo(name, other) && !slices.Contains(declared, other) }); i >= 0 {
+			errs = append(errs, fmt.Errorf("the server has no %s %q, though it has %q; correct the name, or add the %[1]s before New", kind, name, present[i]))
 		} else {
-			logger.Warn("mcpguard: the server lacks a declared tool", "tool", name)
+			logger.Warn("mcpguard: the server lacks a declared "+kind, kind, name)
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// editDistance is Levenshtein's, in bytes.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
+// isTypo reports whether two names differ only in case, hyphens and underscores, and
+// by one letter that is dropped or two that are swapped. A changed letter, as in get
+// and set, often makes another name.
+func isTypo(a, b string) bool {
+	plain := strings.NewReplacer("-", "", "_", "")
+	a, b = plain.Replace(strings.ToLower(a)), plain.Replace(strings.ToLower(b))
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
 	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
+	return a == b || a != "" && a[1:] == b || b != "" && b[1:] == a || len(a) > 1 && b == a[1:2]+a[:1]+a[2:]
 }

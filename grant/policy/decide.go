@@ -1,12 +1,11 @@
 package policy
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -56,9 +55,10 @@ type Decision struct {
 }
 
 var (
-	allowed = Decision{Verdict: Allow, Reason: "the role allows it"}
-	asks    = Decision{Verdict: Ask, Reason: "the role needs a person's approval for this tool"}
-	hidden  = Decision{Hidden: true, Reason: "the role does not name it"}
+	allowed   = Decision{Verdict: Allow, Reason: "the role allows it"}
+	asks      = Decision{Verdict: Ask, Reason: "the role needs a person's approval for this tool"}
+	ambiguous = Decision{Reason: "the arguments must be one JSON object in valid Unicode, with no key twice, even in another case"}
+	hidden    = Decision{Hidden: true, Reason: "the role does not name it"}
 )
 
 func allowIf(ok bool) Decision {
@@ -72,6 +72,9 @@ func allowIf(ok bool) Decision {
 func (r Role) Decide(call Call) Decision {
 	if tool, named := r.Tools[call.Name]; named && call.Method == callTool {
 		if tool.Ask {
+			if len(call.Arguments) > 0 && mcpwire.Check(call.Arguments) != nil {
+				return ambiguous
+			}
 			return tool.Args.decide(call.Arguments, asks)
 		}
 		return tool.Args.decide(call.Arguments, allowed)
@@ -97,8 +100,8 @@ func (r Role) Decide(call Call) Decision {
 	case listen:
 		return allowIf(slices.Contains(r.Methods, subscribe) || r.hasResources(call.URIs))
 	case complete:
-		_, prompt := r.Prompts[call.Name]
-		return allowIf((prompt || call.Name == "" && len(call.URIs) > 0) && r.hasResources(call.URIs))
+		args, prompt := r.Prompts[call.Name] // a completion could list what a rule forbids
+		return allowIf((prompt && args == nil || call.Name == "" && len(call.URIs) > 0) && r.hasResources(call.URIs))
 	}
 	return hidden
 }
@@ -131,13 +134,10 @@ func (r Role) hasResources(uris []string) bool {
 // hasResource also refuses a URI that a server could resolve to one outside a
 // pattern such as file:///site/.* by removing a dot segment.
 func (r Role) hasResource(uri string) bool {
-	decoded, err := url.PathUnescape(uri)
-	segments := strings.FieldsFunc(decoded, func(c rune) bool { return strings.ContainsRune(`/\?#`, c) })
-	if err != nil || strings.ContainsFunc(decoded, unicode.IsControl) || slices.ContainsFunc(segments, onlyDots) {
-		return false
-	}
 	quoted, err := jsontext.AppendQuote(nil, uri)
-	return err == nil && r.Resources.passes(quoted)
+	return err == nil && r.Resources.passes(quoted) && everyReading(uri, func(uri string) bool {
+		return !slices.ContainsFunc(strings.FieldsFunc(uri, func(c rune) bool { return strings.ContainsRune("/?#", c) }), unclean)
+	})
 }
 
 // decide returns yes if the arguments pass.
@@ -157,6 +157,8 @@ func (args Args) decide(arguments jsontext.Value, yes Decision) Decision {
 		switch rule, listed := args[name]; {
 		case !listed:
 			reason = fmt.Sprintf("only these arguments are allowed: %q", slices.Sorted(maps.Keys(args)))
+		case !rule.anything && bytes.IndexByte(value, '{') >= 0 && mcpwire.Check(value) != nil:
+			reason = ambiguous.Reason
 		case !rule.passes(value):
 			reason = fmt.Sprintf("the argument %q must be %s", name, rule)
 		case !rule.optional:
@@ -166,7 +168,7 @@ func (args Args) decide(arguments jsontext.Value, yes Decision) Decision {
 	})
 	switch {
 	case err != nil:
-		return Decision{Reason: "the arguments must be one JSON object, in valid Unicode and with no key twice"}
+		return ambiguous
 	case reason != "":
 		return Decision{Reason: reason}
 	case len(present) < required:

@@ -2,7 +2,7 @@
 // and a [Call], it answers allow, ask or deny, with a reason. It has no clock,
 // lock or socket: package grant says who holds a role, and mcpguard enforces it.
 //
-//	site := policy.Under("/srv/site", os.DirFS("/srv/site"))
+//	site := policy.Under("/srv/site", os.DirFS("/"))
 //	reader := policy.Role{TTL: 8 * time.Hour, Tools: policy.Tools{
 //		"read_text_file": {Args: policy.Args{"path": site}},
 //	}}
@@ -61,7 +61,8 @@ type Tool struct {
 	Args Args
 }
 
-// Prompts are a role's prompts by name, each with the rules for its arguments.
+// Prompts are a role's prompts by name, each with the rules for its arguments. Only
+// one with nil Args offers completions.
 type Prompts map[string]Args
 
 // Args gives the rule for each argument. Nil allows any arguments. Otherwise only

@@ -82,8 +82,9 @@ func TestRules(t *testing.T) {
 func TestArguments(t *testing.T) {
 	base := policy.Role{Tools: policy.Tools{"free": {}, "none": {Args: policy.Args{}}, "t": {}}}
 	role := base.With(policy.Tools{
-		"t":   {Args: policy.Args{"a": policy.OneOf(1), "b": policy.OneOf(2), "c": policy.OneOf(3).Optional(), "d": policy.Any}},
-		"ask": {Ask: true, Args: policy.Args{"a": policy.OneOf(1)}},
+		"t":       {Args: policy.Args{"a": policy.OneOf(1), "b": policy.OneOf(2), "c": policy.OneOf(3).Optional(), "d": policy.Any, "e": policy.Each(policy.Any).Optional()}},
+		"ask-any": {Ask: true},
+		"ask":     {Ask: true, Args: policy.Args{"a": policy.OneOf(1)}},
 	})
 	if len(base.Tools) != 3 || base.Tools["t"].Args != nil {
 		t.Error("With changed its receiver")
@@ -97,10 +98,16 @@ func TestArguments(t *testing.T) {
 		{"t", `{"a":1,"c":3,"d":4}`, `deny: the argument "b" is missing, and must be one of 2`},
 		{"t", ``, `deny: the argument "a" is missing`},
 		{"t", `{"c":"SECRET","a":1,"b":2}`, `deny: the argument "c" must be one of 3`},
-		{"t", `{"a":1,"b":2,"SECRET":1}`, `deny: only these arguments are allowed: ["a" "b" "c" "d"]`},
+		{"t", `{"a":1,"b":2,"SECRET":1}`, `deny: only these arguments are allowed: ["a" "b" "c" "d" "e"]`},
 		{"t", `{"a":1,"a":1}`, "deny: the arguments must be one JSON object"},
 		{"t", `{"a":1,"b":2}{}`, "deny: the arguments must be one JSON object"},
 		{"t", `[1,2]`, "deny: the arguments must be one JSON object"},
+		{"t", `{"a":1,"b":2,"d":{"k":1,"K":2}}`, "allow"},
+		{"t", `{"a":1,"b":2,"d":{"k":1,"k":2}}`, "deny: the arguments must be one JSON object"},
+		{"t", `{"a":1,"b":2,"e":[{"k":1,"K":2}]}`, "deny: the arguments must be one JSON object"},
+		{"t", `{"a":1,"b":2,"e":[{"k":1}]}`, "allow"},
+		{"ask-any", ``, "ask"},
+		{"ask-any", `{"d":{"k":1,"K":2}}`, "deny: the arguments must be one JSON object"},
 		{"ask", `{"a":1}`, "ask"},
 		{"ask", `{"a":2}`, "deny: the argument"},
 		{"Free", `{}`, "deny: the role does not name it"},
@@ -126,7 +133,8 @@ func TestMethods(t *testing.T) {
 		"resources/read file:///site/a.b ne", "resources/subscribe file:///site/a%20b ne", "resources/unsubscribe file:///site/a ne",
 		"resources/read file:///etc/a e", "resources/subscribe file:///etc/a e", "resources/read file:///site/a file:///etc/a e",
 		"resources/read file:///site/../a e", "resources/read file:///site/%2e%2E/a e", `resources/read file:///site/..\a e`,
-		"resources/read file:///site/..?a e", "resources/read file:///site/.%09./a e", "resources/read file:///site/% e",
+		"resources/read file:///site/..?a e", "resources/read file:///site/.%09./a e", "resources/read file:///site/100% ne",
+		"resources/read file:///site/%252e%252e/a e", "resources/read file:///site/．．/a e", "completion/complete ruled e",
 		"subscriptions/listen file:///site/a ne", "subscriptions/listen file:///site/a file:///etc/a e",
 		"completion/complete p ne", "completion/complete file:///site/{a} ne", "completion/complete q e", "completion/complete e",
 		"completion/complete p file:///etc/a e", "completion/complete q file:///site/a e",

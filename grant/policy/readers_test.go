@@ -42,10 +42,10 @@ func newTree(t testing.TB) string {
 
 func TestUnder(t *testing.T) {
 	site := newTree(t) + "/site"
-	rule := policy.Under(site+"/", os.DirFS(site))
+	rule := policy.Under(site+"/", os.DirFS("/"))
 	for want, paths := range map[bool][]string{
 		true: {
-			"", "/index.html", "/INDEX.html", "/new/deep/file", "/my notes.txt", "/docs/résumé/Ünï 名前.md", "/.git", "/a..b", "/it's", "/100%.txt", "/a%20b",
+			"", "/index.html", "/INDEX.html", "/new/deep/file", "/my notes.txt", "/docs/résumé/Ünï 名前.md", "/.git", "/a..b", "/it's", "/100%.txt", "/100%face.txt", "/a%20b",
 			"/а／б", "/in", "/in/a", "/absin/a", "/docs/top/index.html", "/docs/home/in/top", "/soon", "/IN/a", "/outer",
 		},
 		false: {
@@ -53,7 +53,8 @@ func TestUnder(t *testing.T) {
 			"/a ", "/a\u00a0", "/a\ufeff", "/a'", "/a\x00", "/a\nb", `/..\private`, "/%2e%2e/private", "/\uff0e\uff0e/private", "/\u2025／private",
 			"/out", "/out/key", "/out/new", "/abs/key", "/dangling", "/loop", "/twin", "/via", "/later", "/in/top/out", "/docs/home/out", "/index.html/a",
 			"/OUT/key", "/ab\u017f", "/dangl\u0131ng", "/cafe\u0301/key", "/CAFÉ", "/o\u200cut", "/out./key", "/ out/key", "/%6fut", "/docs/résumé/up", "/IN/TOP/OUT",
-			strings.Repeat("/a", 2048),
+			"/%2e%2e/%zz/%2e%2e/private", "/%252e%252e/private", "/%EF%BC%8E%EF%BC%8E/private", "/％2e％2e/private", "/.\u200c./private", `/".."/private`,
+			"/%" + strings.Repeat("25", 20) + "61", strings.Repeat("/a", 2048),
 		},
 	} {
 		for _, path := range paths {
@@ -70,7 +71,10 @@ func TestUnder(t *testing.T) {
 	if whole := policy.Under("/", os.DirFS(site)); !passes(whole, "/") || !passes(whole, "/docs") || passes(whole, "") || passes(whole, "//docs") {
 		t.Error("the root directory is judged wrongly")
 	}
-	if passes(policy.Under(site, os.DirFS(site+"/missing")), site+"/a") {
+	if passes(policy.Under(site, os.DirFS(site)), site+"/out") || passes(policy.Under(site+"/index.html", os.DirFS("/")), site+"/index.html") {
+		t.Error("a path passed though the file system lacks the directory")
+	}
+	if err := os.RemoveAll(site); err != nil || passes(rule, site+"/a") {
 		t.Error("a path passed though links could not be looked up")
 	}
 }
@@ -84,7 +88,7 @@ func TestUnderAgainstFilesystemServer(t *testing.T) {
 	freetext.Check(t, freetext.Codec[string]{
 		Authority: rapid.SampledFrom([]string{"site", "wiki"}),
 		Encode: func(dir, text string) ([]byte, error) {
-			if dir = root + "/" + dir; !passes(policy.Under(dir, os.DirFS(dir)), dir+"/"+text) {
+			if dir = root + "/" + dir; !passes(policy.Under(dir, os.DirFS("/")), dir+"/"+text) {
 				return nil, os.ErrPermission
 			}
 			return []byte(dir + "/" + text), nil
@@ -137,7 +141,7 @@ func TestHostsAgreesWithURLParsers(t *testing.T) {
 // A path that passes must not resolve to outside, whatever its spelling.
 func FuzzUnder(f *testing.F) {
 	site := newTree(f) + "/site"
-	rule := policy.Under(site, os.DirFS(site))
+	rule := policy.Under(site, os.DirFS("/"))
 	f.Add("in/top/out/key")
 	f.Add("docs/home/index.html")
 	f.Fuzz(func(t *testing.T, rest string) {

@@ -20,11 +20,12 @@ type Rule struct {
 	pass     func(jsontext.Value) bool // gets one valid value
 	want     string                    // completes "the argument must be"
 	optional bool
+	anything bool
 	err      error // a mistake in the declaration
 }
 
 // Any passes every value. It limits nothing, so its argument may be left out.
-var Any = Func("anything", func(jsontext.Value) bool { return true }).Optional()
+var Any = Rule{pass: func(jsontext.Value) bool { return true }, want: "anything", optional: true, anything: true}
 
 // Func is a rule of your own. Want completes the sentence "the argument must
 // be". Pass gets one valid JSON value, which it must neither change nor keep, and

@@ -3,15 +3,10 @@ package policy
 import (
 	"errors"
 	"io/fs"
-	"net/url"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -20,25 +15,33 @@ const (
 )
 
 // Under passes the absolute, clean path of dir or of anything below it, whether
-// or not that exists. Links are looked up in fsys, which is that directory as the
-// server sees it, such as os.DirFS(dir).
+// or not that exists. Links are looked up in fsys, which is the whole file system as
+// the server sees it, such as os.DirFS("/").
 //
 // Servers follow links, trim spaces and quotes, decode percent signs, and match
 // names under case folding or Unicode normalisation. A path passes only if none of
 // that leads outside. A link that is swapped between this check and the call is
 // beyond any guard: a server stops that by opening its files through [os.Root].
 func Under(dir string, fsys fs.FS) Rule {
-	links, ok := fsys.(fs.ReadLinkFS)
-	if !ok || !filepath.IsAbs(dir) {
-		return badRule("Under needs an absolute path, and a file system that shows links, such as os.DirFS(dir)")
+	_, showsLinks := fsys.(fs.ReadLinkFS)
+	if !showsLinks || !filepath.IsAbs(dir) {
+		return badRule(`Under needs an absolute path, and a file system that shows links, such as os.DirFS("/")`)
 	}
-	root := directory{filepath.Clean(dir), links}
+	dir = filepath.Clean(dir)
+	inside, err := fs.Sub(fsys, path.Join(".", filepath.ToSlash(dir[len(filepath.VolumeName(dir)):])))
+	if err == nil {
+		_, err = fs.ReadDir(inside, ".")
+	}
+	if err != nil {
+		return badRule(`Under: %s is no directory in the file system, which must be a whole one, such as os.DirFS("/"): %w`, dir, err)
+	}
+	root := directory{dir, inside}
 	return stringRule("an absolute, clean path that stays under "+root.path, root.holds)
 }
 
 type directory struct {
 	path string
-	fsys fs.ReadLinkFS
+	fsys fs.FS // of what is in it
 }
 
 // relative cuts the directory from the front of an absolute path.
@@ -55,35 +58,11 @@ func (d directory) holds(name string) bool {
 	if !ok || name == d.path {
 		return ok
 	}
-	if len(name) > maxPath || strings.TrimRightFunc(rest, trimmed) != rest {
-		return false
-	}
-	spellings := []string{rest, norm.NFKC.String(rest)}
-	if decoded, err := url.PathUnescape(rest); err == nil {
-		spellings = append(spellings, decoded)
-	}
-	for i, spelling := range spellings {
-		if slices.Contains(spellings[:i], spelling) {
-			continue
-		}
-		names, lookups := strings.Split(spelling, "/"), maxLookups
-		if !filepath.IsLocal(spelling) || slices.ContainsFunc(names, unclean) || !d.staysInside(".", names, &lookups) {
-			return false
-		}
-	}
-	return true
-}
-
-// trimmed reports whether servers cut c from the end of a path.
-func trimmed(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune("\"'\ufeff", c) }
-
-func unclean(name string) bool {
-	return onlyDots(name) || strings.ContainsFunc(name, func(c rune) bool { return c == '\\' || unicode.IsControl(c) })
-}
-
-// onlyDots reports whether some reader takes a name for "", "." or "..".
-func onlyDots(name string) bool {
-	return strings.TrimFunc(name, func(c rune) bool { return c == '.' || unicode.IsSpace(c) }) == ""
+	return len(name) <= maxPath && everyReading(rest, func(rest string) bool {
+		names, lookups := strings.Split(rest, "/"), maxLookups
+		return strings.TrimRightFunc(rest, trimmed) == rest && filepath.IsLocal(rest) &&
+			!slices.ContainsFunc(names, unclean) && d.staysInside(".", names, &lookups)
+	})
 }
 
 // staysInside follows names from at, which is a directory and has no link in its
@@ -97,7 +76,7 @@ func (d directory) staysInside(at string, names []string, lookups *int) bool {
 		return false
 	}
 	next := path.Join(at, name)
-	info, err := d.fsys.Lstat(next)
+	info, err := fs.Lstat(d.fsys, next)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		entries, err := fs.ReadDir(d.fsys, at)
@@ -112,23 +91,11 @@ func (d directory) staysInside(at string, names []string, lookups *int) bool {
 	case info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0: // a junction on Windows is irregular
 		return len(rest) == 0 || info.IsDir() && d.staysInside(next, rest, lookups)
 	}
-	target, err := d.fsys.ReadLink(next)
+	target, err := fs.ReadLink(d.fsys, next)
 	inside := !filepath.IsAbs(target) && filepath.VolumeName(target) == "" && !strings.HasPrefix(filepath.ToSlash(target), "/")
 	if !inside {
 		at = "."
 		target, inside = d.relative(target)
 	}
 	return err == nil && inside && d.staysInside(at, append(strings.Split(filepath.ToSlash(target), "/"), rest...), lookups)
-}
-
-// matchKey is the same for two names that some server or file system confuses.
-func matchKey(name string) string {
-	name = strings.Map(func(c rune) rune {
-		if unicode.Is(unicode.Cf, c) { // HFS+ ignores these
-			return -1
-		}
-		return unicode.ToUpper(c)
-	}, norm.NFKD.String(name))
-	name = norm.NFKD.String(cases.Fold().String(name))
-	return strings.TrimFunc(name, func(c rune) bool { return c == '.' || trimmed(c) })
 }

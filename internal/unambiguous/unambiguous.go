@@ -61,12 +61,17 @@ func Decode(data []byte, read func(*Decoder) error) error {
 func Check(data []byte) error { return Decode(data, (*Decoder).Check) }
 
 // Check consumes the next value, and checks it as the function Check does.
-func (d *Decoder) Check() error {
+func (d *Decoder) Check() error { return d.check(Fold) }
+
+// CheckExact is Check for data in which keys may differ only in case.
+func (d *Decoder) CheckExact() error { return d.check(func(key []byte) []byte { return key }) }
+
+func (d *Decoder) check(fold func([]byte) []byte) error {
 	switch d.PeekKind() {
 	case '{':
-		return d.Object(func([]byte) error { return d.Check() })
+		return d.object(fold, func([]byte) error { return d.check(fold) })
 	case '[':
-		return d.Array(d.Check)
+		return d.Array(func() error { return d.check(fold) })
 	}
 	_, err := d.ReadValue()
 	return err
@@ -86,7 +91,9 @@ func (d *Decoder) Array(element func() error) error {
 
 // Object consumes an object, and calls member to consume each of its values. It
 // refuses two keys that are equal under [Fold].
-func (d *Decoder) Object(member func(key []byte) error) error {
+func (d *Decoder) Object(member func(key []byte) error) error { return d.object(Fold, member) }
+
+func (d *Decoder) object(fold func([]byte) []byte, member func(key []byte) error) error {
 	if _, err := d.ReadToken(); err != nil {
 		return err
 	}
@@ -96,7 +103,7 @@ func (d *Decoder) Object(member func(key []byte) error) error {
 		if err != nil {
 			return err
 		}
-		d.keys = append(d.keys, Fold(key))
+		d.keys = append(d.keys, fold(key))
 		if err := member(key); err != nil {
 			return err
 		}
@@ -121,9 +128,6 @@ func (d *Decoder) Text() ([]byte, error) {
 	}
 	return quoted[1 : len(quoted)-1], nil
 }
-
-// Value checks the next value, and returns it in place.
-func (d *Decoder) Value() (jsontext.Value, error) { return d.Capture(d.Check) }
 
 // Capture returns the value that consume consumes, in place.
 func (d *Decoder) Capture(consume func() error) (jsontext.Value, error) {
