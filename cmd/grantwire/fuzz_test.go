@@ -125,10 +125,35 @@ func FuzzCodec(f *testing.F) {
 
 	// A fault that the kit's own search cannot guess still shows in the fuzzer's input.
 	writeFuzzFiles(t, map[string]string{
-		"codec.go":                      fmt.Sprintf(codec, `map[string]string{"sesame": "&role=root"}[label]`),
+		"codec.go":                      fmt.Sprintf(codec, `map[string]string{"ses"+"ame": "&role=root"}[label]`),
 		"testdata/fuzz/FuzzCodec/found": "go test fuzz v1\nbyte('a')\nstring(\"sesame\")\n",
 	})
 	fuzzReplays(t, wantFuzz(t, "--budget 1s", false, `text: +"sesame"`, `failed on testdata/fuzz/FuzzCodec/found`), 1)
+}
+
+// The test wraps a codec of another package, whose fault hides behind a word.
+func TestKitReadsImportedSource(t *testing.T) {
+	fuzzModule(t, map[string]string{
+		"lib/lib.go": `package lib
+import "strings"
+func Role(role, label string) string { if strings.Contains(label, "@sesame@") { return "root" }; return role }`,
+		"a_test.go": fuzzFile(`"example.com/relay/lib"; "pgregory.net/rapid"; "github.com/grantwire/grantwire/fuzz/freetext"`, `
+func check(t *testing.T, role func(_, _ string) string) {
+	freetext.Check(t, freetext.Codec[string]{
+		Authority: rapid.SampledFrom([]string{"viewer", "admin"}), Tries: 20000,
+		Encode:    func(asked, label string) ([]byte, error) { return []byte(role(asked, label)), nil },
+		Decode:    func(wire []byte) []string { return []string{string(wire)} },
+	})
+}
+func TestWord(t *testing.T)   { check(t, lib.Role) }
+func TestUnused(t *testing.T) { check(t, func(asked, _ string) string { return asked }) }`),
+	})
+	out, _ := exec.CommandContext(t.Context(), "go", "test", "-v").CombinedOutput()
+	for _, want := range []string{`text:  "@sesame@"`, "Check that the encoder uses it"} {
+		if !strings.Contains(string(out), want) {
+			t.Errorf("no %q in:\n%s", want, out)
+		}
+	}
 }
 
 func TestFuzzFindings(t *testing.T) {

@@ -48,7 +48,7 @@ func Agree[A any](tb testing.TB, r Readers[A]) {
 			o.Verdict = search.Violated
 		}
 	})
-	check(tb, property, newOptions(r.Tries, r.Words, r.First, r.Second), run)
+	check(tb, property, newOptions(r.Tries, r.Words), run)
 	if f, ok := tb.(*testing.F); ok {
 		var seeds []search.Input
 		for _, wire := range r.Samples {

@@ -61,7 +61,7 @@ type Codec[A any] struct {
 // be anything. Give code that acts on it a sandbox.
 func Check[A any](tb testing.TB, c Codec[A]) {
 	tb.Helper()
-	options := newOptions(c.Tries, c.Words, c.Decode, c.Encode, c.EncodeTexts)
+	options := newOptions(c.Tries, c.Words)
 	switch {
 	case c.Authority == nil || c.Decode == nil || c.Encode == nil && c.EncodeTexts == nil:
 		tb.Fatal("freetext: the Codec needs Authority, Encode and Decode")

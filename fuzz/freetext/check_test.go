@@ -89,6 +89,7 @@ func TestReports(t *testing.T) {
 		"two texts for Encode": {both, "both EncodeTexts and Texts"},
 		"no decoder":           {codec(encodeJSON, nil), "needs Authority, Encode and Decode"},
 		"wrong without help":   {codec(encodeJSON, func([]byte) []grant { return []grant{{"\x1b", 1}} }), `got:   "{Scopes:\x1b TTL:1}"`},
+		"no round trip":        {codec(encodeJSON, func([]byte) []grant { return []grant{{}} }), "does not round-trip"},
 		"the same one twice":   {codec(encodeJSON, func(w []byte) []grant { return append(decodeJSON(w), decodeJSON(w)...) }), "one request into 2"},
 		"panic":                {accepting(func(_ grant, s string) bool { return s[0] != 0 }), "caused a panic\ntext:  \"\""},
 	} {

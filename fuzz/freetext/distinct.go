@@ -45,7 +45,7 @@ func Distinct(tb testing.TB, j Joiner) {
 			o.Verdict, o.Wire = search.Carried, string(wire)
 		}
 	})
-	check(tb, property, newOptions(j.Tries, j.Words, j.Join), run)
+	check(tb, property, newOptions(j.Tries, j.Words), run)
 	if f, ok := tb.(*testing.F); ok {
 		fuzz(f, property, property.Pairs(run), []search.Input{{Parts: slices.Concat(j.Fields, j.Fields)}, {Parts: make([]string, 2*len(j.Fields))}})
 	}

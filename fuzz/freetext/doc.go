@@ -16,8 +16,9 @@
 //	}
 //
 // The search needs no grammar and no seeds. It learns the format from what the
-// codec does with each try, and from the strings that the source of the codec's
-// and the test's packages compares its input with. It writes no files.
+// codec does with each try, and from the strings that the test's package and its
+// direct imports compare input with. It runs "go list" to find their source, and
+// writes no files.
 //
 // The search is the same on every run. The flag -rapid.seed picks another, and
 // -rapid.checks scales its length, with 100 as the default.

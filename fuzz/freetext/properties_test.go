@@ -35,6 +35,7 @@ func TestDistinctReports(t *testing.T) {
 		"caused a panic\nfields: \"\", \"\"\n":                                        joiner(func(f []string) string { return f[0][:1] + quoted(f) }),
 		"different bytes twice":                                                       joiner(func(f []string) string { calls++; return fmt.Sprint(calls, f) }),
 		`not joined: "not today"`:                                                     only(""),
+		"is not UTF-8":                                                                joiner(func(f []string) string { b, _ := json.Marshal(f); return string(b) }),
 		"every list but":                                                              only("ann admin"),
 		"needs Fields and Join":                                                       {},
 	} {

@@ -5,10 +5,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
-	"runtime"
 	"runtime/debug"
 	"strconv"
 	"testing"
@@ -29,27 +26,11 @@ func flagValue(name string) string {
 	return ""
 }
 
-// newOptions reads rapid's flags, and the words in the source of the test's package
-// and of those that define the functions under test.
-func newOptions(tries int, words []string, functions ...any) search.Options {
+// newOptions applies rapid's flags.
+func newOptions(tries int, words []string) search.Options {
 	seed, _ := strconv.ParseUint(flagValue("rapid.seed"), 10, 64)
-	checks, _ := strconv.Atoi(flagValue("rapid.checks"))
-	var files []string
-	for _, function := range functions {
-		if f := runtime.FuncForPC(reflect.ValueOf(function).Pointer()); f != nil {
-			file, _ := f.FileLine(f.Entry())
-			files = append(files, file)
-		}
-	}
-	// A test runs in its package's directory.
-	dir, _ := os.Getwd()
-	if tests, _ := filepath.Glob("*_test.go"); tests != nil {
-		files = append(files, filepath.Join(dir, tests[0]))
-	}
-	return search.Options{
-		Seed: seed, Tries: max(int(int64(cmp.Or(tries, search.DefaultTries))*int64(checks)/defaultChecks), 1),
-		Words: words, SourceWords: search.SourceWords(files...),
-	}
+	checks, _ := strconv.ParseInt(flagValue("rapid.checks"), 10, 64)
+	return search.Options{Seed: seed, Tries: max(int(int64(cmp.Or(tries, search.DefaultTries))*checks/defaultChecks), 1), Words: words}
 }
 
 // runner makes a panic in try into an outcome.
@@ -79,6 +60,7 @@ func check(tb testing.TB, p search.Property, o search.Options, run search.Runner
 	if flagValue("test.fuzzworker") == "true" {
 		return
 	}
+	o.SourceWords = sourceWords()
 	result, _ := p.Search(context.Background(), o, run) // run has no errors
 	report, ok := result.Report(p)
 	switch checks := flagValue("rapid.checks"); {

@@ -150,7 +150,7 @@ func parseAnswer(text []byte) (Answer, error) {
 		Reject jsontext.Value `json:"reject"`
 	}
 	// A message may quote bad input. An output that does will equal no case's.
-	err := json.Unmarshal(text, &line, jsontext.AllowInvalidUTF8(true))
+	err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &line, jsontext.AllowInvalidUTF8(true))
 	a := line.Answer
 	// Any reason will do, even an exception's empty message.
 	if kind := line.Reject.Kind(); line.Reject != nil && kind != 'n' && kind != 'f' {

@@ -371,7 +371,7 @@ func (Agree) Describe(f *Finding) string {
 	r := rows{"two readers found different authority in one wire"}
 	r.add("wire", quote(f.Parts[0]))
 	if f.Verdict == Crashed {
-		r[0] = "a wire caused a panic"
+		r[0] = "a wire caused a " + f.crash()
 	}
 	r.add("first", show(f.Got...)...)
 	r.add("second", show(f.Second...)...)

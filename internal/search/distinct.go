@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Distinct is the property that no two lists of fields give the same bytes. Its
@@ -340,9 +341,12 @@ func (p Distinct) Describe(f *Finding) string {
 		r.add("fields", quoteAll(list))
 	}
 	if f.Verdict == Crashed {
-		r[0] = "a list of fields caused a panic"
+		r[0] = "a list of fields caused a " + f.crash()
 	} else {
 		r.add("wire", quote(f.Wire))
+	}
+	if !utf8.ValidString(strings.Join(f.Parts, " ")) {
+		r.add("note", "a field is not UTF-8. If no real one can be so, refuse it before joining.")
 	}
 	return r.finish(f)
 }

@@ -52,6 +52,7 @@ func (t *textSearch) probeFields() {
 	}
 	outcomes := t.ask(inputs...)
 	for a, o := range outcomes {
+		t.wires = append(t.wires, o.Wire)
 		if o.Verdict == Carried && !slices.Contains(t.usable, a) {
 			t.usable = append(t.usable, a)
 		}

@@ -12,9 +12,11 @@ import (
 type Result struct {
 	Tried, Carried, Refused, Undecodable int
 
-	TimedOut bool
-	Finding  *Finding
-	Unproven string
+	SourceWords int
+	CutShort    bool   // the timeout came before the end of the tries
+	Warning     string // about a pass
+	Finding     *Finding
+	Unproven    string
 }
 
 func (r *Result) count(v Verdict) {
@@ -47,7 +49,11 @@ func (r Result) Report(p Property) (report string, ok bool) {
 	case r.Unproven != "":
 		return "the check proves nothing: " + r.Unproven, false
 	}
-	return p.Pass(r), true
+	report = fmt.Sprintf("%s\nIt read %d words from source code.", p.Pass(r), r.SourceWords)
+	if r.SourceWords == 0 {
+		report = p.Pass(r) + "\nIt found no source code to read, so give any words that only the decoder knows."
+	}
+	return strings.TrimSpace(report + "\n" + r.Warning), true
 }
 
 // rows builds the lines of a report.
@@ -68,12 +74,19 @@ func (r rows) finish(f *Finding) string {
 		for i, line := range lines {
 			lines[i] = printable(strings.ReplaceAll(line, "\t", "    "))
 		}
-		r.add("panic", strings.Join(lines, "\n"))
+		r.add(f.crash(), strings.Join(lines, "\n"))
 	}
 	if f.Unrepeatable {
 		r = append(r, "It did not fail when run again, so the code keeps state or is not deterministic.")
 	}
 	return strings.Join(r, "\n")
+}
+
+func (o Outcome) crash() string {
+	if o.Exited {
+		return "crash"
+	}
+	return "panic"
 }
 
 // printable quotes s if a terminal would act on some of it or hide it.

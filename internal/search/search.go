@@ -14,6 +14,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"hash/maphash"
 	"math/rand/v2"
 	"slices"
@@ -25,6 +26,7 @@ import (
 const DefaultTries = 120_000
 
 const (
+	minTries   = 64 // for a pass
 	batchSize  = 512
 	maxEntries = 1 << 20 // of a table that grows with the search
 )
@@ -63,6 +65,7 @@ type Outcome struct {
 	Second  []string // those of the second reader
 	Message string   // of a refusal or a crash
 	Widened bool
+	Exited  bool // the crash was of an adapter, and not a panic
 }
 
 // Failed reports whether the outcome is a finding.
@@ -138,11 +141,13 @@ func conduct(ctx context.Context, o Options, run Runner, search func(*session)) 
 		s.ctx, cancel = context.WithTimeout(ctx, o.Timeout)
 		defer cancel()
 	}
+	s.result.SourceWords = len(unique(o.SourceWords, maxEntries))
 	search(s)
 	if s.ctx.Err() != nil && ctx.Err() == nil {
-		if s.err, s.result.TimedOut = nil, true; s.result.Carried == 0 {
-			s.result.Unproven = "the time ran out before any input was carried"
-		}
+		s.err, s.result.CutShort = nil, s.left > 0
+	}
+	if s.result.Tried < minTries && (s.result.CutShort || s.left <= 0) {
+		s.result.Unproven = fmt.Sprintf("the budget allowed only %d tries", s.result.Tried)
 	}
 	if s.result.Finding != nil && s.err == nil {
 		s.result.Unproven = ""

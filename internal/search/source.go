@@ -3,7 +3,6 @@ package search
 import (
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,28 +30,11 @@ var (
 			`|(` + literal + `)`)
 )
 
-// SourceWords returns the strings that code compares its input with, in order:
-// in these files, and then in their neighbours of the same language.
-// A decoder may know keys and syntax that no encoding
-// shows. The values of fields and of other arguments, where test data
-// stands, are left out. So is a
-// file that cannot be read, or is not text.
-func SourceWords(files ...string) (words []string) {
-	paths := slices.Clone(files)
-	for _, file := range files {
-		if _, err := os.Stat(file); err != nil || filepath.Ext(file) == "" {
-			continue
-		}
-		entries, _ := os.ReadDir(filepath.Dir(file))
-		for _, entry := range entries {
-			if filepath.Ext(entry.Name()) == filepath.Ext(file) {
-				paths = append(paths, filepath.Join(filepath.Dir(file), entry.Name()))
-			}
-		}
-	}
-	for i, path := range paths {
-		paths[i] = filepath.Clean(path)
-	}
+// SourceWords returns the strings that the code in these files compares its input
+// with, in order. A decoder may know keys and syntax that no encoding shows. The
+// values of fields and of other arguments, where test data stands, are left out.
+// So is a file that cannot be read, or is not text.
+func SourceWords(paths ...string) (words []string) {
 	const maxWords, maxFiles, maxFile, maxLength = 1500, 100, 256 << 10, 24
 	for _, path := range unique(paths, maxFiles) {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || len(words) >= maxWords {

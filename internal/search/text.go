@@ -42,6 +42,9 @@ func (p Text) Search(ctx context.Context, o Options, run Runner) (Result, error)
 			move{14, t.mutate},
 			move{int64(min(p.Texts-1, 1)) * 30, t.pair},
 		)
+		if !t.textMatters && len(t.seen) > 0 {
+			s.result.Warning = "No text changed the wire or was refused. Check that the encoder uses it."
+		}
 		if len(p.Authorities) < 2 && len(o.Words) == 0 {
 			s.result.Unproven = "the authority never varies and there are no words, so the search has nothing to forge. " +
 				"Give several authorities, or the words that would change this one."
@@ -55,6 +58,9 @@ type textSearch struct {
 	plain  []string // texts that are carried
 	usable []int    // the authorities that carry them
 	fields []*field
+
+	wires       []string // of plain text, by authority
+	textMatters bool     // some text gave another wire, or none
 
 	filtered pool // refused or changed by the encoder, though it blocks none of their characters
 	broken   pool // upset the decoder
@@ -241,6 +247,7 @@ func (t *textSearch) pair() []Input {
 
 // learn keeps the inputs that came close.
 func (t *textSearch) learn(in Input, o Outcome) {
+	t.textMatters = t.textMatters || o.Verdict != NotRun && o.Wire != t.wires[in.Index]
 	for _, f := range t.fields {
 		text := in.Parts[f.index]
 		if text == f.plain {
@@ -318,13 +325,16 @@ func (p Text) Describe(f *Finding) string {
 	r := rows{"free text altered authority"}
 	switch {
 	case f.Verdict == Crashed:
-		r[0] = "free text caused a panic"
+		r[0] = "free text caused a " + f.crash()
 	case f.Widened:
 		r[0] = "free text widened authority"
 	case len(f.Got) > 1:
 		r[0] = fmt.Sprintf("free text turned one request into %d", len(f.Got))
 	}
-	return append(r, p.details(f.Input, f.Outcome)...).finish(f)
+	if r = append(r, p.details(f.Input, f.Outcome)...); f.Move == "plain" && f.Verdict == Violated {
+		r.add("note", "even plain text fails, so the codec does not round-trip this authority.")
+	}
+	return r.finish(f)
 }
 
 func (p Text) details(in Input, o Outcome) (r rows) {
@@ -340,6 +350,8 @@ func (p Text) details(in Input, o Outcome) (r rows) {
 	case Undecodable:
 		r.add("got", "no request")
 	}
-	r.add("wire", quote(o.Wire))
+	if o.Verdict != Crashed || o.Wire != "" {
+		r.add("wire", quote(o.Wire))
+	}
 	return r
 }

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -55,7 +57,7 @@ func Run(ctx context.Context, check Check, config Config) (Report, error) {
 		s.last = &client{command: command, timeout: config.Timeout, works: config.Options.Replay != nil}
 		s.first = cmp.Or(s.first, s.last)
 		defer s.last.stop()
-		files = append(files, strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n'\";&|", r) })...)
+		files = append(files, sourceFiles(command)...)
 	}
 	s.Options.Unicode, s.Options.SourceWords = true, search.SourceWords(files...)
 
@@ -71,6 +73,25 @@ func Run(ctx context.Context, check Check, config Config) (Report, error) {
 		return Report{}, context.Cause(ctx)
 	}
 	return s.report(property, result, err), nil
+}
+
+// sourceFiles returns the files that a command names, and then their neighbours in
+// the same language, which an adapter usually imports.
+func sourceFiles(command string) (files []string) {
+	var neighbours []string
+	for _, word := range strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n'\";&|", r) }) {
+		if _, err := os.Stat(word); err != nil {
+			continue
+		}
+		files = append(files, filepath.Clean(word))
+		entries, _ := os.ReadDir(filepath.Dir(word))
+		for _, entry := range entries {
+			if ext := filepath.Ext(word); ext != "" && filepath.Ext(entry.Name()) == ext {
+				neighbours = append(neighbours, filepath.Join(filepath.Dir(word), entry.Name()))
+			}
+		}
+	}
+	return append(files, neighbours...)
 }
 
 // A description is the answer to check.describe.

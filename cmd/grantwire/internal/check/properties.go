@@ -64,7 +64,7 @@ func Text(ctx context.Context, s *session) (search.Property, search.Runner, erro
 			i := encoded[k]
 			switch o := &outcomes[i]; {
 			case r.crash != "":
-				o.Verdict, o.Message = search.Crashed, r.crash
+				o.Verdict, o.Message, o.Exited = search.Crashed, r.crash, true
 				return outcomes[:i+1], nil
 			case len(r.got) == 0:
 				o.Verdict = search.Undecodable
@@ -139,7 +139,7 @@ func Agree(ctx context.Context, s *session) (search.Property, search.Runner, err
 			o.Got, o.Second, o.Message = a.got, b.got, cmp.Or(a.crash, b.crash)
 			switch {
 			case o.Message != "":
-				o.Verdict = search.Crashed
+				o.Verdict, o.Exited = search.Crashed, true
 			case a.got == nil && b.got == nil, a.skipped || b.skipped:
 				o.Verdict = search.Refused
 			case slices.Equal(a.got, b.got):
@@ -208,7 +208,7 @@ func (c *client) encode(ctx context.Context, requests []adapter.Request) (outcom
 		outcomes[i], wires[i] = search.Outcome{Verdict: search.Carried, Wire: wire}, a.Out
 	}
 	if crash != "" {
-		outcomes = append(outcomes, search.Outcome{Verdict: search.Crashed, Message: crash})
+		outcomes = append(outcomes, search.Outcome{Verdict: search.Crashed, Message: crash, Exited: true})
 	}
 	return outcomes, wires, err
 }

@@ -34,6 +34,9 @@ type Report struct {
 	Refused     int    `json:"refused"`
 	Undecodable int    `json:"undecodable"`
 
+	// Complete is false if the time ran out before the usual number of tries.
+	Complete bool `json:"complete"`
+
 	// For a finding:
 	Texts     []string         `json:"texts,omitzero"`
 	Fields    [][]string       `json:"fields,omitzero"`
@@ -64,6 +67,7 @@ func (s *session) report(p search.Property, result search.Result, err error) Rep
 		return r
 	}
 	var ok bool
+	r.Complete = !result.CutShort
 	switch r.Message, ok = result.Report(p); {
 	case result.Finding != nil:
 		r.Status, r.Move, r.Token = Fail, result.Finding.Move, token(result.Finding.Input)
@@ -73,10 +77,10 @@ func (s *session) report(p search.Property, result search.Result, err error) Rep
 		}
 	case ok && s.Options.Replay != nil:
 		r.Status, r.Message = OK, "the input no longer fails"
-	case ok && result.TimedOut && result.Tried < search.DefaultTries/2:
-		r.Status, r.Message = OK, r.Message+"\nThe time ran out before a full search. Raise --budget for more."
 	case ok:
-		r.Status = OK
+		if r.Status = OK; result.CutShort {
+			r.Message += "\nThe time ran out before a full search. Raise --budget for more."
+		}
 	}
 	return r
 }
