@@ -238,6 +238,11 @@ func TestGrantsWaitForNoTimerAndIdleHostsPollEveryFiveSeconds(t *testing.T) {
 			t.Errorf("fetching late: %v", err)
 		}
 
+		store.polls.Store(0)
+		teamtest.Check(t, book.RevokeAll(ctx))
+		if synctest.Wait(); store.polls.Load() == 0 {
+			t.Error("a revocation did not end the long poll")
+		}
 		host.Withdraw()
 		synctest.Wait()
 		if _, err := client.Ask(ctx, session, seal.V2); !errors.Is(err, team.ErrNoConsent) {

@@ -1,0 +1,302 @@
+package team
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/envelope/signedhttp"
+	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/internal/teamapi"
+	"github.com/grantwire/grantwire/seal"
+)
+
+// A scripted is a host whose service gives the replies that a test sets, by the
+// last part of the path. An int is a status, and an error is a failed connection.
+type scripted struct {
+	*Host
+	t       *testing.T
+	book    *grant.Book
+	replies map[string]any
+	calls   []string
+	bodies  map[string]string
+	log     strings.Builder
+	onCall  func()
+}
+
+func (s *scripted) RoundTrip(r *http.Request) (*http.Response, error) {
+	route, body := path.Base(r.URL.Path), must(io.ReadAll(r.Body))
+	if strings.HasPrefix(route, "team-") {
+		route = r.Method
+	}
+	if (len(body) > 0) != (r.Header.Get("Content-Type") == "application/json") {
+		s.t.Errorf("%s has the headers %v", route, r.Header)
+	}
+	s.calls, s.bodies[route] = append(s.calls, route), string(body)
+	if s.onCall != nil {
+		s.onCall()
+	}
+	status, reply := 200, []byte("{}")
+	switch value := s.replies[route].(type) {
+	case Refusal:
+		status, reply = 400, must(json.Marshal(teamapi.Failure{Code: string(value)}))
+	case error:
+		return nil, value
+	case int:
+		status = value
+	case nil:
+	default:
+		reply = must(json.Marshal(value))
+	}
+	return &http.Response{StatusCode: status, Body: io.NopCloser(bytes.NewReader(reply))}, nil
+}
+
+// newScripted starts with the session open, and consent for alice.
+func newScripted(t *testing.T) *scripted {
+	s := &scripted{t: t, book: grant.NewBook(grant.Config{}), replies: map[string]any{"PUT": teamapi.Opened{Token: "t", Team: "red"}}, bodies: map[string]string{}}
+	t.Cleanup(s.book.Close)
+	me, signer := person(owner)
+	client := must(NewClient(ClientConfig{URL: "http://localhost", Member: me.Member, Identity: s, Signer: signer, KnownMembers: filepath.Join(t.TempDir(), "known")}))
+	s.Host = must(NewHost(HostConfig{Owner: client, Session: client.NewSessionID(), Book: s.book, Transport: s, Logger: slog.New(slog.NewTextHandler(&s.log, nil))}))
+	s.step(teamapi.Polled{}, nil, "PUT")
+	mate, _ := person(alice)
+	s.step(teamapi.Polled{Command: s.command(teamapi.Allow, mate)}, nil, "poll c", "team access set")
+	return s
+}
+
+func (s *scripted) command(action teamapi.Action, members ...Teammate) *teamapi.Command {
+	cmd := command{s.session, "c", action, s.issuer.current().Version, members}
+	return &teamapi.Command{ID: "c", Action: action, Body: must(encodeSigned(s.t.Context(), s.owner.signer, commandMessage, cmd))}
+}
+
+// asks is work with one request, in alice's name, that who has signed.
+func (s *scripted) asks(id RequestID, who int) teamapi.Polled {
+	mate, _ := person(alice)
+	_, signer := person(who)
+	r := request{s.session, mate.Member, id, must(seal.NewRequestKey(seal.V2)).PublicKey()}
+	task := teamapi.Task{Request: string(id), Requester: r.requester, Key: r.key, Signature: must(sign(s.t.Context(), signer, requestMessage, r))}
+	return teamapi.Polled{On: true, Requests: []teamapi.Task{task}}
+}
+
+// step syncs once, and checks the error, the calls and each line of the log.
+func (s *scripted) step(work teamapi.Polled, want error, calls string, logged ...string) {
+	s.t.Helper()
+	s.log.Reset()
+	s.calls, s.replies["poll"] = nil, cmp.Or(s.replies["poll!"], any(&work))
+	err := s.Sync(s.t.Context())
+	lines := slices.Collect(strings.Lines(s.log.String()))
+	if !errors.Is(err, want) || strings.Join(s.calls, " ") != calls || !slices.EqualFunc(lines, logged, strings.Contains) {
+		s.t.Fatalf("got %v, the calls %q and the log\n%swant %v, %q and %q", err, s.calls, &s.log, want, calls, logged)
+	}
+}
+
+func (s *scripted) refusedAs(want Refusal) {
+	s.t.Helper()
+	if got := s.bodies["revoke-ack"]; !strings.Contains(got, string(want)) {
+		s.t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+var on = teamapi.Polled{On: true}
+
+func TestAHostsSteps(t *testing.T) {
+	const minted, revoked, set, refused = "minted a team grant", "revoked a team grant", "team access set", "refused a team request"
+	mate, _ := person(alice)
+	other, _ := person(bob)
+	for name, story := range map[string]func(*scripted){
+		"a grant is reported once, and again if it is listed again": func(s *scripted) {
+			work := s.asks("r", alice)
+			s.step(work, nil, "poll delivery", minted)
+			s.step(on, nil, "poll")
+			s.step(work, nil, "poll delivery")
+			s.step(teamapi.Polled{On: true, Revocations: []string{"r", "unknown"}}, nil, "poll revoke-ack revoke-ack", revoked)
+			s.step(work, nil, "poll revoke-ack", refused)
+			s.refusedAs(ErrBadSignature)
+		},
+		"a report that fails is repeated, and one that is refused is revoked": func(s *scripted) {
+			s.replies["delivery"] = io.ErrClosedPipe
+			s.step(s.asks("r", alice), io.ErrClosedPipe, "poll delivery", minted)
+			s.replies["delivery"], s.replies["revoke-ack"] = ErrGone, 500
+			s.step(on, ErrUnavailable, "poll delivery revoke-ack", "service refused a team grant", revoked)
+			s.replies["revoke-ack"] = ErrNotFound
+			s.step(on, nil, "poll revoke-ack")
+			s.step(on, nil, "poll")
+		},
+		"a teammate is told why not": func(s *scripted) {
+			s.step(s.asks("r", mallory), nil, "poll revoke-ack", refused)
+			s.refusedAs(ErrNotCovered)
+			s.Withdraw()
+			s.step(s.asks("r", alice), nil, "poll consent revoke-ack", refused)
+			s.refusedAs(ErrNoConsent)
+			s.step(teamapi.Polled{}, nil, "poll")
+		},
+		"a failed call ends the step": func(s *scripted) {
+			s.replies["revoke-ack"], s.replies["c"] = 500, 500
+			work := s.asks("r", mallory)
+			s.step(work, ErrUnavailable, "poll revoke-ack", refused)
+			work.Revocations = []string{"x"}
+			s.step(work, ErrUnavailable, "poll revoke-ack")
+			work.Command = s.command(teamapi.Show)
+			s.step(work, ErrUnavailable, "poll c")
+		},
+		"only an allow turns access on": func(s *scripted) {
+			s.step(teamapi.Polled{Command: s.command(teamapi.Allow, mate)}, nil, "poll c")
+			s.step(teamapi.Polled{Command: s.command(teamapi.Allow, other)}, nil, "poll c", set)
+			s.step(teamapi.Polled{Command: &teamapi.Command{ID: "c", Action: teamapi.Remove, Body: other.Member.String()}}, nil, "poll c", set)
+			s.step(teamapi.Polled{}, nil, "poll", "off here too", set)
+			s.step(teamapi.Polled{Command: s.command(teamapi.Show, mate)}, nil, "poll c")
+			s.step(teamapi.Polled{Command: &teamapi.Command{ID: "c", Body: "junk"}}, nil, "poll c", "refused a command")
+			if s.bodies["c"] != `{"mcpTeamAccess":false}` {
+				s.t.Errorf("it answered %s", s.bodies["c"])
+			}
+		},
+		"a removal holds though it cannot be remembered": func(s *scripted) {
+			s.owner.known.path = s.t.TempDir()
+			remove := teamapi.Polled{Command: &teamapi.Command{ID: "c", Action: teamapi.Remove, Body: mate.Member.String()}}
+			s.step(remove, nil, "poll c", set, "not remembered")
+			s.step(remove, nil, "poll c")
+		},
+		"a closed session ends the consent": func(s *scripted) {
+			s.step(s.asks("r", alice), nil, "poll delivery", minted)
+			s.replies["poll!"], s.replies["PUT"] = 401, teamapi.Opened{Token: "t"}
+			s.step(on, errBadReply, "poll PUT", "has closed this session", set, revoked)
+			s.replies["poll!"], s.replies["PUT"] = nil, teamapi.Opened{Team: "red"}
+			s.step(on, errBadReply, "PUT")
+			s.replies["PUT"] = teamapi.Opened{Token: "t", Team: "red"}
+			s.step(on, nil, "PUT")
+			s.step(teamapi.Polled{}, nil, "poll")
+		},
+		"a reply cannot choose the path, or list too much": func(s *scripted) {
+			s.step(teamapi.Polled{On: true, Command: &teamapi.Command{ID: "../x"}}, errBadReply, "poll")
+			s.step(teamapi.Polled{On: true, Revocations: []string{"../x"}}, errBadReply, "poll")
+			work := s.asks("r", alice)
+			work.Revocations = slices.Repeat([]string{"x"}, maxTasks)
+			s.step(work, errBadReply, "poll")
+			work.Requests = nil
+			s.step(work, nil, "poll"+strings.Repeat(" revoke-ack", maxTasks))
+			s.replies["poll!"] = Refusal("made-up")
+			s.step(on, ErrUnavailable, "poll")
+		},
+		"a grant that cannot be signed is revoked": func(s *scripted) {
+			work, show := s.asks("r", alice), s.command(teamapi.Show)
+			s.owner.signer = must(envelope.NewRemoteSigner(envelope.NewAddress(1, 1), mate.Key, func(context.Context, []byte) ([]byte, error) { return nil, io.EOF }))
+			s.step(work, nil, "poll revoke-ack", minted, "sealing a team grant failed", revoked)
+			s.step(teamapi.Polled{Command: show}, io.EOF, "poll")
+			_, askErr := s.owner.Ask(s.t.Context(), s.session, seal.V2)
+			if _, err := s.owner.Consent(s.t.Context(), s.session); !errors.Is(err, io.EOF) || !errors.Is(askErr, io.EOF) {
+				s.t.Errorf("got %v and %v", err, askErr)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) { story(newScripted(t)) })
+	}
+}
+
+func TestAnAllowForAnEarlierHostIsStale(t *testing.T) {
+	if newScripted(t).issuer.current().Version == newScripted(t).issuer.current().Version {
+		t.Error("two hosts have the same version")
+	}
+}
+
+func TestRunBacksOffAndRecovers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScripted(t)
+		s.step(s.asks("r", alice), nil, "poll delivery", "minted")
+		s.log.Reset()
+		ctx, cancel := context.WithCancel(t.Context())
+		var pauses []time.Duration
+		last := time.Now()
+		s.onCall = func() {
+			pauses, last = append(pauses, time.Since(last)/time.Millisecond), time.Now()
+			switch s.replies["poll"] = 503; len(pauses) {
+			case 9, 10:
+				s.replies["poll"] = on
+			case 11:
+				cancel()
+			}
+		}
+		s.Run(ctx)
+		if want := []time.Duration{0, 100, 200, 400, 800, 1600, 3200, 5000, 5000, 0, 0, 0}; !slices.Equal(pauses, want) {
+			t.Errorf("it paused for %d ms", pauses)
+		}
+		lines := slices.Collect(strings.Lines(s.log.String()))
+		if !slices.EqualFunc(lines, []string{"retrying", "recovered", "team access set", "revoked"}, strings.Contains) {
+			t.Errorf("the log is\n%s", &s.log)
+		}
+		if synctest.Wait(); len(s.issuer.grants) > 0 || s.Token().Reveal() != "" {
+			t.Error("it keeps a grant or the token")
+		}
+		s.onCall = nil
+		s.step(on, nil, "PUT")
+	})
+}
+
+func TestAllowStopsBeforeItSigns(t *testing.T) {
+	var warnings strings.Builder
+	log.SetOutput(&warnings) // where slog.Default writes
+	defer log.SetOutput(os.Stderr)
+	s := newScripted(t)
+	mate, _ := person(alice)
+	listed := teamapi.Member{ID: mate.Member, Key: mate.Key}
+	s.replies["commands"] = ErrNoAnswer
+	for i, step := range []struct {
+		list        any
+		want        error
+		calls, warn string
+	}{
+		{ErrNotOwner, ErrNotOwner, "members", ""},
+		{teamapi.Listed{Members: []teamapi.Member{listed, listed}}, ErrMalformed, "members", ""},
+		{teamapi.Listed{Members: []teamapi.Member{listed}}, ErrNoAnswer, "members commands", mate.Key.String()},
+		{teamapi.Listed{Members: []teamapi.Member{listed}}, ErrNoAnswer, "members commands", ""},
+	} {
+		warnings.Reset()
+		s.calls, s.replies["members"] = nil, step.list
+		_, err := s.owner.Allow(t.Context(), s.session, 0)
+		if got := warnings.String(); !errors.Is(err, step.want) || strings.Join(s.calls, " ") != step.calls || !strings.Contains(got, step.warn) || (got == "") != (step.warn == "") {
+			t.Errorf("step %d: %v, %q, %q", i, err, s.calls, got)
+		}
+	}
+	if text := string(must(os.ReadFile(s.owner.known.path))); strings.Count(text, mate.Key.String()) != 1 {
+		t.Errorf("the file has %q", text)
+	}
+
+	// Only named members can do without the file.
+	for _, s.owner.known.path = range []string{t.TempDir(), filepath.Join(s.owner.known.path, "under a file")} {
+		warnings.Reset()
+		_, listErr := s.owner.Allow(t.Context(), s.session, 0)
+		_, err := s.owner.AllowOnly(t.Context(), s.session, 0, []Teammate{mate})
+		if !strings.Contains(fmt.Sprint(listErr), "known members") || !errors.Is(err, ErrNoAnswer) || !strings.Contains(warnings.String(), "not remembered") {
+			t.Errorf("got %v, and %v", listErr, err)
+		}
+	}
+}
+
+func TestTheSignerComesFromASigningTransport(t *testing.T) {
+	me, signer := person(owner)
+	_, other := person(bob)
+	identity := must(signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: "a", URL: "http://localhost"}))
+	for given, want := range map[*envelope.Signer]*envelope.Signer{nil: signer, other: other} {
+		client := must(NewClient(ClientConfig{URL: "http://localhost", Member: me.Member, Identity: identity, Signer: given}))
+		host := must(NewHost(HostConfig{Owner: client, Session: client.NewSessionID(), Book: grant.NewBook(grant.Config{})}))
+		if client.signer != want || host.issuer.logger == nil {
+			t.Error("a default is wrong")
+		}
+	}
+}
