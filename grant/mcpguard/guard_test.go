@@ -50,6 +50,8 @@ func TestRequests(t *testing.T) {
 		"name given twice":    {message("tools/call", `{"name":"observe","name":"input"}`), nil, 400, ""},
 		"arguments twice":     {message("tools/call", `{"name":"observe","arguments":{},"\u0061rguments":{}}`), nil, 400, ""},
 		"keys that fold":      {message("tools/call", `{"name":"observe","arguments":{},"argumentſ":{"a":1}}`), nil, 400, ""},
+		"arguments that fold": {message("tools/call", `{"name":"observe","arguments":{"path":1,"Path":2}}`), nil, 400, ""},
+		"data that folds":     {message("tools/call", `{"name":"observe","arguments":{"env":{"path":1,"PATH":2}}}`), nil, 200, ""},
 		"JSON alone":          {ok, header("Accept", "application/json"), 200, ""},
 		"a stream alone":      {ok, header("Accept", "text/event-stream"), 200, ""},
 		"no Accept":           {ok, header("Accept"), 200, ""},
