@@ -84,20 +84,26 @@ func (x *exchange) aborted() *refusal {
 
 // startSending checks the grant before anything leaves. It is atomic with abort, so
 // a revocation either refuses the message or cuts it off.
-//
-// To refuse at once would tell the client that a result was ready. So the exchange
-// waits for the watcher, which ends it along with those that have none.
 func (x *exchange) startSending() *refusal {
 	refused := x.check(x.ctx)
 	x.mu.Lock()
 	cleared := refused == nil && x.ctx.Err() == nil
-	if x.withheld = refused; cleared {
+	if cleared {
 		x.phase, x.hasDeadline = sending, false
 	}
 	x.mu.Unlock()
 	if cleared {
 		return nil
 	}
+	return x.withhold(refused)
+}
+
+// withhold waits for the watcher to end x along with the grant's other requests. To
+// refuse at once would tell the client that a result was ready.
+func (x *exchange) withhold(refused *refusal) *refusal {
+	x.mu.Lock()
+	x.withheld = refused
+	x.mu.Unlock()
 	<-x.ctx.Done()
 	return x.aborted()
 }

@@ -161,6 +161,30 @@ func TestOtherTransportsAreRefused(t *testing.T) {
 	}
 }
 
+// A tool's context gives no way into a server, and no other grant behind another guard.
+func TestNestedCalls(t *testing.T) {
+	outer, inner := newFixture(t, mcpguard.Config{}), newFixture(t, mcpguard.Config{})
+	bearer := inner.mint(controlproto.Observe)
+	inner.during = func(ctx context.Context, _ *mcp.CallToolRequest) error {
+		if mcpguard.GrantFrom(ctx) != must(inner.book.Check(bearer)) {
+			t.Error("the tool has the outer grant")
+		}
+		return nil
+	}
+	bare := &fixture{Handler: mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return inner.server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})}
+	outer.during = func(ctx context.Context, _ *mcp.CallToolRequest) error {
+		inner.do(request("http://localhost/", bearer, call("observe")).WithContext(ctx)).want(t, 200, true)
+		if a := bare.do(request("http://localhost/", bearer, call("hidden")).WithContext(ctx)); a.has(secret) {
+			t.Error("a tool's context let a call past the guard")
+		}
+		return nil
+	}
+	outer.post(outer.mint(controlproto.Observe), call("observe")).want(t, 200, true)
+	if mcpguard.GrantFrom(t.Context()) != nil {
+		t.Error("a context from elsewhere has a grant")
+	}
+}
+
 func TestBadConfig(t *testing.T) {
 	book := grant.NewBook(grant.Config{})
 	for i, config := range []mcpguard.Config{

@@ -145,7 +145,7 @@ func (x *exchange) serveBatch(body []byte) *refusal {
 		x.message = messages[i]
 		answer, refused := x.serveMessage(body)
 		if refused != nil && (refused.ofGrant || x.ctx.Err() != nil) {
-			return refused
+			return x.withhold(refused)
 		}
 		if refused != nil {
 			x.outcome, answer.body = refused.outcome, refused.response(x.message.ID)

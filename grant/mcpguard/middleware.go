@@ -45,8 +45,11 @@ type handlerContext struct {
 type handlerKey struct{}
 
 func (c *handlerContext) Value(key any) any {
-	if key == (handlerKey{}) {
+	switch key {
+	case handlerKey{}:
 		return c
+	case sessionKey{}: // the request may have been made by a tool behind another guard
+		return c.sdk.Value(key)
 	}
 	if value := c.Context.Value(key); value != nil {
 		return value
@@ -63,7 +66,7 @@ func callFrom(ctx context.Context) *call {
 
 func (m middleware) handle(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
 	s := sessionFrom(ctx)
-	if s == nil {
+	if s == nil || s.incoming != nil && req.GetSession() != s.server {
 		return nil, errRefused
 	}
 	if handler, ok := ctx.Value(handlerKey{}).(*handlerContext); ok && handler.in == req.GetSession() {

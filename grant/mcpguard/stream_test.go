@@ -278,16 +278,19 @@ func TestCallsEndAlike(t *testing.T) {
 			}
 			bearer := f.mintTeam()
 			matched, parked := f.start(bearer, call("observe")), f.start(bearer, call("block"))
+			r := request("http://localhost/", bearer, "["+call("observe")+","+call("observe")+"]")
+			r.Header.Set("Mcp-Protocol-Version", "2025-03-26")
+			batch := f.begin(r)
 			time.Sleep(1200 * time.Millisecond)
 			withdrawn.Store(true)
 			close(finish)
-			if time.Sleep(700 * time.Millisecond); len(matched)+len(parked) > 0 {
+			if time.Sleep(700 * time.Millisecond); len(matched)+len(parked)+len(batch) > 0 {
 				t.Fatal("the call with a result ended first")
 			}
 			if status == 401 {
 				_ = f.book.RevokeAll(t.Context())
 			}
-			if time.Sleep(200 * time.Millisecond); len(matched)+len(parked) < 2 {
+			if time.Sleep(200 * time.Millisecond); len(matched)+len(parked)+len(batch) < 3 {
 				t.Fatal("a call outlasted the grant's use")
 			}
 			a, b := <-matched, <-parked

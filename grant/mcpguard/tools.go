@@ -37,9 +37,9 @@ func (h *holder) asClient(ctx context.Context, ask func(*mcp.ClientSession) erro
 
 // definition returns the JSON of a tool as the server now lists it.
 func (h *holder) definition(ctx context.Context, name string) (definition []byte, _ error) {
-	err := h.asClient(ctx, func(client *mcp.ClientSession) (err error) {
-		for tool := range client.Tools(ctx, nil) { // nil on an error
-			if tool != nil && tool.Name == name {
+	err := h.asClient(ctx, func(client *mcp.ClientSession) error {
+		for tool, err := range client.Tools(ctx, nil) {
+			if err == nil && tool.Name == name {
 				definition, err = json.Marshal(tool, json.Deterministic(true))
 				return err
 			}
