@@ -151,9 +151,8 @@ def readBinding (i : Inputs) : Op Seal.Binding := do
   return .vault session requester
 
 def readHttp (i : Inputs) : Op Http.Request := do
-  let route : Op Http.Route := return {
-    method := ← i.text b!"method", path := ← i.text b!"path", query := ← i.text b!"query"
-    contentType := ← i.text b!"content_type", contentEncoding := ← i.text b!"content_encoding" }
+  let route := Http.Route.of <$> i.text b!"method" <*> i.text b!"target" <*>
+    i.text b!"content_type" <*> i.text b!"content_encoding"
   let route ← if i.has b!"method" then some <$> route else pure none
   return { audience := ← i.text b!"audience", route, body := ← i.text b!"body" }
 

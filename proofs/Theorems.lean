@@ -5,9 +5,9 @@ import Lemmas.Signed
 /-!
 # The theorems
 
-Every name in a statement is defined in `Spec/`. `Lemmas/` holds only proofs, which Lean
-checks, so you need not read it. `none` is a refusal, and `m.valid` says that
-`strict.Define` takes the declaration. After each theorem, an example meets its assumptions.
+Every name in a statement is defined in `Spec/`. You need not read `Lemmas/`: Lean checks
+its proofs, and `Audit.lean` that it has no say in a statement. `none` is a refusal, and `m.valid`
+says that `strict.Define` takes the declaration. After each theorem, an example meets its assumptions.
 -/
 
 open Strict Control

@@ -4,6 +4,7 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -56,46 +57,69 @@ func TestMutatedEnvelope(t *testing.T) {
 	}, parseEnvelope, func(line string) object { return lean("envelope.parse", object{"envelope": line}) })
 }
 
-// A recorder is a transport that keeps the envelope, and sends nothing.
-type recorder struct{ envelope.Envelope }
+// A recorder is a transport that keeps the request, and sends nothing.
+type recorder struct{ *http.Request }
 
-func (r *recorder) RoundTrip(req *http.Request) (_ *http.Response, err error) {
-	r.Envelope, err = envelope.Parse(req.Header.Get(signedhttp.EnvelopeHeader))
-	return httptest.NewRecorder().Result(), err
+func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
+	r.Request = req
+	return httptest.NewRecorder().Result(), nil
 }
 
+// The transport must sign the specification's bytes, and the handler must take a signature of them.
 func TestHTTP(t *testing.T) {
 	const origin = "https://api.example.com"
-	signer := must(envelope.NewSigner(envelope.NewAddress(1, 1), ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
-	paths := rapid.StringMatching(`(/([a-zA-Z0-9._~-]|%2[Ff]|%00){0,6}){1,3}`)
-	values := rapid.StringMatching(`([!$-~]{1,12}( ?[!$-~])?)?`)
+	address := envelope.NewAddress(1, 1)
+	signer := must(envelope.NewSigner(address, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
+	targets := rapid.StringMatching(`(/([aZ0.~-]|%2[Ff]|%00|%22|%41|["é;+{]){1,6}){1,3}/?(\?[!$-~]{0,12})?`)
+	values := rapid.StringMatching(`[ \t]?([!-~]{1,12}( [!-~])?)?[ \t]?`)
 	generated(t, 5, func(t *rapid.T, c comparison) {
 		// A long part fills more bytes of its length.
-		query := strings.ReplaceAll(values.Draw(t, "query"), " ", "+") + strings.Repeat("q", rarely(t, oneOf(t, 0, 256), 1<<16))
-		route := object{
-			"method": oneOf(t, "GET", "POST", "get", "M-SEARCH"), "path": paths.Draw(t, "path"), "query": query,
-			"content_type": values.Draw(t, "type"), "content_encoding": values.Draw(t, "encoding"),
+		target := targets.Draw(t, "target") + strings.Repeat("q", rarely(t, oneOf(t, 0, 0, 256), 1<<16))
+		method, contentType, encoding := oneOf(t, "GET", "POST", "get", "M-SEARCH"), values.Draw(t, "type"), values.Draw(t, "encoding")
+		audience, body := envelope.Audience(drawAudience(t)), drawText(t, 0, 40)
+		form := oneOf(t, signedhttp.Form{}, signedhttp.Form{}, signedhttp.BodyOnly())
+		specified := func(target string) object {
+			in := object{"audience": string(audience), "body": body}
+			if form != signedhttp.BodyOnly() {
+				maps.Copy(in, object{"method": method, "target": target, "content_type": contentType, "content_encoding": encoding})
+			}
+			return c.ask("http.signed", in)
 		}
-		in, form := route, signedhttp.Form{}
-		if oneIn(t, 4) {
-			in, form = object{}, signedhttp.BodyOnly()
+		withHeaders := func(req *http.Request) *http.Request {
+			for name, value := range map[string]string{"Content-Type": contentType, "Content-Encoding": encoding} {
+				if value != "" {
+					req.Header.Set(name, value)
+				}
+			}
+			return req
 		}
-		in["audience"], in["body"] = drawAudience(t), drawText(t, 0, 40)
 
 		var sent recorder
-		transport, err := signedhttp.NewTransport(signedhttp.TransportConfig{
-			Signer: signer, Audience: envelope.Audience(in.text("audience")), URL: origin, Form: form, Base: &sent,
-		})
-		if err == nil {
-			req := must(http.NewRequest(route.text("method"), origin+route.text("path")+"?"+query, strings.NewReader(in.text("body"))))
-			req.Header.Set("Content-Type", route.text("content_type"))
-			req.Header.Set("Content-Encoding", route.text("content_encoding"))
-			must(transport.RoundTrip(req)).Body.Close()
+		transport, transportErr := signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: audience, URL: origin, Form: form, Base: &sent})
+		handler, handlerErr := signedhttp.NewHandler(signedhttp.Config{Form: form, Verifier: envelope.Config{
+			Audience: audience, Keys: envelope.StaticKeys{address: {signer.PublicKey()}},
+			Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: 1, UnsafeSkipWarmUp: true}),
+		}}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		want := specified(target)
+		if (want == nil) != (transportErr != nil) || (want == nil) != (handlerErr != nil) {
+			t.Fatalf("%s on the audience %q: %v, %v, %v", disagree, audience, transportErr, handlerErr, want)
+		} else if want == nil {
+			return
 		}
-		theirs := c.ask("http.signed", in)
-		if (theirs == nil) != (err != nil) || err == nil &&
-			(string(sent.Audience) != theirs.text("audience") || sent.BodyHash != sha256.Sum256([]byte(theirs.text("hashed")))) {
-			t.Fatalf("%s: %v\n  Go: %v, %v\nLean: %v", disagree, in, sent, err, theirs)
+
+		signed := must(signer.SignBytes(t.Context(), envelope.Audience(want.text("audience")), []byte(want.text("hashed"))))
+		received, response := withHeaders(httptest.NewRequest(method, target, strings.NewReader(body))), httptest.NewRecorder()
+		received.Header.Set(signedhttp.EnvelopeHeader, signed.Envelope)
+		received.Header.Set(signedhttp.SignatureHeader, signed.Signature)
+		if handler.ServeHTTP(response, received); response.Code != http.StatusOK {
+			t.Fatalf("%s: the handler answers %d to %q, signed as %v", disagree, response.Code, target, want)
+		}
+
+		// A client escapes the path before it sends it.
+		must(transport.RoundTrip(withHeaders(must(http.NewRequest(method, origin+target, strings.NewReader(body)))))).Body.Close()
+		e, want := must(envelope.Parse(sent.Header.Get(signedhttp.EnvelopeHeader))), specified(sent.URL.RequestURI())
+		if string(e.Audience) != want.text("audience") || e.BodyHash != sha256.Sum256([]byte(want.text("hashed"))) {
+			t.Fatalf("%s: the transport signs %q as %v, not %v", disagree, target, e, want)
 		}
 	})
 }

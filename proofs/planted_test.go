@@ -44,6 +44,7 @@ var disagreements = map[string][]fault{
 	},
 	"TestHTTP": {
 		{"Go does not sign the query", "../envelope/signedhttp/signedhttp.go", "u.RawQuery", `""`},
+		{"Go escapes the path anew", "../envelope/signedhttp/signedhttp.go", "cmp.Or(u.RawPath, u.EscapedPath())", "cmp.Or(u.EscapedPath())"},
 		{"Lean reserves no audience", "Spec/Http.lean", " ∧ !isReserved r.audience", ""},
 	},
 }
@@ -61,6 +62,12 @@ var unsound = map[string][]fault{
 	"t rests on the axiom": {
 		{"an axiom", "Theorems.lean", beforeTheorems, beforeTheorems + "axiom a : False\ntheorem t : False := a\n"},
 		{"trust in the compiler", "Theorems.lean", beforeTheorems, beforeTheorems + "theorem t : 1 < 2 := by native_decide\n"},
+	},
+	"stated with a name from Lemmas": {
+		{"a statement about a lemma's definition", "Theorems.lean", beforeTheorems, beforeTheorems + "theorem t : digit 0 = 48 := rfl\n"},
+	},
+	"may not use instance(?s:.*)may not use notation": {
+		{"lemmas that change the language", "Lemmas/Envelope.lean", "theorem ", "instance : Coe Unit Prop := ⟨fun _ => True⟩\nnotation \"safe\" => True\ntheorem "},
 	},
 	"one is compiled from other code": {
 		{"two definitions", "Theorems.lean", beforeTheorems, beforeTheorems + "def two := 2\n@[implemented_by two] def one := 1\n"},
@@ -80,6 +87,9 @@ func each(t *testing.T, faults map[string][]fault, try func(t *testing.T, key st
 				t.Run(f.name, func(t *testing.T) { try(t, key, f, []byte(strings.Replace(text, f.old, f.new, 1))) })
 			}
 		}
+	}
+	if !*plantedFlag {
+		t.Skip("the faults still apply; pass -planted to plant them")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -53,6 +54,12 @@ func declareField[V any](key string, optional bool, at func(*record) *V, typ str
 func (s scalar[V]) field(t *rapid.T, i int, key string) field {
 	optional, list := oneIn(t, 2), oneIn(t, 3)
 	maps.Copy(s.inputs, object{"key": key, "optional": optional, "list": list})
+	// The specification sees a Parsed field as the type that carries it.
+	if plain := s.declare; reflect.TypeFor[V]().Comparable() && oneIn(t, 4) {
+		s.declare = func() strict.Type[V] {
+			return strict.Parsed(plain(), func(v V) (V, error) { return v, nil }, func(v V) V { return v })
+		}
+	}
 	if !list {
 		at := place[V](i)
 		return field{

@@ -1,11 +1,5 @@
 import Spec.Bytes
 
-/-- Lets `decide` try all 256 bytes. -/
-instance (priority := low) {p : UInt8 → Prop} [DecidablePred p] : Decidable (∀ c, p c) :=
-  decidable_of_iff ((List.range 256).all fun n => decide (p (.ofNat n))) <| by
-    simp only [List.all_eq_true, List.mem_range, decide_eq_true_eq]
-    exact ⟨fun h c => by simpa using h c.toNat c.toNat_lt, fun h _ _ => h _⟩
-
 @[simp] theorem guard_eq_some {p : Prop} [Decidable p] {u : Unit} : (guard p : Option Unit) = some u ↔ p := by
   by_cases h : p <;> simp [guard, h]
 

@@ -16,6 +16,12 @@ open Lean in
 /-- `c!"a"` is `97`. -/
 macro:max "c!" s:str : term => `(($(Syntax.mkNatLit s.getString.front.toNat) : UInt8))
 
+/-- Lets `decide` try all 256 bytes. -/
+instance (priority := low) {p : UInt8 → Prop} [DecidablePred p] : Decidable (∀ c, p c) :=
+  decidable_of_iff ((List.range 256).all fun n => decide (p (.ofNat n))) <| by
+    simp only [List.all_eq_true, List.mem_range, decide_eq_true_eq]
+    exact ⟨fun h c => by simpa using h c.toNat c.toNat_lt, fun h _ _ => h _⟩
+
 def join (separator : UInt8) : List Bytes → Bytes
   | [] => []
   | [last] => last

@@ -17,6 +17,14 @@ structure Request where
   route : Option Route
   body : Bytes
 
+def trim (s : Bytes) : Bytes := ((s.dropWhile b!" \t".contains).reverse.dropWhile b!" \t".contains).reverse
+
+/-- The parts of a request whose target is a valid path. An absent header counts as empty.
+So `/a?` and `/a` have the same parts, as do headers that differ in outer white space. -/
+def Route.of (method target contentType contentEncoding : Bytes) : Route :=
+  let (path, rest) := target.span (· ≠ c!"?")
+  ⟨method, path, rest.tail, trim contentType, trim contentEncoding⟩
+
 def Route.parts (r : Route) : List Bytes := [r.method, r.path, r.query, r.contentType, r.contentEncoding]
 
 /-- Each part but the body is under 4 GiB. The Go code assumes this, and does not check it. -/
