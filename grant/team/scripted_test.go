@@ -21,6 +21,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 	"github.com/grantwire/grantwire/grant"
@@ -210,7 +211,7 @@ func TestAHostsSteps(t *testing.T) {
 }
 
 func TestAnAllowForAnEarlierHostIsStale(t *testing.T) {
-	if newScripted(t).issuer.current().Version == newScripted(t).issuer.current().Version {
+	if first, second := newScripted(t), newScripted(t); first.issuer.current().Version == second.issuer.current().Version {
 		t.Error("two hosts have the same version")
 	}
 }
@@ -297,6 +298,50 @@ func TestTheSignerComesFromASigningTransport(t *testing.T) {
 		host := must(NewHost(HostConfig{Owner: client, Session: client.NewSessionID(), Book: grant.NewBook(grant.Config{})}))
 		if client.signer != want || host.issuer.logger == nil {
 			t.Error("a default is wrong")
+		}
+	}
+}
+
+func TestWaitPacesItselfAndTakesOnlyABearer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, ctx := newScripted(t), t.Context()
+		if _, err := s.owner.Ask(ctx, s.session, "v0"); err == nil || errors.Is(err, ErrMalformed) {
+			t.Errorf("an unknown version: %v", err)
+		}
+		request := must(s.owner.Ask(ctx, s.session, seal.V2))
+		r := request.signed
+		issued := func(status teamapi.Status, binding seal.Team, secret string) teamapi.Fetched {
+			d := delivery{r.session, r.id, controlproto.NewGrantID(), 1, must(seal.Seal(r.key, binding, []byte(secret)))}
+			return teamapi.Fetched{Status: status, Grant: d.grant, ExpiresAt: 1, Delivery: d.sealed, Signature: must(sign(ctx, s.owner.signer, deliveryMessage, d))}
+		}
+		wait := func(outage func(error), replies ...any) error {
+			s.onCall = func() { s.replies[string(r.id)], replies = replies[0], replies[1:] }
+			_, err := request.Wait(ctx, outage)
+			return err
+		}
+		pending, good, start, outages := teamapi.Fetched{Status: teamapi.Pending}, issued(teamapi.Issued, r.binding(), "bearer"), time.Now(), 0
+		if err := wait(func(error) { outages++ }, pending, 503, 503, pending, good); err != nil || outages != 1 || time.Since(start) != time.Second {
+			t.Errorf("after %v and %d outages: %v", time.Since(start), outages, err)
+		}
+		for i, last := range []struct {
+			reply any
+			want  error
+		}{
+			{"no object", errBadReply}, {issued("other", r.binding(), "bearer"), errBadReply},
+			{issued(teamapi.Issued, seal.Team{Session: "a", Requester: "b", Request: "c"}, "bearer"), seal.ErrCannotOpen},
+			{issued(teamapi.Issued, r.binding(), "two\nlines"), controlproto.ErrMalformed},
+		} {
+			if err := wait(nil, 503, last.reply); !errors.Is(err, last.want) {
+				t.Errorf("reply %d: %v", i, err)
+			}
+		}
+	})
+}
+
+func TestNames(t *testing.T) {
+	for name, valid := range map[Name]bool{"": false, "a/b": false, Name(strings.Repeat("a", 64)): true, Name(strings.Repeat("a", 65)): false} {
+		if (name.Check() == nil) != valid {
+			t.Errorf("%q: %v", name, name.Check())
 		}
 	}
 }
