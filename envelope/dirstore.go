@@ -85,7 +85,11 @@ func (d *DirStore) open() error {
 // lock excludes other processes until the file is closed. The log is replaced
 // from time to time, so the lock is a file of its own.
 func (d *DirStore) lock(ctx context.Context) (*os.File, error) {
-	f, err := os.OpenFile(filepath.Join(d.log.dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	path := filepath.Join(d.log.dir, "lock")
+	f, err := os.OpenFile(path, os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		f, err = d.createLock(path)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +99,23 @@ func (d *DirStore) lock(ctx context.Context) (*os.File, error) {
 	}
 	return f, nil
 }
+
+// createLock gives a log that was copied here alone the first release's lock file,
+// of one byte. An empty one beside records means that both files were cut.
+func (d *DirStore) createLock(path string) (*os.File, error) {
+	_, noLog := os.Stat(d.log.path())
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) { // another process was first
+		return os.OpenFile(path, os.O_RDWR, 0)
+	}
+	if err == nil && noLog == nil {
+		_, _ = f.WriteAt([]byte{0}, 0) // if it fails, the store is refused as damaged
+	}
+	return f, err
+}
+
+// Spent reports whether this process has seen the claim's record; see [NonceStore].
+func (d *DirStore) Spent(_ context.Context, claim Claim) bool { return d.cache.has(claim) }
 
 // Spend implements [NonceStore].
 func (d *DirStore) Spend(ctx context.Context, claim Claim) error { return d.group.Spend(ctx, claim) }

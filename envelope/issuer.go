@@ -69,6 +69,12 @@ type Judgement struct {
 // address and fresh, and a no otherwise. An error means that there is no
 // verdict: it could not decide, or the envelope is over 8 KiB.
 func (i *Issuer) Judge(ctx context.Context, signed Signed) (Judgement, error) {
+	return i.JudgeIf(ctx, signed, func(error) error { return nil })
+}
+
+// JudgeIf is [Issuer.Judge], but first passes the cause of a no, or nil for a yes,
+// to allow. If that returns an error, so does JudgeIf, and nothing is signed.
+func (i *Issuer) JudgeIf(ctx context.Context, signed Signed, allow func(cause error) error) (Judgement, error) {
 	if len(signed.Envelope) > maxJudged {
 		return Judgement{}, fmt.Errorf("%w: the envelope is over %d bytes", ErrMalformed, maxJudged)
 	}
@@ -83,6 +89,9 @@ func (i *Issuer) Judge(ctx context.Context, signed Signed) (Judgement, error) {
 	}
 	if min(v.LastSeen, v.VerifiedAt) < 0 || v.KeyGeneration < 0 {
 		return Judgement{}, fmt.Errorf("%w: a verdict's numbers cannot be negative; use 0 for unknown", ErrMalformed)
+	}
+	if err := allow(cause); err != nil {
+		return Judgement{}, err
 	}
 	line := v.String()
 	sig, err := i.key.signLine(ctx, line)

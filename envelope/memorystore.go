@@ -50,6 +50,9 @@ func NewMemoryStore(config MemoryConfig) *MemoryStore {
 	}}
 }
 
+// Spent reports whether the store has the claim's record; see [NonceStore].
+func (m *MemoryStore) Spent(_ context.Context, claim Claim) bool { return m.cache.has(claim) }
+
 // Spend implements [NonceStore].
 func (m *MemoryStore) Spend(ctx context.Context, claim Claim) error {
 	if err := canceled(ctx); err != nil {

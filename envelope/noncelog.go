@@ -28,7 +28,7 @@ type nonceLog struct {
 // is F_FULLFSYNC.
 var syncFile = (*os.File).Sync
 
-var errDamaged = errors.New("the nonces file is damaged, cut short or gone; " +
+var errDamaged = errors.New("the nonces or lock file is damaged, cut short or gone; " +
 	"stop its verifiers, wait ten minutes, then delete the directory")
 
 func (l *nonceLog) path() string { return filepath.Join(l.dir, "nonces") }
@@ -36,7 +36,8 @@ func (l *nonceLog) path() string { return filepath.Join(l.dir, "nonces") }
 // catchUp gives the cache what other processes have accepted.
 func (l *nonceLog) catchUp(lock *os.File, cache *replayCache) error {
 	var mark block
-	if _, err := lock.ReadAt(mark[:], 0); err != nil && err != io.EOF {
+	markSize, err := lock.ReadAt(mark[:], 0)
+	if err != nil && err != io.EOF {
 		return err
 	}
 	f, size, err := l.open()
@@ -47,15 +48,17 @@ func (l *nonceLog) catchUp(lock *os.File, cache *replayCache) error {
 	cache.cutoff.raise(l.clock - UnixTime(MaxSkew))
 
 	markClock, synced := mark.mark()
-	marked := mark.valid() && markClock >= l.clock
-	if !marked {
-		synced = size - blockSize // a writer that leaves no mark syncs each record
-	} else if markClock > l.clock {
+	hasMark := markSize == blockSize && mark.valid()
+	marked := hasMark && markClock == l.clock
+	switch unmarked := markSize == 1 || markSize == 0 && size == blockSize; { // from the first release, or just made
+	case !hasMark && !unmarked, hasMark && markClock > l.clock:
 		return errDamaged
+	case !marked:
+		synced = size - blockSize // a writer that leaves no mark syncs each record
 	}
 	l.end, err = readRecords(f, l.end, size, func(c Claim) {
 		cache.restore(c)
-		if l.oldest = min(l.oldest, c.Time); !mark.valid() {
+		if l.oldest = min(l.oldest, c.Time); !hasMark {
 			cache.cutoff.raise(c.Now - UnixTime(MaxSkew)) // that writer's cutoff followed its clock
 		}
 	})
@@ -160,10 +163,12 @@ func (l *nonceLog) append(lock *os.File, claims []Claim) error {
 // compact drops the expired records, about every five minutes. If it fails, as
 // when there is no room for the copy, it leaves the log alone for a while.
 func (l *nonceLog) compact(lock *os.File, cache *replayCache, now UnixTime) error {
-	if now.Sub(l.oldest) <= MaxSkew || now.Sub(l.clock) <= MaxSkew || now/sweepInterval == l.failed/sweepInterval {
+	cache.cutoff.expire(now, false)
+	cutoff := cache.cutoff.get()
+	if l.oldest >= cutoff || cutoff <= l.clock || now/sweepInterval == l.failed/sweepInterval {
 		return nil
 	}
-	next := nonceLog{dir: l.dir, clock: l.clock, end: blockSize, oldest: math.MaxInt64}
+	next := nonceLog{dir: l.dir, clock: cutoff + UnixTime(MaxSkew), end: blockSize, oldest: math.MaxInt64}
 	err := next.replace(func(w io.Writer) error {
 		f, err := os.Open(l.path())
 		if err != nil {
@@ -172,8 +177,7 @@ func (l *nonceLog) compact(lock *os.File, cache *replayCache, now UnixTime) erro
 		defer f.Close()
 		var b block
 		end, err := readRecords(f, blockSize, l.end, func(c Claim) {
-			if now.Sub(c.Time) > MaxSkew {
-				next.clock = max(next.clock, c.Time+UnixTime(MaxSkew)+1)
+			if c.Time < cutoff {
 				return
 			}
 			_, _ = w.Write(b.putRecord(c, next.end)) // Flush reports it
@@ -192,8 +196,7 @@ func (l *nonceLog) compact(lock *os.File, cache *replayCache, now UnixTime) erro
 	return l.catchUp(lock, cache)
 }
 
-// replace puts a new log in place, with the records that fill writes, if any,
-// and the clock as it is afterwards.
+// replace puts a new log in place, with the records that fill writes, if any.
 func (l *nonceLog) replace(fill func(io.Writer) error) error {
 	f, err := os.OpenFile(l.path()+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

@@ -75,14 +75,24 @@ func TestAnUnfinishedBatchIsCutOffBeforeTheNext(t *testing.T) {
 	}
 }
 
-// Such a log is taken for the first release's, whose cutoff followed the clock.
-func TestALogWithoutAValidMark(t *testing.T) {
+func TestACutOfBothFilesIsRefused(t *testing.T) {
+	for _, lock := range [][]byte{nil, make([]byte, 16), make([]byte, 32)} {
+		for _, cut := range []int64{0, 1, 32} {
+			dir := filepath.Join(t.TempDir(), "d")
+			spend(t, openDir(dir), claim(1, 0, 0), nil)
+			spend(t, openDir(dir), claim(2, 0, 0), nil)
+			check(t, os.Truncate(filepath.Join(dir, "nonces"), 96-cut))
+			check(t, os.WriteFile(filepath.Join(dir, "lock"), lock, 0o600))
+			wantErr(t, openErr(dir), envelope.ErrUnavailable)
+		}
+	}
+}
+
+// The first release's lock file has one byte, and its cutoff followed the clock.
+func TestALogWithoutAMark(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "d")
-	lock := filepath.Join(dir, "lock")
 	spend(t, openDir(dir), claim(1, -10, 5), nil)
-	mark := must(os.ReadFile(lock))
-	mark[0] ^= 1
-	check(t, os.WriteFile(lock, mark, 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "lock"), []byte{0}, 0o600))
 	s := openDir(dir)
 	spend(t, s, claim(1, -10, 0), envelope.ErrReplay)
 	spend(t, s, claim(2, -296, 0), envelope.ErrStale)

@@ -80,7 +80,7 @@ func (c *replayCache) spend(claim Claim) error {
 	if err := checkFresh(claim.Time, claim.Now, MaxSkew, MaxSkew); err != nil {
 		return err
 	}
-	c.cutoff.expire(claim.Now)
+	c.cutoff.expire(claim.Now, false)
 	s, key := c.lock(claim)
 	defer s.mu.Unlock()
 
@@ -93,8 +93,10 @@ func (c *replayCache) spend(claim Claim) error {
 	if _, spent := s.get(key); spent {
 		return ErrReplay
 	}
-	if s.full(key.sender) && cutoff > s.swept {
-		s.sweep(cutoff, claim.Time)
+	if s.full(key.sender) {
+		if c.cutoff.expire(claim.Now, true); c.cutoff.get() > s.swept {
+			s.sweep(c.cutoff.get(), claim.Time)
+		}
 	}
 	if s.full(key.sender) {
 		return ErrStoreFull
@@ -102,6 +104,13 @@ func (c *replayCache) spend(claim Claim) error {
 	s.insert(key, claim.Time)
 	c.cutoff.track(claim.Time)
 	return nil
+}
+
+func (c *replayCache) has(claim Claim) bool {
+	s, key := c.lock(claim)
+	defer s.mu.Unlock()
+	_, spent := s.get(key)
+	return spent
 }
 
 // restore adds a claim that was accepted before, whether or not it fits.

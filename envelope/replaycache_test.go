@@ -31,8 +31,8 @@ func TestReplayCacheAgreesWithAPlainMap(t *testing.T) {
 					cutoff = max(cutoff, at+1)
 				}
 			}
-			// A nonce that was restored twice expires with its earlier time too.
-			if cache.cutoff.get() < cutoff {
+			// The cutoff may wait at a gap, but not if the room is needed.
+			if errors.Is(err, ErrStoreFull) && cache.cutoff.get() < cutoff {
 				t.Fatalf("the cutoff is %d, want %d", cache.cutoff.get(), cutoff)
 			}
 			cutoff = cache.cutoff.get()
@@ -96,6 +96,23 @@ func TestRecordsAtTheCutoff(t *testing.T) {
 	cache.undo(claim(1, now, now))
 	cache.restore(claim(2, now-301, 0))
 	want(cache, claim(3, now, now), nil)
+}
+
+func TestTheCutoffWaitsAtAGap(t *testing.T) {
+	const start, after = 1_790_000_000, 1_790_000_001 + 3601
+	for times, want := range map[UnixTime]UnixTime{60: start + 1, 61: after + 61} {
+		c := newCutoff()
+		c.track(start)
+		for n := range times {
+			c.track(after + n)
+		}
+		if c.expire(after+1000, false); c.get() != want {
+			t.Errorf("with %d times after the gap, the cutoff is %d, want %d", times, c.get(), want)
+		}
+		if c.expire(after+1000, true); c.get() != after+times {
+			t.Errorf("with room needed, the cutoff is %d", c.get())
+		}
+	}
 }
 
 func TestReplayCacheStaysSmall(t *testing.T) {

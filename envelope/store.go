@@ -7,6 +7,9 @@ import (
 
 // A NonceStore remembers which envelopes were accepted. Package
 // envelope/noncetest checks an implementation against these rules.
+//
+// A store may also have the method Spent(context.Context, Claim) bool, a hint that
+// Spend would refuse. With it, signedhttp reads no large body of a replay.
 type NonceStore interface {
 	// Spend records the claim's address and nonce, atomically, or refuses:
 	//

@@ -168,6 +168,10 @@ func TestStoresRecoverFromAClockFarAhead(t *testing.T) {
 			spend(t, store(), claim(1, 0, 1), envelope.ErrStale)
 			spend(t, store(), claim(3, 1, 1), envelope.ErrReplay)
 			spend(t, store(), claim(4, 350, 350), nil)
+			if ahead > 4000 { // the clock is wrong a second time
+				spend(t, store(), claim(5, ahead+400, ahead+400), nil)
+				spend(t, store(), claim(6, 351, 351), nil)
+			}
 			spend(t, store(), claim(2, ahead, ahead), envelope.ErrReplay) // when that date comes
 		}
 	}

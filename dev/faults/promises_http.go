@@ -16,7 +16,7 @@ var httpPromises = []promise{
 	{fault{"A flood of refusals cannot fill the log", "ratelog/ratelog.go",
 		`w.lines <= linesPerMinute`, `true`}, suite{"envelope/signedhttp", "TestUnsignedFloodWritesLittleLog"}},
 	{fault{"A forger cannot use up a relay's rate limit", "envelope/registry/handler.go",
-		`bucket := limits.denials`, `bucket := limits.requests`}, suite{"envelope/registry", "TestRateLimit"}},
+		`bucket = limits.denials`, `bucket = limits.requests`}, suite{"envelope/registry", "TestRateLimit"}},
 	{fault{"A bearer or token crosses a network in TLS only", "weburl/weburl.go",
 		`case u.Scheme == "http" && !IsLoopback(u.Hostname()):`, `case false:`}, suite{"grant/team", "TestPlainHTTPIsForLoopback"}},
 }

@@ -100,13 +100,9 @@ func (h *handler) verify(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_ = control.SetReadDeadline(time.Time{})
-	answer, valid, err := h.judge(r, asked)
-	bucket := limits.denials
-	if valid {
-		bucket = limits.requests
-	}
+	answer, err := h.judge(r, asked, limits)
 	switch {
-	case !bucket.Allow():
+	case errors.Is(err, errRateLimit):
 		h.tooMany(w, r)
 	case err != nil:
 		level := slog.LevelError
@@ -120,26 +116,37 @@ func (h *handler) verify(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+var errRateLimit = errors.New("the client is over its rate limit")
+
 func (h *handler) tooMany(w http.ResponseWriter, r *http.Request) {
-	h.log(r, slog.LevelWarn, errors.New("the client is over its rate limit"))
+	h.log(r, slog.LevelWarn, errRateLimit)
 	w.Header().Set("Retry-After", strconv.Itoa(59/h.limiter.perMinute+1)) // the time for one token, rounded up
 	http.Error(w, http.StatusText(http.StatusTooManyRequests), http.StatusTooManyRequests)
 }
 
-func (h *handler) judge(r *http.Request, asked envelope.Signed) (body []byte, valid bool, err error) {
-	judgement, err := h.config.Issuer.Judge(r.Context(), asked)
+func (h *handler) judge(r *http.Request, asked envelope.Signed, limits *buckets) ([]byte, error) {
+	judgement, err := h.config.Issuer.JudgeIf(r.Context(), asked, func(cause error) error {
+		bucket := limits.requests
+		if cause != nil {
+			bucket = limits.denials
+		}
+		if !bucket.Allow() {
+			return errRateLimit
+		}
+		return nil
+	})
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if judgement.Cause != nil {
 		claimed, _ := envelope.Parse(asked.Envelope)
 		h.log(r, slog.LevelWarn, judgement.Cause, slog.String("claimed_address", claimed.Address.String()))
 	}
 	answer, err := newReply(asked, judgement.Signed, h.config.StaleThreshold)
-	if err == nil {
-		body, err = json.Marshal(answer)
+	if err != nil {
+		return nil, err
 	}
-	return body, answer.Valid, err
+	return json.Marshal(answer)
 }
 
 func (h *handler) log(r *http.Request, level slog.Level, cause error, more ...slog.Attr) {

@@ -2,6 +2,7 @@ package registry_test
 
 import (
 	"context"
+	"crypto"
 	"crypto/ed25519"
 	"crypto/sha256"
 	stdjson "encoding/json"
@@ -223,9 +224,21 @@ func TestACallerWhoLeavesIsNoError(t *testing.T) {
 	}
 }
 
+type countingKey struct {
+	crypto.Signer
+	signatures int
+}
+
+func (k *countingKey) Sign(random io.Reader, message []byte, opts crypto.SignerOpts) ([]byte, error) {
+	k.signatures++
+	return k.Signer.Sign(random, message, opts)
+}
+
 func TestRateLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h, _ := newHandler(registry.Config{Issuer: issuer, PerMinute: 6})
+		remote := &countingKey{Signer: key(3)}
+		by := must(envelope.NewIssuer(remote, envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{address: {signer.PublicKey()}}, Now: now}))
+		h, _ := newHandler(registry.Config{Issuer: by, PerMinute: 6})
 		honest, forged := toJSON(sign(signer)), toJSON(sign(impostor))
 		want := func(n int, body string, status int) {
 			t.Helper()
@@ -236,7 +249,9 @@ func TestRateLimit(t *testing.T) {
 			}
 		}
 		want(6, forged, 200)
-		want(20, forged, 429)
+		if want(20, forged, 429); remote.signatures != 6 {
+			t.Errorf("%d verdicts were signed, want 6", remote.signatures)
+		}
 		want(5, honest, 200)
 		want(1, "unreadable, but counted", 400)
 		want(1, honest, 429)

@@ -1,6 +1,7 @@
 package signedhttp
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -85,13 +86,27 @@ func (b *bodyReader) grow() error {
 	}
 	size := min(max(4*have, smallBody), expected) + 1 // one more, to read the end into
 	if have > 0 {
-		b.reserved.envelope, _ = envelope.Parse(b.request.Header.Get(EnvelopeHeader)) // it has been verified
-		if err := b.handler.budget.take(&b.reserved, size-have); err != nil {
+		if err := b.reserve(size - have); err != nil {
 			return err
 		}
 	}
 	b.data = append(make([]byte, 0, size), b.data...)
 	return nil
+}
+
+// reserve gives a replay no part of the budget, if the store can tell.
+func (b *bodyReader) reserve(n int64) error {
+	if b.reserved.bytes == 0 {
+		e, _ := envelope.Parse(b.request.Header.Get(EnvelopeHeader)) // it has been verified
+		store, ok := b.handler.config.Verifier.Nonces.(interface {
+			Spent(context.Context, envelope.Claim) bool
+		})
+		if ok && store.Spent(b.request.Context(), envelope.Claim{Address: e.Address, Nonce: e.Nonce, Time: e.Time}) {
+			return envelope.ErrReplay
+		}
+		b.reserved.envelope = e
+	}
+	return b.handler.budget.take(&b.reserved, n)
 }
 
 func (b *bodyReader) release() { b.handler.budget.release(&b.reserved) }

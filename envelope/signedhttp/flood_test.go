@@ -48,9 +48,10 @@ func TestSlowBodiesHoldBoundedMemory(t *testing.T) {
 	large := strings.Repeat("x", 1<<20)
 	for _, c := range []struct {
 		name            string
+		spent           bool
 		envelopes, held int
 		ownLarge        int // the status of the flooded sender's next large request
-	}{{"one spent envelope", 1, 1, 200}, {"many", 100, 65, 503}} {
+	}{{"spent envelopes", true, 150, 0, 200}, {"one fresh envelope", false, 1, 1, 200}, {"many", false, 150, 130, 503}} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newService(signedhttp.Config{Verifier: envelope.Config{Keys: envelope.StaticKeys{
 				address: keys[address], envelope.NewAddress(1, 2): {other.PublicKey()},
@@ -64,14 +65,16 @@ func TestSlowBodiesHoldBoundedMemory(t *testing.T) {
 				return req.Header
 			}
 			var flood sync.WaitGroup
-			var spent http.Header
+			var header http.Header
 			held, resume := 0, make(chan struct{})
-			for i := range 100 {
-				if i < c.envelopes {
-					spent = want(signer, "", 200)
+			for i := range 150 {
+				if c.spent {
+					header = want(signer, "", 200)
+				} else if i < c.envelopes {
+					header = sign(request("POST", "https://x", "")).Header
 				}
 				req := request("POST", "https://x", large)
-				req.Header = spent
+				req.Header = header
 				req.Body = io.NopCloser(io.MultiReader(strings.NewReader(large[1:]), stalledBody{func() { held++ }, resume}))
 				flood.Go(func() { s.ServeHTTP(httptest.NewRecorder(), req) })
 				synctest.Wait()

@@ -26,8 +26,8 @@ type Config struct {
 	MaxBody int64
 
 	// MaxBuffered bounds the memory of all bodies that are not yet verified. A
-	// sender gets half of what the others leave. Zero means 128 MiB; it is at
-	// least four times MaxBody.
+	// sender gets half of what the others leave. Zero means 256 times MaxBody;
+	// it is at least four times MaxBody.
 	MaxBuffered int64
 
 	// BodyTimeout is how long a body may take once its signature has passed, in
@@ -60,7 +60,8 @@ func NewHandler(config Config, next http.Handler) (http.Handler, error) {
 	config.MaxBody = cmp.Or(config.MaxBody, defaultMaxBody)
 	config.BodyTimeout = cmp.Or(config.BodyTimeout, 10*time.Second)
 	config.Logger = ratelog.Logger(config.Logger)
-	buffered := max(cmp.Or(config.MaxBuffered, 128<<20), 4*min(config.MaxBody, math.MaxInt64/4))
+	unit := min(config.MaxBody, math.MaxInt64/256)
+	buffered := max(cmp.Or(config.MaxBuffered, 256*unit), 4*unit)
 	return &handler{config, verifier, newBudget(buffered), next}, nil
 }
 
@@ -139,6 +140,7 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
 	status, level := http.StatusUnauthorized, slog.LevelWarn
 	if errors.Is(cause, envelope.ErrUnavailable) {
 		status = http.StatusServiceUnavailable
+		w.Header().Set("Retry-After", "1")
 		// A client that disconnects or sends too much is not the operator's fault.
 		if left := r.Context().Err() != nil && errors.Is(cause, context.Canceled); !left && !errors.Is(cause, errOverBudget) {
 			level = slog.LevelError

@@ -21,7 +21,7 @@ type dialect struct {
 	number func(ctx context.Context, db *sql.DB, expression string) (int64, error)
 
 	durable    string // goes before each write, in the same call
-	recheck    string // goes after an insert, in the same call; see [table.insert]
+	insert     string // wraps an INSERT (1), given its oldest time (2) and its size (3); see [table.insert]
 	rowKey     string // the cheapest columns that name a row
 	skipLocked string // keeps two sweeps off the same rows
 	hasTable   string // an expression: 1 or 0
@@ -40,9 +40,10 @@ var dialects = map[Dialect]*dialect{
 		},
 		durable: `SELECT set_config('synchronous_commit', 'on', true)
 			WHERE current_setting('synchronous_commit') NOT IN ('on', 'remote_apply'); `,
-		// Each statement takes a new snapshot, and only a transaction that wrote has an id.
-		recheck: `; SELECT FROM generate_series(1, CASE WHEN txid_current_if_assigned() IS NULL THEN 0
-			WHEN %[3]d >= ` + cutoff + ` THEN %[4]d ELSE %[4]d + 1 END)`,
+		// The second statement takes a new snapshot. Only its count of rows comes back.
+		insert: `, inserted AS (%[1]s RETURNING 1) SELECT set_config('grantwire.inserted', count(*)::text, true) FROM inserted;
+			SELECT FROM generate_series(1, CASE WHEN current_setting('grantwire.inserted') <> '%[3]d' THEN 0
+				WHEN %[2]d >= ` + cutoff + ` THEN %[3]d ELSE %[3]d + 1 END)`,
 		rowKey:     `sender, nonce`,
 		skipLocked: `FOR UPDATE SKIP LOCKED`,
 		hasTable:   `SELECT count(to_regclass('grantwire_nonces'))`,
@@ -59,6 +60,7 @@ var dialects = map[Dialect]*dialect{
 		},
 		// On macOS, a plain fsync leaves the data in the drive's cache.
 		durable:  `PRAGMA fullfsync = ON; `,
+		insert:   ` %[1]s`,
 		rowKey:   `rowid`,
 		hasTable: `SELECT count(*) > 0 FROM pragma_table_info('grantwire_nonces')`,
 		badSetting: []badSetting{

@@ -15,7 +15,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -34,7 +33,7 @@ type Config struct {
 
 // A Store keeps nonces in the table grantwire_nonces. The table is the whole
 // history from the day that it was made, so a new one accepts at once. A Store
-// uses one connection at a time.
+// uses at most two connections at a time.
 type Store struct {
 	group envelope.NonceStore
 	table table
@@ -42,8 +41,13 @@ type Store struct {
 	raisedAt   envelope.UnixTime // when this process last raised the cutoff
 	sweepAgain bool
 
+	lookUps chan struct{} // a mutex for Spent that a context can interrupt
+
+	// What this second has shown, so that a repeated refusal slows nobody else.
 	// Counting a large share is slow, so a count that passes is good for another 1%.
-	credit map[share]int
+	refused map[envelope.Claim]error // by [pending.key]
+	full    map[share]bool
+	credit  map[share]int
 }
 
 // Open makes the table if it is missing. Processes may do so at the same time.
@@ -63,7 +67,7 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: preparing the nonce table as %s: %w", envelope.ErrUnavailable, config.Dialect, err)
 	}
-	s := &Store{table: t, credit: map[share]int{}}
+	s := &Store{table: t, lookUps: make(chan struct{}, 1), refused: map[envelope.Claim]error{}, full: map[share]bool{}, credit: map[share]int{}}
 	s.group = envelope.GroupCommit(func(ctx context.Context, claims []envelope.Claim, refusals []error) error {
 		batch := make([]pending, len(claims))
 		for i := range claims {
@@ -90,108 +94,16 @@ func (s *Store) Spend(ctx context.Context, claim envelope.Claim) error {
 	return s.group.Spend(ctx, claim)
 }
 
-// A pending claim is accepted unless its refusal is set.
-type pending struct {
-	envelope.Claim
-	refusal *error
-}
-
-// A share is the records that PerSecond limits.
-type share struct {
-	sender envelope.Address
-	time   envelope.UnixTime
-}
-
-func (p pending) share() share { return share{p.Address, p.Time} }
-
-func (s *Store) commit(ctx context.Context, batch []pending) error {
-	if err := s.expire(ctx, batch[0].Now); err != nil {
-		return err
+// Spent reports whether the claim is known to be a replay; see [envelope.NonceStore].
+func (s *Store) Spent(ctx context.Context, claim envelope.Claim) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	select {
+	case s.lookUps <- struct{}{}:
+		defer func() { <-s.lookUps }()
+	case <-ctx.Done():
+		return false
 	}
-	checkShares := false
-	for _, p := range batch {
-		s.credit[p.share()]--
-		checkShares = checkShares || s.credit[p.share()] < 0
-	}
-	for len(batch) > 0 {
-		ok, overtaken, err := s.table.insert(ctx, batch, checkShares)
-		switch {
-		case err != nil:
-			return err
-		case overtaken:
-			return s.refuseOvertaken(ctx, batch)
-		case ok && checkShares:
-			for _, p := range batch {
-				s.credit[p.share()] = (s.table.perSecond - 1) / 100
-			}
-			return nil
-		case ok:
-			return nil
-		}
-		rest, err := s.refuse(ctx, batch)
-		if err != nil {
-			return err
-		}
-		if len(rest) == len(batch) {
-			return errors.New("an insert added nothing, though no claim is refused")
-		}
-		batch = rest
-	}
-	return nil
-}
-
-// expire raises the cutoff and sweeps, once a second. A backlog is swept a batch
-// for each commit, so that none takes long.
-func (s *Store) expire(ctx context.Context, now envelope.UnixTime) (err error) {
-	if now != s.raisedAt {
-		if err := s.table.raiseCutoff(ctx, now); err != nil {
-			return err
-		}
-		s.raisedAt, s.sweepAgain = now, true
-		clear(s.credit)
-	}
-	if s.sweepAgain {
-		s.sweepAgain, err = s.table.sweep(ctx)
-	}
-	return err
-}
-
-// refuse finds the claims that must be refused, and returns the others.
-func (s *Store) refuse(ctx context.Context, batch []pending) (rest []pending, err error) {
-	room := map[share]int64{}
-	for _, p := range batch {
-		if *p.refusal, err = s.table.lookUp(ctx, p.Claim); err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(rest, func(q pending) bool { return q.Address == p.Address && q.Nonce == p.Nonce }) {
-			*p.refusal = cmp.Or(*p.refusal, envelope.ErrReplay)
-		}
-		if *p.refusal != nil {
-			continue
-		}
-		share := p.share()
-		if _, known := room[share]; !known {
-			if room[share], err = s.table.room(ctx, share, len(batch)); err != nil {
-				return nil, err
-			}
-		}
-		if room[share]--; room[share] < 0 {
-			*p.refusal = envelope.ErrStoreFull
-		} else {
-			rest = append(rest, p)
-		}
-	}
-	return rest, nil
-}
-
-// refuseOvertaken refuses the inserted claims that the cutoff has passed.
-func (s *Store) refuseOvertaken(ctx context.Context, batch []pending) error {
-	for _, p := range batch {
-		if refusal, err := s.table.lookUp(ctx, p.Claim); err != nil {
-			return err
-		} else if !errors.Is(refusal, envelope.ErrReplay) { // the others find their own record
-			*p.refusal = errDropped
-		}
-	}
-	return nil
+	_, refusal, _ := s.table.firstRefused(ctx, pending{Claim: claim})
+	return errors.Is(refusal, envelope.ErrReplay)
 }

@@ -23,6 +23,11 @@ const (
 	clockRow = `sender = '' AND nonce = ''`
 	cutoff   = `(SELECT unix_time - 300 FROM grantwire_nonces WHERE ` + clockRow + `)`
 
+	// The number of records of a claim (s, n).
+	copies = `(SELECT count(*) FROM grantwire_nonces WHERE sender = s AND nonce = n)`
+
+	maxGap          = 3600
+	keptRecords     = 1000
 	sweepBatch      = 1000
 	uniqueViolation = "23505"
 )
@@ -65,7 +70,7 @@ func (t table) prepare(ctx context.Context) error {
 	if exists == 0 {
 		failure = t.create(ctx) // harmless if another process was first
 	}
-	if _, err := t.lookUp(ctx, envelope.Claim{}); err != nil {
+	if _, _, err := t.firstRefused(ctx, pending{}); err != nil {
 		return errors.Join(err, failure)
 	}
 	return nil
@@ -86,11 +91,19 @@ func (t table) create(ctx context.Context) error {
 }
 
 // raiseCutoff moves the cutoff just past the newest record that is too old at
-// now. It goes no further, so a clock that jumps ahead does not take it along.
+// now. It goes no further, so a clock that jumps ahead does not take it along. Nor
+// do a few records made under the wrong date: it moves by more than maxGap only
+// past records that have keptRecords expired ones after them.
 func (t table) raiseCutoff(ctx context.Context, now envelope.UnixTime) error {
+	const (
+		records = `FROM grantwire_nonces WHERE sender <> ''`
+		from    = `(CASE WHEN ` + cutoff + ` > 0 THEN ` + cutoff + ` ELSE (SELECT unix_time ` + records + ` ORDER BY unix_time LIMIT 1) END)`
+	)
 	_, err := t.write(ctx, `UPDATE grantwire_nonces SET unix_time = %[1]s WHERE `+clockRow+` AND unix_time < %[1]s`, fmt.Sprintf(
-		`(SELECT unix_time + 301 FROM grantwire_nonces WHERE unix_time < %d AND sender <> '' ORDER BY unix_time DESC LIMIT 1)`,
-		now-envelope.UnixTime(envelope.MaxSkew)))
+		`(SELECT max(t) + 301 FROM (
+			SELECT (SELECT unix_time `+records+` AND unix_time < %[1]d AND unix_time <= `+from+` + %[2]d ORDER BY unix_time DESC LIMIT 1) AS t
+			UNION ALL SELECT (SELECT unix_time `+records+` AND unix_time < %[1]d ORDER BY unix_time DESC LIMIT 1 OFFSET %[3]d)) AS passed)`,
+		now-envelope.UnixTime(envelope.MaxSkew), maxGap, keptRecords))
 	return err
 }
 
@@ -105,7 +118,7 @@ func (t table) sweep(ctx context.Context) (more bool, err error) {
 // Sorting prevents a deadlock with another process.
 //
 // On PostgreSQL a sweep can run meanwhile. If the cutoff has then passed one of
-// the claims, the recheck counts one row too many, and insert reports overtaken.
+// the claims, the dialect counts one row too many, and insert reports overtaken.
 func (t table) insert(ctx context.Context, batch []pending, checkShares bool) (ok, overtaken bool, err error) {
 	rows, oldest, sharesFit := make([]string, len(batch)), batch[0].Time, ""
 	for i, p := range batch {
@@ -116,11 +129,9 @@ func (t table) insert(ctx context.Context, batch []pending, checkShares bool) (o
 		sharesFit = fmt.Sprintf(`AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, t
 			HAVING count(*) + (SELECT count(*) FROM grantwire_nonces WHERE unix_time = t AND sender = s) > %d)`, t.perSecond)
 	}
-	n, err := t.write(ctx, `WITH claims (s, n, t) AS (VALUES %[1]s)
-		INSERT INTO grantwire_nonces SELECT s, n, t FROM claims WHERE %[3]d >= `+cutoff+`
-		AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, n
-			HAVING count(*) + (SELECT count(*) FROM grantwire_nonces WHERE sender = s AND nonce = n) > 1)
-		%[2]s ORDER BY s, n`+t.recheck, strings.Join(rows, ","), sharesFit, oldest, len(batch))
+	insert := fmt.Sprintf(`INSERT INTO grantwire_nonces SELECT s, n, t FROM claims WHERE %d >= `+cutoff+`
+		AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, n HAVING count(*) + `+copies+` > 1) %s ORDER BY s, n`, oldest, sharesFit)
+	n, err := t.write(ctx, `WITH claims (s, n, t) AS (VALUES %[4]s)`+t.dialect.insert, insert, oldest, len(batch), strings.Join(rows, ","))
 	var state interface{ SQLState() string }
 	if errors.As(err, &state) && state.SQLState() == uniqueViolation { // another process was inserting one of them
 		return false, false, nil
@@ -128,21 +139,23 @@ func (t table) insert(ctx context.Context, batch []pending, checkShares bool) (o
 	return n >= int64(len(batch)), n > int64(len(batch)), err
 }
 
-// lookUp returns ErrStale, ErrReplay or nil, as the table is now.
-func (t table) lookUp(ctx context.Context, c envelope.Claim) (refusal, err error) {
-	switch n, err := t.ask(ctx, `CASE WHEN %[1]d < `+cutoff+` THEN 1 WHEN `+cutoff+` IS NULL THEN 0
-		WHEN EXISTS (SELECT 1 FROM grantwire_nonces WHERE sender = '%s' AND nonce = '%s') THEN 2 ELSE 3 END`,
-		c.Time, c.Address.Hex(), c.Nonce); {
-	case err != nil:
-		return nil, err
-	case n == 1:
-		return errDropped, nil
-	case n == 2:
-		return envelope.ErrReplay, nil
-	case n == 3:
-		return nil, nil
+// firstRefused finds the first claim that is stale or a replay, as the table is now.
+func (t table) firstRefused(ctx context.Context, batch ...pending) (i int, refusal, err error) {
+	rows := make([]string, len(batch))
+	for i, p := range batch {
+		rows[i] = fmt.Sprintf(`('%s','%s',%d,%d)`, p.Address.Hex(), p.Nonce, p.Time, 2*i+2)
 	}
-	return nil, errEmptied
+	switch code, err := t.ask(ctx, `WITH claims (s, n, t, code) AS (VALUES %s) SELECT CASE WHEN `+cutoff+` IS NULL THEN 0
+		ELSE coalesce(min(CASE WHEN t < `+cutoff+` THEN code WHEN `+copies+` > 0 THEN code + 1 END), 1) END FROM claims`, strings.Join(rows, ",")); {
+	case err != nil || code == 1:
+		return 0, nil, err
+	case code == 0:
+		return 0, nil, errEmptied
+	case code%2 == 0:
+		return int(code/2 - 1), errDropped, nil
+	default:
+		return int(code/2 - 1), envelope.ErrReplay, nil
+	}
 }
 
 // room returns how many more records fit in a share, up to most.

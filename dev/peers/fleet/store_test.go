@@ -193,8 +193,59 @@ func TestRecoversFromAClockFarAhead(t *testing.T) {
 			spend(t, s, 3, 1, 1, envelope.ErrReplay)
 		}
 		spend(t, store, 4, 400, 400, nil)
+		spend(t, store, 5, 1e12+400, 1e12+400, nil) // the clock is wrong a second time
+		spend(t, store, 6, 401, 401, nil)
 		spend(t, store, 2, 1e12, 1e12, envelope.ErrReplay) // when that date comes
 	})
+}
+
+func TestSweepingResumesAfterALongPause(t *testing.T) {
+	onEach(t, func(t *testing.T, d database) {
+		store, db := must(d.open(t)), d.connect(t)
+		spend(t, store, 1, 0, 0, nil)
+		spend(t, store, 2, 1e5, 1e5, nil)
+		must(db.Exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
+			INSERT INTO grantwire_nonces SELECT 'another', CAST(i AS TEXT), %d FROM n`, epoch+100_001)))
+		spend(t, store, 3, 1e5+400, 1e5+400, nil)
+		spend(t, store, 4, 1e5+401, 1e5+401, nil)
+		if n := records(t, db); n != 2 {
+			t.Errorf("%d records, want 2", n)
+		}
+	})
+}
+
+// A trigger that writes, even when no row is inserted, must not pass for an insert.
+func TestAnAuditTriggerLetsNoReplayThrough(t *testing.T) {
+	d := newDatabase(t, sqlnonce.PostgreSQL)
+	store := must(d.open(t))
+	must(d.connect(t).Exec(`CREATE TABLE audit (at timestamptz);
+		CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO audit VALUES (now()); RETURN NULL; END $$;
+		CREATE TRIGGER audit AFTER INSERT ON grantwire_nonces FOR EACH STATEMENT EXECUTE FUNCTION audit()`))
+	spend(t, store, 1, 0, 0, nil)
+	spend(t, store, 1, 0, 0, envelope.ErrReplay)
+}
+
+func TestARepeatedReplayCostsNoQuery(t *testing.T) {
+	db := newDatabase(t, sqlnonce.SQLite).connect(t)
+	store := must(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: sqlnonce.SQLite}))
+	spend(t, store, 1, 0, 0, nil)
+	spend(t, store, 1, 0, 0, envelope.ErrReplay)
+	db.Close()
+	spend(t, store, 1, 0, 0, envelope.ErrReplay)
+}
+
+func TestEveryStoreTellsWhatIsSpent(t *testing.T) {
+	for _, kind := range storeKinds() {
+		store := newStore(t, kind)
+		spend(t, store, 1, 0, 0, nil)
+		spent := store.(interface {
+			Spent(context.Context, envelope.Claim) bool
+		}).Spent
+		if !spent(t.Context(), claim(1, 0, 0)) || spent(t.Context(), claim(2, 0, 0)) {
+			t.Errorf("%s is wrong", kind)
+		}
+		spend(t, store, 2, 0, 0, nil)
+	}
 }
 
 // Concurrent claims share statements, and each must still get its own answer.
