@@ -2,6 +2,7 @@ package seal
 
 import (
 	"crypto/ecdh"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -32,7 +33,22 @@ func ParseDelivery(data []byte) (Delivery, error) {
 	if err != nil {
 		return Delivery{}, fmt.Errorf("%w: in the delivery: %w", ErrMalformed, err)
 	}
-	return JoinDelivery(d.k, d.s)
+	delivery, err := JoinDelivery(d.k, d.s)
+	if e, ok := errors.AsType[fieldError](err); ok {
+		err = fmt.Errorf("%w: the delivery's byte %d: %s", e.class, valueOffset(string(data), e.reason[:1]), e.reason)
+	}
+	return delivery, err
+}
+
+// valueOffset returns where a member's text starts, in an object of strings.
+func valueOffset(object, key string) int {
+	for _, i, _ := wire.Open(object, 0, '{'); ; _, i, _ = wire.More(object, i, '{') {
+		found, next, _ := wire.ReadKey(object, i)
+		if _, at := wire.Peek(object, next); found == key {
+			return at + 1
+		}
+		_, i = wire.ReadRaw(object, next)
+	}
 }
 
 // deliveryJSON is k and s as they are spelled.
@@ -52,28 +68,28 @@ func JoinDelivery(k, s string) (Delivery, error) {
 	prefix, s, _ := strings.Cut(s, ".")
 	version := Version(prefix)
 	if version != V2 && version != V3 {
-		return Delivery{}, errField(ErrMalformed, `s must start with "v2." or "v3."`)
+		return Delivery{}, fieldError{ErrMalformed, `s must start with "v2." or "v3."`}
 	}
 	key, ok := wire.URL.Decode(k)
 	if !ok {
-		return Delivery{}, errField(ErrMalformed, "k must be base64url, unpadded, with unused bits zero")
+		return Delivery{}, fieldError{ErrMalformed, "k must be base64url, unpadded, with unused bits zero"}
 	}
 	sealed, ok := wire.URL.Decode(s)
 	if !ok {
-		return Delivery{}, errField(ErrMalformed, "s must continue in base64url, unpadded, with unused bits zero")
+		return Delivery{}, fieldError{ErrMalformed, "s must continue in base64url, unpadded, with unused bits zero"}
 	}
 
 	size := len(sealed) - tagSize
 	if version == V2 {
 		size -= nonceSize
 		if _, err := ecdh.P256().NewPublicKey(key); err != nil {
-			return Delivery{}, errField(ErrBadKey, "k must be an uncompressed P-256 point, on the curve")
+			return Delivery{}, fieldError{ErrBadKey, "k must be an uncompressed P-256 point, on the curve"}
 		}
 	} else if len(key) != xwingEncSize {
-		return Delivery{}, errField(ErrMalformed, "k must be an X-Wing encapsulation of 1120 bytes")
+		return Delivery{}, fieldError{ErrMalformed, "k must be an X-Wing encapsulation of 1120 bytes"}
 	}
 	if size < 1 {
-		return Delivery{}, errField(ErrMalformed, "s is too short to hold a secret")
+		return Delivery{}, fieldError{ErrMalformed, "s is too short to hold a secret"}
 	}
 	if size > MaxSecret {
 		return Delivery{}, errSecretTooLarge
@@ -88,9 +104,14 @@ func (d Delivery) Split() (k, s string) {
 
 var errDeliveryTooLarge = fmt.Errorf("%w: the delivery is over %d bytes", ErrTooLarge, MaxDelivery)
 
-func errField(class error, reason string) error {
-	return fmt.Errorf("%w: the delivery's %s", class, reason)
+// A fieldError's reason starts with the field's key.
+type fieldError struct {
+	class  error
+	reason string
 }
+
+func (e fieldError) Error() string { return e.class.Error() + ": the delivery's " + e.reason }
+func (e fieldError) Unwrap() error { return e.class }
 
 // Version returns the delivery's format, or "" for the zero Delivery.
 func (d Delivery) Version() Version { return d.version }

@@ -154,6 +154,8 @@ func TestRefusalsSayWhy(t *testing.T) {
 	fill := func(size int) string { return strings.Repeat("A", size-len(`{"k":"","s":""}`)) }
 	for want, err := range map[string]error{
 		`field "s": it is missing`:     errOf(seal.ParseDelivery([]byte(`{"k":""}`))),
+		"byte 6: s must start":         errOf(seal.ParseDelivery([]byte(`{"s":"","k":""}`))),
+		"byte 17: k must be base64url": errOf(seal.ParseDelivery([]byte(`{"s":"v2.", "k":"="}`))),
 		"s must continue in base64url": errOf(seal.JoinDelivery(point, "v2.=")),
 		"s must start with":            errOf(seal.JoinDelivery(fill(seal.MaxDelivery-1), "A")),
 		"over 16384 bytes":             errOf(seal.JoinDelivery(fill(seal.MaxDelivery), "A")),

@@ -95,7 +95,7 @@ func inspect(text string) (kind string, fields []field, err error) {
 		fields, err = inspectDelivery([]byte(text))
 		return "delivery", fields, err
 	case strings.HasPrefix(start, "{") || strings.HasPrefix(start, "["):
-		return "message", nil, errors.New("inspect does not know this JSON; it reads a delivery, with k and s, or the output of sign")
+		return "message", nil, errors.New("from byte 0: inspect does not know this JSON; it reads a delivery, with k and s, or the output of sign")
 	}
 	fields, err = inspectLine(text)
 	return "control line", fields, err

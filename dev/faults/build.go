@@ -58,6 +58,9 @@ func (b *build) binary(pkg string) (string, error) {
 }
 
 func (b *build) list(s suite) ([]string, error) {
+	if strings.Contains(s.tests, "/") { // one subtest, which cannot be listed
+		return []string{strings.Trim(s.tests, "^$")}, nil
+	}
 	cmd := exec.Command(b.built[s.pkg], "-test.list", s.tests) //nolint:gosec // our own build
 	cmd.Dir = s.pkg
 	out, err := cmd.Output()

@@ -40,7 +40,7 @@ var (
 )
 
 func roles(dir string) policy.Roles {
-	under := policy.Under(dir, os.DirFS(dir))
+	under := policy.Under(dir, os.DirFS("/"))
 	reader := policy.Role{TTL: 8 * time.Hour, Tools: policy.Tools{
 		"read_text_file":      {Args: policy.Args{"path": under}},
 		"read_multiple_files": {Args: policy.Args{"paths": policy.Each(under)}},
