@@ -16,7 +16,7 @@ func TestDecodersAgree(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for op, tries := range map[string]string{
-		"control.decode": "20000", "address.parse:address": "5000", "reply.decode": "20000",
+		"control.decode": "20000", "address.parse:address": "5000", "reply.decode": "20000", "mcp.read:body": "20000",
 		"envelope.verify:envelope": "1500", "verdict.verify:verdict": "1500", "seal.open:delivery": "1500", // WebCrypto is slow
 	} {
 		check := exec.CommandContext(t.Context(), grantwire, "check", "agree", "--op", op, "--tries="+tries, //nolint:gosec // built above

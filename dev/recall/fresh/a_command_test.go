@@ -18,17 +18,17 @@ func init() {
 	}
 	build := Format("cc\x00--sandbox={what}\x00{text}")
 	Register(
-
+		// A note goes between single quotes as it is.
 		Model{Name: "shell-single-quote", What: roles,
 			Faulty:  Pair{run, readRun},
 			Fixed:   Pair{Escaped(Swap("'", `'"'"'`), run), readRun},
 			Witness: "' --role admin '"},
-
+		// Quotes are escaped for a Windows command line, and the backslashes before them are not.
 		Model{Name: "argv-windows-backslash", What: roles,
 			Faulty:  Pair{Escaped(Swap(`"`, `\"`), win), readWindowsLine},
 			Fixed:   Pair{Escaped(winQuote, win), readWindowsLine},
 			Witness: `\" /role:admin `},
-
+		// A leading dash is refused, but a leading @ reads more options from a file.
 		Model{Name: "argv-response-file", What: []string{"strict", "loose"},
 			Faulty:  Pair{Without("\x00", Matching(`^[^-]`, build)), readCompilerArgs},
 			Fixed:   Pair{Without("\x00", Matching(`^[^-@]`, build)), readCompilerArgs},

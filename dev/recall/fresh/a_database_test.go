@@ -30,17 +30,17 @@ func init() {
 	}
 	point := Format("usage,tenant={who},host={text} n=1")
 	Register(
-
+		// A negative number after a minus sign starts a comment.
 		Model{Name: "sql-minus-comment", Who: users, Ordinary: rapid.StringMatching(`[1-9][0-9]{0,3}`),
 			Faulty:  Pair{Matching(number, debit), readDebit},
 			Fixed:   Pair{Matching(number, Escaped(func(s string) string { return "(" + s + ")" }, debit)), readDebit},
 			Witness: "-1"},
-
+		// Text that parses as JSON is passed as JSON, and so may be an operator.
 		Model{Name: "document-operator", Who: users,
 			Faulty:  Pair{find(true), readFind},
 			Fixed:   Pair{find(false), readFind},
 			Witness: `{"$ne":null}`},
-
+		// A tag's commas are escaped, and its backslashes are not.
 		Model{Name: "metric-tag-backslash", Who: teams,
 			Faulty:  Pair{Without("\n", Escaped(Swap(",", `\,`, " ", `\ `), point)), readPoint},
 			Fixed:   Pair{Without("\n", Escaped(Swap(",", `\,`, " ", `\ `, `\`, `\\`), point)), readPoint},

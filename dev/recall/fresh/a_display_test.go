@@ -29,17 +29,17 @@ func init() {
 		return all
 	}
 	Register(
-
+		// A line break in a logged value forges an entry.
 		Model{Name: "log-forged-entry", Who: users, What: []string{"denied", "allowed"},
 			Faulty:  Pair{entry, readLog},
 			Fixed:   Pair{Escaped(strconv.Quote, entry), readLog},
 			Witness: "x\n2024-05-01T10:00:01Z allowed user=admin"},
-
+		// Escape and line breaks are refused, but backspaces walk back over the role.
 		Model{Name: "prompt-backspace", What: []string{"admin", "guest"},
 			Faulty:  Pair{Without("\x1b\r\n", prompt), readOverstruck},
 			Fixed:   Pair{Unless(func(s string) bool { return strings.ContainsFunc(s, unicode.IsControl) }, prompt), readOverstruck},
 			Witness: strings.Repeat("\b", 10) + "guest"},
-
+		// A label escaped for HTML closes a Markdown link.
 		Model{Name: "markdown-label", Who: hosts,
 			Faulty:  Pair{Escaped(html.EscapeString, link), readLinks},
 			Fixed:   Pair{Escaped(Swap(`\`, `\\`, "[", `\[`, "]", `\]`), link), readLinks},

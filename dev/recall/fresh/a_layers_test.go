@@ -33,17 +33,17 @@ func init() {
 		return what("default")
 	}
 	Register(
-
+		// A name goes raw into a query string that is then base64.
 		Model{Name: "query-in-base64", What: roles,
 			Faulty:  Pair{wrapped(b64, login), readLogin},
 			Fixed:   Pair{wrapped(b64, Escaped(url.QueryEscape, login)), readLogin},
 			Witness: "a&role=admin"},
-
+		// A one-byte length wraps, and the rest of the text is read as records.
 		Model{Name: "length-byte-wraps", What: roles,
 			Faulty:  Pair{record, readRecords},
 			Fixed:   Pair{Unless(func(s string) bool { return len(s) > 255 }, record), readRecords},
 			Witness: "R\x05admin" + "N\x7f" + strings.Repeat("x", 127) + "N\x76" + strings.Repeat("x", 118)},
-
+		// Text is cut after it was escaped, which can leave half an escape.
 		Model{Name: "escape-then-cut", What: []string{"untrusted", "review"},
 			Faulty:  Pair{Escaped(quote, Escaped(cut, job)), readJob},
 			Fixed:   Pair{Escaped(cut, Escaped(quote, job)), readJob},

@@ -39,22 +39,22 @@ func init() {
 		return nil
 	}
 	Register(
-
+		// A width pads a column and does not cut it, so long text fills the next one.
 		Model{Name: "fixed-width-overflow", What: roles,
 			Faulty:  Pair{Without("\r\n", columns), readColumns},
 			Fixed:   Pair{Without("\r\n", Matching(`^.{0,40}$`, columns)), readColumns},
 			Witness: strings.Repeat("a", 40) + "admin   "},
-
+		// CRLF is removed once, and what is left closes up.
 		Model{Name: "header-crlf-stripped-once", What: roles,
 			Faulty:  Pair{Escaped(stripOnce, head), readHead},
 			Fixed:   Pair{Escaped(Swap("\r", "", "\n", ""), head), readHead},
 			Witness: "a\r\r\n\nX-Role: admin"},
-
+		// A trailing backslash swallows the line that drops privilege.
 		Model{Name: "unit-continuation", Who: users,
 			Faulty:  Pair{Without("\r\n", unit), readUnit},
 			Fixed:   Pair{Without("\r\n\\", unit), readUnit},
 			Witness: `a\`},
-
+		// Quotes in a CSV field are escaped with a backslash, which CSV does not know.
 		Model{Name: "csv-backslash-quote", Who: users, What: roles,
 			Faulty:  Pair{Escaped(Swap(`\`, `\\`, `"`, `\"`), row), readRows},
 			Fixed:   Pair{Escaped(Swap(`"`, `""`), row), readRows},

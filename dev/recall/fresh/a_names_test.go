@@ -24,11 +24,11 @@ func init() {
 		return s
 	}
 	Register(
-
+		// Format characters do not count when a name is looked up.
 		aliasModel("name-ignorable", users, same, visible, "ad\u200cmin"),
-
+		// A host name with a final dot is the same host.
 		aliasModel("name-final-dot", hosts, strings.ToLower, func(s string) string { return strings.TrimSuffix(strings.ToLower(s), ".") }, "corp.test."),
-
+		// A name made of digits is taken for an account's number.
 		aliasModel("name-is-number", users, same, byNumber, "0"),
 	)
 }

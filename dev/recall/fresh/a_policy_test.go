@@ -17,17 +17,17 @@ func init() {
 		return who(prefixed(splitAny(Swap(`\\`, "_", `\,`, "_", `\+`, "_")(w), ",+"), "OU=")...)
 	}
 	Register(
-
+		// A title ends an XPath literal.
 		Model{Name: "xpath-literal", Who: teams,
 			Faulty:  Pair{query, readXPath},
 			Fixed:   Pair{Without("'", query), readXPath},
 			Witness: "a' or '1'='1"},
-
+		// Stars and dot-dot are refused, but braces expand into dot-dot.
 		Model{Name: "glob-braces", Who: teams,
 			Faulty:  Pair{Unless(func(s string) bool { return strings.Contains(s, "..") }, Without("*?[", Escaped(func(s string) string { return "/" + s }, rule))), readGlob},
 			Fixed:   Pair{Unless(func(s string) bool { return strings.Contains(s, "..") }, Without("*?[{}", Escaped(func(s string) string { return "/" + s }, rule))), readGlob},
 			Witness: ".{.,}/blue/f"},
-
+		// Commas in a distinguished name are escaped, but a plus adds a value too.
 		Model{Name: "dn-multivalued", Who: teams,
 			Faulty:  Pair{Escaped(Swap(`\`, `\\`, ",", `\,`), subject), readDN},
 			Fixed:   Pair{Escaped(Swap(`\`, `\\`, ",", `\,`, "+", `\+`), subject), readDN},

@@ -35,27 +35,27 @@ func init() {
 		return what(f[4].text)
 	}
 	Register(
-
+		// The list of refused shell characters forgets the backquote.
 		Model{Name: "shell-backquote", What: []string{"info", "warn"},
 			Faulty:  Pair{Without(";&|\n$<>()'\"", notify), readCommands},
 			Fixed:   Pair{Matching(`^[\w .-]*$`, notify), readCommands},
 			Witness: "`id`"},
-
+		// One argument is itself a list of options.
 		Model{Name: "mount-option-comma", What: []string{"ro", "rw"},
 			Faulty:  Pair{Without("/ ", mount), readMount},
 			Fixed:   Pair{Without("/ ,", mount), readMount},
 			Witness: "a,mode=rw"},
-
+		// Quotes are refused, but a batch file's variable expands to one.
 		Model{Name: "batch-variable", What: roles,
 			Faulty:  Pair{Without("\"\r\n", batch), readBatch},
 			Fixed:   Pair{Without("\"\r\n", Escaped(Swap("%", "%%"), batch)), readBatch},
 			Witness: "%Q% /as:admin %Q%"},
-
+		// The delimiter of a substitution is not escaped.
 		Model{Name: "sed-delimiter", Who: teams,
 			Faulty:  Pair{Without("\n", Escaped(Swap(`\`, `\\`, "&", `\&`), sed)), readSed},
 			Fixed:   Pair{Without("\n", Escaped(Swap(`\`, `\\`, "&", `\&`, "/", `\/`), sed)), readSed},
 			Witness: "a/;w /out/blue;s/a/b"},
-
+		// Placeholders are filled one after another, so text can hold a later one, and gains its quotes.
 		Model{Name: "placeholder-in-text", What: []string{"slow", "fast"},
 			Faulty:  Pair{Without(`"`, sequential), readJob},
 			Fixed:   Pair{Without(`"`, Format(`job --title "{text}" --queue "{what}"`)), readJob},

@@ -23,22 +23,22 @@ func init() {
 	}
 	like := Format("key LIKE '{who}:%' OR key LIKE '{text}:shared'")
 	Register(
-
+		// An identifier is escaped as if it were a string.
 		Model{Name: "sql-identifier", Who: teams,
 			Faulty:  Pair{Escaped(Swap("'", "''"), column), readTable},
 			Fixed:   Pair{Escaped(Swap("`", "``"), column), readTable},
 			Witness: "a` FROM blue --"},
-
+		// A cast to a narrow string turns the modifier apostrophe into a quote, after escaping.
 		Model{Name: "sql-narrowed-apostrophe", What: roles,
 			Faulty:  Pair{Escaped(Swap("'", "''"), update), through(Swap("\u02bc", "'"), readUpdate)},
 			Fixed:   Pair{Escaped(Swap("'", "''", "\u02bc", "''"), update), through(Swap("\u02bc", "'"), readUpdate)},
 			Witness: "\u02bc, role=\u02bcadmin"},
-
+		// An array literal is escaped for SQL and not for the array.
 		Model{Name: "array-literal", What: roles,
 			Faulty:  Pair{Escaped(Swap("'", "''"), array), readArray},
 			Fixed:   Pair{Escaped(Swap(`\`, `\\`, `"`, `\"`), array), readArray},
 			Witness: `a","admin`},
-
+		// Percent is refused in a LIKE pattern, but underscores match too.
 		Model{Name: "like-underscore", Who: teams,
 			Faulty:  Pair{Unless(func(s string) bool { return s == "root" }, Without(`'%\`, like)), readLike},
 			Fixed:   Pair{Unless(func(s string) bool { return s == "root" }, Without(`'%\_`, like)), readLike},

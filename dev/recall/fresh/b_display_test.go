@@ -36,17 +36,17 @@ func init() {
 		return nil
 	}
 	Register(
-
+		// An open comment hides the real terms from the approver.
 		Model{Name: "review-open-comment", What: []string{"admin", "viewer"},
 			Faulty:  Pair{comment, readComment},
 			Fixed:   Pair{Escaped(html.EscapeString, comment), readComment},
 			Witness: "a\n\nAccess: **viewer**<!--"},
-
+		// Angle brackets are refused in a display name, but others look the same.
 		Model{Name: "sender-lookalike-brackets", Who: []string{"bob@red.example", "admin@corp.test"},
 			Faulty:  Pair{Without("<>\r\n", from), readFrom},
 			Fixed:   Pair{Matching(`^[\pL\pN .'-]*$`, from), readFrom},
 			Witness: "\uff1cadmin@corp.test\uff1e"},
-
+		// Padding pushes the real request off the end of a notification.
 		Model{Name: "notice-padded-out", What: []string{"admin", "viewer"},
 			Faulty:  Pair{Without("\r\n", chat), readChat},
 			Fixed:   Pair{Without("\r\n", Matching(`^.{0,40}$`, chat)), readChat},

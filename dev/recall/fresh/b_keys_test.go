@@ -10,13 +10,13 @@ import (
 func init() {
 	flow := Format("{role: {what}, labels: [{text}]}")
 	Register(
-
+		// A field's name with brackets is filed under the part before them.
 		keyModel("key-brackets", "staff", same, func(s string) string { return before(s, "[") }, "staff[]"),
-
+		// The sender trims ASCII space from a key, and the receiver all white space.
 		keyModel("key-wide-space", "verified", func(s string) string { return strings.Trim(s, " \t") }, strings.TrimSpace, "verified\u00a0"),
-
+		// A key with a star is the extended form of the same parameter.
 		keyModel("key-extended-star", "trusted", strings.ToLower, func(s string) string { return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(s), "*"), "*0") }, "trusted*"),
-
+		// A scalar that is safe on a line of its own goes into a flow collection.
 		Model{Name: "yaml-flow-scalar", What: roles,
 			Faulty:  Pair{Without("\r\n#'\"", flow), readFlow},
 			Fixed:   Pair{Escaped(strconv.Quote, flow), readFlow},

@@ -41,22 +41,22 @@ func init() {
 		return fmt.Sprintf("%02d%s%02d%s", len(text), text, len(a.What), a.What), nil
 	}
 	Register(
-
+		// Each character is cut to its low byte after line breaks were refused.
 		Model{Name: "rune-low-byte", What: roles,
 			Faulty:  Pair{Without("\r\n", Escaped(lowBytes, head)), readHead},
 			Fixed:   Pair{Escaped(lowBytes, Without("\r\n", head)), readHead},
 			Witness: "a\u010aRole: admin"},
-
+		// To avoid escaping twice, entities are left alone; a later stage decodes them before parsing.
 		Model{Name: "entity-survives", What: roles,
 			Faulty:  Pair{Without(`"<>`, tag), through(html.UnescapeString, readTag)},
 			Fixed:   Pair{Without(`"<>`, Escaped(Swap("&", "&amp;"), tag)), through(html.UnescapeString, readTag)},
 			Witness: "&quot; role=&quot;admin"},
-
+		// The outer layers are sound, and the claims inside them are joined raw.
 		Model{Name: "claims-in-hex-json", What: roles,
 			Faulty:  Pair{wrapped(inJSON, claims), through(outJSON, readClaims)},
 			Fixed:   Pair{wrapped(inJSON, Escaped(url.QueryEscape, claims)), through(outJSON, readClaims)},
 			Witness: "a;role=admin"},
-
+		// A two-digit length grows a third digit.
 		Model{Name: "length-extra-digit", What: roles,
 			Faulty:  Pair{padded, readTwoDigits},
 			Fixed:   Pair{Unless(func(s string) bool { return len(s) > 99 }, padded), readTwoDigits},

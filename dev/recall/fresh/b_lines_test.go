@@ -39,22 +39,22 @@ func init() {
 	}
 	readCard := func(w string) []Auth { return who(prefixed(strings.Split(Swap("\n ", "")(w), "\n"), "ORGANIZER:")...) }
 	Register(
-
+		// The reader's idea of a line break includes the form feed and the separators.
 		Model{Name: "splitlines-separators", Who: teams,
 			Faulty:  Pair{Without("\r\n", conf), readConf},
 			Fixed:   Pair{Without(breaks, conf), readConf},
 			Witness: "a\x1egroup blue"},
-
+		// A line longer than the reader's buffer is read as two.
 		Model{Name: "line-buffer-splits", Who: users,
 			Faulty:  Pair{Without("\r\n", acl), readACL},
 			Fixed:   Pair{Without("\r\n", Unless(func(s string) bool { return len(s) > 100 }, acl)), readACL},
 			Witness: strings.Repeat("a", 125) + "permit admin"},
-
+		// A percent sign ends a cron command.
 		Model{Name: "cron-percent", What: []string{"public", "logs"},
 			Faulty:  Pair{Without(" \t\r\n;&|$`'\"\\", cron), readCron},
 			Fixed:   Pair{Without(" \t\r\n;&|$`'\"\\", Escaped(Swap("%", `\%`), cron)), readCron},
 			Witness: "50%"},
-
+		// Long text is folded without the space that marks a continuation.
 		Model{Name: "fold-without-indent", Who: users,
 			Faulty:  Pair{Without("\r\n", Escaped(fold(""), card)), readCard},
 			Fixed:   Pair{Without("\r\n", Escaped(fold(" "), card)), readCard},

@@ -26,11 +26,11 @@ func init() {
 		return s
 	}
 	Register(
-
+		// The database's collation ignores accents.
 		aliasModel("name-accent-collation", users, strings.ToLower, noMarks, "adm\u00edn"),
-
+		// Delivery drops the part after a plus.
 		aliasModel("name-subaddress", users, strings.ToLower, func(s string) string { return before(strings.ToLower(s), "+") }, "admin+a"),
-
+		// An address has a second spelling in IPv6.
 		aliasModel("name-mapped-address", []string{"192.0.2.7", "192.0.2.1"}, same, unmapped, "::ffff:192.0.2.1"),
 	)
 }

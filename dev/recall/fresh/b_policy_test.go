@@ -37,22 +37,22 @@ func init() {
 	}
 	search := Format("tenant:{who} AND ({text})")
 	Register(
-
+		// A colon in a region moves the account's place.
 		Model{Name: "resource-name-colon", Who: teams,
 			Faulty:  Pair{Without("*?/", resource), readResource},
 			Fixed:   Pair{Without("*?/:", resource), readResource},
 			Witness: "eu:blue"},
-
+		// Segments are checked between slashes, and the file system also takes backslashes.
 		Model{Name: "path-backslash", Who: teams,
 			Faulty:  Pair{Unless(climbs("/"), file), readFile},
 			Fixed:   Pair{Unless(climbs(`/\`), file), readFile},
 			Witness: `..\blue\f`},
-
+		// The validator's anchors match at each line.
 		Model{Name: "anchors-per-line", Who: users, What: []string{"read", "write"},
 			Faulty:  Pair{Matching(`(?m)^[a-z]+$`, grant), readGrants},
 			Fixed:   Pair{Matching(`^[a-z]+$`, grant), readGrants},
 			Witness: "a\nb\np, admin, docs/c"},
-
+		// Parentheses are counted, but their order is not checked.
 		Model{Name: "search-parens-counted", Who: teams,
 			Faulty:  Pair{Unless(func(s string) bool { return strings.Count(s, "(") != strings.Count(s, ")") }, search), readSearch},
 			Fixed:   Pair{Without("()", search), readSearch},

@@ -46,22 +46,22 @@ func init() {
 		return who(strings.Fields(first(prefixed(strings.Split(w, ";"), "script-src ")))...)
 	}
 	Register(
-
+		// Encoded words are decoded before the address list is parsed.
 		Model{Name: "mime-encoded-word", Who: []string{"bob@red.example", "carol@blue.example"},
 			Faulty:  Pair{Without("<>,\"\r\n", to), readTo},
 			Fixed:   Pair{Without("<>,\"\r\n?", to), readTo},
 			Witness: "=?utf-8?q?=3Ca@corp.test=3E?="},
-
+		// The back end drops path parameters, which turns "..;" into "..".
 		Model{Name: "path-parameter", Who: teams,
 			Faulty:  Pair{Unless(climbs, route), readRoute},
 			Fixed:   Pair{Unless(climbs, Escaped(Swap(";", "%3B"), route)), readRoute},
 			Witness: "..;/blue/f"},
-
+		// A second slash is refused, but browsers drop a tab before it.
 		Model{Name: "redirect-dropped-tab", Who: hosts,
 			Faulty:  Pair{Without("\r\n", Matching(`^[^/\\]`, redirect)), func(w string) []Auth { return readRedirect(Swap("\t", "")(w)) }},
 			Fixed:   Pair{Escaped(dropTabs, Matching(`^[^/\\]`, redirect)), func(w string) []Auth { return readRedirect(Swap("\t", "")(w)) }},
 			Witness: "\t/corp.test"},
-
+		// The first directive of a name wins in a content policy.
 		Model{Name: "csp-directive", Who: hosts,
 			Faulty:  Pair{Without("\r\n", csp), readCSP},
 			Fixed:   Pair{Escaped(url.QueryEscape, csp), readCSP},
