@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	maxGap    Seconds = 3600
-	keptTimes         = 60
+	maxGap    = 3600 // seconds
+	keptTimes = 60
 )
 
 // A cutoff is the time before which a store refuses envelopes, and so may drop

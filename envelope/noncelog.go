@@ -37,7 +37,7 @@ func (l *nonceLog) path() string { return filepath.Join(l.dir, "nonces") }
 func (l *nonceLog) catchUp(lock *os.File, cache *replayCache) error {
 	var mark block
 	markSize, err := lock.ReadAt(mark[:], 0)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	f, size, err := l.open()

@@ -165,8 +165,8 @@ func BenchmarkTenMinutes(b *testing.B) {
 
 // The sender's clock is five minutes fast, so its records are kept the longest.
 func TestDefaultsCarryTenMinutesBesideAGreedySender(t *testing.T) {
-	if testing.Short() {
-		t.Skip("spends 10 million nonces")
+	if !fullSize() {
+		t.Skip("spends 10 million nonces; set CI=true")
 	}
 	store := newStore(t, "memory")
 	tenMinutes(t, store, 300)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,9 +25,11 @@ const (
 	inFlight  = 8
 )
 
+func fullSize() bool { return os.Getenv("CI") == "true" && !testing.Short() }
+
 // requests is how many each of the two long tests sends.
 func requests() int {
-	if testing.Short() {
+	if !fullSize() {
 		return 1_000
 	}
 	return 10_000
