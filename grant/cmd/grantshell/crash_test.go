@@ -85,7 +85,7 @@ func (c *churn) withdraw(ctx context.Context) error {
 	return err
 }
 
-// The service is killed at 100 random moments, and with PostgreSQL the server too
+// The service is killed at 10 random moments, or in CI 100, and with PostgreSQL the server too
 // at every fifth.
 func TestCrashes(t *testing.T) {
 	t.Run("SQLite", func(t *testing.T) {
@@ -132,7 +132,7 @@ func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 		churns = append(churns, &churn{librarySession: newLibrarySession(s, owner, watcher), mate: mate.client(s, watcher), delivered: map[controlproto.GrantID]int{}})
 	}
 	kills := 100
-	if testing.Short() {
+	if testing.Short() || os.Getenv("CI") != "true" {
 		kills = 10
 	}
 	for kill := range kills {

@@ -220,7 +220,7 @@ func TestTwoServicesDeliverOnce(t *testing.T) {
 	mate := newPerson(t, db, 2).client(services[0], balancer)
 	l := newLibrarySession(services[0], newPerson(t, db, 1), services[0].web)
 	requests := int64(200)
-	if testing.Short() {
+	if testing.Short() || os.Getenv("CI") != "true" {
 		requests = 20
 	}
 	for range requests {
