@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -178,7 +179,9 @@ func TestSignaturesBothWays(t *testing.T) {
 		issuer := must(envelope.NewIssuer(key, envelope.IssuerConfig{KeyID: "k", Keys: keys}))
 		got = ask("verdict.issue", in)
 		verdict := envelope.SignedVerdict{Verdict: got.text("verdict"), Signature: got.text("signature"), KeyID: "k"}
-		if _, err := issuer.Keyring().Verify(verdict, must(envelope.Parse(ours.Envelope))); err != nil {
+		// The operation signs MEMBER=0, so a genuine VALID=1 comes back as a denial.
+		_, err := issuer.Keyring().Verify(verdict, must(envelope.Parse(ours.Envelope)))
+		if denied, ok := errors.AsType[*envelope.DeniedError](err); !ok || !denied.Verdict.Valid {
 			t.Errorf("their verdict %+v: %v", got, err)
 		}
 
