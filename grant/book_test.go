@@ -298,3 +298,17 @@ func ExampleLifetime() {
 	fmt.Println(Lifetime(controlproto.Control, day))
 	// Output: 1h0m0s <nil>
 }
+
+func TestContextEndsOnTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, start := NewBook(Config{Ends: time.Now().Add(1000 * time.Hour)}), time.Now()
+		ttl, _ := controlproto.ParseTTL("13")
+		g, _, _ := b.MintRole(t.Context(), "observe", controlproto.Label{}, ttl)
+		if <-g.Context().Done(); time.Since(start) != 13*time.Second {
+			t.Errorf("it ended after %v", time.Since(start))
+		}
+		time.Sleep(999 * time.Hour)
+		mint(t, b)
+		b.Close()
+	})
+}
