@@ -1,5 +1,6 @@
 # Fuzzes every target each night, carrying on from the corpus of the night before.
-# To use it in another repository, change the step "Build grantwire".
+# To use it in another repository, change the step "Build grantwire", and drop the
+# two steps for Lean.
 name: fuzz
 
 on:
@@ -66,6 +67,14 @@ jobs:
           RAPID_SEED: ${{ github.run_id }}
           RAPID_CHECKS: 2000
         run: go test -count=1 -timeout 40m work | tee test-report.txt
+
+      - uses: mamba-org/setup-micromamba@v2
+        if: ${{ !cancelled() }}
+      - name: Plant faults in the Go code and in the Lean specification
+        if: ${{ !cancelled() }}
+        run: |
+          lean=$(.ci/lean)
+          PATH=$lean:$PATH go test -count=1 -timeout 30m ./proofs -run Planted -planted
 
       # In a public repository, anyone who is signed in can read these.
       - name: Upload failing inputs
