@@ -20,10 +20,16 @@ func TestUnauthenticatedClientsGiveWay(t *testing.T) {
 	}
 	entered, release := make(chan struct{}), make(chan struct{})
 	server := New(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if entered <- struct{}{}; r.Method == http.MethodGet {
+		if r.Method == http.MethodGet {
+			entered <- struct{}{}
 			<-release
 		}
 	}), slog.New(slog.DiscardHandler))
+	served, inner := make(chan struct{}, 1), server.Handler
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		inner.ServeHTTP(w, r)
+		served <- struct{}{} // only now is the connection idle, which fixes their order
+	})
 	server.ReadTimeout, server.WriteTimeout = 0, 0 // only the cap closes anything
 	go func() { _ = server.Serve(l) }()
 	defer server.Close()
@@ -45,7 +51,7 @@ func TestUnauthenticatedClientsGiveWay(t *testing.T) {
 		}
 		defer conn.Close()
 		_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n")
-		<-entered
+		<-served
 		idle = append(idle, conn)
 	}
 	_ = idle[0].SetDeadline(time.Now().Add(30 * time.Second))
