@@ -71,9 +71,14 @@ func TestReadersAgree(t *testing.T) {
 		})
 	})
 	t.Run("JSON.parse", func(t *testing.T) {
-		parse := nodetest.Start(t, "", `function read(text) {
+		parse := nodetest.Start(t, "", `
+		// JSON.stringify would lose -0 and the infinities on the way back.
+		const spell = (v) => Object.is(v, -0) ? "-0" : v === Infinity ? "1e999" : v === -Infinity ? "-1e999" :
+			Array.isArray(v) ? "[" + v.map(spell) + "]" :
+			v instanceof Object ? "{" + Object.entries(v).map(([key, value]) => JSON.stringify(key) + ":" + spell(value)) + "}" : JSON.stringify(v);
+		function read(text) {
 			const m = JSON.parse(text);
-			return JSON.stringify({ method: String(m.method), tool: String(m.params?.name ?? ""), arguments: m.params?.arguments });
+			return spell({ method: String(m.method), tool: String(m.params?.name ?? ""), arguments: m.params?.arguments ?? null });
 		}`)
 		agree(t, func(body []byte) []string {
 			var m struct {
