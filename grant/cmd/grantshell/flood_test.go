@@ -85,7 +85,7 @@ func (p badClient) run(ctx context.Context, network, address string, connections
 	}
 }
 
-// GRANTWIRE_FLOOD sets how long, and docs/limits.md has the figures.
+// GRANTWIRE_FLOOD sets how long.
 func TestFlood(t *testing.T) {
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("GRANTWIRE_FLOOD"), "6s"))
 	rigCheck(t, err)
