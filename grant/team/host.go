@@ -108,7 +108,7 @@ func (h *Host) announce() {
 func (h *Host) Run(ctx context.Context) {
 	defer h.close(ctx)
 	limiter, retry := rate.NewLimiter(pollRate, pollBurst), time.Duration(0)
-	for {
+	for ctx.Err() == nil { // select alone could pick a timer that is already due
 		select {
 		case <-ctx.Done():
 			return

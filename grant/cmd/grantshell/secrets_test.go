@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"sync/atomic"
 	"testing"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -29,7 +30,18 @@ func TestPlantedSecretsStayHidden(t *testing.T) {
 	db, log := teamtest.SQLite(t), filepath.Join(t.TempDir(), "log")
 	s, owner := startService(t, db), newPerson(t, db, 1)
 	h := startRig(t, owner.args(s, "--allow-input", "--log", log, "cat")...)
-	l, own := newLibrarySession(s, owner, s.web), h.mint(controlproto.Control)
+	// Printing a host reads all of it, so it must be paused for that.
+	paused, resume := make(chan struct{}), make(chan struct{})
+	defer close(resume)
+	var pause atomic.Bool
+	pausable := roundTripper(func(r *http.Request) (*http.Response, error) {
+		if pause.CompareAndSwap(true, false) {
+			close(paused)
+			<-resume
+		}
+		return s.web.RoundTrip(r)
+	})
+	l, own := newLibrarySession(s, owner, pausable), h.mint(controlproto.Control)
 	request, err := l.owner.Ask(t.Context(), l.id, seal.V2)
 	rigCheck(t, err)
 	got, err := request.Wait(t.Context(), nil)
@@ -84,6 +96,8 @@ func TestPlantedSecretsStayHidden(t *testing.T) {
 	if err != nil || len(hostLog) == 0 || s.log.Len() == 0 {
 		t.Fatalf("a log is empty: %v", err)
 	}
+	pause.Store(true)
+	<-paused
 	all := shown.String() + string(hostLog) + s.log.String()
 	for _, secret := range []string{planted, own, got.Bearer.Reveal(), l.Token().Reveal(), strings.Split(string(keyText), "\n")[1][24:], string(block.Bytes[16:])} {
 		for line := range strings.Lines(all) {
