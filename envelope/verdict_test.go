@@ -63,6 +63,13 @@ func TestVerdictNoIsAnErrorAndTellsNothing(t *testing.T) {
 	if must(envelope.ParseVerdict(j.Signed.Verdict)).Valid {
 		t.Error("rubbish is valid")
 	}
+
+	// Another registry may say no about a member.
+	issuer := newIssuer(standing, nil)
+	v := must(envelope.ParseVerdict(must(issuer.Judge(t.Context(), good)).Signed.Verdict))
+	v.Valid = false
+	no := envelope.SignedVerdict{Verdict: v.String(), Signature: base64.StdEncoding.EncodeToString(ed25519.Sign(privateKey(9), []byte(v.String()))), KeyID: "k"}
+	wantErr(t, errOf(issuer.Keyring().Verify(no, must(envelope.Parse(good.Envelope)))), envelope.ErrDenied)
 }
 
 func TestANodeOutsideItsNetworkIsDenied(t *testing.T) {

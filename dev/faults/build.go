@@ -34,8 +34,9 @@ func newBuild(root string, files overlay) (*build, error) {
 	}
 	replace := map[string]string{}
 	for file, text := range files {
-		replace[file] = filepath.Join(dir, strings.ReplaceAll(file, "/", "-"))
-		err = errors.Join(err, os.WriteFile(replace[file], []byte(text), 0o600))
+		original, absErr := filepath.Abs(file)
+		replace[original] = filepath.Join(dir, strings.ReplaceAll(file, "/", "-"))
+		err = errors.Join(err, absErr, os.WriteFile(replace[original], []byte(text), 0o600))
 	}
 	list, jsonErr := json.Marshal(struct{ Replace map[string]string }{replace})
 	return &build{dir, map[string]string{}}, errors.Join(err, jsonErr, os.WriteFile(filepath.Join(dir, "overlay"), list, 0o600))
@@ -88,6 +89,8 @@ func (b *build) run(one *test, limit time.Duration, env string) (output string, 
 		"-test.timeout", limit.String(), fmt.Sprint("-test.short=", one.short))
 	// Tests that are cut short leave files behind.
 	cmd.Env = append(os.Environ(), env, "RAPID_SEED=1", "RAPID_SHRINKTIME=1ms", "RAPID_NOFAILFILE=true", "TMPDIR="+filepath.Dir(b.dir))
+	// A test that builds a command must get the change too.
+	cmd.Env = append(cmd.Env, "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+filepath.Join(b.dir, "overlay"))
 	cmd.Dir, cmd.WaitDelay = one.pkg, time.Second
 	out, err := cmd.CombinedOutput()
 	if errors.Is(err, exec.ErrWaitDelay) { // it passed, and left a child behind

@@ -52,7 +52,7 @@ var faults = []fault{
 	{"client: attach reads past the reply", "controlproto/client.go", `r = byteReader{conn}`, `r = conn`},
 	{"server: revoke ends every grant", "controlproto/server.go", `s.Grants.Revoke(ctx, req.id)`, `s.Grants.RevokeAll(ctx)`},
 	{"grant: a label may be a byte longer", "controlproto/grant.go", `CheckText(s, 0, maxLabel)`, `CheckText(s, 0, maxLabel+1)`},
-	{"grant: the label is trimmed", "controlproto/grant.go", `return Label{s}, nil`, `return Label{string(bytes.TrimSpace([]byte(s)))}, nil`},
+	{"grant: the label is trimmed", "controlproto/grant.go", `return Label{s}, nil`, `for s != "" && s[0] == ' ' { s = s[1:] }; return Label{s}, nil`},
 	{"grant: the label is not escaped", "strict/encode.go", `b = wire.AppendQuote(b, item)`, "b, _ = append(b, `\"`+item+`\"`...), wire.URL"},
 	{"grant: a set of scopes is rounded up to a preset", "controlproto/scopes.go", `set |= 1 << bit`, `set |= 2<<bit - 1`},
 	{"grant: the lifetime passes through a Duration", "controlproto/request.go",

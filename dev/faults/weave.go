@@ -7,6 +7,7 @@ import (
 	"go/token"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -26,7 +27,7 @@ func (c change) within(from, to int) string { return c.text[from:c.at] + c.new +
 
 // selector joins each changed package. Its timer ends a process that a test
 // started, and left spinning when it timed out.
-const selector = `package %s
+const selector = `%s
 
 import ("os"; "strconv"; "sync/atomic"; "time")
 
@@ -47,12 +48,14 @@ func init() { time.AfterFunc(3*time.Minute, func() { os.Exit(3) }) }
 
 const chooser, tracer = "GRANTWIRE_CHANGE", "GRANTWIRE_CHANGE_TRACE"
 
+var packageClause = regexp.MustCompile(`(?m)^package \w+`)
+
 // An overlay gives files' new texts.
 type overlay map[string]string
 
 func (o overlay) set(file, text string) {
 	o[file] = text
-	o[path.Join(path.Dir(file), "chosen_change.go")] = fmt.Sprintf(selector, path.Base(path.Dir(file)))
+	o[path.Join(path.Dir(file), "chosen_change.go")] = fmt.Sprintf(selector, packageClause.FindString(text))
 }
 
 // weave puts many changes in one build, since building costs far more than
