@@ -16,49 +16,34 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/approval"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func errOf[T any](_ T, err error) error { return err }
-
-func wantErr(t *testing.T, err, class error) {
-	t.Helper()
-	if !errors.Is(err, class) {
-		t.Errorf("got error %v, want %v", err, class)
-	}
-}
 
 func keyOf(name string) ed25519.PrivateKey {
 	return ed25519.NewKeyFromSeed([]byte(name + strings.Repeat(" ", ed25519.SeedSize-len(name))))
 }
 
 var (
-	first, second, outsider = must(approval.NewApprover(keyOf("1"))), must(approval.NewApprover(keyOf("2"))), must(approval.NewApprover(keyOf("3")))
+	first, second, outsider = must.Get(approval.NewApprover(keyOf("1"))), must.Get(approval.NewApprover(keyOf("2"))), must.Get(approval.NewApprover(keyOf("3")))
 
 	allTerms = approval.Terms{Session: "s", Grant: "g", Role: "r", Definition: []byte("d")}
 )
 
 func newGate() *approval.Gate {
-	return must(approval.NewGate(envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}), first.PublicKey(), second.PublicKey()))
+	return must.Get(approval.NewGate(envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}), first.PublicKey(), second.PublicKey()))
 }
 
 func ask(arguments string) approval.Request {
-	return must(approval.Ask(approval.Operation{Name: "run", Arguments: []byte(arguments), Extra: []byte(`{"state": 1}`)}, allTerms, "agent"))
+	return must.Get(approval.Ask(approval.Operation{Name: "run", Arguments: []byte(arguments), Extra: []byte(`{"state": 1}`)}, allTerms, "agent"))
 }
 
 // tamper changes one member of a stored request.
 func tamper(r approval.Request, key string, value any) (changed approval.Request, _ error) {
 	var stored map[string]any
-	must(0, json.Unmarshal(must(r.MarshalText()), &stored))
+	must.Get(0, json.Unmarshal(must.Get(r.MarshalText()), &stored))
 	stored[key] = value
-	err := changed.UnmarshalText(must(json.Marshal(stored)))
+	err := changed.UnmarshalText(must.Get(json.Marshal(stored)))
 	return changed, err
 }
 
@@ -67,7 +52,7 @@ func b64(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s
 func TestOneForm(t *testing.T) {
 	const want = `{"z":1.0,"a":[9007199254740993,1E2,-0],"s":"é<\n/"}`
 	r := ask(` { "z" : 1.0, "a":[9007199254740993, 1E2, -0], "\u0073":"\u00e9\u003c\u000a\/" } `)
-	op := must(newGate().Spend(t.Context(), r, must(first.Approve(t.Context(), r)), allTerms))
+	op := must.Get(newGate().Spend(t.Context(), r, must.Get(first.Approve(t.Context(), r)), allTerms))
 	if op.Name != "run" || string(op.Arguments) != want || string(op.Extra) != `{"state":1}` || r.Describe().Arguments != want {
 		t.Errorf("got %s", op)
 	}
@@ -78,10 +63,10 @@ func TestOneForm(t *testing.T) {
 		"", "{", `{} {}`, `{"a":1,"a":2}`, `{"a":1,"\u0061":2}`, `[{"path":1,"Path":2}]`, `{"s":1,"ſ":2}`, `"\ud800"`, "\"\xff\"",
 		`"` + strings.Repeat("a", approval.MaxJSON-2) + `" `,
 	} {
-		wantErr(t, errOf(approval.Ask(approval.Operation{Name: "run", Arguments: []byte(bad)}, allTerms, "")), approval.ErrMalformed)
+		must.Be(t, must.Err(approval.Ask(approval.Operation{Name: "run", Arguments: []byte(bad)}, allTerms, "")), approval.ErrMalformed)
 		if bad != "" {
-			wantErr(t, errOf(approval.Ask(approval.Operation{Name: "run", Arguments: []byte("1"), Extra: []byte(bad)}, allTerms, "")), approval.ErrMalformed)
-			wantErr(t, errOf(tamper(r, "arguments", b64(bad))), approval.ErrMalformed)
+			must.Be(t, must.Err(approval.Ask(approval.Operation{Name: "run", Arguments: []byte("1"), Extra: []byte(bad)}, allTerms, "")), approval.ErrMalformed)
+			must.Be(t, must.Err(tamper(r, "arguments", b64(bad))), approval.ErrMalformed)
 		}
 	}
 	ask(`"` + strings.Repeat("a", approval.MaxJSON-2) + `"`)
@@ -90,7 +75,7 @@ func TestOneForm(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
-	wantErr(t, errOf(approval.Ask(approval.Operation{Name: "a\nb", Arguments: []byte("1")}, allTerms, "")), approval.ErrMalformed)
+	must.Be(t, must.Err(approval.Ask(approval.Operation{Name: "a\nb", Arguments: []byte("1")}, allTerms, "")), approval.ErrMalformed)
 	if err := r.UnmarshalText([]byte("{}")); !errors.Is(err, approval.ErrMalformed) || !strings.Contains(err.Error(), "missing") || r.Digest() != (approval.Digest{}) {
 		t.Errorf("got %v, and the digest %v", err, r.Digest())
 	}
@@ -99,13 +84,13 @@ func TestOneForm(t *testing.T) {
 // The second form of loopjacking: the stored operation changes after the yes.
 func TestChangeAfterTheYesRunsNothing(t *testing.T) {
 	gate, r := newGate(), ask(`{"to":"ann"}`)
-	yes := must(first.Approve(t.Context(), r))
+	yes := must.Get(first.Approve(t.Context(), r))
 	for key, value := range map[string]any{
 		"id": b64("another sixteen."), "session": "x", "grant": "x", "role": "x", "definition": b64(strings.Repeat("x", 32)),
 		"name": "x", "arguments": b64(`{"to":"bob"}`), "extra": b64(`{}`), "label": "x", "expires": r.ExpiresAt().Unix() + 1,
 	} {
-		changed := must(tamper(r, key, value))
-		wantErr(t, errOf(gate.Spend(t.Context(), changed, yes, allTerms)), approval.ErrWrongRequest)
+		changed := must.Get(tamper(r, key, value))
+		must.Be(t, must.Err(gate.Spend(t.Context(), changed, yes, allTerms)), approval.ErrWrongRequest)
 		if repeats := key == "id" || key == "label" || key == "expires"; changed.Repeats(r) != repeats {
 			t.Errorf("with another %s, Repeats is %t", key, !repeats)
 		}
@@ -114,38 +99,38 @@ func TestChangeAfterTheYesRunsNothing(t *testing.T) {
 	for _, now := range []approval.Terms{
 		{Grant: "g", Role: "r", Definition: d}, {Session: "s", Role: "r", Definition: d}, {Session: "s", Grant: "g", Definition: d}, {Session: "s", Grant: "g", Role: "r"},
 	} {
-		wantErr(t, errOf(gate.Spend(t.Context(), r, yes, now)), approval.ErrChanged)
+		must.Be(t, must.Err(gate.Spend(t.Context(), r, yes, now)), approval.ErrChanged)
 	}
-	no := must(first.Deny(t.Context(), r))
+	no := must.Get(first.Deny(t.Context(), r))
 	no.Approved = true
-	wantErr(t, errOf(gate.Spend(t.Context(), r, no, allTerms)), approval.ErrWrongRequest)
-	must(gate.Spend(t.Context(), r, yes, allTerms)) // none of that spent it
+	must.Be(t, must.Err(gate.Spend(t.Context(), r, no, allTerms)), approval.ErrWrongRequest)
+	must.Get(gate.Spend(t.Context(), r, yes, allTerms)) // none of that spent it
 }
 
 func TestOnlyAnApproverDecides(t *testing.T) {
 	gate, r := newGate(), ask("{}")
-	wantErr(t, errOf(gate.Spend(t.Context(), r, approval.Decision{Approved: true}, allTerms)), approval.ErrUnknownApprover)
-	wantErr(t, errOf(gate.Spend(t.Context(), r, must(outsider.Approve(t.Context(), r)), allTerms)), approval.ErrUnknownApprover)
+	must.Be(t, must.Err(gate.Spend(t.Context(), r, approval.Decision{Approved: true}, allTerms)), approval.ErrUnknownApprover)
+	must.Be(t, must.Err(gate.Spend(t.Context(), r, must.Get(outsider.Approve(t.Context(), r)), allTerms)), approval.ErrUnknownApprover)
 
-	yes := must(first.Approve(t.Context(), r))
-	e := must(envelope.Parse(yes.Envelope))
+	yes := must.Get(first.Approve(t.Context(), r))
+	e := must.Get(envelope.Parse(yes.Envelope))
 	e.Audience = "api.example.com"
 	yes.Signed = envelope.Signed{Envelope: e.String(), Signature: base64.StdEncoding.EncodeToString(ed25519.Sign(keyOf("1"), []byte(e.String())))}
-	wantErr(t, errOf(gate.Spend(t.Context(), r, yes, allTerms)), approval.ErrWrongRequest)
+	must.Be(t, must.Err(gate.Spend(t.Context(), r, yes, allTerms)), approval.ErrWrongRequest)
 
-	wantErr(t, errOf(approval.NewApprover(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)))), envelope.ErrBadKey)
-	if errOf(approval.NewGate(nil, first.PublicKey())) == nil || errOf(approval.NewGate(envelope.NewMemoryStore(envelope.MemoryConfig{}))) == nil {
+	must.Be(t, must.Err(approval.NewApprover(must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)))), envelope.ErrBadKey)
+	if must.Err(approval.NewGate(nil, first.PublicKey())) == nil || must.Err(approval.NewGate(envelope.NewMemoryStore(envelope.MemoryConfig{}))) == nil {
 		t.Error("a gate needs neither a store nor a key")
 	}
 }
 
 func TestRequestIsSpentOnceHoweverManyDecisions(t *testing.T) {
 	gate, r, denied := newGate(), ask("{}"), ask("{}")
-	must(gate.Spend(t.Context(), r, must(first.Approve(t.Context(), r)), allTerms))
-	wantErr(t, errOf(gate.Spend(t.Context(), denied, must(first.Deny(t.Context(), denied)), approval.Terms{})), approval.ErrDenied)
+	must.Get(gate.Spend(t.Context(), r, must.Get(first.Approve(t.Context(), r)), allTerms))
+	must.Be(t, must.Err(gate.Spend(t.Context(), denied, must.Get(first.Deny(t.Context(), denied)), approval.Terms{})), approval.ErrDenied)
 	for _, approver := range []*approval.Approver{first, second} {
 		for _, r := range []approval.Request{r, denied} {
-			wantErr(t, errOf(gate.Spend(t.Context(), r, must(approver.Approve(t.Context(), r)), allTerms)), approval.ErrSpent)
+			must.Be(t, must.Err(gate.Spend(t.Context(), r, must.Get(approver.Approve(t.Context(), r)), allTerms)), approval.ErrSpent)
 		}
 	}
 }
@@ -153,28 +138,28 @@ func TestRequestIsSpentOnceHoweverManyDecisions(t *testing.T) {
 func TestExpiry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		gate, r, late, spent := newGate(), ask("1"), ask("2"), ask("3")
-		must(gate.Spend(t.Context(), spent, must(first.Approve(t.Context(), spent)), allTerms))
+		must.Get(gate.Spend(t.Context(), spent, must.Get(first.Approve(t.Context(), spent)), allTerms))
 		for seconds, want := range map[int64]error{300: nil, 301: approval.ErrMalformed} {
-			ahead := must(tamper(r, "expires", r.ExpiresAt().Unix()+seconds))
-			wantErr(t, gate.Verify(t.Context(), ahead, must(first.Approve(t.Context(), ahead))), want)
+			ahead := must.Get(tamper(r, "expires", r.ExpiresAt().Unix()+seconds))
+			must.Be(t, gate.Verify(t.Context(), ahead, must.Get(first.Approve(t.Context(), ahead))), want)
 		}
-		early := must(first.Approve(t.Context(), late))
+		early := must.Get(first.Approve(t.Context(), late))
 
 		time.Sleep(5 * time.Minute)
-		yes, again, lastMoment := must(first.Approve(t.Context(), r)), must(first.Approve(t.Context(), spent)), must(first.Approve(t.Context(), late))
+		yes, again, lastMoment := must.Get(first.Approve(t.Context(), r)), must.Get(first.Approve(t.Context(), spent)), must.Get(first.Approve(t.Context(), late))
 		time.Sleep(time.Second)
-		wantErr(t, errOf(first.Approve(t.Context(), late)), approval.ErrExpired)
-		wantErr(t, errOf(gate.Spend(t.Context(), late, early, allTerms)), approval.ErrExpired)
-		e := must(envelope.Parse(lastMoment.Envelope))
+		must.Be(t, must.Err(first.Approve(t.Context(), late)), approval.ErrExpired)
+		must.Be(t, must.Err(gate.Spend(t.Context(), late, early, allTerms)), approval.ErrExpired)
+		e := must.Get(envelope.Parse(lastMoment.Envelope))
 		e.Time++
 		lastMoment.Signed = envelope.Signed{Envelope: e.String(), Signature: base64.StdEncoding.EncodeToString(ed25519.Sign(keyOf("1"), []byte(e.String())))}
-		wantErr(t, errOf(gate.Spend(t.Context(), late, lastMoment, allTerms)), approval.ErrExpired)
+		must.Be(t, must.Err(gate.Spend(t.Context(), late, lastMoment, allTerms)), approval.ErrExpired)
 
 		time.Sleep(5*time.Minute - time.Second)
-		must(gate.Spend(t.Context(), r, yes, allTerms))
-		wantErr(t, errOf(gate.Spend(t.Context(), spent, again, allTerms)), approval.ErrSpent)
+		must.Get(gate.Spend(t.Context(), r, yes, allTerms))
+		must.Be(t, must.Err(gate.Spend(t.Context(), spent, again, allTerms)), approval.ErrSpent)
 		time.Sleep(time.Second)
-		wantErr(t, errOf(gate.Spend(t.Context(), spent, again, allTerms)), approval.ErrExpired)
+		must.Be(t, must.Err(gate.Spend(t.Context(), spent, again, allTerms)), approval.ErrExpired)
 	})
 }
 
@@ -184,12 +169,12 @@ func (s failingStore) Spend(context.Context, envelope.Claim) error { return s.er
 
 func TestNothingRunsUnlessItIsRecorded(t *testing.T) {
 	r := ask("{}")
-	yes := must(first.Approve(t.Context(), r))
+	yes := must.Get(first.Approve(t.Context(), r))
 	for store, want := range map[envelope.NonceStore]error{
 		failingStore{io.ErrShortWrite}: envelope.ErrUnavailable, failingStore{envelope.ErrStale}: approval.ErrExpired,
 		envelope.NewMemoryStore(envelope.MemoryConfig{}): envelope.ErrUnavailable, // an earlier process could have run it
 	} {
-		wantErr(t, errOf(must(approval.NewGate(store, first.PublicKey())).Spend(t.Context(), r, yes, allTerms)), want)
+		must.Be(t, must.Err(must.Get(approval.NewGate(store, first.PublicKey())).Spend(t.Context(), r, yes, allTerms)), want)
 	}
 }
 
@@ -204,8 +189,8 @@ func BenchmarkApproval(b *testing.B) {
 			var ours, floor time.Duration
 			for b.Loop() {
 				start := time.Now()
-				r := must(approval.Ask(approval.Operation{Name: "write_file", Arguments: []byte(arguments)}, allTerms, "agent"))
-				must(gate.Spend(b.Context(), r, must(first.Approve(b.Context(), r)), allTerms))
+				r := must.Get(approval.Ask(approval.Operation{Name: "write_file", Arguments: []byte(arguments)}, allTerms, "agent"))
+				must.Get(gate.Spend(b.Context(), r, must.Get(first.Approve(b.Context(), r)), allTerms))
 				middle := time.Now()
 				if !ed25519.Verify(ed25519.PublicKey(key[32:]), line, ed25519.Sign(key, line)) {
 					b.Fatal("bad signature")

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	cp "github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 func wantText(t *testing.T, err error, text string) {
@@ -27,9 +28,9 @@ func TestClientHangsUpAndEndsItsContext(t *testing.T) {
 		canned, sent := cannedHost(`{"ok":true,"result":{}}` + "\n")
 		var dialled context.Context
 		c := cp.Client{Dial: func(ctx context.Context) (net.Conn, error) { dialled = ctx; return canned.Dial(ctx) }}
-		wantErr(t, c.Stop(t.Context()), nil)
-		must(stopWeb.Call(t.Context(), c, struct{}{}))
-		wantErr(t, c.Revoke(t.Context(), cp.GrantID{}), cp.ErrMalformed)
+		must.Be(t, c.Stop(t.Context()), nil)
+		must.Get(stopWeb.Call(t.Context(), c, struct{}{}))
+		must.Be(t, c.Revoke(t.Context(), cp.GrantID{}), cp.ErrMalformed)
 		wantText(t, c.Revoke(t.Context(), cp.GrantID{}), "a grant id is")
 		if synctest.Wait(); len(sent) != 2 || dialled.Err() == nil {
 			t.Errorf("%d of 2 connections were closed, and the context has %v", len(sent), dialled.Err())
@@ -54,17 +55,17 @@ func TestHandlersContextsEnd(t *testing.T) {
 				return note{}, nil
 			})},
 		}).client()
-		conn := must(c.Dial(t.Context()))
-		must(io.WriteString(conn, "rotate "+b64("new")+"\n"))
-		if got := must(cp.DecodeReply(cp.VerbRotate, must(io.ReadAll(conn)))); got.Password.Reveal() != "new" {
+		conn := must.Get(c.Dial(t.Context()))
+		must.Get(io.WriteString(conn, "rotate "+b64("new")+"\n"))
+		if got := must.Get(cp.DecodeReply(cp.VerbRotate, must.Get(io.ReadAll(conn)))); got.Password.Reveal() != "new" {
 			t.Error("the reply lacks the password")
 		}
-		wantRefusal(t, errOf(c.Attach(t.Context())), "EOF")
+		wantRefusal(t, must.Err(c.Attach(t.Context())), "EOF")
 		if synctest.Wait(); contexts[0].Err() == nil || contexts[1].Err() == nil {
 			t.Error("a context outlives its handler")
 		}
 		start := time.Now()
-		if must(stopWeb.Call(t.Context(), c, struct{}{})); time.Since(start) != 20*time.Second {
+		if must.Get(stopWeb.Call(t.Context(), c, struct{}{})); time.Since(start) != 20*time.Second {
 			t.Errorf("a custom verb had %v", time.Since(start))
 		}
 	})
@@ -76,7 +77,7 @@ func TestFailedListenerIsClosedAndEndsTheHandlers(t *testing.T) {
 		s := &cp.Server{Session: cp.NewSessionID(), Stop: func(ctx context.Context) error { l.errs <- errFailed; <-ctx.Done(); return nil }}
 		go l.client().Stop(t.Context()) //nolint:errcheck // the server is under test
 		start := time.Now()
-		wantErr(t, s.Serve(t.Context(), l), errFailed)
+		must.Be(t, s.Serve(t.Context(), l), errFailed)
 		if <-l.closed; time.Since(start) != 0 {
 			t.Errorf("the handler ran on for %v", time.Since(start))
 		}
@@ -88,15 +89,15 @@ func TestClientThatLeavesCausesNoLogLine(t *testing.T) {
 		accepted := make(chan error, 1)
 		var log strings.Builder
 		l := servePipe(t, &cp.Server{Logger: slog.New(slog.NewTextHandler(&log, nil)), Attach: func(_ context.Context, accept func() (net.Conn, error)) error {
-			accepted <- errOf(accept())
+			accepted <- must.Err(accept())
 			return nil
 		}})
 		for _, line := range []string{"ping\n", "attach\n"} {
 			conn := l.dial()
-			must(io.WriteString(conn, line))
+			must.Get(io.WriteString(conn, line))
 			conn.Close()
 		}
-		wantErr(t, <-accepted, io.ErrClosedPipe)
+		must.Be(t, <-accepted, io.ErrClosedPipe)
 		if synctest.Wait(); log.Len() != 0 {
 			t.Errorf("the log has %s", &log)
 		}
@@ -121,18 +122,18 @@ func (c *faultyConn) SetWriteDeadline(time.Time) error { return c.deadlineErr }
 
 func TestNothingIsReadOrWrittenWithoutADeadline(t *testing.T) {
 	conn := &faultyConn{Reader: strings.NewReader("ping\n"), deadlineErr: os.ErrNoDeadline}
-	wantErr(t, errOf(cp.Decoder{}.Read(conn)), os.ErrNoDeadline)
-	wantErr(t, cp.WriteReply(conn, "", cp.Reply{OK: true}), os.ErrNoDeadline)
+	must.Be(t, must.Err(cp.Decoder{}.Read(conn)), os.ErrNoDeadline)
+	must.Be(t, cp.WriteReply(conn, "", cp.Reply{OK: true}), os.ErrNoDeadline)
 }
 
 func TestErrorsOfAConnection(t *testing.T) {
-	wantErr(t, errOf(cp.Decoder{}.Read(&faultyConn{Reader: strings.NewReader("ping")})), io.ErrUnexpectedEOF)
+	must.Be(t, must.Err(cp.Decoder{}.Read(&faultyConn{Reader: strings.NewReader("ping")})), io.ErrUnexpectedEOF)
 	conn := &faultyConn{Reader: strings.NewReader("")}
-	if wantErr(t, cp.WriteReply(conn, cp.VerbGrant, cp.Reply{OK: true, Bearer: cp.NewBearer()}), nil); !conn.closedWrite {
+	if must.Be(t, cp.WriteReply(conn, cp.VerbGrant, cp.Reply{OK: true, Bearer: cp.NewBearer()}), nil); !conn.closedWrite {
 		t.Error("a client that reads to the end would wait")
 	}
 	wantText(t, cp.WriteReply(conn, cp.VerbPing, cp.Reply{OK: true, Bearer: cp.NewBearer()}), "lacks the session id")
 	wantText(t, cp.WriteReply(conn, cp.VerbGrant, cp.Reply{PID: -1, Bearer: cp.NewBearer()}), "pid is negative")
-	wantText(t, errOf(cp.DecodeReply(cp.VerbGrant, []byte(`{"ok":true,"id":1,"bearer":1}`+"\n"))), "invalid id")
-	wantText(t, errOf(cp.Reply{OK: true, Grants: []cp.GrantInfo{listed(strings.Repeat("x", 16<<10), true, 0)}}.Encode(cp.VerbList)), "revoke-all still works")
+	wantText(t, must.Err(cp.DecodeReply(cp.VerbGrant, []byte(`{"ok":true,"id":1,"bearer":1}`+"\n"))), "invalid id")
+	wantText(t, must.Err(cp.Reply{OK: true, Grants: []cp.GrantInfo{listed(strings.Repeat("x", 16<<10), true, 0)}}.Encode(cp.VerbList)), "revoke-all still works")
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	cp "github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 // cannedHost answers with reply in one write, and reports all that it was sent.
@@ -38,7 +39,7 @@ func TestOldHostSeesOneLine(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		synctest.Wait()
-		if got := <-sent; got != string(must(must(cp.NewGrant(hostileGrant)).Encode())) || len(sent) != 0 {
+		if got := <-sent; got != string(must.Get(must.Get(cp.NewGrant(hostileGrant)).Encode())) || len(sent) != 0 {
 			t.Errorf("the host saw %q, and %d more connections", got, len(sent))
 		}
 		wantRefusal(t, c.RevokeAll(t.Context()), "unknown mcp command")
@@ -55,10 +56,10 @@ func TestHostErrorIsEscaped(t *testing.T) {
 func TestAttachLosesNoByte(t *testing.T) {
 	const screen = "$ ls\r\n\x00\xff"
 	c, _ := cannedHost(`{"ok":true}` + "\n" + screen)
-	conn := must(c.Attach(t.Context()))
+	conn := must.Get(c.Attach(t.Context()))
 	defer conn.Close()
 	got := make([]byte, len(screen))
-	if must(io.ReadFull(conn, got)); string(got) != screen {
+	if must.Get(io.ReadFull(conn, got)); string(got) != screen {
 		t.Errorf("got %q", got)
 	}
 }
@@ -67,14 +68,14 @@ func TestClientGivesUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := cannedHost(`{"ok":true`)
 		start := time.Now()
-		wantErr(t, c.Stop(t.Context()), context.DeadlineExceeded)
+		must.Be(t, c.Stop(t.Context()), context.DeadlineExceeded)
 		stopped := time.Since(start)
-		wantErr(t, c.RevokeAll(t.Context()), context.DeadlineExceeded)
+		must.Be(t, c.RevokeAll(t.Context()), context.DeadlineExceeded)
 		if revoked := time.Since(start) - stopped; stopped != 5*time.Second || revoked != 25*time.Second {
 			t.Errorf("waited %v and %v", stopped, revoked)
 		}
 		c, _ = cannedHost(strings.Repeat(" ", 1<<20))
-		wantErr(t, c.Stop(t.Context()), cp.ErrTooLarge)
+		must.Be(t, c.Stop(t.Context()), cp.ErrTooLarge)
 	})
 }
 
@@ -87,18 +88,18 @@ func TestClientReportsAHangUp(t *testing.T) {
 			}
 			server.Close()
 		}()
-		wantErr(t, cp.Client{Dial: func(context.Context) (net.Conn, error) { return client, nil }}.Stop(t.Context()), want)
+		must.Be(t, cp.Client{Dial: func(context.Context) (net.Conn, error) { return client, nil }}.Stop(t.Context()), want)
 	}
 }
 
 func TestClientDialsOnlyForAValidRequest(t *testing.T) {
 	c := cp.Client{Dial: func(context.Context) (net.Conn, error) { return nil, errors.New("dialled") }}
-	wantErr(t, errOf(c.Grant(t.Context(), cp.Grant{})), cp.ErrBadScopes)
-	wantErr(t, errOf(c.Rotate(t.Context(), cp.Password{})), cp.ErrBadPassword)
-	wantErr(t, c.Revoke(t.Context(), cp.GrantID{}), cp.ErrMalformed)
+	must.Be(t, must.Err(c.Grant(t.Context(), cp.Grant{})), cp.ErrBadScopes)
+	must.Be(t, must.Err(c.Rotate(t.Context(), cp.Password{})), cp.ErrBadPassword)
+	must.Be(t, c.Revoke(t.Context(), cp.GrantID{}), cp.ErrMalformed)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	wantErr(t, c.Stop(ctx), context.Canceled)
+	must.Be(t, c.Stop(ctx), context.Canceled)
 }
 
 func TestSharedRefusalsHaveAClass(t *testing.T) {

@@ -15,48 +15,33 @@ import (
 
 	cp "github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/must"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func errOf[T any](_ T, err error) error { return err }
-
-func wantErr(t *testing.T, err, class error) {
-	t.Helper()
-	if !errors.Is(err, class) {
-		t.Errorf("got error %v, want %v", err, class)
-	}
-}
 
 func b64(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s)) }
 
 const someID = "VT-WQXscYuj6_yrOR0Wvjw"
 
 var hostileGrant = cp.Grant{
-	Label:  must(cp.ParseLabel("Agent control 86400")),
+	Label:  must.Get(cp.ParseLabel("Agent control 86400")),
 	Scopes: cp.Observe,
-	TTL:    must(cp.ParseTTL("900")),
+	TTL:    must.Get(cp.ParseTTL("900")),
 }
 
 func TestEveryVerbRoundTrips(t *testing.T) {
 	for line, req := range map[string]cp.Request{
-		"ping":                      must(cp.NewRequest(cp.VerbPing)),
-		"stop":                      must(cp.NewRequest(cp.VerbStop)),
-		"attach":                    must(cp.NewRequest(cp.VerbAttach)),
-		"mcp list":                  must(cp.NewRequest(cp.VerbList)),
-		"mcp revoke-all":            must(cp.NewRequest(cp.VerbRevokeAll)),
+		"ping":                      must.Get(cp.NewRequest(cp.VerbPing)),
+		"stop":                      must.Get(cp.NewRequest(cp.VerbStop)),
+		"attach":                    must.Get(cp.NewRequest(cp.VerbAttach)),
+		"mcp list":                  must.Get(cp.NewRequest(cp.VerbList)),
+		"mcp revoke-all":            must.Get(cp.NewRequest(cp.VerbRevokeAll)),
 		"resize 65535 0":            cp.NewResize(cp.Size{Cols: 65535}),
 		"resize 0 65535":            cp.NewResize(cp.Size{Rows: 65535}),
-		"mcp revoke " + someID:      must(cp.NewRevoke(must(cp.ParseGrantID(someID)))),
-		"rotate " + b64("now stop"): must(cp.NewRotate(must(cp.ParsePassword("now stop")))),
-		"mcp grant-v2 " + b64(`{"label":"Agent control 86400","scopes":"observe","ttl":900}`): must(cp.NewGrant(hostileGrant)),
+		"mcp revoke " + someID:      must.Get(cp.NewRevoke(must.Get(cp.ParseGrantID(someID)))),
+		"rotate " + b64("now stop"): must.Get(cp.NewRotate(must.Get(cp.ParsePassword("now stop")))),
+		"mcp grant-v2 " + b64(`{"label":"Agent control 86400","scopes":"observe","ttl":900}`): must.Get(cp.NewGrant(hostileGrant)),
 	} {
-		if got := must(req.Encode()); string(got) != line+"\n" {
+		if got := must.Get(req.Encode()); string(got) != line+"\n" {
 			t.Errorf("%v encodes to %q, want %q", req, got, line)
 		}
 		got, err := cp.Decoder{}.Decode([]byte(line + "\r\n"))
@@ -68,13 +53,13 @@ func TestEveryVerbRoundTrips(t *testing.T) {
 }
 
 func TestZeroValuesMakeNoRequest(t *testing.T) {
-	wantErr(t, errOf(cp.Request{}.Encode()), cp.ErrMalformed)
-	wantErr(t, errOf(cp.NewRequest(cp.VerbGrant)), cp.ErrMalformed)
-	wantErr(t, errOf(cp.NewRequest("ping\nstop")), cp.ErrMalformed)
-	wantErr(t, errOf(cp.NewRotate(cp.Password{})), cp.ErrBadPassword)
-	wantErr(t, errOf(cp.NewRevoke(cp.GrantID{})), cp.ErrMalformed)
+	must.Be(t, must.Err(cp.Request{}.Encode()), cp.ErrMalformed)
+	must.Be(t, must.Err(cp.NewRequest(cp.VerbGrant)), cp.ErrMalformed)
+	must.Be(t, must.Err(cp.NewRequest("ping\nstop")), cp.ErrMalformed)
+	must.Be(t, must.Err(cp.NewRotate(cp.Password{})), cp.ErrBadPassword)
+	must.Be(t, must.Err(cp.NewRevoke(cp.GrantID{})), cp.ErrMalformed)
 	for _, scopes := range []cp.Scopes{0, 2, 4, 5, 6, 8, 9, 15} {
-		wantErr(t, errOf(cp.NewGrant(cp.Grant{Scopes: scopes})), cp.ErrBadScopes)
+		must.Be(t, must.Err(cp.NewGrant(cp.Grant{Scopes: scopes})), cp.ErrBadScopes)
 		if scopes.Has(cp.ScopeObserve) || scopes.List() != nil || scopes.String() != "invalid scopes" {
 			t.Errorf("Scopes(%d) has authority", scopes)
 		}
@@ -120,7 +105,7 @@ func TestRefusalNamesTheByte(t *testing.T) {
 
 func TestLegacyGrantIsOffAndNeverHandedOn(t *testing.T) {
 	_, err := cp.Decoder{}.Decode([]byte("mcp grant a control 60\n"))
-	wantErr(t, err, cp.ErrUnknownCommand)
+	must.Be(t, err, cp.ErrUnknownCommand)
 	if _, handedOn := errors.AsType[*cp.UnknownCommandError](err); handedOn {
 		t.Error("a host would pass the legacy grant to its own parser")
 	}
@@ -132,7 +117,7 @@ func TestScopes(t *testing.T) {
 		"observe": 1, "observe,observe": 1, "control": 2, "input,observe": 2, "controlInterrupt": 3,
 		"interrupt,input,observe": 3, strings.Repeat("input,", 16) + "interrupt,observe,observe"[:17] + ",observe,input": 3,
 	} {
-		scopes := must(cp.ParseScopes(text))
+		scopes := must.Get(cp.ParseScopes(text))
 		if !slices.Equal(scopes.List(), all[:n]) {
 			t.Errorf("%q is %v", text, scopes.List())
 		}
@@ -166,7 +151,7 @@ func TestMisspeltVerbsAreNeverHandedOn(t *testing.T) {
 		"stop2": true, "stopwatch": true, "title STOP": true, "mcp status": true, "list": true, "grant a": true,
 	} {
 		_, err := cp.Decoder{LegacyGrant: true}.Decode([]byte(line + "\n"))
-		wantErr(t, err, cp.ErrUnknownCommand)
+		must.Be(t, err, cp.ErrUnknownCommand)
 		if _, got := errors.AsType[*cp.UnknownCommandError](err); got != handedOn {
 			t.Errorf("%s: handed on is %t", line, got)
 		}
@@ -188,10 +173,10 @@ func TestHostVerbs(t *testing.T) {
 }
 
 func TestSecretsAreNotLostInJSON(t *testing.T) {
-	password, bearer := must(cp.ParsePassword("secret")), must(cp.ParseBearer("secret"))
+	password, bearer := must.Get(cp.ParsePassword("secret")), must.Get(cp.ParseBearer("secret"))
 	for _, err := range []error{
-		errOf(json.Marshal(password)), errOf(json.Marshal(bearer)), errOf(json.Marshal(cp.Reply{Bearer: bearer})),
-		errOf(json.Marshal(must(cp.NewRotate(password)))),
+		must.Err(json.Marshal(password)), must.Err(json.Marshal(bearer)), must.Err(json.Marshal(cp.Reply{Bearer: bearer})),
+		must.Err(json.Marshal(must.Get(cp.NewRotate(password)))),
 		json.Unmarshal([]byte(`{}`), &bearer), json.Unmarshal([]byte(`"a b"`), &bearer), json.Unmarshal([]byte(`"\n"`), &password),
 	} {
 		if err == nil {
@@ -199,14 +184,14 @@ func TestSecretsAreNotLostInJSON(t *testing.T) {
 		}
 	}
 	var got cp.Reply
-	if err := json.Unmarshal(must(json.Marshal(cp.Reply{OK: true})), &struct{ Bearer *cp.Bearer }{&got.Bearer}); err != nil {
+	if err := json.Unmarshal(must.Get(json.Marshal(cp.Reply{OK: true})), &struct{ Bearer *cp.Bearer }{&got.Bearer}); err != nil {
 		t.Errorf("a reply without a secret: %v", err)
 	}
 	long := strings.Repeat("b", 8192)
 	if err := json.Unmarshal([]byte(`{"Bearer":"`+long+`","Password":"p"}`), &got); err != nil || got.Bearer.Reveal() != long || got.Password.Reveal() != "p" {
 		t.Errorf("a stored secret does not load: %v", err)
 	}
-	wantErr(t, got.Bearer.UnmarshalText([]byte(long+"b")), cp.ErrMalformed)
+	must.Be(t, got.Bearer.UnmarshalText([]byte(long+"b")), cp.ErrMalformed)
 }
 
 func TestLogsShowNoInvisibleText(t *testing.T) {
@@ -217,10 +202,10 @@ func TestLogsShowNoInvisibleText(t *testing.T) {
 		func(w io.Writer) slog.Handler { return slog.NewTextHandler(w, nil) },
 	} {
 		var out strings.Builder
-		grant := cp.Grant{Label: must(cp.ParseLabel("a\u202e"))}
+		grant := cp.Grant{Label: must.Get(cp.ParseLabel("a\u202e"))}
 		slog.New(handler(&out)).Info("", "text", label, "label", grant.Label, "scope", cp.Scope(text), "grant", grant,
 			"list", []cp.GrantInfo{{Label: label, Scopes: []cp.Scope{text}}}, "bearer", cp.NewBearer(),
-			"password", must(cp.ParsePassword("p")), "request", must(cp.NewGrant(hostileGrant)))
+			"password", must.Get(cp.ParsePassword("p")), "request", must.Get(cp.NewGrant(hostileGrant)))
 		if got := out.String(); strings.ContainsAny(got, text[1:]) || strings.Count(got, "u202e") != 6 || strings.Count(got, `\\u202e`) < 3 || strings.Contains(got, "ERROR") {
 			t.Errorf("the log has %+q", got)
 		}
@@ -229,10 +214,10 @@ func TestLogsShowNoInvisibleText(t *testing.T) {
 
 func TestNewTTLNeverLengthens(t *testing.T) {
 	for _, d := range []time.Duration{-time.Hour, 0, time.Second - 1} {
-		wantErr(t, errOf(cp.NewTTL(d)), cp.ErrBadTTL)
+		must.Be(t, must.Err(cp.NewTTL(d)), cp.ErrBadTTL)
 	}
 	for _, d := range []time.Duration{time.Second, 2*time.Second - 1} {
-		if got := must(cp.NewTTL(d)).Seconds(); got != 1 {
+		if got := must.Get(cp.NewTTL(d)).Seconds(); got != 1 {
 			t.Errorf("%v is %d s", d, got)
 		}
 	}
@@ -242,17 +227,17 @@ func TestIDs(t *testing.T) {
 	seen := map[cp.SessionID]bool{}
 	for range 1000 {
 		id := cp.NewSessionID()
-		if seen[id] || strings.HasPrefix(id.String(), "-") || must(cp.ParseSessionID(id.String())) != id {
+		if seen[id] || strings.HasPrefix(id.String(), "-") || must.Get(cp.ParseSessionID(id.String())) != id {
 			t.Fatalf("bad session id %v", id)
 		}
 		seen[id] = true
 	}
-	if a, b := cp.NewBearer().Reveal(), cp.NewBearer().Reveal(); a == b || len(a) < 50 || must(cp.ParseBearer(a)).Reveal() != a {
+	if a, b := cp.NewBearer().Reveal(), cp.NewBearer().Reveal(); a == b || len(a) < 50 || must.Get(cp.ParseBearer(a)).Reveal() != a {
 		t.Errorf("bad bearers %s and %s", a, b)
 	}
 	session, grant := cp.NewSessionID(), cp.NewGrantID()
-	must(cp.ParseGrantID(grant.String()))
-	if got := must(json.Marshal([]any{session, grant})); string(got) != fmt.Sprintf("[%q,%q]", session, grant) {
+	must.Get(cp.ParseGrantID(grant.String()))
+	if got := must.Get(json.Marshal([]any{session, grant})); string(got) != fmt.Sprintf("[%q,%q]", session, grant) {
 		t.Errorf("JSON is %s", got)
 	}
 }
@@ -260,7 +245,7 @@ func TestIDs(t *testing.T) {
 func TestHugeLineCostsNoMore(t *testing.T) {
 	cost := func(size int) float64 {
 		line := append(bytes.Repeat([]byte{'x'}, size), '\n')
-		return testing.AllocsPerRun(5, func() { wantErr(t, errOf(cp.Decoder{}.Decode(line)), cp.ErrTooLarge) })
+		return testing.AllocsPerRun(5, func() { must.Be(t, must.Err(cp.Decoder{}.Decode(line)), cp.ErrTooLarge) })
 	}
 	if small, huge := cost(3<<10), cost(64<<20); huge > small+2 { // the race detector empties fmt's pool at random
 		t.Errorf("%v allocations for 64 MiB, %v for 3 KiB", huge, small)
@@ -269,18 +254,18 @@ func TestHugeLineCostsNoMore(t *testing.T) {
 
 func TestSecretsNeverPrint(t *testing.T) {
 	const secret = "correct-horse-battery"
-	password, bearer := must(cp.ParsePassword(secret)), must(cp.ParseBearer(secret))
+	password, bearer := must.Get(cp.ParsePassword(secret)), must.Get(cp.ParseBearer(secret))
 	leaktest.Check(t, password, []byte(secret))
 	leaktest.Check(t, bearer, []byte(secret))
-	leaktest.Check(t, must(cp.NewRotate(password)), []byte(secret))
+	leaktest.Check(t, must.Get(cp.NewRotate(password)), []byte(secret))
 	leaktest.Check(t, cp.Reply{Bearer: bearer, Password: password}, []byte(secret))
 	for _, err := range []error{
-		errOf(cp.ParsePassword(secret + "\n")),
-		errOf(cp.ParseBearer(secret + " ")),
-		errOf(cp.Decoder{}.Decode([]byte("rotate " + secret + "!\n"))),
-		errOf(cp.Decoder{}.Decode([]byte("rotat " + b64(secret) + "\n"))),
-		errOf(cp.DecodeReply(cp.VerbGrant, []byte(`{"ok":"`+secret+`"}`+"\n"))),
-		errOf(cp.DecodeReply(cp.VerbList, []byte(`{"ok":true,"grants":[{"created_at":"`+secret+`"}]}`+"\n"))),
+		must.Err(cp.ParsePassword(secret + "\n")),
+		must.Err(cp.ParseBearer(secret + " ")),
+		must.Err(cp.Decoder{}.Decode([]byte("rotate " + secret + "!\n"))),
+		must.Err(cp.Decoder{}.Decode([]byte("rotat " + b64(secret) + "\n"))),
+		must.Err(cp.DecodeReply(cp.VerbGrant, []byte(`{"ok":"`+secret+`"}`+"\n"))),
+		must.Err(cp.DecodeReply(cp.VerbList, []byte(`{"ok":true,"grants":[{"created_at":"`+secret+`"}]}`+"\n"))),
 	} {
 		if err == nil {
 			t.Fatal("no refusal")
@@ -317,7 +302,7 @@ func TestTextDisplay(t *testing.T) {
 			t.Errorf("%+q shows as %s, want %s", string(text), got, want)
 		}
 	}
-	if got := fmt.Sprint(must(cp.ParseLabel("\u202e")), cp.Scope("\n")); got != `\u202e\n` {
+	if got := fmt.Sprint(must.Get(cp.ParseLabel("\u202e")), cp.Scope("\n")); got != `\u202e\n` {
 		t.Errorf("a label and a scope show as %q", got)
 	}
 }
@@ -329,10 +314,10 @@ func TestValuesSurviveJSON(t *testing.T) {
 		Session cp.SessionID
 	}
 	sent, got := stored{hostileGrant, cp.NewGrantID(), cp.NewSessionID()}, stored{}
-	sent.Grant.Label = must(cp.ParseLabel("a\u202e\\"))
-	if err := json.Unmarshal(must(json.Marshal(sent)), &got); err != nil || got != sent {
+	sent.Grant.Label = must.Get(cp.ParseLabel("a\u202e\\"))
+	if err := json.Unmarshal(must.Get(json.Marshal(sent)), &got); err != nil || got != sent {
 		t.Errorf("got %v, %v", got, err)
 	}
-	wantErr(t, got.Grant.TTL.UnmarshalText(bytes.Repeat([]byte{'0'}, 2048)), nil)
-	wantErr(t, got.Grant.TTL.UnmarshalText(bytes.Repeat([]byte{'0'}, 2049)), cp.ErrBadTTL)
+	must.Be(t, got.Grant.TTL.UnmarshalText(bytes.Repeat([]byte{'0'}, 2048)), nil)
+	must.Be(t, got.Grant.TTL.UnmarshalText(bytes.Repeat([]byte{'0'}, 2049)), cp.ErrBadTTL)
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	cp "github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/strict"
 )
 
@@ -37,17 +38,17 @@ func TestCustomVerbs(t *testing.T) {
 		Stop:  func(context.Context) error { return errors.New("built in") },
 		Verbs: []cp.Handler{stopWebNow.Handle(titled("now")), echoVerb.Handle(repeat), stopWeb.Handle(titled("web"))},
 	})
-	if got := must(echoVerb.Call(t.Context(), l.client(), note{Title: `" stop`})); got.Title != `" stop` {
+	if got := must.Get(echoVerb.Call(t.Context(), l.client(), note{Title: `" stop`})); got.Title != `" stop` {
 		t.Errorf("got %q", got.Title)
 	}
 	for want, verb := range map[string]cp.CustomVerb[struct{}, note]{"web": stopWeb, "now": stopWebNow} {
-		if got := must(verb.Call(t.Context(), l.client(), struct{}{})); got.Title != want {
+		if got := must.Get(verb.Call(t.Context(), l.client(), struct{}{})); got.Title != want {
 			t.Errorf("got %q, want %q", got.Title, want)
 		}
 	}
-	wantErr(t, errOf(echoVerb.Call(t.Context(), l.client(), note{Title: "far too long"})), strict.ErrInvalid)
-	wantErr(t, errOf(cp.DefineVerb("other", strict.Empty, strict.Empty).Call(t.Context(), l.client(), struct{}{})), cp.ErrUnknownCommand)
-	wantErr(t, errOf(cp.DefineVerb("stop web", strict.Empty, strict.Empty).Call(t.Context(), l.client(), struct{}{})), cp.ErrMalformed)
+	must.Be(t, must.Err(echoVerb.Call(t.Context(), l.client(), note{Title: "far too long"})), strict.ErrInvalid)
+	must.Be(t, must.Err(cp.DefineVerb("other", strict.Empty, strict.Empty).Call(t.Context(), l.client(), struct{}{})), cp.ErrUnknownCommand)
+	must.Be(t, must.Err(cp.DefineVerb("stop web", strict.Empty, strict.Empty).Call(t.Context(), l.client(), struct{}{})), cp.ErrMalformed)
 	for line, want := range map[string]string{
 		"stop\n":                                 "built in",
 		"stop webs\n":                            "no argument after stop",
@@ -65,25 +66,25 @@ func TestCustomVerbs(t *testing.T) {
 }
 
 func TestCustomVerbLines(t *testing.T) {
-	if got := string(must(stopWeb.Encode(struct{}{}))) + string(must(echoVerb.Encode(note{Title: "a"}))); got != "stop web\necho "+b64(`{"title":"a"}`)+"\n" {
+	if got := string(must.Get(stopWeb.Encode(struct{}{}))) + string(must.Get(echoVerb.Encode(note{Title: "a"}))); got != "stop web\necho "+b64(`{"title":"a"}`)+"\n" {
 		t.Errorf("got %q", got)
 	}
-	must(stopWeb.Decode([]byte("stop web\r\n")))
-	wantErr(t, errOf(stopWeb.Decode([]byte("e30\n"))), cp.ErrMalformed)
+	must.Get(stopWeb.Decode([]byte("stop web\r\n")))
+	must.Be(t, must.Err(stopWeb.Decode([]byte("e30\n"))), cp.ErrMalformed)
 	longest := b64("{" + strings.Repeat(" ", strict.Empty.MaxSize()-2) + "}")
-	must(stopWeb.Decode([]byte("stop web " + longest + "\r\n")))
-	wantErr(t, errOf(stopWeb.Decode([]byte("stop web "+longest+"AA\n"))), cp.ErrTooLarge)
+	must.Get(stopWeb.Decode([]byte("stop web " + longest + "\r\n")))
+	must.Be(t, must.Err(stopWeb.Decode([]byte("stop web "+longest+"AA\n"))), cp.ErrTooLarge)
 }
 
 func TestHostWithItsOwnLoopAnswersCustomVerbs(t *testing.T) {
-	for want, reply := range map[string]cp.Reply{"": {OK: true}, "web": must(stopWeb.Reply(note{Title: "web"}))} {
+	for want, reply := range map[string]cp.Reply{"": {OK: true}, "web": must.Get(stopWeb.Reply(note{Title: "web"}))} {
 		client, server := net.Pipe()
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
 			req, err := cp.Decoder{HostVerbs: []string{"stop web"}}.Read(server)
-			wantErr(t, err, cp.ErrUnknownCommand)
-			wantErr(t, cp.WriteReply(server, req.Verb(), reply), nil)
+			must.Be(t, err, cp.ErrUnknownCommand)
+			must.Be(t, cp.WriteReply(server, req.Verb(), reply), nil)
 		}()
 		got, err := stopWeb.Call(t.Context(), cp.Client{Dial: func(context.Context) (net.Conn, error) { return client, nil }}, struct{}{})
 		if <-done; err != nil || got.Title != want {
@@ -102,12 +103,12 @@ func TestSecretsInMessages(t *testing.T) {
 			strict.Optional("b", func(s *secrets) *cp.Bearer { return &s.Bearer }, strict.Parsed(strict.Text(1, 64), cp.ParseBearer, bearer)),
 			strict.Optional("p", func(s *secrets) *cp.Password { return &s.Password }, strict.Parsed(strict.Text(1, 64), cp.ParsePassword, password)))
 	}
-	value := secrets{must(cp.ParseBearer("b")), must(cp.ParsePassword("p"))}
-	if got := must(define(cp.Bearer.Reveal, cp.Password.Reveal).Encode(value)); string(got) != `{"b":"b","p":"p"}` {
+	value := secrets{must.Get(cp.ParseBearer("b")), must.Get(cp.ParsePassword("p"))}
+	if got := must.Get(define(cp.Bearer.Reveal, cp.Password.Reveal).Encode(value)); string(got) != `{"b":"b","p":"p"}` {
 		t.Errorf("got %s", got)
 	}
-	wantErr(t, errOf(define(cp.Bearer.String, cp.Password.Reveal).Encode(value)), strict.ErrInvalid)
-	wantErr(t, errOf(define(cp.Bearer.Reveal, cp.Password.String).Encode(value)), strict.ErrInvalid)
+	must.Be(t, must.Err(define(cp.Bearer.String, cp.Password.Reveal).Encode(value)), strict.ErrInvalid)
+	must.Be(t, must.Err(define(cp.Bearer.Reveal, cp.Password.String).Encode(value)), strict.ErrInvalid)
 }
 
 func TestUndeliveredResultIsUndone(t *testing.T) {
@@ -120,7 +121,7 @@ func TestUndeliveredResultIsUndone(t *testing.T) {
 		return note{Title: n.Title + n.Title}, nil
 	}, func(_ context.Context, n note) error { b.calls <- "undo " + n.Title; return nil })}})
 
-	must(echoVerb.Call(t.Context(), l.client(), note{Title: "a"}))
+	must.Get(echoVerb.Call(t.Context(), l.client(), note{Title: "a"}))
 	wantRefusal := func(title, want string) {
 		if _, err := echoVerb.Call(t.Context(), l.client(), note{Title: title}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -131,7 +132,7 @@ func TestUndeliveredResultIsUndone(t *testing.T) {
 	wantRefusal("12345", "cannot send its reply")
 	b.want(t, "run", "undo 1234512345")
 	conn := l.dial()
-	must(io.WriteString(conn, "echo "+b64(`{"title":"b"}`)+"\n"))
+	must.Get(io.WriteString(conn, "echo "+b64(`{"title":"b"}`)+"\n"))
 	conn.Close()
 	b.want(t, "run", "undo bb")
 }

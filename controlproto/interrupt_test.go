@@ -12,6 +12,7 @@ import (
 	"time"
 
 	cp "github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 // cancelAfterLine ends a context just as the reply's LF is read.
@@ -35,7 +36,7 @@ func TestContextEndsAsTheReplyArrives(t *testing.T) {
 	start := func() (context.Context, cp.Client) {
 		ctx, cancel := context.WithCancel(t.Context())
 		return ctx, cp.Client{Dial: func(ctx context.Context) (net.Conn, error) {
-			return cancelAfterLine{must(host.Dial(ctx)), cancel}, nil
+			return cancelAfterLine{must.Get(host.Dial(ctx)), cancel}, nil
 		}}
 	}
 	ctx, c := start()
@@ -43,7 +44,7 @@ func TestContextEndsAsTheReplyArrives(t *testing.T) {
 		t.Errorf("the bearer was lost: %v", err)
 	}
 	ctx, c = start()
-	wantErr(t, errOf(c.Attach(ctx)), context.Canceled)
+	must.Be(t, must.Err(c.Attach(ctx)), context.Canceled)
 }
 
 func TestServerPausesWhenOutOfDescriptors(t *testing.T) {
@@ -61,7 +62,7 @@ func TestLogSaysThatALostBearerWasRevoked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log bytes.Buffer
 		conn := servePipe(t, &cp.Server{Grants: newBook(), Logger: slog.New(slog.NewTextHandler(&log, nil))}).dial()
-		must(conn.Write(must(must(cp.NewGrant(hostileGrant)).Encode())))
+		must.Get(conn.Write(must.Get(must.Get(cp.NewGrant(hostileGrant)).Encode())))
 		conn.Close()
 		synctest.Wait()
 		if !strings.Contains(log.String(), "grant="+someID) || !strings.Contains(log.String(), "revoked=true") {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	cp "github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 func TestBrokenLineIsRefusedForTheRightCause(t *testing.T) {
@@ -19,7 +20,7 @@ func TestBrokenLineIsRefusedForTheRightCause(t *testing.T) {
 		{"\n" + strings.Repeat("x", 2048), cp.ErrMalformed, "nothing may follow"},
 	} {
 		_, err := cp.Decoder{}.Decode([]byte(c.data))
-		if wantErr(t, err, c.class); err != nil && !strings.Contains(err.Error(), c.cause) {
+		if must.Be(t, err, c.class); err != nil && !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("%.8q, of %d bytes: got %q, want %q", c.data, len(c.data), err, c.cause)
 		}
 	}
@@ -28,15 +29,15 @@ func TestBrokenLineIsRefusedForTheRightCause(t *testing.T) {
 // A long value is cut before it is parsed. What is left must not pass for it.
 func TestValueCutAtItsLimitIsRefused(t *testing.T) {
 	longest := "observe" + strings.Repeat(",input", 20)
-	must(cp.ParseScopes(longest))
-	wantErr(t, errOf(cp.ParseScopes(longest+",interrupt")), cp.ErrBadScopes)
+	must.Get(cp.ParseScopes(longest))
+	must.Be(t, must.Err(cp.ParseScopes(longest+",interrupt")), cp.ErrBadScopes)
 
 	var ttl cp.TTL
 	digits := strings.Repeat("0", 2045) + "900"
 	if err := ttl.UnmarshalText([]byte(digits)); err != nil || ttl.Seconds() != 900 {
 		t.Errorf("2048 digits gave %v, %v", ttl, err)
 	}
-	wantErr(t, ttl.UnmarshalText([]byte("0"+digits)), cp.ErrBadTTL)
+	must.Be(t, ttl.UnmarshalText([]byte("0"+digits)), cp.ErrBadTTL)
 }
 
 func TestEmojiBlocksEndWhereTheyShould(t *testing.T) {

@@ -8,22 +8,23 @@ import (
 	"time"
 
 	cp "github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 func TestLongestSocketPath(t *testing.T) {
 	path := socketPath(t)
 	path += strings.Repeat("x", 107-len(path))
-	check(t, must(cp.Listen(path)).Close())
-	wantErr(t, errOf(cp.Listen(path+"x")), cp.ErrTooLarge)
+	must.Succeed(t, must.Get(cp.Listen(path)).Close())
+	must.Be(t, must.Err(cp.Listen(path+"x")), cp.ErrTooLarge)
 }
 
 func TestListenHangsUpOnTheLiveHostThatItFinds(t *testing.T) {
 	path := socketPath(t)
-	live := must(cp.Listen(path))
+	live := must.Get(cp.Listen(path))
 	defer live.Close()
-	wantErr(t, errOf(cp.Listen(path)), fs.ErrExist)
-	probe := must(live.Accept())
+	must.Be(t, must.Err(cp.Listen(path)), fs.ErrExist)
+	probe := must.Get(live.Accept())
 	defer probe.Close()
-	check(t, probe.SetReadDeadline(time.Now().Add(10*time.Second)))
-	wantErr(t, errOf(probe.Read(make([]byte, 1))), io.EOF)
+	must.Succeed(t, probe.SetReadDeadline(time.Now().Add(10*time.Second)))
+	must.Be(t, must.Err(probe.Read(make([]byte, 1))), io.EOF)
 }

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	cp "github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 // pipeListener stands for any transport, and works on synctest's clock.
@@ -88,11 +89,11 @@ func (b *book) Mint(ctx context.Context, g cp.Grant) (cp.GrantID, cp.Bearer, err
 			return cp.GrantID{}, cp.Bearer{}, err
 		}
 	}
-	return must(cp.ParseGrantID(someID)), must(cp.ParseBearer("the-bearer")), nil
+	return must.Get(cp.ParseGrantID(someID)), must.Get(cp.ParseBearer("the-bearer")), nil
 }
 
 func (b *book) List(context.Context) ([]cp.GrantInfo, error) {
-	return []cp.GrantInfo{{ID: must(cp.ParseGrantID(someID))}}, nil
+	return []cp.GrantInfo{{ID: must.Get(cp.ParseGrantID(someID))}}, nil
 }
 
 func (b *book) Revoke(ctx context.Context, id cp.GrantID) error {
@@ -159,9 +160,9 @@ func TestEveryVerbReachesItsHandler(t *testing.T) {
 	if err != nil || session != s.Session || pid != os.Getpid() {
 		t.Errorf("ping: %v %d %v", session, pid, err)
 	}
-	bearer := must(c.Grant(ctx, hostileGrant))
-	url := must(c.Rotate(ctx, must(cp.ParsePassword("new one"))))
-	err = errors.Join(c.Revoke(ctx, must(c.List(ctx))[0].ID), c.RevokeAll(ctx), c.Resize(ctx, cp.Size{Cols: 80, Rows: 24}), c.Stop(ctx))
+	bearer := must.Get(c.Grant(ctx, hostileGrant))
+	url := must.Get(c.Rotate(ctx, must.Get(cp.ParsePassword("new one"))))
+	err = errors.Join(c.Revoke(ctx, must.Get(c.List(ctx))[0].ID), c.RevokeAll(ctx), c.Resize(ctx, cp.Size{Cols: 80, Rows: 24}), c.Stop(ctx))
 	if err != nil || bearer.Reveal() != "the-bearer" || url != "url" {
 		t.Errorf("got %q, %q, %v", bearer.Reveal(), url, err)
 	}
@@ -211,7 +212,7 @@ func TestHandlerDeadlines(t *testing.T) {
 		start := time.Now()
 		wantRefusal(t, c.Stop(t.Context()), "late")
 		stopped := time.Since(start)
-		wantRefusal(t, errOf(c.Grant(t.Context(), hostileGrant)), "late")
+		wantRefusal(t, must.Err(c.Grant(t.Context(), hostileGrant)), "late")
 		if granted := time.Since(start) - stopped; stopped != 4*time.Second || granted != 20*time.Second {
 			t.Errorf("stop had %v, grant %v", stopped, granted)
 		}
@@ -225,8 +226,8 @@ func TestPanicIsContained(t *testing.T) {
 		Rotate: func(_ context.Context, p cp.Password) (cp.Text, error) { panic(p.Reveal()) },
 		Attach: func(context.Context, func() (net.Conn, error)) error { panic("attach") },
 	}).client()
-	wantRefusal(t, errOf(c.Rotate(t.Context(), must(cp.ParsePassword("hunter2")))), "internal error in the host")
-	wantRefusal(t, errOf(c.Attach(t.Context())), "internal error in the host")
+	wantRefusal(t, must.Err(c.Rotate(t.Context(), must.Get(cp.ParsePassword("hunter2")))), "internal error in the host")
+	wantRefusal(t, must.Err(c.Attach(t.Context())), "internal error in the host")
 	if !strings.Contains(log.String(), "TestPanicIsContained") || strings.Contains(log.String(), "hunter2") {
 		t.Errorf("the log should have the stack and not the value:\n%s", &log)
 	}
@@ -244,27 +245,27 @@ func echo(_ context.Context, accept func() (net.Conn, error)) error {
 func TestAttachOutlivesDeadlinesButNotHalfTheCap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := servePipe(t, &cp.Server{Attach: echo, Grants: newBook(), MaxConns: 4}).client()
-		first, second := must(c.Attach(t.Context())), must(c.Attach(t.Context()))
-		wantRefusal(t, errOf(c.Attach(t.Context())), "too many clients are attached")
+		first, second := must.Get(c.Attach(t.Context())), must.Get(c.Attach(t.Context()))
+		wantRefusal(t, must.Err(c.Attach(t.Context())), "too many clients are attached")
 		if err := c.RevokeAll(t.Context()); err != nil {
 			t.Error(err)
 		}
 		time.Sleep(time.Hour)
 		got := make([]byte, 4)
-		must(io.WriteString(first, "ping"))
-		if must(io.ReadFull(first, got)); string(got) != "ping" {
+		must.Get(io.WriteString(first, "ping"))
+		if must.Get(io.ReadFull(first, got)); string(got) != "ping" {
 			t.Errorf("echo is %q", got)
 		}
 		second.Close()
 		synctest.Wait()
-		must(c.Attach(t.Context())) // left open: the shutdown must close it
+		must.Get(c.Attach(t.Context())) // left open: the shutdown must close it
 	})
 }
 
 func TestAttachRefused(t *testing.T) {
 	for text, err := range map[cp.Text]error{"busy": errors.New("busy"), "the host did not accept the attachment": nil} {
 		c := servePipe(t, &cp.Server{Attach: func(context.Context, func() (net.Conn, error)) error { return err }}).client()
-		wantRefusal(t, errOf(c.Attach(t.Context())), text)
+		wantRefusal(t, must.Err(c.Attach(t.Context())), text)
 	}
 }
 
@@ -277,7 +278,7 @@ func TestConnectionsWaitAtTheCap(t *testing.T) {
 					go io.Copy(io.Discard, l.dial()) //nolint:errcheck // only drains the refusal
 				}
 				start := time.Now()
-				must(l.client().List(t.Context()))
+				must.Get(l.client().List(t.Context()))
 				return time.Since(start)
 			}
 			if below, at := waitBehind(idle-1), waitBehind(1); below != 0 || at != time.Second {
@@ -304,7 +305,7 @@ func TestStopIsAnsweredBeforeShutdown(t *testing.T) {
 				t.Errorf("got %v after %v", err, time.Since(start))
 			}
 		}
-		wantErr(t, errOf(idle.Read(make([]byte, 1))), io.EOF)
+		must.Be(t, must.Err(idle.Read(make([]byte, 1))), io.EOF)
 	})
 }
 
@@ -323,7 +324,7 @@ func TestListenerErrors(t *testing.T) {
 			t.Errorf("after running out of descriptors: %v", err)
 		}
 		l.errs <- io.ErrClosedPipe
-		wantErr(t, <-done, io.ErrClosedPipe)
+		must.Be(t, <-done, io.ErrClosedPipe)
 	})
 }
 
@@ -332,7 +333,7 @@ func TestBearerLostInShutdownIsStillRevoked(t *testing.T) {
 	b, l := newBook(), newPipeListener()
 	conn := l.dial()
 	b.onMint = func(context.Context) error { cancel(); return conn.Close() }
-	go conn.Write(must(must(cp.NewGrant(hostileGrant)).Encode())) //nolint:errcheck // checked by its effect
+	go conn.Write(must.Get(must.Get(cp.NewGrant(hostileGrant)).Encode())) //nolint:errcheck // checked by its effect
 	if err := (&cp.Server{Session: cp.NewSessionID(), Grants: b, Logger: quiet}).Serve(ctx, l); err != nil {
 		t.Fatal(err)
 	}
@@ -340,17 +341,17 @@ func TestBearerLostInShutdownIsStillRevoked(t *testing.T) {
 }
 
 func TestWriteReplyReportsEveryLostBearer(t *testing.T) {
-	bearer := must(cp.ParseBearer("b"))
+	bearer := must.Get(cp.ParseBearer("b"))
 	for verb, replies := range map[cp.Verb][]cp.Reply{
-		cp.VerbGrant: {{Bearer: bearer}, {OK: true, Bearer: must(cp.ParseBearer(strings.Repeat(`"`, 8192)))}},
+		cp.VerbGrant: {{Bearer: bearer}, {OK: true, Bearer: must.Get(cp.ParseBearer(strings.Repeat(`"`, 8192)))}},
 		cp.VerbList:  {{OK: true, Bearer: bearer}},
 	} {
 		for _, reply := range replies {
 			client, server := net.Pipe()
 			var wg sync.WaitGroup
-			wg.Go(func() { wantErr(t, cp.WriteReply(server, verb, reply), cp.ErrUndelivered) })
-			line := must(bufio.NewReader(client).ReadBytes('\n'))
-			if got := must(cp.DecodeReply(verb, line)); got.Bearer.Reveal() != "" {
+			wg.Go(func() { must.Be(t, cp.WriteReply(server, verb, reply), cp.ErrUndelivered) })
+			line := must.Get(bufio.NewReader(client).ReadBytes('\n'))
+			if got := must.Get(cp.DecodeReply(verb, line)); got.Bearer.Reveal() != "" {
 				t.Errorf("the client got %s", line)
 			}
 			wg.Wait()
@@ -367,12 +368,12 @@ func TestOwnVerbKeepsItsFields(t *testing.T) {
 
 func TestWriteReplyDropsNothingInSilence(t *testing.T) {
 	for _, reply := range []cp.Reply{
-		{Error: "failed"}, {ShareURL: "url"}, {Password: must(cp.ParsePassword("p"))}, {Grants: []cp.GrantInfo{{}}},
+		{Error: "failed"}, {ShareURL: "url"}, {Password: must.Get(cp.ParsePassword("p"))}, {Grants: []cp.GrantInfo{{}}},
 	} {
 		reply.OK = true
 		client, server := net.Pipe()
 		var wg sync.WaitGroup
-		wg.Go(func() { wantErr(t, cp.WriteReply(server, "", reply), cp.ErrMalformed) })
+		wg.Go(func() { must.Be(t, cp.WriteReply(server, "", reply), cp.ErrMalformed) })
 		ask(t, client, "")
 		wg.Wait()
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	cp "github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 const nobody = 65534
@@ -36,7 +37,7 @@ func asNobody[T any](t *testing.T, do func() (T, error)) (value T) {
 		}
 		done <- err
 	}()
-	check(t, <-done)
+	must.Succeed(t, <-done)
 	return value
 }
 
@@ -46,11 +47,11 @@ func TestClientSendsNothingToAnotherUser(t *testing.T) {
 	defer l.Close()
 	ownDialer := cp.Client{Dial: func(context.Context) (net.Conn, error) { return net.Dial("unix", path) }}
 	wrapping := cp.Client{Dial: func(ctx context.Context) (net.Conn, error) {
-		return struct{ net.Conn }{must(ownDialer.Dial(ctx))}, nil
+		return struct{ net.Conn }{must.Get(ownDialer.Dial(ctx))}, nil
 	}}
 	for _, c := range []cp.Client{cp.NewClient(path), ownDialer, wrapping} {
-		wantErr(t, errOf(c.Rotate(t.Context(), must(cp.ParsePassword("hunter2")))), fs.ErrPermission)
-		if got := must(io.ReadAll(must(l.Accept()))); len(got) != 0 {
+		must.Be(t, must.Err(c.Rotate(t.Context(), must.Get(cp.ParsePassword("hunter2")))), fs.ErrPermission)
+		if got := must.Get(io.ReadAll(must.Get(l.Accept()))); len(got) != 0 {
 			t.Errorf("the other user read %q", got)
 		}
 	}
@@ -58,40 +59,40 @@ func TestClientSendsNothingToAnotherUser(t *testing.T) {
 
 func TestHostHearsNothingFromAnotherUser(t *testing.T) {
 	path := socketPath(t)
-	serve(t, &cp.Server{}, must(cp.Listen(path)))
+	serve(t, &cp.Server{}, must.Get(cp.Listen(path)))
 	conn := asNobody(t, func() (net.Conn, error) { return net.Dial("unix", path) })
-	if got := must(io.ReadAll(conn)); len(got) != 0 {
+	if got := must.Get(io.ReadAll(conn)); len(got) != 0 {
 		t.Errorf("the other user read %q", got)
 	}
 
 	// A host with its own listener is covered by Read.
-	l := must(net.Listen("unix", path+"2"))
+	l := must.Get(net.Listen("unix", path+"2"))
 	defer l.Close()
-	must(io.WriteString(asNobody(t, func() (net.Conn, error) { return net.Dial("unix", path+"2") }), "stop\n"))
-	wantErr(t, errOf(cp.Decoder{}.Read(must(l.Accept()))), fs.ErrPermission)
+	must.Get(io.WriteString(asNobody(t, func() (net.Conn, error) { return net.Dial("unix", path+"2") }), "stop\n"))
+	must.Be(t, must.Err(cp.Decoder{}.Read(must.Get(l.Accept()))), fs.ErrPermission)
 
-	check(t, os.Chown(filepath.Dir(path), nobody, nobody))
-	wantErr(t, errOf(cp.Listen(path+"3")), fs.ErrPermission)
+	must.Succeed(t, os.Chown(filepath.Dir(path), nobody, nobody))
+	must.Be(t, must.Err(cp.Listen(path+"3")), fs.ErrPermission)
 }
 
 func TestBearerLeftUnreadIsRevoked(t *testing.T) {
 	b, path := newBook(), socketPath(t)
-	serve(t, &cp.Server{Grants: b, Logger: quiet}, must(cp.Listen(path)))
-	conn := must(net.Dial("unix", path))
-	must(conn.Write(must(must(cp.NewGrant(hostileGrant)).Encode())))
-	must(conn.Read(make([]byte, 1))) // so the host's write has succeeded
+	serve(t, &cp.Server{Grants: b, Logger: quiet}, must.Get(cp.Listen(path)))
+	conn := must.Get(net.Dial("unix", path))
+	must.Get(conn.Write(must.Get(must.Get(cp.NewGrant(hostileGrant)).Encode())))
+	must.Get(conn.Read(make([]byte, 1))) // so the host's write has succeeded
 	conn.Close()
 	b.want(t, hostileMint, revoked)
 }
 
 func TestClientWaitsOutAFullBacklog(t *testing.T) {
 	path := filepath.Dir(socketPath(t))
-	fd := must(unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0))
+	fd := must.Get(unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0))
 	defer unix.Close(fd)
-	check(t, unix.Bind(fd, &unix.SockaddrUnix{Name: path}))
-	check(t, unix.Listen(fd, 0))
-	defer must(net.Dial("unix", path)).Close()
+	must.Succeed(t, unix.Bind(fd, &unix.SockaddrUnix{Name: path}))
+	must.Succeed(t, unix.Listen(fd, 0))
+	defer must.Get(net.Dial("unix", path)).Close()
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	wantErr(t, cp.NewClient(path).Stop(ctx), context.DeadlineExceeded)
+	must.Be(t, cp.NewClient(path).Stop(ctx), context.DeadlineExceeded)
 }

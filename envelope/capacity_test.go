@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 )
 
@@ -45,7 +46,7 @@ func TestDirStoreReopenedSmallerForgetsNothing(t *testing.T) {
 	for n := range uint64(3) {
 		spend(t, openDir(dir), claim(n, 1000, 1000), nil)
 	}
-	small := must(envelope.OpenDirStore(envelope.DirConfig{Path: dir, Capacity: 1}))
+	small := must.Get(envelope.OpenDirStore(envelope.DirConfig{Path: dir, Capacity: 1}))
 	for n := range uint64(3) {
 		spend(t, small, claim(n, 1000, 1000), envelope.ErrReplay)
 	}

@@ -11,17 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func errOf[T any](_ T, err error) error { return err }
 
 func wantErr(t *testing.T, err, class error) {
 	t.Helper()
@@ -33,7 +25,7 @@ func wantErr(t *testing.T, err, class error) {
 func TestAddress(t *testing.T) {
 	want := envelope.NewAddress(0xfffe, 0xabcd8234)
 	for _, text := range []string{"65534:FFFE.ABCD.8234", "65534:fffe.abCD.8234", "fffeabcd8234"} {
-		got := must(envelope.ParseAddress(text))
+		got := must.Get(envelope.ParseAddress(text))
 		if got != want || got.String() != "65534:FFFE.ABCD.8234" || got.Hex() != "fffeabcd8234" || got.Network() != 0xfffe || got.Node() != 0xabcd8234 {
 			t.Errorf("%q is %v", text, got)
 		}
@@ -42,7 +34,7 @@ func TestAddress(t *testing.T) {
 		"", "2:0001.ABCD.1234", "01:0001.ABCD.1234", "+1:0001.ABCD.1234", "1:1.ABCD.1234", "1:0001ABCD.1234.",
 		"1:0001.ABCD.1234 ", "0001.ABCD.1234", "0001ABCD1234", "001abcd1234", "0:0000.0000.000G", "1:0001.ABCD.1234:80",
 	} {
-		wantErr(t, errOf(envelope.ParseAddress(text)), envelope.ErrMalformed)
+		wantErr(t, must.Err(envelope.ParseAddress(text)), envelope.ErrMalformed)
 	}
 	if zero := (envelope.Address{}); zero == envelope.NewAddress(0, 0) || zero.String()+zero.Hex()+(envelope.PublicKey{}).String() != "" {
 		t.Error("the zero Address passes for node 0")
@@ -58,7 +50,7 @@ func checkFields[T fmt.Stringer](t *testing.T, parse func(string) (T, error), fi
 		t.Fatalf("got %v, %v", got, err)
 	}
 	for end := range strings.LastIndex(line, "|") + 2 {
-		wantErr(t, errOf(parse(line[:end])), envelope.ErrMalformed)
+		wantErr(t, must.Err(parse(line[:end])), envelope.ErrMalformed)
 	}
 	offset := 0
 	for i, field := range fields {
@@ -103,20 +95,20 @@ func TestWeakPublicKeys(t *testing.T) {
 		"off the curve": "02" + strings.Repeat("00", 31),
 		"short":         strings.Repeat("03", 31),
 	} {
-		raw := must(hex.DecodeString(key))
-		if !errors.Is(errOf(envelope.NewPublicKey(raw)), envelope.ErrBadKey) ||
-			!errors.Is(errOf(envelope.ParsePublicKey(base64.StdEncoding.EncodeToString(raw))), envelope.ErrBadKey) {
+		raw := must.Get(hex.DecodeString(key))
+		if !errors.Is(must.Err(envelope.NewPublicKey(raw)), envelope.ErrBadKey) ||
+			!errors.Is(must.Err(envelope.ParsePublicKey(base64.StdEncoding.EncodeToString(raw))), envelope.ErrBadKey) {
 			t.Errorf("took the key %q", name)
 		}
 	}
 	three := append([]byte{3}, make([]byte, 31)...)
-	must(envelope.NewPublicKey(three))
-	wantErr(t, errOf(envelope.ParsePublicKey(base64.StdEncoding.EncodeToString(append(three, 0)))), envelope.ErrBadKey)
+	must.Get(envelope.NewPublicKey(three))
+	wantErr(t, must.Err(envelope.ParsePublicKey(base64.StdEncoding.EncodeToString(append(three, 0)))), envelope.ErrBadKey)
 }
 
 func TestKeysTravelInJSON(t *testing.T) {
 	sent := envelope.StaticKeys{address: {newSigner(1).PublicKey()}}
-	data := must(json.Marshal(sent))
+	data := must.Get(json.Marshal(sent))
 	var got envelope.StaticKeys
 	if err := json.Unmarshal(data, &got); err != nil || got[address][0] != sent[address][0] || !bytes.Contains(data, []byte("1:0001.ABCD.1234")) {
 		t.Errorf("%s gave %v, %v", data, got, err)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 )
 
@@ -24,7 +25,7 @@ func TestMillisecondsAreNamedThoughTheClocksDiffer(t *testing.T) {
 // As when the file alone is copied into a new directory.
 func TestDamageShowsOnOpeningWithoutALockFile(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "store")
-	check(t, os.Mkdir(dir, 0o700))
-	check(t, os.WriteFile(filepath.Join(dir, "nonces"), []byte("damaged"), 0o600))
-	wantErr(t, errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})), envelope.ErrUnavailable)
+	must.Succeed(t, os.Mkdir(dir, 0o700))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "nonces"), []byte("damaged"), 0o600))
+	wantErr(t, must.Err(envelope.OpenDirStore(envelope.DirConfig{Path: dir})), envelope.ErrUnavailable)
 }

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 )
 
@@ -22,9 +23,9 @@ func TestAcceptedRecordsSurviveALossOfPower(t *testing.T) {
 	var onDisk []byte
 	envelope.InterceptSync(t, func(f *os.File, sync func(*os.File) error) error {
 		if strings.HasPrefix(filepath.Base(f.Name()), "nonces") {
-			onDisk = must(os.ReadFile(f.Name()))
+			onDisk = must.Get(os.ReadFile(f.Name()))
 		}
-		closed := must(os.Open(f.Name()))
+		closed := must.Get(os.Open(f.Name()))
 		if closed.Close(); sync(closed) == nil {
 			t.Error("the sync does not reach the file")
 		}
@@ -35,8 +36,8 @@ func TestAcceptedRecordsSurviveALossOfPower(t *testing.T) {
 	afterPowerLoss := func(c envelope.Claim) {
 		t.Helper()
 		image := filepath.Join(t.TempDir(), "d")
-		check(t, os.Mkdir(image, 0o700))
-		check(t, os.WriteFile(filepath.Join(image, "nonces"), onDisk, 0o600))
+		must.Succeed(t, os.Mkdir(image, 0o700))
+		must.Succeed(t, os.WriteFile(filepath.Join(image, "nonces"), onDisk, 0o600))
 		spend(t, openDir(image), c, envelope.ErrReplay)
 	}
 	for _, c := range []envelope.Claim{claim(1, 0, 0), claim(2, 200, 0)} {
@@ -59,7 +60,7 @@ func TestAcceptedRecordsSurviveALossOfPower(t *testing.T) {
 
 func TestDirStoreRecoversFromAFullDisk(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "d")
-	s, noRoomFor := must(envelope.OpenDirStore(envelope.DirConfig{Path: dir, Capacity: 8})), ""
+	s, noRoomFor := must.Get(envelope.OpenDirStore(envelope.DirConfig{Path: dir, Capacity: 8})), ""
 	envelope.InterceptSync(t, func(f *os.File, sync func(*os.File) error) error {
 		if filepath.Base(f.Name()) == noRoomFor {
 			return errDown
@@ -80,12 +81,12 @@ func TestDirStoreRecoversFromAFullDisk(t *testing.T) {
 	noRoomFor = "nonces.new"
 	spend(t, s, claim(3, 400, 400), envelope.ErrUnavailable)
 	spend(t, s, claim(3, 400, 400), nil)
-	if files := must(os.ReadDir(dir)); len(files) != 2 {
+	if files := must.Get(os.ReadDir(dir)); len(files) != 2 {
 		t.Errorf("the copy was left behind: %v", files)
 	}
 	noRoomFor = ""
 	spend(t, s, claim(4, 430, 430), nil)
-	if size := must(os.Stat(filepath.Join(dir, "nonces"))).Size(); size != 3*32 {
+	if size := must.Get(os.Stat(filepath.Join(dir, "nonces"))).Size(); size != 3*32 {
 		t.Errorf("the file has %d bytes, want a header and two records", size)
 	}
 }
@@ -116,15 +117,15 @@ func TestDirStoreSurvivesKill(t *testing.T) {
 	for round := range 8 {
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$") //nolint:gosec // this test binary
 		child.Env, child.Stderr = append(os.Environ(), variable+"="+dir), t.Output()
-		lines, got := bufio.NewScanner(must(child.StdoutPipe())), 0
-		check(t, child.Start())
+		lines, got := bufio.NewScanner(must.Get(child.StdoutPipe())), 0
+		must.Succeed(t, child.Start())
 		for lines.Scan() {
 			var n uint64
 			if _, err := fmt.Sscan(lines.Text(), &n); err != nil || accepted[n] {
 				t.Fatalf("round %d: %q is no new nonce", round, lines.Text())
 			}
 			if accepted[n], got = true, got+1; got == 100+97*round {
-				check(t, child.Process.Kill())
+				must.Succeed(t, child.Process.Kill())
 			}
 		}
 		if child.Wait() == nil || got < 100 {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/internal/osfile"
 )
@@ -28,7 +29,7 @@ func recordSyncs(t *testing.T) func() string {
 	}
 }
 
-func openErr(dir string) error { return errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})) }
+func openErr(dir string) error { return must.Err(envelope.OpenDirStore(envelope.DirConfig{Path: dir})) }
 
 func TestWhatIsSyncedWhen(t *testing.T) {
 	dir, synced := filepath.Join(t.TempDir(), "d"), recordSyncs(t)
@@ -58,19 +59,19 @@ func TestAnUnfinishedBatchIsCutOffBeforeTheNext(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "d")
 	file, lock := filepath.Join(dir, "nonces"), filepath.Join(dir, "lock")
 	s := openDir(dir)
-	mark := must(os.ReadFile(lock))
+	mark := must.Get(os.ReadFile(lock))
 	for n := range uint64(3) {
 		spend(t, s, claim(n, 0, 0), nil)
 	}
 	// The largest batch, of which only the third record reached the disk.
-	data := must(os.ReadFile(file))
+	data := must.Get(os.ReadFile(file))
 	clear(data[32:96])
-	check(t, os.WriteFile(file, slices.Concat(data, make([]byte, 253*32)), 0o600))
-	check(t, os.WriteFile(lock, mark, 0o600))
+	must.Succeed(t, os.WriteFile(file, slices.Concat(data, make([]byte, 253*32)), 0o600))
+	must.Succeed(t, os.WriteFile(lock, mark, 0o600))
 
 	s, synced := openDir(dir), recordSyncs(t)
 	spend(t, s, claim(2, 0, 0), nil)
-	if size, got := must(os.Stat(file)).Size(), synced(); size != 64 || got != "nonces nonces" {
+	if size, got := must.Get(os.Stat(file)).Size(), synced(); size != 64 || got != "nonces nonces" {
 		t.Errorf("the file has %d bytes, after syncs of %q", size, got)
 	}
 }
@@ -81,8 +82,8 @@ func TestACutOfBothFilesIsRefused(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "d")
 			spend(t, openDir(dir), claim(1, 0, 0), nil)
 			spend(t, openDir(dir), claim(2, 0, 0), nil)
-			check(t, os.Truncate(filepath.Join(dir, "nonces"), 96-cut))
-			check(t, os.WriteFile(filepath.Join(dir, "lock"), lock, 0o600))
+			must.Succeed(t, os.Truncate(filepath.Join(dir, "nonces"), 96-cut))
+			must.Succeed(t, os.WriteFile(filepath.Join(dir, "lock"), lock, 0o600))
 			wantErr(t, openErr(dir), envelope.ErrUnavailable)
 		}
 	}
@@ -92,7 +93,7 @@ func TestACutOfBothFilesIsRefused(t *testing.T) {
 func TestALogWithoutAMark(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "d")
 	spend(t, openDir(dir), claim(1, -10, 5), nil)
-	check(t, os.WriteFile(filepath.Join(dir, "lock"), []byte{0}, 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "lock"), []byte{0}, 0o600))
 	s := openDir(dir)
 	spend(t, s, claim(1, -10, 0), envelope.ErrReplay)
 	spend(t, s, claim(2, -296, 0), envelope.ErrStale)
@@ -114,13 +115,13 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		{"nonces", write("grantwire nonces v1\n............"), "wait ten minutes"},
 		{"nonces", write("grantwire nonces v2\n............"), "newer release"},
 		{"nonces", func(path string) error { // only the checksum is wrong
-			return os.WriteFile(path, append(must(os.ReadFile(path))[:28], "...."...), 0o600)
+			return os.WriteFile(path, append(must.Get(os.ReadFile(path))[:28], "...."...), 0o600)
 		}, "wait ten minutes"},
 		{"lock", toDirectory, "lock"},
 	} {
 		dir := filepath.Join(t.TempDir(), "d")
 		running := openDir(dir)
-		check(t, c.change(filepath.Join(dir, c.file)))
+		must.Succeed(t, c.change(filepath.Join(dir, c.file)))
 		for _, err := range []error{openErr(dir), running.Spend(t.Context(), claim(1, 0, 0))} {
 			if wantErr(t, err, envelope.ErrUnavailable); !strings.Contains(strings.ReplaceAll(fmt.Sprint(err), dir, ""), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
@@ -148,9 +149,9 @@ func TestCompactionNoticesDamage(t *testing.T) {
 		spend(t, s, claim(1, 0, 0), nil)
 		spend(t, s, claim(2, 300, 0), nil)
 		spend(t, s, claim(2, 300, 0), envelope.ErrReplay)
-		data := must(os.ReadFile(file))
+		data := must.Get(os.ReadFile(file))
 		copy(data[64:], strings.Repeat(filler, 32))
-		check(t, os.WriteFile(file, data, 0o600))
+		must.Succeed(t, os.WriteFile(file, data, 0o600))
 		spend(t, s, claim(3, 400, 400), envelope.ErrUnavailable)
 		wantErr(t, openErr(dir), envelope.ErrUnavailable)
 	}
@@ -166,15 +167,15 @@ func TestDirStoreLeavesNoFileOpen(t *testing.T) {
 	s := openDir(dir)
 	spend(t, s, claim(1, 0, 0), nil)
 	spend(t, s, claim(2, 400, 400), nil)
-	lock := must(os.Open(filepath.Join(dir, "lock")))
-	check(t, osfile.Lock(t.Context(), lock))
+	lock := must.Get(os.Open(filepath.Join(dir, "lock")))
+	must.Succeed(t, osfile.Lock(t.Context(), lock))
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	wantErr(t, s.Spend(ctx, claim(3, 400, 400)), envelope.ErrUnavailable)
 	lock.Close()
-	check(t, os.Truncate(filepath.Join(dir, "nonces"), 5))
+	must.Succeed(t, os.Truncate(filepath.Join(dir, "nonces"), 5))
 	spend(t, s, claim(3, 400, 400), envelope.ErrUnavailable)
-	for _, fd := range must(os.ReadDir("/proc/self/fd")) {
+	for _, fd := range must.Get(os.ReadDir("/proc/self/fd")) {
 		if target, _ := os.Readlink("/proc/self/fd/" + fd.Name()); strings.HasPrefix(target, dir) {
 			t.Errorf("%s is open", target)
 		}

@@ -17,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/internal/osfile"
 )
@@ -34,14 +35,7 @@ func spend(t *testing.T, s envelope.NonceStore, c envelope.Claim, want error) {
 }
 
 func openDir(dir string) *envelope.DirStore {
-	return must(envelope.OpenDirStore(envelope.DirConfig{Path: dir}))
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	return must.Get(envelope.OpenDirStore(envelope.DirConfig{Path: dir}))
 }
 
 func TestMemoryStoreWarmsUp(t *testing.T) {
@@ -62,7 +56,7 @@ func TestMemoryStoreWarmsUp(t *testing.T) {
 func TestFullStoreMakesRoomOnlyByExpiry(t *testing.T) {
 	for _, s := range []envelope.NonceStore{
 		envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: 4, UnsafeSkipWarmUp: true}),
-		must(envelope.OpenDirStore(envelope.DirConfig{Path: filepath.Join(t.TempDir(), "d"), Capacity: 4})),
+		must.Get(envelope.OpenDirStore(envelope.DirConfig{Path: filepath.Join(t.TempDir(), "d"), Capacity: 4})),
 	} {
 		spend(t, s, claim(1, -300, 0), nil)
 		spend(t, s, claim(2, -299, 0), nil)
@@ -94,7 +88,7 @@ func TestDirStoreRemembersAcrossRestartsAndRewrites(t *testing.T) {
 	spend(t, openDir(dir), claim(4, -1, 300), envelope.ErrStale)
 
 	spend(t, openDir(dir), claim(4, 301, 301), nil) // drops the first record
-	if size := must(os.Stat(filepath.Join(dir, "nonces"))).Size(); size != 4*32 {
+	if size := must.Get(os.Stat(filepath.Join(dir, "nonces"))).Size(); size != 4*32 {
 		t.Errorf("the file has %d bytes, want a header and three records", size)
 	}
 	for _, s := range []*envelope.DirStore{running, openDir(dir)} {
@@ -108,8 +102,8 @@ func TestDirStoreRemembersAcrossRestartsAndRewrites(t *testing.T) {
 // The file was written by the first release, and must open in every later one.
 func TestDirStoreOpensVersion1(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "d")
-	check(t, os.Mkdir(dir, 0o700))
-	check(t, os.WriteFile(filepath.Join(dir, "nonces"), must(os.ReadFile("testdata/nonces-v1")), 0o600))
+	must.Succeed(t, os.Mkdir(dir, 0o700))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "nonces"), must.Get(os.ReadFile("testdata/nonces-v1")), 0o600))
 	s := openDir(dir)
 	spend(t, s, claim(1, -10, 0), envelope.ErrReplay)
 	spend(t, s, claim(2, 10, 0), envelope.ErrReplay)
@@ -121,8 +115,8 @@ func TestDirStoreOpensVersion1(t *testing.T) {
 // and compacted it once.
 func TestDirStoreOpensAVersion1Directory(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "d")
-	check(t, os.Mkdir(dir, 0o700))
-	check(t, os.CopyFS(dir, os.DirFS("testdata/directory-v1")))
+	must.Succeed(t, os.Mkdir(dir, 0o700))
+	must.Succeed(t, os.CopyFS(dir, os.DirFS("testdata/directory-v1")))
 	for range 2 {
 		s := openDir(dir)
 		for n := range envelope.UnixTime(60) {
@@ -143,10 +137,10 @@ func TestDirStoreNoticesAnOlderCopyOfItsLog(t *testing.T) {
 		dir := filepath.Join(t.TempDir(), "d")
 		file, s := filepath.Join(dir, "nonces"), openDir(dir)
 		spend(t, s, claim(1, 0, 0), nil)
-		backup := must(os.ReadFile(file))
+		backup := must.Get(os.ReadFile(file))
 		spend(t, s, claim(2, later, later), nil)
-		check(t, os.WriteFile(file, backup, 0o600))
-		if err := errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})); !errors.Is(err, envelope.ErrUnavailable) {
+		must.Succeed(t, os.WriteFile(file, backup, 0o600))
+		if err := must.Err(envelope.OpenDirStore(envelope.DirConfig{Path: dir})); !errors.Is(err, envelope.ErrUnavailable) {
 			t.Errorf("%s: %v", name, err)
 		}
 		spend(t, s, claim(2, later, later), envelope.ErrUnavailable)
@@ -181,11 +175,11 @@ func TestDirStoreAfterACrashOrDamage(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "d")
 	file, running := filepath.Join(dir, "nonces"), openDir(dir)
 	spend(t, running, claim(1, 0, 0), nil)
-	whole := must(os.ReadFile(file))
-	put := func(parts ...[]byte) { check(t, os.WriteFile(file, slices.Concat(parts...), 0o600)) }
+	whole := must.Get(os.ReadFile(file))
+	put := func(parts ...[]byte) { must.Succeed(t, os.WriteFile(file, slices.Concat(parts...), 0o600)) }
 
-	mark := must(os.ReadFile(filepath.Join(dir, "lock")))
-	restoreMark := func() { check(t, os.WriteFile(filepath.Join(dir, "lock"), mark, 0o600)) }
+	mark := must.Get(os.ReadFile(filepath.Join(dir, "lock")))
+	restoreMark := func() { must.Succeed(t, os.WriteFile(filepath.Join(dir, "lock"), mark, 0o600)) }
 
 	// A batch can reach the disk in any order.
 	for _, unfinished := range [][]byte{whole[32:63], make([]byte, 32), slices.Concat(make([]byte, 64), whole[32:])} {
@@ -206,25 +200,25 @@ func TestDirStoreAfterACrashOrDamage(t *testing.T) {
 	}
 	for _, data := range damaged {
 		put(data)
-		wantErr(t, errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})), envelope.ErrUnavailable)
-		if !bytes.Equal(must(os.ReadFile(file)), data) {
+		wantErr(t, must.Err(envelope.OpenDirStore(envelope.DirConfig{Path: dir})), envelope.ErrUnavailable)
+		if !bytes.Equal(must.Get(os.ReadFile(file)), data) {
 			t.Fatal("a damaged file was changed")
 		}
 	}
 	put(whole[:32])
 	spend(t, running, claim(2, 0, 0), envelope.ErrUnavailable)
-	check(t, os.Remove(file))
+	must.Succeed(t, os.Remove(file))
 	spend(t, running, claim(2, 0, 0), envelope.ErrUnavailable)
-	wantErr(t, errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})), envelope.ErrUnavailable)
-	check(t, os.RemoveAll(dir))
+	wantErr(t, must.Err(envelope.OpenDirStore(envelope.DirConfig{Path: dir})), envelope.ErrUnavailable)
+	must.Succeed(t, os.RemoveAll(dir))
 	spend(t, running, claim(2, 0, 0), envelope.ErrUnavailable)
 }
 
 func TestDirStoreRefusesABadPlace(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "file"), nil, 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "file"), nil, 0o600))
 	for _, path := range []string{"", filepath.Join(dir, "file")} {
-		if errOf(envelope.OpenDirStore(envelope.DirConfig{Path: path})) == nil {
+		if must.Err(envelope.OpenDirStore(envelope.DirConfig{Path: path})) == nil {
 			t.Errorf("opened %q", path)
 		}
 	}
@@ -232,8 +226,8 @@ func TestDirStoreRefusesABadPlace(t *testing.T) {
 		return
 	}
 	for _, mode := range []fs.FileMode{0o720, 0o702} {
-		check(t, os.Chmod(dir, mode))
-		if err := errOf(envelope.OpenDirStore(envelope.DirConfig{Path: dir})); !errors.Is(err, fs.ErrPermission) {
+		must.Succeed(t, os.Chmod(dir, mode))
+		if err := must.Err(envelope.OpenDirStore(envelope.DirConfig{Path: dir})); !errors.Is(err, fs.ErrPermission) {
 			t.Errorf("mode %v: got %v", mode, err)
 		}
 	}
@@ -242,8 +236,8 @@ func TestDirStoreRefusesABadPlace(t *testing.T) {
 func TestDirStoreGivesUpOnAHeldLock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := filepath.Join(t.TempDir(), "d")
-		s, lock := openDir(dir), must(os.Open(filepath.Join(dir, "lock")))
-		check(t, osfile.Lock(t.Context(), lock))
+		s, lock := openDir(dir), must.Get(os.Open(filepath.Join(dir, "lock")))
+		must.Succeed(t, osfile.Lock(t.Context(), lock))
 		first := make(chan error)
 		go func() { first <- s.Spend(t.Context(), claim(1, 0, 0)) }()
 		synctest.Wait()
@@ -273,7 +267,7 @@ func TestDirStoreBetweenProcesses(t *testing.T) {
 		go func() {
 			child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$") //nolint:gosec // this test binary
 			child.Env = append(os.Environ(), variable+"="+dir)
-			outputs <- must(child.Output())
+			outputs <- must.Get(child.Output())
 		}()
 	}
 	all := string(slices.Concat(<-outputs, <-outputs, <-outputs))

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/internal/hook"
 )
@@ -38,7 +39,7 @@ func privateKey(n byte) ed25519.PrivateKey {
 func clockAt(t int64) func() time.Time { return func() time.Time { return time.Unix(t, 999e6) } }
 
 func newSigner(n byte) *envelope.Signer {
-	s := must(envelope.NewSigner(address, privateKey(n)))
+	s := must.Get(envelope.NewSigner(address, privateKey(n)))
 	s.Now = clockAt(epoch)
 	return s
 }
@@ -46,7 +47,7 @@ func newSigner(n byte) *envelope.Signer {
 func signAt(t int64) envelope.Signed {
 	s := newSigner(1)
 	s.Now = clockAt(t)
-	return must(s.Sign(context.Background(), audience, nil))
+	return must.Get(s.Sign(context.Background(), audience, nil))
 }
 
 func config() envelope.Config {
@@ -59,7 +60,7 @@ func config() envelope.Config {
 }
 
 func verify(c envelope.Config, signed envelope.Signed, body io.Reader) error {
-	return errOf(must(envelope.NewVerifier(c)).Verify(context.Background(), signed, body))
+	return must.Err(must.Get(envelope.NewVerifier(c)).Verify(context.Background(), signed, body))
 }
 
 func TestOnlyAGoodRequestSpendsItsNonce(t *testing.T) {
@@ -76,8 +77,8 @@ func TestOnlyAGoodRequestSpendsItsNonce(t *testing.T) {
 	wantErr(t, verify(c, signed, unread), errDown)
 	wantErr(t, verify(c, signed, strings.NewReader("x")), envelope.ErrWrongBody)
 
-	got, err := must(envelope.NewVerifier(c)).Verify(t.Context(), signed, strings.NewReader(""))
-	if want := (envelope.Sender{Address: address, Time: epoch, Nonce: must(envelope.Parse(signed.Envelope)).Nonce}); err != nil || got != want {
+	got, err := must.Get(envelope.NewVerifier(c)).Verify(t.Context(), signed, strings.NewReader(""))
+	if want := (envelope.Sender{Address: address, Time: epoch, Nonce: must.Get(envelope.Parse(signed.Envelope)).Nonce}); err != nil || got != want {
 		t.Errorf("got %v, %v", got, err)
 	}
 	wantErr(t, verify(c, signed, nil), envelope.ErrReplay)
@@ -85,7 +86,7 @@ func TestOnlyAGoodRequestSpendsItsNonce(t *testing.T) {
 
 func TestEachRegisteredKeySigns(t *testing.T) {
 	for n, want := range map[byte]error{1: nil, 2: nil, 3: envelope.ErrBadSignature} {
-		wantErr(t, verify(config(), must(newSigner(n).Sign(t.Context(), audience, nil)), nil), want)
+		wantErr(t, verify(config(), must.Get(newSigner(n).Sign(t.Context(), audience, nil)), nil), want)
 	}
 }
 
@@ -135,7 +136,7 @@ func TestTimeSpentOnTheBodyCounts(t *testing.T) {
 	slow := readerFunc(func([]byte) (int, error) { now += 61; return 0, io.EOF })
 	s, c := newSigner(1), config()
 	s.Now, c.Now, c.PastSkew = clock, clock, 60
-	signed := must(s.Sign(t.Context(), audience, slow))
+	signed := must.Get(s.Sign(t.Context(), audience, slow))
 	wantErr(t, verify(c, signed, nil), nil)
 	wantErr(t, verify(c, signed, slow), envelope.ErrStale)
 }
@@ -176,7 +177,7 @@ func TestBadConfig(t *testing.T) {
 		"future":      func(c *envelope.Config) { c.FutureSkew = 301 },
 	} {
 		c := config()
-		if change(&c); errOf(envelope.NewVerifier(c)) == nil {
+		if change(&c); must.Err(envelope.NewVerifier(c)) == nil {
 			t.Errorf("took a config with %s", name)
 		}
 	}
@@ -189,7 +190,7 @@ func TestKeysThatLiveElsewhere(t *testing.T) {
 	c := config()
 	c.Now = nil
 	remote := func(sign envelope.SignFunc) (envelope.Signed, error) {
-		return must(envelope.NewRemoteSigner(address, newSigner(1).PublicKey(), sign)).Sign(t.Context(), audience, nil)
+		return must.Get(envelope.NewRemoteSigner(address, newSigner(1).PublicKey(), sign)).Sign(t.Context(), audience, nil)
 	}
 	with := func(n byte) envelope.SignFunc {
 		return func(ctx context.Context, message []byte) ([]byte, error) {
@@ -199,36 +200,36 @@ func TestKeysThatLiveElsewhere(t *testing.T) {
 			return ed25519.Sign(privateKey(n), message), nil
 		}
 	}
-	wantErr(t, verify(c, must(remote(with(1))), nil), nil)
-	wantErr(t, verify(c, must(must(envelope.NewSigner(address, opaque{privateKey(1)})).Sign(t.Context(), audience, nil)), nil), nil)
-	wantErr(t, errOf(remote(with(2))), envelope.ErrBadKey)
-	wantErr(t, errOf(remote(func(context.Context, []byte) ([]byte, error) { return nil, nil })), envelope.ErrBadKey)
-	wantErr(t, errOf(remote(func(context.Context, []byte) ([]byte, error) { return nil, errDown })), envelope.ErrUnavailable)
-	wantErr(t, errOf(envelope.NewRemoteSigner(address, envelope.PublicKey{}, with(1))), envelope.ErrBadKey)
-	wantErr(t, errOf(envelope.NewRemoteSigner(address, newSigner(1).PublicKey(), nil)), envelope.ErrBadKey)
+	wantErr(t, verify(c, must.Get(remote(with(1))), nil), nil)
+	wantErr(t, verify(c, must.Get(must.Get(envelope.NewSigner(address, opaque{privateKey(1)})).Sign(t.Context(), audience, nil)), nil), nil)
+	wantErr(t, must.Err(remote(with(2))), envelope.ErrBadKey)
+	wantErr(t, must.Err(remote(func(context.Context, []byte) ([]byte, error) { return nil, nil })), envelope.ErrBadKey)
+	wantErr(t, must.Err(remote(func(context.Context, []byte) ([]byte, error) { return nil, errDown })), envelope.ErrUnavailable)
+	wantErr(t, must.Err(envelope.NewRemoteSigner(address, envelope.PublicKey{}, with(1))), envelope.ErrBadKey)
+	wantErr(t, must.Err(envelope.NewRemoteSigner(address, newSigner(1).PublicKey(), nil)), envelope.ErrBadKey)
 }
 
 func TestSignerRefusals(t *testing.T) {
 	mismatched := ed25519.PrivateKey(append(privateKey(1).Seed(), privateKey(2)[32:]...))
 	for _, key := range []crypto.Signer{nil, privateKey(1)[:32], mismatched, &mismatched, (*ed25519.PrivateKey)(nil)} {
-		wantErr(t, errOf(envelope.NewSigner(address, key)), envelope.ErrBadKey)
+		wantErr(t, must.Err(envelope.NewSigner(address, key)), envelope.ErrBadKey)
 	}
-	wantErr(t, errOf(envelope.NewSigner(envelope.Address{}, privateKey(1))), envelope.ErrMalformed)
-	wantErr(t, errOf(new(envelope.Signer).Sign(t.Context(), audience, nil)), envelope.ErrBadKey)
+	wantErr(t, must.Err(envelope.NewSigner(envelope.Address{}, privateKey(1))), envelope.ErrMalformed)
+	wantErr(t, must.Err(new(envelope.Signer).Sign(t.Context(), audience, nil)), envelope.ErrBadKey)
 	s := newSigner(1)
-	wantErr(t, errOf(s.Sign(t.Context(), "a|b", nil)), envelope.ErrMalformed)
-	wantErr(t, errOf(s.Sign(t.Context(), audience, iotest.ErrReader(errDown))), errDown)
+	wantErr(t, must.Err(s.Sign(t.Context(), "a|b", nil)), envelope.ErrMalformed)
+	wantErr(t, must.Err(s.Sign(t.Context(), audience, iotest.ErrReader(errDown))), errDown)
 	s.Now = clockAt(-1)
-	wantErr(t, errOf(s.Sign(t.Context(), audience, nil)), envelope.ErrMalformed)
+	wantErr(t, must.Err(s.Sign(t.Context(), audience, nil)), envelope.ErrMalformed)
 }
 
 func TestKeysNeverPrint(t *testing.T) {
 	seed := []byte("thirty-two bytes, all secret....")
 	key := ed25519.NewKeyFromSeed(seed)
-	leaktest.Check(t, must(envelope.NewSigner(address, key)), seed)
+	leaktest.Check(t, must.Get(envelope.NewSigner(address, key)), seed)
 	c := envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{}}
-	leaktest.Check(t, must(envelope.NewIssuer(key, c)), seed)
-	for _, holder := range []any{must(envelope.NewSigner(address, key)), must(envelope.NewIssuer(key, c))} {
+	leaktest.Check(t, must.Get(envelope.NewIssuer(key, c)), seed)
+	for _, holder := range []any{must.Get(envelope.NewSigner(address, key)), must.Get(envelope.NewIssuer(key, c))} {
 		if _, err := json.Marshal(holder); err == nil {
 			t.Errorf("a %T was marshaled", holder)
 		}
@@ -237,13 +238,13 @@ func TestKeysNeverPrint(t *testing.T) {
 
 // Unlike a reader, the same slice can be passed any number of times.
 func TestBytesAreCoveredEachTime(t *testing.T) {
-	body, v := []byte("pay 1"), must(envelope.NewVerifier(config()))
+	body, v := []byte("pay 1"), must.Get(envelope.NewVerifier(config()))
 	for range 2 {
-		signed := must(newSigner(1).SignBytes(t.Context(), audience, body))
+		signed := must.Get(newSigner(1).SignBytes(t.Context(), audience, body))
 		for _, other := range [][]byte{nil, []byte("pay 9")} {
-			wantErr(t, errOf(v.VerifyBytes(t.Context(), signed, other)), envelope.ErrWrongBody)
+			wantErr(t, must.Err(v.VerifyBytes(t.Context(), signed, other)), envelope.ErrWrongBody)
 		}
-		wantErr(t, errOf(v.VerifyBytes(t.Context(), signed, body)), nil)
+		wantErr(t, must.Err(v.VerifyBytes(t.Context(), signed, body)), nil)
 	}
 }
 
@@ -255,10 +256,10 @@ func TestTheAcceleratorIsAsked(t *testing.T) {
 
 func TestASignerKeepsItsOwnCopyOfTheKey(t *testing.T) {
 	key := privateKey(1)
-	s := must(envelope.NewSigner(address, key))
+	s := must.Get(envelope.NewSigner(address, key))
 	s.Now = clockAt(epoch)
 	clear(key)
-	wantErr(t, verify(config(), must(s.SignBytes(t.Context(), audience, nil)), nil), nil)
+	wantErr(t, verify(config(), must.Get(s.SignBytes(t.Context(), audience, nil)), nil), nil)
 }
 
 type withPublic struct {
@@ -272,7 +273,7 @@ func TestASignersPublicKeyIsChecked(t *testing.T) {
 	for want, public := range map[string]crypto.PublicKey{
 		"want an Ed25519 key, not": "text", "of 32 bytes": ed25519.PublicKey{1}, "small order": make(ed25519.PublicKey, 32),
 	} {
-		if err := errOf(envelope.NewSigner(address, withPublic{public: public})); !strings.Contains(fmt.Sprint(err), want) {
+		if err := must.Err(envelope.NewSigner(address, withPublic{public: public})); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

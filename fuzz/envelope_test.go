@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/fuzz/internal/model"
 )
@@ -160,7 +161,7 @@ func TestEnvelopeSign(t *testing.T) {
 	property(t, 1, func(t *rapid.T) {
 		r, want := drawRequest(t)
 		key := model.NewSigner([32]byte([]byte(bytesOf(t, "seed", 32))))
-		signer := must(envelope.NewSigner(must(envelope.ParseAddress(want.Address)), privateKey(key)))
+		signer := must.Get(envelope.NewSigner(must.Get(envelope.ParseAddress(want.Address)), privateKey(key)))
 		signer.Now = clockAt(r.Now)
 		want.Audience = maybeSpoil(t, want.Audience)
 		last := ""

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/internal/model"
 )
 
@@ -37,19 +38,19 @@ func (h *host) saw(r controlproto.Request) error {
 }
 
 func (h *host) sawVerb(verb controlproto.Verb) error {
-	return h.saw(must(controlproto.NewRequest(verb)))
+	return h.saw(must.Get(controlproto.NewRequest(verb)))
 }
 
 func (h *host) Mint(_ context.Context, g controlproto.Grant) (controlproto.GrantID, controlproto.Bearer, error) {
-	return must(controlproto.ParseGrantID(grantID)), must(controlproto.ParseBearer(answer)), h.saw(must(controlproto.NewGrant(g)))
+	return must.Get(controlproto.ParseGrantID(grantID)), must.Get(controlproto.ParseBearer(answer)), h.saw(must.Get(controlproto.NewGrant(g)))
 }
 
 func (h *host) List(context.Context) ([]controlproto.GrantInfo, error) {
-	return []controlproto.GrantInfo{{ID: must(controlproto.ParseGrantID(grantID)), Label: answer}}, h.sawVerb(controlproto.VerbList)
+	return []controlproto.GrantInfo{{ID: must.Get(controlproto.ParseGrantID(grantID)), Label: answer}}, h.sawVerb(controlproto.VerbList)
 }
 
 func (h *host) Revoke(_ context.Context, id controlproto.GrantID) error {
-	return h.saw(must(controlproto.NewRevoke(id)))
+	return h.saw(must.Get(controlproto.NewRevoke(id)))
 }
 
 func (h *host) RevokeAll(context.Context) error { return h.sawVerb(controlproto.VerbRevokeAll) }
@@ -57,16 +58,16 @@ func (h *host) RevokeAll(context.Context) error { return h.sawVerb(controlproto.
 // serve runs the real server on one connection, and returns what it wrote.
 func (h *host) serve(reads []string) string {
 	server := controlproto.Server{
-		Session: must(controlproto.ParseSessionID(sessionID)),
+		Session: must.Get(controlproto.ParseSessionID(sessionID)),
 		Decoder: controlproto.Decoder{LegacyGrant: true},
 		Grants:  h,
 		Stop:    func(context.Context) error { return h.sawVerb(controlproto.VerbStop) },
 		Resize:  func(_ context.Context, size controlproto.Size) error { return h.saw(controlproto.NewResize(size)) },
 		Rotate: func(_ context.Context, p controlproto.Password) (controlproto.Text, error) {
-			return answer, h.saw(must(controlproto.NewRotate(p)))
+			return answer, h.saw(must.Get(controlproto.NewRotate(p)))
 		},
 		Attach: func(_ context.Context, accept func() (net.Conn, error)) error {
-			must(io.WriteString(must(accept()), answer))
+			must.Get(io.WriteString(must.Get(accept()), answer))
 			return h.sawVerb(controlproto.VerbAttach)
 		},
 	}
@@ -134,7 +135,7 @@ func (x exchange) call(c controlproto.Client) (answered bool, err error) {
 		return true, c.Stop(ctx)
 	case controlproto.VerbAttach:
 		conn, err := c.Attach(ctx)
-		return err == nil && string(must(io.ReadAll(conn))) == answer, err
+		return err == nil && string(must.Get(io.ReadAll(conn))) == answer, err
 	}
 	session, _, err := c.Ping(ctx)
 	return session.String() == sessionID, err

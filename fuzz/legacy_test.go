@@ -12,30 +12,31 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/internal/model"
 )
 
 func listen(t testing.TB) net.Listener {
-	dir := must(os.MkdirTemp("", "gw")) // a test's own directory can be too long for a socket
+	dir := must.Get(os.MkdirTemp("", "gw")) // a test's own directory can be too long for a socket
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	l, err := controlproto.Listen(filepath.Join(dir, "s"))
 	if errors.Is(err, errors.ErrUnsupported) {
 		t.Skip(err)
 	}
 	t.Cleanup(func() { l.Close() })
-	return must(l, err)
+	return must.Get(l, err)
 }
 
 // checkLegacyClient sends what a 0.21.0 client would, over a real socket.
 func checkLegacyClient(t rapid.TB, l net.Listener, label, scopes string, ttl int64) {
 	line := fmt.Sprintf("mcp grant %s %s %d\n", label, scopes, ttl)
-	client := must(net.Dial("unix", l.Addr().String()))
+	client := must.Get(net.Dial("unix", l.Addr().String()))
 	written := make(chan struct{})
 	go func() { // a long line outgrows the socket's buffer
 		defer close(written)
 		_, _ = client.Write([]byte(line)) // fails once the host has refused
 	}()
-	conn := must(l.Accept())
+	conn := must.Get(l.Accept())
 	got, err := controlproto.Decoder{LegacyGrant: true}.Read(conn)
 	conn.Close()
 	client.Close()

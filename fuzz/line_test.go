@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 	"github.com/grantwire/grantwire/fuzz/internal/model"
 )
@@ -46,7 +47,7 @@ func checkDecode(t rapid.TB, wire string) {
 		clear(data) // the request must not share them
 		if agree(t, wire, err, ok, controlClasses) {
 			same(t, "the request", plainRequest(got), want)
-			same(t, "the line written back", string(must(got.Encode())), want.Encode())
+			same(t, "the line written back", string(must.Get(got.Encode())), want.Encode())
 		}
 		if unknown, ok := errors.AsType[*controlproto.UnknownCommandError](err); ok {
 			checkPassedOn(t, wire, unknown.Fields())
@@ -152,9 +153,9 @@ func checkGrantEncode(t rapid.TB, label, scopes, ttl string) {
 	if !agree(t, fmt.Sprint([]string{label, scopes, ttl}), err, ok, controlClasses) {
 		return
 	}
-	wire := must(must(controlproto.NewGrant(grant)).Encode())
+	wire := must.Get(must.Get(controlproto.NewGrant(grant)).Encode())
 	same(t, "the line", string(wire), want.Encode())
-	same(t, "what the host sees", plainRequest(must(controlproto.Decoder{}.Decode(wire))), want)
+	same(t, "what the host sees", plainRequest(must.Get(controlproto.Decoder{}.Decode(wire))), want)
 	for _, scope := range []string{"observe", "input", "interrupt"} {
 		same(t, "having "+scope, grant.Scopes.Has(controlproto.Scope(scope)), strings.Contains(want.Scopes, scope))
 	}
@@ -183,7 +184,7 @@ func TestFreeTextNeverAltersAGrant(t *testing.T) {
 			if err != nil {
 				return nil, err
 			}
-			return must(controlproto.NewGrant(grant)).Encode()
+			return must.Get(controlproto.NewGrant(grant)).Encode()
 		},
 		Decode: func(wire []byte) (found []authority) {
 			for line := range bytes.Lines(wire) {

@@ -3,7 +3,6 @@ package fuzz
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/internal/corpus"
 )
 
@@ -37,7 +37,7 @@ func property(t *testing.T, weight int, check func(*rapid.T)) {
 	t.Helper()
 	base := flag.Lookup("rapid.checks").Value.String()
 	defer setFlag("rapid.checks", base)
-	setFlag("rapid.checks", strconv.Itoa(weight*must(strconv.Atoi(base))))
+	setFlag("rapid.checks", strconv.Itoa(weight*must.Get(strconv.Atoi(base))))
 	rapid.Check(t, check)
 }
 
@@ -77,11 +77,4 @@ func same[T any](t rapid.TB, what string, got, want T) {
 	if !cmp.Equal(got, want, cmpopts.EquateEmpty()) {
 		t.Fatalf("%s (-want +got):\n%s", what, cmp.Diff(want, got))
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(fmt.Errorf("a valid input was refused: %w", err))
-	}
-	return value
 }

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 )
 
@@ -28,14 +29,14 @@ func claim(i int) envelope.Claim {
 func newNonceFile(t testing.TB) nonceFile {
 	f := nonceFile{dir: filepath.Join(t.TempDir(), "store")}
 	f.path = filepath.Join(f.dir, "nonces")
-	store := must(f.open())
+	store := must.Get(f.open())
 	for i := range 5 {
-		f.ends = append(f.ends, len(must(os.ReadFile(f.path))))
+		f.ends = append(f.ends, len(must.Get(os.ReadFile(f.path))))
 		if err := store.Spend(t.Context(), claim(i)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	f.whole = must(os.ReadFile(f.path))
+	f.whole = must.Get(os.ReadFile(f.path))
 	f.ends = append(f.ends, len(f.whole))
 	return f
 }

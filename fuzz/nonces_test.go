@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/fuzz/internal/model"
 )
@@ -41,15 +42,15 @@ func (s *service) start() process {
 	nonces := &model.Nonces{History: s.history, Capacity: s.capacity, Cold: math.MinInt64}
 	var store envelope.NonceStore
 	if s.dir != "" {
-		store = must(envelope.OpenDirStore(envelope.DirConfig{Path: s.dir, Capacity: s.capacity}))
+		store = must.Get(envelope.OpenDirStore(envelope.DirConfig{Path: s.dir, Capacity: s.capacity}))
 	} else {
 		// Memory cannot know of a step back across a restart, so there is none.
 		s.now = s.latest
 		nonces.History, nonces.Cold = new(model.History), s.now+s.future
 		store = envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: s.capacity, Start: time.Unix(s.now, 0)})
 	}
-	return process{must(envelope.NewVerifier(envelope.Config{
-		Audience: "service", Keys: oneKey(must(envelope.ParsePublicKey(sender.Key()))), Nonces: store,
+	return process{must.Get(envelope.NewVerifier(envelope.Config{
+		Audience: "service", Keys: oneKey(must.Get(envelope.ParsePublicKey(sender.Key()))), Nonces: store,
 		PastSkew: envelope.UnixTime(s.past).Sub(0), FutureSkew: envelope.UnixTime(s.future).Sub(0),
 		Now: func() time.Time { return time.Unix(s.now, 0) },
 	})), nonces}
@@ -163,7 +164,7 @@ func TestMemoryStore(t *testing.T) {
 func TestDirStore(t *testing.T) {
 	root := t.TempDir()
 	property(t, 1, func(t *rapid.T) {
-		dir := must(os.MkdirTemp(root, ""))
+		dir := must.Get(os.MkdirTemp(root, ""))
 		defer os.RemoveAll(dir)
 		runService(t, dir, 2)
 	})

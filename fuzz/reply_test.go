@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/internal/model"
 )
 
@@ -54,7 +55,7 @@ func checkReplyEncode(t rapid.TB, verb controlproto.Verb, reply controlproto.Rep
 	wire, err := reply.Encode(verb)
 	if agree(t, string(verb), err, ok && fits, controlClasses) {
 		same(t, "the reply's line", string(wire), want.Encode())
-		same(t, "what the client sees", plainReply(must(controlproto.DecodeReply(verb, wire))), want)
+		same(t, "what the client sees", plainReply(must.Get(controlproto.DecodeReply(verb, wire))), want)
 	}
 }
 
@@ -112,10 +113,10 @@ func TestReplyEncode(t *testing.T) {
 		verb := pick(t, "verb", verbs...)
 		reply := controlproto.Reply{
 			OK: !rarely(t, "refusal"), Error: controlproto.Text(text(t, "error", 512)),
-			Session: must(controlproto.ParseSessionID(sessionID)), PID: pick(t, "pid", 0, 1, 1<<31-1),
-			Bearer:   must(controlproto.ParseBearer(pad("", `"`, pick(t, "bearer", 1, 8000, 8192)))),
+			Session: must.Get(controlproto.ParseSessionID(sessionID)), PID: pick(t, "pid", 0, 1, 1<<31-1),
+			Bearer:   must.Get(controlproto.ParseBearer(pad("", `"`, pick(t, "bearer", 1, 8000, 8192)))),
 			ShareURL: controlproto.Text(validText(t, "share URL", 1900)),
-			Password: must(controlproto.ParsePassword(validText(t, "password", 1024))),
+			Password: must.Get(controlproto.ParsePassword(validText(t, "password", 1024))),
 			Grants:   []controlproto.GrantInfo{drawListed(t)},
 		}
 		all := plainReply(reply)
@@ -137,9 +138,9 @@ func TestReplyEncode(t *testing.T) {
 func drawListed(t *rapid.T) controlproto.GrantInfo {
 	created := time.Unix(rapid.Int64Range(0, 3).Draw(t, "created"), 0).In(time.FixedZone("", 3600))
 	return controlproto.GrantInfo{
-		ID:        must(controlproto.ParseGrantID(model.URL(bytesOf(t, "id", 16)))),
+		ID:        must.Get(controlproto.ParseGrantID(model.URL(bytesOf(t, "id", 16)))),
 		Label:     controlproto.Text(strings.ToValidUTF8(text(t, "label", 256), "")),
-		Scopes:    must(controlproto.ParseScopes(preset(t))).List(),
+		Scopes:    must.Get(controlproto.ParseScopes(preset(t))).List(),
 		CreatedAt: created, ExpiresAt: created.Add(time.Hour),
 		Revoked: rapid.Bool().Draw(t, "revoked"), Live: rapid.Bool().Draw(t, "live"),
 	}

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/internal/model"
 	"github.com/grantwire/grantwire/seal"
 )
@@ -84,7 +85,7 @@ func FuzzSealOpen(f *testing.F) {
 // binding and under another.
 func checkSeal(t rapid.TB, k model.SealKey, b, other model.Binding, secret string) {
 	recipient := k.Recipient()
-	public := must(realKey(k)).PublicKey()
+	public := must.Get(realKey(k)).PublicKey()
 	same(t, "the public key", public.String(), recipient.String())
 
 	ok := b.Valid() && 1 <= len(secret) && len(secret) <= 8192
@@ -92,7 +93,7 @@ func checkSeal(t rapid.TB, k model.SealKey, b, other model.Binding, secret strin
 	if d, err := seal.Seal(public, realBinding(b), []byte(secret)); agree(t, fmt.Sprint(b, len(secret)), err, ok, sealClasses) {
 		deliveries = append(deliveries, d.String())
 		first, _ := model.ParseDelivery(d.String())
-		second, _ := model.ParseDelivery(must(seal.Seal(public, realBinding(b), []byte(secret))).String())
+		second, _ := model.ParseDelivery(must.Get(seal.Seal(public, realBinding(b), []byte(secret))).String())
 		if first.K == second.K || first.S[:12] == second.S[:12] {
 			t.Fatalf("two seals share a key or a nonce: %v and %v", first, second)
 		}

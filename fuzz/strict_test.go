@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/internal/model"
 	"github.com/grantwire/grantwire/strict"
 )
@@ -98,7 +99,7 @@ func typed(d model.Declaration, r record) (v typedRecord) {
 			switch f.Type {
 			case "int":
 				var n int64
-				must(fmt.Sscan(item, &n))
+				must.Get(fmt.Sscan(item, &n))
 				v[i].Int.add(f.List, n)
 			case "bool":
 				v[i].Bool.add(f.List, item == "true")
@@ -159,7 +160,7 @@ func checkStrict(t *rapid.T) {
 	data, err := m.Encode(typed(d, r))
 	if agree(t, fmt.Sprint(d, r), err, valid, strictClasses) {
 		same(t, "the JSON", string(data), want)
-		same(t, "the value, decoded", must(m.Decode(data)), typed(d, r))
+		same(t, "the value, decoded", must.Get(m.Decode(data)), typed(d, r))
 		checkSignedBytes(t, d, r)
 	}
 
@@ -191,7 +192,7 @@ func checkSignedBytes(t *rapid.T, d model.Declaration, r record) {
 		other = drawDeclaration(t)
 	}
 	otherRecord := drawRecord(t, other)
-	a := must(declare(d).SignedBytes(typed(d, r)))
+	a := must.Get(declare(d).SignedBytes(typed(d, r)))
 	b, err := declare(other).SignedBytes(typed(other, otherRecord))
 	equal := d.Identity() == other.Identity() && cmp.Equal(typed(d, r), typed(other, otherRecord), cmpopts.EquateEmpty())
 	if err == nil && !equal && string(a) == string(b) {

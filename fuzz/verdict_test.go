@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/fuzz/internal/model"
 )
@@ -105,13 +106,13 @@ func TestVerdictVerify(t *testing.T) {
 type directRegistry struct{ issuer *envelope.Issuer }
 
 func (d directRegistry) Approve(ctx context.Context, signed envelope.Signed) (envelope.Approval, error) {
-	return d.issuer.Keyring().Verify(must(d.issuer.Judge(ctx, signed)).Signed, must(envelope.Parse(signed.Envelope)))
+	return d.issuer.Keyring().Verify(must.Get(d.issuer.Judge(ctx, signed)).Signed, must.Get(envelope.Parse(signed.Envelope)))
 }
 
 // checkJudge checks the issuer's verdict, and a verifier that relies on it.
 func checkJudge(t rapid.TB, r request) {
 	key, _ := envelope.ParsePublicKey(r.Key)
-	issuer := must(envelope.NewIssuer(privateKey(registry), envelope.IssuerConfig{KeyID: "current", Keys: oneKey(key), Now: clockAt(r.Now)}))
+	issuer := must.Get(envelope.NewIssuer(privateKey(registry), envelope.IssuerConfig{KeyID: "current", Keys: oneKey(key), Now: clockAt(r.Now)}))
 	signed := envelope.Signed{Envelope: r.Line, Signature: r.Signature}
 	judgement, err := issuer.Judge(context.Background(), signed)
 	if !agree(t, r.Line, err, len(r.Line) <= 8192 && r.Now >= 0, envelopeClasses) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/keyfile"
 )
 
@@ -28,8 +29,8 @@ func TestBareSeedNeverPrints(t *testing.T) {
 		if _, err := json.Marshal(key); err == nil || !key.IsAmbiguous() || strings.Contains(out.String(), text[:12]) {
 			t.Errorf("got %s, %v", &out, err)
 		}
-		named := must(keyfile.Parse([]byte(`{"public_key":"` + text + `"}`)))
-		if must(key.VerifyKey()).String() != text || fmt.Sprint(named) != text {
+		named := must.Get(keyfile.Parse([]byte(`{"public_key":"` + text + `"}`)))
+		if must.Get(key.VerifyKey()).String() != text || fmt.Sprint(named) != text {
 			t.Errorf("%s does not load as a public key", text)
 		}
 	}
@@ -40,7 +41,7 @@ func TestBareSeedNeverPrints(t *testing.T) {
 
 func TestPEMOnOneLine(t *testing.T) {
 	for _, pem := range []string{pkcs8(ed), openSSH(ed), pkcs8(ed) + spki(ed)} {
-		want := must(keyfile.Parse([]byte(pem)))
+		want := must.Get(keyfile.Parse([]byte(pem)))
 		for _, lineBreak := range []string{`\n`, `\r\n`, `\\n`, " ", ""} {
 			for _, form := range []string{"%s", "%s\n", `"%s"`, `export KEY='%s'`} {
 				text := fmt.Sprintf(form, strings.ReplaceAll(pem, "\n", lineBreak))

@@ -22,16 +22,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/keyfile"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 var (
 	std, url = base64.StdEncoding.EncodeToString, base64.RawURLEncoding.EncodeToString
@@ -40,8 +34,8 @@ var (
 	otherSeed = bytes.ToUpper(seed)
 
 	ed, otherEd       = ed25519.NewKeyFromSeed(seed), ed25519.NewKeyFromSeed(otherSeed)
-	ec, otherEC       = must(ecdsa.ParseRawPrivateKey(elliptic.P256(), seed)), must(ecdsa.ParseRawPrivateKey(elliptic.P256(), otherSeed))
-	point, otherPoint = must(ec.PublicKey.Bytes()), must(otherEC.PublicKey.Bytes())
+	ec, otherEC       = must.Get(ecdsa.ParseRawPrivateKey(elliptic.P256(), seed)), must.Get(ecdsa.ParseRawPrivateKey(elliptic.P256(), otherSeed))
+	point, otherPoint = must.Get(ec.PublicKey.Bytes()), must.Get(otherEC.PublicKey.Bytes())
 )
 
 func block(typ string, der []byte) string {
@@ -49,19 +43,19 @@ func block(typ string, der []byte) string {
 }
 
 func pkcs8(key crypto.Signer) string {
-	return block("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))
+	return block("PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(key)))
 }
 
 func spki(key crypto.Signer) string {
-	return block("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(key.Public())))
+	return block("PUBLIC KEY", must.Get(x509.MarshalPKIXPublicKey(key.Public())))
 }
 
 func openSSH(key crypto.Signer) string {
-	return string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, ""))))
+	return string(pem.EncodeToMemory(must.Get(ssh.MarshalPrivateKey(key, ""))))
 }
 
 func sshPublic(key crypto.Signer) string {
-	return string(ssh.MarshalAuthorizedKey(must(ssh.NewPublicKey(key.Public()))))
+	return string(ssh.MarshalAuthorizedKey(must.Get(ssh.NewPublicKey(key.Public()))))
 }
 
 func edJWK(x []byte) string {
@@ -78,7 +72,7 @@ func pilot(private, public []byte) string {
 
 // pkcs8v2 is RFC 8410's form with the public key, as Rust's ring writes it.
 func pkcs8v2(public []byte) string {
-	head := must(hex.DecodeString("3051020101300506032b657004220420"))
+	head := must.Get(hex.DecodeString("3051020101300506032b657004220420"))
 	return block("PRIVATE KEY", bytes.Join([][]byte{head, seed, {0x81, 0x21, 0}, public}, nil))
 }
 
@@ -89,14 +83,14 @@ func swap(text string, from, to []byte) string {
 }
 
 var (
-	sec1  = block("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(ec)))
+	sec1  = block("EC PRIVATE KEY", must.Get(x509.MarshalECPrivateKey(ec)))
 	withD = fmt.Sprintf(`, "d": %q, "ext": true, "key_ops": ["deriveBits"]`, url(seed))
 )
 
 func TestEveryFormAsPeopleSaveIt(t *testing.T) {
 	edWire, ecWire := std(ed[32:]), url(point)
 	xwing := block("GRANTWIRE X-WING PRIVATE KEY", seed)
-	xwingWire := must(keyfile.Parse([]byte(xwing))).String()
+	xwingWire := must.Get(keyfile.Parse([]byte(xwing))).String()
 	saves := map[string]func(string) string{
 		"clean":       func(s string) string { return s },
 		"CRLF":        func(s string) string { return strings.ReplaceAll(s+"\n", "\n", "\r\n") },
@@ -105,7 +99,7 @@ func TestEveryFormAsPeopleSaveIt(t *testing.T) {
 		"pasted":      func(s string) string { return "# a\n```text\n// b\n" + s + "\n```\n" },
 		"BOM":         func(s string) string { return "\ufeff" + s },
 		"UTF-16": func(s string) string {
-			return must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s + "\r\n"))
+			return must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s + "\r\n"))
 		},
 	}
 	for _, c := range []struct {
@@ -180,7 +174,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 }
 
 func TestBareBytesAreNeverASeed(t *testing.T) {
-	k := must(keyfile.Parse([]byte(std(ed[32:]))))
+	k := must.Get(keyfile.Parse([]byte(std(ed[32:]))))
 	if _, err := k.Signer(envelope.NewAddress(1, 2)); !errors.Is(err, keyfile.ErrNotPrivate) {
 		t.Errorf("got %v", err)
 	}
@@ -214,10 +208,10 @@ func TestJWKOfAnotherCurveIsNamedInFull(t *testing.T) {
 }
 
 func TestCryptoSigner(t *testing.T) {
-	signer := must(must(keyfile.Parse([]byte(pkcs8(ed)))).CryptoSigner())
+	signer := must.Get(must.Get(keyfile.Parse([]byte(pkcs8(ed)))).CryptoSigner())
 	leaktest.Check(t, signer, seed)
-	issuer := must(envelope.NewIssuer(signer, envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{}}))
-	verdict := must(issuer.Judge(t.Context(), envelope.Signed{})).Signed
+	issuer := must.Get(envelope.NewIssuer(signer, envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{}}))
+	verdict := must.Get(issuer.Judge(t.Context(), envelope.Signed{})).Signed
 	if verdict.Signature != std(ed25519.Sign(ed, []byte(verdict.Verdict))) {
 		t.Error("the signature is not this key's")
 	}
@@ -225,14 +219,14 @@ func TestCryptoSigner(t *testing.T) {
 
 func TestWriteFile(t *testing.T) {
 	for _, typ := range []keyfile.Type{keyfile.Ed25519, keyfile.P256, keyfile.XWing} {
-		path, key := filepath.Join(t.TempDir(), "key"), must(keyfile.Generate(typ))
+		path, key := filepath.Join(t.TempDir(), "key"), must.Get(keyfile.Generate(typ))
 		if err := key.WriteFile(path); err != nil {
 			t.Fatal(err)
 		}
-		if err := must(keyfile.Generate(typ)).WriteFile(path); !errors.Is(err, fs.ErrExist) {
+		if err := must.Get(keyfile.Generate(typ)).WriteFile(path); !errors.Is(err, fs.ErrExist) {
 			t.Errorf("%s: a second write gave %v", typ, err)
 		}
-		if k := must(keyfile.Load(path)); k.String() != key.String() || k.Type() != typ || !k.IsPrivate() {
+		if k := must.Get(keyfile.Load(path)); k.String() != key.String() || k.Type() != typ || !k.IsPrivate() {
 			t.Errorf("%s: read back another key", typ)
 		}
 		if os.Symlink(path+".target", path+".link") == nil && !errors.Is(key.WriteFile(path+".link"), fs.ErrExist) {

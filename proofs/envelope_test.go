@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 )
@@ -69,7 +70,7 @@ func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 func TestHTTP(t *testing.T) {
 	const origin = "https://api.example.com"
 	address := envelope.NewAddress(1, 1)
-	signer := must(envelope.NewSigner(address, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
+	signer := must.Get(envelope.NewSigner(address, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
 	targets := rapid.StringMatching(`(/([aZ0.~-]|%2[Ff]|%00|%22|%41|["é;+{]){1,6}){1,3}/?(\?[!$-~]{0,12})?`)
 	values := rapid.StringMatching(`[ \t]?([!-~]{1,12}( [!-~])?)?[ \t]?`)
 	generated(t, 5, func(t *rapid.T, c comparison) {
@@ -107,7 +108,7 @@ func TestHTTP(t *testing.T) {
 			return
 		}
 
-		signed := must(signer.SignBytes(t.Context(), envelope.Audience(want.text("audience")), []byte(want.text("hashed"))))
+		signed := must.Get(signer.SignBytes(t.Context(), envelope.Audience(want.text("audience")), []byte(want.text("hashed"))))
 		received, response := withHeaders(httptest.NewRequest(method, target, strings.NewReader(body))), httptest.NewRecorder()
 		received.Header.Set(signedhttp.EnvelopeHeader, signed.Envelope)
 		received.Header.Set(signedhttp.SignatureHeader, signed.Signature)
@@ -116,8 +117,8 @@ func TestHTTP(t *testing.T) {
 		}
 
 		// A client escapes the path before it sends it.
-		must(transport.RoundTrip(withHeaders(must(http.NewRequest(method, origin+target, strings.NewReader(body)))))).Body.Close()
-		e, want := must(envelope.Parse(sent.Header.Get(signedhttp.EnvelopeHeader))), specified(sent.URL.RequestURI())
+		must.Get(transport.RoundTrip(withHeaders(must.Get(http.NewRequest(method, origin+target, strings.NewReader(body)))))).Body.Close()
+		e, want := must.Get(envelope.Parse(sent.Header.Get(signedhttp.EnvelopeHeader))), specified(sent.URL.RequestURI())
 		if string(e.Audience) != want.text("audience") || e.BodyHash != sha256.Sum256([]byte(want.text("hashed"))) {
 			t.Fatalf("%s: the transport signs %q as %v, not %v", disagree, target, e, want)
 		}

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 var plantedFlag = flag.Bool("planted", false, "plant each fault, which takes a few minutes")
@@ -80,7 +82,7 @@ func each(t *testing.T, faults map[string][]fault, try func(t *testing.T, key st
 	needLean(t)
 	for key, list := range faults {
 		for _, f := range list {
-			text := string(must(os.ReadFile(f.file)))
+			text := string(must.Get(os.ReadFile(f.file)))
 			if n := strings.Count(text, f.old); n != 1 {
 				t.Errorf("%s has %q %d times, not once; restate the fault %q", f.file, f.old, n, f.name)
 			} else if *plantedFlag {
@@ -118,8 +120,8 @@ func TestPlantedDisagreements(t *testing.T) {
 		adapter, env := built(t, buildAdapter), os.Environ()
 		if filepath.Ext(f.file) == ".go" {
 			dir := t.TempDir()
-			overlay := object{"Replace": object{must(filepath.Abs(f.file)): write(t, filepath.Join(dir, "faulty.go"), text)}}
-			env = append(env, "GOFLAGS=-overlay="+write(t, filepath.Join(dir, "overlay"), must(json.Marshal(overlay))))
+			overlay := object{"Replace": object{must.Get(filepath.Abs(f.file)): write(t, filepath.Join(dir, "faulty.go"), text)}}
+			env = append(env, "GOFLAGS=-overlay="+write(t, filepath.Join(dir, "overlay"), must.Get(json.Marshal(overlay))))
 		} else {
 			dir := copyProject(t, f, text)
 			if _, err := run(dir, "lake", "build", "adapter"); err != nil {

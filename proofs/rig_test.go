@@ -21,6 +21,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 )
 
@@ -34,7 +35,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	scratch = must(os.MkdirTemp("", "proofs"))
+	scratch = must.Get(os.MkdirTemp("", "proofs"))
 	defer os.RemoveAll(scratch)
 	m.Run()
 	if skipped == nil {
@@ -47,13 +48,6 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(tty, skipped)
 		tty.Close()
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func run(dir, name string, args ...string) (string, error) {
@@ -71,15 +65,15 @@ func run(dir, name string, args ...string) (string, error) {
 var leanSources = sync.OnceValue(func() map[string]string {
 	sources := map[string]string{}
 	for _, pattern := range []string{"*.lean", "[A-Z]*/*.lean", "lakefile.toml"} {
-		for _, name := range must(filepath.Glob(pattern)) {
-			sources[name] = string(must(os.ReadFile(name)))
+		for _, name := range must.Get(filepath.Glob(pattern)) {
+			sources[name] = string(must.Get(os.ReadFile(name)))
 		}
 	}
 	return sources
 })
 
 var findLean = sync.OnceValue(func() error {
-	_, version, _ := strings.Cut(strings.TrimSpace(string(must(os.ReadFile("lean-toolchain")))), ":v")
+	_, version, _ := strings.Cut(strings.TrimSpace(string(must.Get(os.ReadFile("lean-toolchain")))), ":v")
 	if out, _ := run(".", "lake", "--version"); !strings.Contains(out, "(Lean version "+version+")") {
 		return fmt.Errorf("the proofs and their comparison with the Go code need Lean %s; see docs/proofs.md", version)
 	}
@@ -102,7 +96,7 @@ var buildAdapter = sync.OnceValues(func() (string, error) {
 		return *adapterFlag, nil
 	}
 	_, err := run(".", "lake", "build", "adapter")
-	return must(filepath.Abs(builtAdapter)), err
+	return must.Get(filepath.Abs(builtAdapter)), err
 })
 
 var buildCommand = sync.OnceValues(func() (string, error) {
@@ -148,13 +142,13 @@ func (o object) String() string {
 	if o == nil {
 		return "refused"
 	}
-	return string(must(json.Marshal(o)))
+	return string(must.Get(json.Marshal(o)))
 }
 
 // text reads an output of an adapter.
 func (o object) text(name string) string {
 	if digits, ok := o[name+"_hex"].(string); ok {
-		return string(must(hex.DecodeString(digits)))
+		return string(must.Get(hex.DecodeString(digits)))
 	}
 	return o[name].(string)
 }
@@ -176,7 +170,7 @@ func startGo(t *testing.T) implementation   { return start(t, built(t, buildComm
 func start(t *testing.T, name string, args ...string) implementation {
 	cmd := exec.CommandContext(t.Context(), name, args...) //nolint:gosec // the test's own programs
 	cmd.Stderr = t.Output()
-	requests, answers := json.NewEncoder(must(cmd.StdinPipe())), bufio.NewReader(must(cmd.StdoutPipe()))
+	requests, answers := json.NewEncoder(must.Get(cmd.StdinPipe())), bufio.NewReader(must.Get(cmd.StdoutPipe()))
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

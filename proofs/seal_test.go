@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/seal"
 )
 
@@ -34,19 +35,19 @@ func drawBinding(t *rapid.T) (seal.Binding, object) {
 // standard library opens the delivery under those.
 func TestSealBindings(t *testing.T) {
 	seed := sha256.Sum256(nil)
-	p256, xwing := must(ecdh.P256().NewPrivateKey(seed[:])), must(hpke.MLKEM768X25519().NewPrivateKey(seed[:]))
+	p256, xwing := must.Get(ecdh.P256().NewPrivateKey(seed[:])), must.Get(hpke.MLKEM768X25519().NewPrivateKey(seed[:]))
 	recipients := map[string]seal.PublicKey{
-		"v2": must(seal.NewP256Key(p256)).PublicKey(), "v3": must(seal.NewXWingKey(seed[:])).PublicKey(),
+		"v2": must.Get(seal.NewP256Key(p256)).PublicKey(), "v3": must.Get(seal.NewXWingKey(seed[:])).PublicKey(),
 	}
 	open := func(version string, d seal.Delivery, binding []byte) ([]byte, error) {
 		k, s := d.Split()
-		key, sealed := must(base64.RawURLEncoding.DecodeString(k)), must(base64.RawURLEncoding.DecodeString(s[len("v2."):]))
+		key, sealed := must.Get(base64.RawURLEncoding.DecodeString(k)), must.Get(base64.RawURLEncoding.DecodeString(s[len("v2."):]))
 		if version == "v3" {
 			return hpke.Open(xwing, hpke.HKDFSHA256(), hpke.AES256GCM(), binding, append(key, sealed...))
 		}
-		shared := must(p256.ECDH(must(ecdh.P256().NewPublicKey(key))))
-		block := must(aes.NewCipher(must(hkdf.Key(sha256.New, shared, nil, "shell.online session vault v2", 32))))
-		return must(cipher.NewGCMWithRandomNonce(block)).Open(nil, nil, sealed, binding)
+		shared := must.Get(p256.ECDH(must.Get(ecdh.P256().NewPublicKey(key))))
+		block := must.Get(aes.NewCipher(must.Get(hkdf.Key(sha256.New, shared, nil, "shell.online session vault v2", 32))))
+		return must.Get(cipher.NewGCMWithRandomNonce(block)).Open(nil, nil, sealed, binding)
 	}
 	generated(t, 10, func(t *rapid.T, c comparison) {
 		binding, in := drawBinding(t)

@@ -16,24 +16,9 @@ import (
 	"testing"
 
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/seal"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func errOf[T any](_ T, err error) error { return err }
-
-func wantErr(t *testing.T, err, class error) {
-	t.Helper()
-	if !errors.Is(err, class) {
-		t.Errorf("got error %v, want %v", err, class)
-	}
-}
 
 var (
 	team     = seal.Team{Session: "s", Requester: "u", Request: "r"}
@@ -44,37 +29,37 @@ var (
 func TestRoundTripAtTheLimits(t *testing.T) {
 	long := strings.Repeat("é", 128)
 	for _, version := range versions {
-		key := must(seal.NewRequestKey(version))
+		key := must.Get(seal.NewRequestKey(version))
 		for _, binding := range []seal.Binding{team, seal.Team{Session: long, Requester: long, Request: long}, seal.Vault{Session: "s", Account: "u"}} {
 			for _, secret := range [][]byte{{0}, bytes.Repeat([]byte{0xff}, 8192)} {
-				to := must(seal.ParsePublicKey(key.PublicKey().String()))
-				sent := must(seal.Seal(to, binding, secret))
+				to := must.Get(seal.ParsePublicKey(key.PublicKey().String()))
+				sent := must.Get(seal.Seal(to, binding, secret))
 				text := []byte(fmt.Sprintf("%-16384s", sent))
-				got := must(seal.ParseDelivery(text))
-				if got != sent || must(seal.JoinDelivery(sent.Split())) != sent || got.Version() != version || to.Version() != version || !bytes.Equal(must(key.Open(binding, got)).Reveal(), secret) {
+				got := must.Get(seal.ParseDelivery(text))
+				if got != sent || must.Get(seal.JoinDelivery(sent.Split())) != sent || got.Version() != version || to.Version() != version || !bytes.Equal(must.Get(key.Open(binding, got)).Reveal(), secret) {
 					t.Errorf("%s, %T: %d bytes did not come back", version, binding, len(secret))
 				}
-				wantErr(t, errOf(seal.ParseDelivery(append(text, ' '))), seal.ErrTooLarge)
+				must.Be(t, must.Err(seal.ParseDelivery(append(text, ' '))), seal.ErrTooLarge)
 			}
 		}
-		wantErr(t, errOf(seal.Seal(key.PublicKey(), team, nil)), seal.ErrMalformed)
-		wantErr(t, errOf(seal.Seal(key.PublicKey(), team, make([]byte, 8193))), seal.ErrTooLarge)
+		must.Be(t, must.Err(seal.Seal(key.PublicKey(), team, nil)), seal.ErrMalformed)
+		must.Be(t, must.Err(seal.Seal(key.PublicKey(), team, make([]byte, 8193))), seal.ErrTooLarge)
 	}
 }
 
 func TestEveryFailureToOpenIsTheSame(t *testing.T) {
 	for _, version := range versions {
-		key := must(seal.NewRequestKey(version))
-		d := must(seal.Seal(key.PublicKey(), team, []byte("secret")))
-		errs := []error{errOf(key.Open(team, seal.Delivery{}))}
+		key := must.Get(seal.NewRequestKey(version))
+		d := must.Get(seal.Seal(key.PublicKey(), team, []byte("secret")))
+		errs := []error{must.Err(key.Open(team, seal.Delivery{}))}
 		for _, other := range versions {
-			errs = append(errs, errOf(must(seal.NewRequestKey(other)).Open(team, d)))
+			errs = append(errs, must.Err(must.Get(seal.NewRequestKey(other)).Open(team, d)))
 		}
 		for _, other := range []seal.Binding{
 			seal.Team{Session: "x", Requester: "u", Request: "r"}, seal.Team{Session: "s", Requester: "x", Request: "r"},
 			seal.Team{Session: "s", Requester: "u", Request: "x"}, seal.Vault{Session: "s", Account: "u"},
 		} {
-			errs = append(errs, errOf(key.Open(other, d)))
+			errs = append(errs, must.Err(key.Open(other, d)))
 		}
 		for i, err := range errs {
 			if !errors.Is(err, seal.ErrCannotOpen) || err.Error() != seal.ErrCannotOpen.Error() {
@@ -85,47 +70,47 @@ func TestEveryFailureToOpenIsTheSame(t *testing.T) {
 }
 
 func TestBadBindings(t *testing.T) {
-	key := must(seal.NewRequestKey(seal.V2))
-	d := must(seal.Seal(key.PublicKey(), team, []byte("secret")))
-	wantErr(t, errOf(key.Open(nil, d)), seal.ErrBadBinding)
+	key := must.Get(seal.NewRequestKey(seal.V2))
+	d := must.Get(seal.Seal(key.PublicKey(), team, []byte("secret")))
+	must.Be(t, must.Err(key.Open(nil, d)), seal.ErrBadBinding)
 	for _, bad := range []string{"", "u\x00mcp-team:r", "\u0085", "\xff", strings.Repeat("x", 257)} {
 		for _, b := range []seal.Binding{
 			seal.Team{Session: bad, Requester: "u", Request: "r"}, seal.Team{Session: "s", Requester: bad, Request: "r"},
 			seal.Team{Session: "s", Requester: "u", Request: bad}, seal.Vault{Session: bad, Account: "u"}, seal.Vault{Session: "s", Account: bad},
 		} {
-			wantErr(t, b.Check(), seal.ErrBadBinding)
-			wantErr(t, errOf(key.Open(b, d)), seal.ErrBadBinding)
-			wantErr(t, errOf(seal.Seal(key.PublicKey(), b, []byte("x"))), seal.ErrBadBinding)
+			must.Be(t, b.Check(), seal.ErrBadBinding)
+			must.Be(t, must.Err(key.Open(b, d)), seal.ErrBadBinding)
+			must.Be(t, must.Err(seal.Seal(key.PublicKey(), b, []byte("x"))), seal.ErrBadBinding)
 		}
 	}
 }
 
 func TestBadKeys(t *testing.T) {
-	p256, xwing := must(seal.NewRequestKey(seal.V2)).PublicKey().String(), must(seal.NewRequestKey(seal.V3)).PublicKey().String()
+	p256, xwing := must.Get(seal.NewRequestKey(seal.V2)).PublicKey().String(), must.Get(seal.NewRequestKey(seal.V3)).PublicKey().String()
 	for _, text := range []string{
 		"", p256 + "=", p256 + "\n", b64(make([]byte, 65)), "xwing." + p256, xwing[6:],
 		"xwing." + b64(bytes.Repeat([]byte{0xff}, 1216)), strings.Repeat("A", 1<<20),
 	} {
-		wantErr(t, errOf(seal.ParsePublicKey(text)), seal.ErrBadKey)
+		must.Be(t, must.Err(seal.ParsePublicKey(text)), seal.ErrBadKey)
 	}
-	wantErr(t, errOf(seal.NewPublicKey(nil)), seal.ErrBadKey)
-	wantErr(t, errOf(seal.NewRequestKey("")), seal.ErrBadKey)
-	wantErr(t, errOf(seal.NewXWingKey(make([]byte, 31))), seal.ErrBadKey)
-	for _, key := range []ecdh.KeyExchanger{nil, (*ecdh.PrivateKey)(nil), must(ecdh.X25519().GenerateKey(rand.Reader))} {
-		wantErr(t, errOf(seal.NewP256Key(key)), seal.ErrBadKey)
+	must.Be(t, must.Err(seal.NewPublicKey(nil)), seal.ErrBadKey)
+	must.Be(t, must.Err(seal.NewRequestKey("")), seal.ErrBadKey)
+	must.Be(t, must.Err(seal.NewXWingKey(make([]byte, 31))), seal.ErrBadKey)
+	for _, key := range []ecdh.KeyExchanger{nil, (*ecdh.PrivateKey)(nil), must.Get(ecdh.X25519().GenerateKey(rand.Reader))} {
+		must.Be(t, must.Err(seal.NewP256Key(key)), seal.ErrBadKey)
 	}
-	wantErr(t, errOf(seal.Seal(seal.PublicKey{}, team, []byte("x"))), seal.ErrBadKey)
-	wantErr(t, errOf(seal.PrivateKey{}.Open(team, seal.Delivery{})), seal.ErrBadKey)
+	must.Be(t, must.Err(seal.Seal(seal.PublicKey{}, team, []byte("x"))), seal.ErrBadKey)
+	must.Be(t, must.Err(seal.PrivateKey{}.Open(team, seal.Delivery{})), seal.ErrBadKey)
 
-	smallOrder := must(base64.RawURLEncoding.DecodeString(xwing[6:]))
+	smallOrder := must.Get(base64.RawURLEncoding.DecodeString(xwing[6:]))
 	clear(smallOrder[1184:])
-	wantErr(t, errOf(seal.Seal(must(seal.ParsePublicKey("xwing."+b64(smallOrder))), team, []byte("x"))), seal.ErrBadKey)
+	must.Be(t, must.Err(seal.Seal(must.Get(seal.ParsePublicKey("xwing."+b64(smallOrder))), team, []byte("x"))), seal.ErrBadKey)
 }
 
 func TestBadDeliveries(t *testing.T) {
-	point, enc := must(seal.NewRequestKey(seal.V2)).PublicKey().String(), b64(make([]byte, 1120))
+	point, enc := must.Get(seal.NewRequestKey(seal.V2)).PublicKey().String(), b64(make([]byte, 1120))
 	sealed := func(size int) string { return b64(make([]byte, size)) }
-	wantErr(t, errOf(seal.JoinDelivery(point, "v2."+sealed(40)+`"} `)), seal.ErrMalformed)
+	must.Be(t, must.Err(seal.JoinDelivery(point, "v2."+sealed(40)+`"} `)), seal.ErrMalformed)
 	for _, c := range []struct {
 		k, s string
 		want error
@@ -150,18 +135,18 @@ func TestBadDeliveries(t *testing.T) {
 }
 
 func TestRefusalsSayWhy(t *testing.T) {
-	point := must(seal.NewRequestKey(seal.V2)).PublicKey().String()
+	point := must.Get(seal.NewRequestKey(seal.V2)).PublicKey().String()
 	fill := func(size int) string { return strings.Repeat("A", size-len(`{"k":"","s":""}`)) }
 	for want, err := range map[string]error{
-		`field "s": it is missing`:     errOf(seal.ParseDelivery([]byte(`{"k":""}`))),
-		"byte 6: s must start":         errOf(seal.ParseDelivery([]byte(`{"s":"","k":""}`))),
-		"byte 17: k must be base64url": errOf(seal.ParseDelivery([]byte(`{"s":"v2.", "k":"="}`))),
-		"s must continue in base64url": errOf(seal.JoinDelivery(point, "v2.=")),
-		"s must start with":            errOf(seal.JoinDelivery(fill(seal.MaxDelivery-1), "A")),
-		"over 16384 bytes":             errOf(seal.JoinDelivery(fill(seal.MaxDelivery), "A")),
-		"too long for a public key":    errOf(seal.ParsePublicKey(strings.Repeat("A", 2049))),
-		"want an uncompressed P-256":   errOf(seal.ParsePublicKey(strings.Repeat("A", 2048))),
-		"want base64url":               errOf(seal.ParsePublicKey("=")),
+		`field "s": it is missing`:     must.Err(seal.ParseDelivery([]byte(`{"k":""}`))),
+		"byte 6: s must start":         must.Err(seal.ParseDelivery([]byte(`{"s":"","k":""}`))),
+		"byte 17: k must be base64url": must.Err(seal.ParseDelivery([]byte(`{"s":"v2.", "k":"="}`))),
+		"s must continue in base64url": must.Err(seal.JoinDelivery(point, "v2.=")),
+		"s must start with":            must.Err(seal.JoinDelivery(fill(seal.MaxDelivery-1), "A")),
+		"over 16384 bytes":             must.Err(seal.JoinDelivery(fill(seal.MaxDelivery), "A")),
+		"too long for a public key":    must.Err(seal.ParsePublicKey(strings.Repeat("A", 2049))),
+		"want an uncompressed P-256":   must.Err(seal.ParsePublicKey(strings.Repeat("A", 2048))),
+		"want base64url":               must.Err(seal.ParsePublicKey("=")),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -176,7 +161,7 @@ func TestHugePartIsRefusedWithoutACopy(t *testing.T) {
 		if n := testing.AllocsPerRun(10, func() { _, err = seal.JoinDelivery(parts[0], parts[1]) }); n != 0 {
 			t.Errorf("k of %d bytes and s of %d: %v allocations", len(parts[0]), len(parts[1]), n)
 		}
-		wantErr(t, err, seal.ErrTooLarge)
+		must.Be(t, err, seal.ErrTooLarge)
 	}
 }
 
@@ -187,18 +172,18 @@ type hardwareKey struct {
 }
 
 func (k *hardwareKey) ECDH(peer *ecdh.PublicKey) ([]byte, error) {
-	return must(k.KeyExchanger.ECDH(peer)), k.fault
+	return must.Get(k.KeyExchanger.ECDH(peer)), k.fault
 }
 
 func TestAnyKeyExchanger(t *testing.T) {
-	hardware := &hardwareKey{KeyExchanger: must(ecdh.P256().GenerateKey(rand.Reader))}
-	key := must(seal.NewP256Key(hardware))
-	d := must(seal.Seal(key.PublicKey(), team, []byte("secret")))
-	if got := must(key.Open(team, d)).Reveal(); string(got) != "secret" {
+	hardware := &hardwareKey{KeyExchanger: must.Get(ecdh.P256().GenerateKey(rand.Reader))}
+	key := must.Get(seal.NewP256Key(hardware))
+	d := must.Get(seal.Seal(key.PublicKey(), team, []byte("secret")))
+	if got := must.Get(key.Open(team, d)).Reveal(); string(got) != "secret" {
 		t.Errorf("got %q", got)
 	}
 	hardware.fault = errors.New("unplugged")
-	wantErr(t, errOf(key.Open(team, d)), seal.ErrCannotOpen)
+	must.Be(t, must.Err(key.Open(team, d)), seal.ErrCannotOpen)
 
 	sum := sha256.Sum256(hardware.PublicKey().Bytes())
 	h := hex.EncodeToString(sum[:])
@@ -215,21 +200,21 @@ func TestJSON(t *testing.T) {
 	if sent.Delivery.String()+sent.Key.String()+sent.Key.Fingerprint() != "" || (seal.Secret{}).Reveal() != nil {
 		t.Error("zero values are not empty")
 	}
-	sent.Key = must(seal.NewRequestKey(seal.V2)).PublicKey()
-	sent.Delivery = must(seal.Seal(sent.Key, team, []byte("x")))
-	if err := json.Unmarshal(must(json.Marshal(sent)), &got); err != nil || got != sent {
+	sent.Key = must.Get(seal.NewRequestKey(seal.V2)).PublicKey()
+	sent.Delivery = must.Get(seal.Seal(sent.Key, team, []byte("x")))
+	if err := json.Unmarshal(must.Get(json.Marshal(sent)), &got); err != nil || got != sent {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
 
 func TestSecretsNeverPrint(t *testing.T) {
 	secret := []byte("thirty-two bytes, all secret....")
-	for _, key := range []seal.PrivateKey{must(seal.NewXWingKey(secret)), must(seal.NewP256Key(must(ecdh.P256().NewPrivateKey(secret))))} {
+	for _, key := range []seal.PrivateKey{must.Get(seal.NewXWingKey(secret)), must.Get(seal.NewP256Key(must.Get(ecdh.P256().NewPrivateKey(secret))))} {
 		leaktest.Check(t, key, secret)
-		leaktest.Check(t, must(key.Open(team, must(seal.Seal(key.PublicKey(), team, secret)))), secret)
+		leaktest.Check(t, must.Get(key.Open(team, must.Get(seal.Seal(key.PublicKey(), team, secret)))), secret)
 	}
-	leaktest.Check(t, errOf(seal.ParseDelivery(secret)), secret)
-	leaktest.Check(t, errOf(seal.ParsePublicKey(b64(secret))), secret)
+	leaktest.Check(t, must.Err(seal.ParseDelivery(secret)), secret)
+	leaktest.Check(t, must.Err(seal.ParsePublicKey(b64(secret))), secret)
 }
 
 // The seals that shell.online publishes are not ours to copy. The test looks
@@ -242,12 +227,12 @@ func TestUpstreamSeals(t *testing.T) {
 				t.Skip("shell.online's test seals are not here")
 			}
 			var v map[string]string
-			if err := json.Unmarshal(must(data, err), &v); err != nil {
+			if err := json.Unmarshal(must.Get(data, err), &v); err != nil {
 				t.Fatal(err)
 			}
-			key := must(seal.NewP256Key(must(ecdh.P256().NewPrivateKey(must(hex.DecodeString(v["recipient_private_key_hex"]))))))
-			d := must(seal.JoinDelivery(v["sender_public_key"], v["sealed"]))
-			got := must(key.Open(seal.Vault{Session: v["session_id"], Account: v["uid"]}, d))
+			key := must.Get(seal.NewP256Key(must.Get(ecdh.P256().NewPrivateKey(must.Get(hex.DecodeString(v["recipient_private_key_hex"]))))))
+			d := must.Get(seal.JoinDelivery(v["sender_public_key"], v["sealed"]))
+			got := must.Get(key.Open(seal.Vault{Session: v["session_id"], Account: v["uid"]}, d))
 			if string(got.Reveal()) != v["password"] || key.PublicKey().String() != v["recipient_public_key"] {
 				t.Errorf("opened %q with the key %v", got.Reveal(), key.PublicKey())
 			}

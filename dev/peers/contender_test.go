@@ -13,13 +13,6 @@ type contender struct {
 	setUp func() func() bool
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func runEach(b *testing.B, contenders []contender) {
 	for _, c := range contenders {
 		b.Run(c.name, func(b *testing.B) {

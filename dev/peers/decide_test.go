@@ -7,6 +7,7 @@ import (
 	"cel.dev/cel-go/cel"
 	"github.com/cedar-policy/cedar-go"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant/policy"
 )
 
@@ -41,7 +42,7 @@ var deciders = []contender{
 	}},
 	{"cedar", func() func() bool {
 		// Cedar cannot count a record's keys, so it is spared the check for other arguments.
-		policies := must(cedar.NewPolicySetFromBytes("role", []byte(`
+		policies := must.Get(cedar.NewPolicySetFromBytes("role", []byte(`
 			permit (principal, action == Action::"status", resource);
 			permit (principal, action == Action::"deploy", resource) when {
 				["dev", "staging"].contains(context.env) && context.service like "svc-*" &&
@@ -57,11 +58,11 @@ var deciders = []contender{
 		})
 	}},
 	{"cel", func() func() bool {
-		env := must(cel.NewEnv(cel.Variable("tool", cel.StringType), cel.Variable("args", cel.MapType(cel.StringType, cel.DynType))))
+		env := must.Get(cel.NewEnv(cel.Variable("tool", cel.StringType), cel.Variable("args", cel.MapType(cel.StringType, cel.DynType))))
 		ast, issues := env.Compile(`tool == "status" || tool == "deploy" && size(args) == 4 &&
 			args.env in ["dev", "staging"] && args.service.matches("^svc-.*$") &&
 			args.dry_run in [true, false] && args.replicas >= 1.0 && args.replicas <= 5.0`)
-		program := must(env.Program(must(ast, issues.Err()), cel.EvalOptions(cel.OptOptimize)))
+		program := must.Get(env.Program(must.Get(ast, issues.Err()), cel.EvalOptions(cel.OptOptimize)))
 		return alternate(func(tool string, arguments []byte) bool {
 			var args map[string]any
 			if json.Unmarshal(arguments, &args) != nil {

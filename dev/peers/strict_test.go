@@ -11,6 +11,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/strict"
 )
 
@@ -41,7 +42,7 @@ var (
 		strict.Required("force", func(o *order) *bool { return &o.Force }, strict.Bool()),
 	)
 
-	strictCBOR = must(cbor.DecOptions{
+	strictCBOR = must.Get(cbor.DecOptions{
 		DupMapKey:         cbor.DupMapKeyEnforcedAPF,
 		ExtraReturnErrors: cbor.ExtraDecErrorUnknownField,
 		FieldNameMatching: cbor.FieldNameMatchingCaseSensitive,
@@ -83,8 +84,8 @@ const keyOrders, sameOrder = 64, 64
 func inManyOrders(o order) (asJSON, asCBOR [][]byte) {
 	var jsonValues map[string]jsontext.Value
 	var cborValues map[string]cbor.RawMessage
-	must(0, jsonv2.Unmarshal(must(jsonv2.Marshal(o)), &jsonValues))
-	must(0, cbor.Unmarshal(must(cbor.Marshal(o)), &cborValues))
+	must.Get(0, jsonv2.Unmarshal(must.Get(jsonv2.Marshal(o)), &jsonValues))
+	must.Get(0, cbor.Unmarshal(must.Get(cbor.Marshal(o)), &cborValues))
 	keys := []string{"tenant", "env", "service", "author", "note", "ttl", "replicas", "force"}
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the same orders on every run
 	for range keyOrders {
@@ -92,7 +93,7 @@ func inManyOrders(o order) (asJSON, asCBOR [][]byte) {
 		cborMap := []byte{0xa8} // a map of eight pairs
 		for _, key := range keys {
 			members = append(members, append([]byte(`"`+key+`":`), jsonValues[key]...))
-			cborMap = slices.Concat(cborMap, must(cbor.Marshal(key)), cborValues[key])
+			cborMap = slices.Concat(cborMap, must.Get(cbor.Marshal(key)), cborValues[key])
 		}
 		asJSON, asCBOR = append(asJSON, []byte("{"+string(bytes.Join(members, []byte(",")))+"}")), append(asCBOR, cborMap)
 		random.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })

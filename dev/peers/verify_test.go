@@ -16,6 +16,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	voi "github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/fastverify"
 )
@@ -53,7 +54,7 @@ var verifiers = []contender{
 	}},
 	{"fast", func() func() bool { return wholeCheck(oneSigner(), fastverify.New(32<<20)) }},
 	{"voi", func() func() bool {
-		key := must(voi.NewExpandedPublicKey(voi.PublicKey(oneSigner().requests[0].key)))
+		key := must.Get(voi.NewExpandedPublicKey(voi.PublicKey(oneSigner().requests[0].key)))
 		return cycle(oneSigner().requests, func(r *request) bool { return voi.VerifyExpanded(key, r.line, r.signature) })
 	}},
 	{"fast-many-signers", func() func() bool { return wholeCheck(manySigners(), fastverify.New(32<<20)) }},
@@ -93,11 +94,11 @@ func newTraffic(signers uint32, each int) traffic {
 	t := traffic{keys: envelope.StaticKeys{}, signedAt: time.Now()}
 	for n := range signers {
 		address, key := envelope.NewAddress(1, n), privateKey(n)
-		signer := must(envelope.NewSigner(address, key))
+		signer := must.Get(envelope.NewSigner(address, key))
 		t.keys[address] = []envelope.PublicKey{signer.PublicKey()}
 		for range each {
-			s := must(signer.Sign(context.Background(), audience, strings.NewReader(body)))
-			t.requests = append(t.requests, request{s, ed25519.PublicKey(key[32:]), []byte(s.Envelope), must(base64.StdEncoding.DecodeString(s.Signature))})
+			s := must.Get(signer.Sign(context.Background(), audience, strings.NewReader(body)))
+			t.requests = append(t.requests, request{s, ed25519.PublicKey(key[32:]), []byte(s.Envelope), must.Get(base64.StdEncoding.DecodeString(s.Signature))})
 		}
 	}
 	return t
@@ -110,7 +111,7 @@ func wholeCheck(t traffic, accelerator envelope.Accelerator) func() bool {
 	return cycle(t.requests, func(r *request) bool {
 		if verifier == nil || r == &t.requests[0] {
 			back := time.Until(t.signedAt)
-			verifier = must(envelope.NewVerifier(envelope.Config{
+			verifier = must.Get(envelope.NewVerifier(envelope.Config{
 				Audience: audience, Keys: t.keys, Accelerator: accelerator,
 				Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{Start: t.signedAt.Add(-time.Hour)}),
 				Now:    func() time.Time { return time.Now().Add(back) },
@@ -128,19 +129,19 @@ type claims struct {
 
 func tokens(sign func(e envelope.Envelope, expires time.Time) string) (pool []string) {
 	for _, r := range oneSigner().requests {
-		pool = append(pool, sign(must(envelope.Parse(r.signed.Envelope)), time.Now().Add(24*time.Hour)))
+		pool = append(pool, sign(must.Get(envelope.Parse(r.signed.Envelope)), time.Now().Add(24*time.Hour)))
 	}
 	return pool
 }
 
 func signJWT(e envelope.Envelope, expires time.Time) string {
-	return must(jwt.NewWithClaims(jwt.SigningMethodEdDSA, claims{jwt.RegisteredClaims{
+	return must.Get(jwt.NewWithClaims(jwt.SigningMethodEdDSA, claims{jwt.RegisteredClaims{
 		Subject: e.Address.Hex(), Audience: []string{audience}, ID: e.Nonce.String(), ExpiresAt: jwt.NewNumericDate(expires),
 	}, e.BodyHash.String()}).SignedString(privateKey(0)))
 }
 
 var pasetoKey = sync.OnceValue(func() paseto.V4AsymmetricSecretKey {
-	return must(paseto.NewV4AsymmetricSecretKeyFromHex(hex.EncodeToString(privateKey(0))))
+	return must.Get(paseto.NewV4AsymmetricSecretKeyFromHex(hex.EncodeToString(privateKey(0))))
 })
 
 func signPaseto(e envelope.Envelope, expires time.Time) string {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 // PgBouncer starts a PgBouncer in transaction mode in front of the database at
@@ -24,9 +26,9 @@ func PgBouncer(t testing.TB, direct string) string {
 		}
 	}
 	u, err := url.Parse(direct)
-	check(t, err)
+	must.Succeed(t, err)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	must.Succeed(t, err)
 	target := fmt.Sprintf("host=%s port=%s user=%s", u.Hostname(), cmp.Or(u.Port(), "5432"), u.User.Username())
 	if password, ok := u.User.Password(); ok {
 		target += " password=" + password
@@ -46,11 +48,11 @@ max_client_conn = 500
 log_connections = 0
 log_disconnections = 0
 `, target, l.Addr().(*net.TCPAddr).Port)
-	check(t, os.WriteFile(filepath.Join(h.dir, "pgbouncer.ini"), []byte(config), 0o644)) //nolint:gosec // the directory is private
+	must.Succeed(t, os.WriteFile(filepath.Join(h.dir, "pgbouncer.ini"), []byte(config), 0o644)) //nolint:gosec // the directory is private
 	cmd := h.command(program, "pgbouncer.ini")
 	cmd.Stderr = t.Output()
 	l.Close()
-	check(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
 
 	u.Host, u.RawQuery = l.Addr().String(), "sslmode=disable"

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 // A Server is a private PostgreSQL on loopback, which a test may crash.
@@ -40,7 +42,7 @@ func StartServer(t testing.TB, settings ...string) *Server {
 	s := &Server{t: t, bin: strings.TrimSpace(string(bin)), home: newHome(t)}
 	t.Cleanup(s.stop)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	must.Succeed(t, err)
 	s.URL = fmt.Sprintf("postgres://postgres@%s/postgres", l.Addr())
 	s.arguments = []string{"-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(l.Addr().(*net.TCPAddr).Port), "-k", ""}
 	for _, setting := range settings {
@@ -64,17 +66,17 @@ type home struct {
 
 func newHome(t testing.TB) home {
 	dir, err := os.MkdirTemp("/tmp", "pgtest") // t.TempDir is closed to the server's user
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	if os.Geteuid() != 0 {
 		return home{dir: dir}
 	}
 	u, err := user.Lookup("postgres")
-	check(t, err)
+	must.Succeed(t, err)
 	h := home{dir, new(syscall.Credential)}
 	_, err = fmt.Sscan(u.Uid+" "+u.Gid, &h.user.Uid, &h.user.Gid)
-	check(t, err)
-	check(t, os.Chown(dir, int(h.user.Uid), int(h.user.Gid)))
+	must.Succeed(t, err)
+	must.Succeed(t, os.Chown(dir, int(h.user.Uid), int(h.user.Gid)))
 	return h
 }
 
@@ -83,13 +85,6 @@ func (h home) command(path string, arguments ...string) *exec.Cmd {
 	// A test that panics or times out runs no cleanup.
 	cmd.Dir, cmd.SysProcAttr = h.dir, &syscall.SysProcAttr{Credential: h.user, Pdeathsig: syscall.SIGQUIT}
 	return cmd
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // Start starts the server after Kill, and waits until it has recovered.

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/internal/hook"
 )
@@ -94,15 +95,15 @@ func TestMemoryStaysUnderTheCap(t *testing.T) {
 
 func TestInAVerifier(t *testing.T) {
 	address := envelope.NewAddress(1, 2)
-	s := must(envelope.NewSigner(address, ed25519.NewKeyFromSeed(make([]byte, 32))))
-	v := must(envelope.NewVerifier(envelope.Config{
+	s := must.Get(envelope.NewSigner(address, ed25519.NewKeyFromSeed(make([]byte, 32))))
+	v := must.Get(envelope.NewVerifier(envelope.Config{
 		Audience:    "a",
 		Keys:        envelope.StaticKeys{address: {s.PublicKey()}},
 		Nonces:      envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}),
 		Accelerator: New(1 << 20),
 	}))
 	for range 2 * cacheAfter {
-		good, forged := must(s.Sign(t.Context(), "a", nil)), must(s.Sign(t.Context(), "a", nil))
+		good, forged := must.Get(s.Sign(t.Context(), "a", nil)), must.Get(s.Sign(t.Context(), "a", nil))
 		forged.Signature = good.Signature
 		_, goodErr := v.Verify(t.Context(), good, nil)
 		if _, err := v.Verify(t.Context(), forged, nil); goodErr != nil || !errors.Is(err, envelope.ErrBadSignature) {

@@ -10,18 +10,13 @@ import (
 	"testing"
 
 	"filippo.io/edwards25519"
-)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+	"github.com/grantwire/grantwire/dev/must"
+)
 
 func hashScalar(parts ...[]byte) *edwards25519.Scalar {
 	sum := sha512.Sum512(slices.Concat(parts...))
-	return must(new(edwards25519.Scalar).SetUniformBytes(sum[:]))
+	return must.Get(new(edwards25519.Scalar).SetUniformBytes(sum[:]))
 }
 
 // addLE adds n to a little-endian number, without reducing it.
@@ -40,7 +35,7 @@ var (
 	// torsion is the eight points of small order: the multiples of [order]P, for
 	// the first P where that has order eight.
 	torsion = func() (points []*edwards25519.Point) {
-		one := must(new(edwards25519.Scalar).SetCanonicalBytes(append([]byte{1}, make([]byte, 31)...)))
+		one := must.Get(new(edwards25519.Scalar).SetCanonicalBytes(append([]byte{1}, make([]byte, 31)...)))
 		minusOne := new(edwards25519.Scalar).Negate(one)
 		for y := byte(2); len(points) != 8; y++ {
 			p, err := new(edwards25519.Point).SetBytes(append([]byte{y}, make([]byte, 31)...))
@@ -145,7 +140,7 @@ func TestDigitsAtTheirEdges(t *testing.T) {
 	for _, window := range []int{keyWindow, baseWindow} {
 		tab := newTable(p, window)
 		for _, b := range scalars {
-			s := must(new(edwards25519.Scalar).SetCanonicalBytes(b))
+			s := must.Get(new(edwards25519.Scalar).SetCanonicalBytes(b))
 			var r point
 			r.y.One()
 			r.z.One()

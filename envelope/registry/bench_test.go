@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/registry"
 )
@@ -15,9 +16,9 @@ import (
 // BenchmarkRelayBesideAForger shares one client, with default settings, between 32
 // honest callers and 32 that pass on forged envelopes as fast as they can.
 func BenchmarkRelayBesideAForger(b *testing.B) {
-	server := httptest.NewServer(must(registry.NewHandler(registry.Config{Issuer: issuer, Logger: slog.New(slog.DiscardHandler)})))
+	server := httptest.NewServer(must.Get(registry.NewHandler(registry.Config{Issuer: issuer, Logger: slog.New(slog.DiscardHandler)})))
 	defer server.Close()
-	client := must(registry.NewClient(registry.ClientConfig{URL: server.URL, Keyring: issuer.Keyring()}))
+	client := must.Get(registry.NewClient(registry.ClientConfig{URL: server.URL, Keyring: issuer.Keyring()}))
 	honest, forged := sign(signer), sign(impostor)
 	var served atomic.Int64
 	var callers sync.WaitGroup

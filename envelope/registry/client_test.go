@@ -17,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/registry"
 )
@@ -25,7 +26,7 @@ import (
 func dial(t *testing.T, h http.Handler) *registry.Client {
 	server := httptest.NewTLSServer(http.StripPrefix("/pilot", h))
 	t.Cleanup(server.Close)
-	return must(registry.NewClient(registry.ClientConfig{
+	return must.Get(registry.NewClient(registry.ClientConfig{
 		URL: server.URL + "/pilot/", Keyring: issuer.Keyring(), Base: server.Client().Transport, Timeout: time.Minute,
 	}))
 }
@@ -45,7 +46,7 @@ func outcome(approval envelope.Approval, err error) string {
 
 func TestVerifierStillChecksTheRest(t *testing.T) {
 	h, _ := newHandler(registry.Config{Issuer: issuer, PerMinute: 3})
-	verifier := must(envelope.NewVerifier(envelope.Config{
+	verifier := must.Get(envelope.NewVerifier(envelope.Config{
 		Audience: audience, Registry: dial(t, h), Now: now, Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}),
 	}))
 	good := sign(signer)
@@ -54,7 +55,7 @@ func TestVerifierStillChecksTheRest(t *testing.T) {
 		body   string
 		want   error
 	}{
-		{must(signer.Sign(t.Context(), "other.example.com", nil)), "", envelope.ErrWrongAudience},
+		{must.Get(signer.Sign(t.Context(), "other.example.com", nil)), "", envelope.ErrWrongAudience},
 		{sign(impostor), "hello", envelope.ErrDenied},
 		{good, "jello", envelope.ErrWrongBody},
 		{good, "hello", nil},
@@ -112,7 +113,7 @@ func TestOnlyTheSignedVerdictCounts(t *testing.T) {
 func TestTheRateLimitIsNamed(t *testing.T) {
 	h, _ := newHandler(registry.Config{Issuer: issuer, PerMinute: 1})
 	client := dial(t, h)
-	must(client.Approve(t.Context(), fixed))
+	must.Get(client.Approve(t.Context(), fixed))
 	if _, err := client.Approve(t.Context(), fixed); !errors.Is(err, envelope.ErrUnavailable) || !strings.Contains(err.Error(), "rate limit") {
 		t.Error(err)
 	}
@@ -137,7 +138,7 @@ func TestConnectionsAreReused(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	client := must(registry.NewClient(registry.ClientConfig{URL: server.URL, Keyring: issuer.Keyring(), Timeout: time.Minute}))
+	client := must.Get(registry.NewClient(registry.ClientConfig{URL: server.URL, Keyring: issuer.Keyring(), Timeout: time.Minute}))
 	for ; round.Load() < 10; round.Add(1) {
 		var calls sync.WaitGroup
 		inFlight.Add(callers)
@@ -187,7 +188,7 @@ func TestStaleConnectionIsRetried(t *testing.T) {
 	}))
 	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{PutIdleConn: func(err error) { pooled.Store(err == nil) }})
 	for !pooled.Load() {
-		must(client.Approve(ctx, fixed))
+		must.Get(client.Approve(ctx, fixed))
 	}
 	hangUp.Store(true)
 	if _, err := client.Approve(ctx, fixed); err != nil {
@@ -203,7 +204,7 @@ func (f bodyFunc) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (f bodyFunc) client(ring envelope.Keyring) *registry.Client {
-	return must(registry.NewClient(registry.ClientConfig{URL: "https://registry.example.com", Keyring: ring, Base: f}))
+	return must.Get(registry.NewClient(registry.ClientConfig{URL: "https://registry.example.com", Keyring: ring, Base: f}))
 }
 
 func TestStalledReply(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/registry"
 )
@@ -33,25 +34,18 @@ var (
 	issuer   = newIssuer(3, envelope.IssuerConfig{})
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func key(seed byte) ed25519.PrivateKey { return ed25519.NewKeyFromSeed(append(make([]byte, 31), seed)) }
 
 func now() time.Time { return time.Unix(1_800_000_000, 0) }
 
 func signerAt(address envelope.Address, seed byte, offset time.Duration) *envelope.Signer {
-	s := must(envelope.NewSigner(address, key(seed)))
+	s := must.Get(envelope.NewSigner(address, key(seed)))
 	s.Now = func() time.Time { return now().Add(offset) }
 	return s
 }
 
 func sign(by *envelope.Signer) envelope.Signed {
-	return must(by.Sign(context.Background(), audience, strings.NewReader("hello")))
+	return must.Get(by.Sign(context.Background(), audience, strings.NewReader("hello")))
 }
 
 // newIssuer fills in what config lacks.
@@ -62,7 +56,7 @@ func newIssuer(seed byte, config envelope.IssuerConfig) *envelope.Issuer {
 	if config.KeyID == "" {
 		config.KeyID = "k1"
 	}
-	return must(envelope.NewIssuer(key(seed), config))
+	return must.Get(envelope.NewIssuer(key(seed), config))
 }
 
 func withStanding(standing envelope.Standing, err error) *envelope.Issuer {
@@ -72,10 +66,10 @@ func withStanding(standing envelope.Standing, err error) *envelope.Issuer {
 func newHandler(config registry.Config) (http.Handler, *strings.Builder) {
 	log := new(strings.Builder)
 	config.Logger = slog.New(slog.NewTextHandler(log, nil))
-	return must(registry.NewHandler(config)), log
+	return must.Get(registry.NewHandler(config)), log
 }
 
-func toJSON[T any](v T) string { return string(must(stdjson.Marshal(v))) }
+func toJSON[T any](v T) string { return string(must.Get(stdjson.Marshal(v))) }
 
 func post(h http.Handler, body string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
@@ -85,7 +79,7 @@ func post(h http.Handler, body string) *httptest.ResponseRecorder {
 
 // verdictFields is how a reply ends. Ed25519 signs a line the same way each time.
 func verdictFields(by *envelope.Issuer, signed envelope.Signed) string {
-	v := must(by.Judge(context.Background(), signed)).Signed
+	v := must.Get(by.Judge(context.Background(), signed)).Signed
 	return fmt.Sprintf(`"verdict":%q,"verdict_sig":%q,"verdict_kid":%q}`, v.Verdict, v.Signature, v.KeyID)
 }
 
@@ -97,7 +91,7 @@ func TestYes(t *testing.T) {
 	} {
 		by, signed := withStanding(standing, nil), sign(signer)
 		h, log := newHandler(registry.Config{Issuer: by, StaleThreshold: 180})
-		want := fmt.Sprintf(`{"valid":true,%s,"stale_threshold_secs":180,"nonce":"%s",%s`, fields, must(envelope.Parse(signed.Envelope)).Nonce, verdictFields(by, signed))
+		want := fmt.Sprintf(`{"valid":true,%s,"stale_threshold_secs":180,"nonce":"%s",%s`, fields, must.Get(envelope.Parse(signed.Envelope)).Nonce, verdictFields(by, signed))
 		for range 2 { // replay is not the registry's to check
 			if w := post(h, toJSON(signed)); w.Code != 200 || w.Body.String() != want || w.Header().Get("Content-Type") != "application/json" || log.Len() > 0 {
 				t.Errorf("got %d %s\nwant %s\nlogged %s", w.Code, w.Body, want, log)
@@ -181,7 +175,7 @@ func TestStalledRequest(t *testing.T) {
 		_ = (&http.Server{Handler: h, ReadHeaderTimeout: time.Hour}).Serve(&pipeListener{conn: theirs})
 		start := time.Now()
 		_ = ours.SetDeadline(start.Add(time.Hour))
-		must(io.WriteString(ours, "POST /api/v1/verify HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{"))
+		must.Get(io.WriteString(ours, "POST /api/v1/verify HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{"))
 		if got, _ := io.ReadAll(ours); !strings.HasPrefix(string(got), "HTTP/1.1 400 ") || time.Since(start) > 11*time.Second {
 			t.Errorf("after %v: %s", time.Since(start), got)
 		}
@@ -237,7 +231,7 @@ func (k *countingKey) Sign(random io.Reader, message []byte, opts crypto.SignerO
 func TestRateLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		remote := &countingKey{Signer: key(3)}
-		by := must(envelope.NewIssuer(remote, envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{address: {signer.PublicKey()}}, Now: now}))
+		by := must.Get(envelope.NewIssuer(remote, envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{address: {signer.PublicKey()}}, Now: now}))
 		h, _ := newHandler(registry.Config{Issuer: by, PerMinute: 6})
 		honest, forged := toJSON(sign(signer)), toJSON(sign(impostor))
 		want := func(n int, body string, status int) {
@@ -360,7 +354,7 @@ func FuzzRequest(f *testing.F) {
 		asked, reply := members(body), members(w.Body.String())
 		line, _ := asked["envelope"].(string)
 		want := line == fixed.Envelope && asked["signature"] == fixed.Signature
-		v := must(envelope.ParseVerdict(reply["verdict"].(string)))
+		v := must.Get(envelope.ParseVerdict(reply["verdict"].(string)))
 		if len(body) > 8192 || !stdjson.Valid([]byte(body)) || v.EnvelopeHash != sha256.Sum256([]byte(line)) || v.Valid != want || reply["valid"] != want {
 			t.Fatalf("got %s", w.Body)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 )
 
@@ -23,7 +24,7 @@ func BenchmarkBody(b *testing.B) {
 			b.Run(fmt.Sprint(size, "/", name), func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					resp := must(client.Do(request("POST", url, body)))
+					resp := must.Get(client.Do(request("POST", url, body)))
 					if resp.Body.Close(); resp.StatusCode != http.StatusOK {
 						b.Fatal(resp.Status)
 					}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 )
@@ -17,7 +18,7 @@ import (
 func TestUnsignedFloodWritesLittleLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
-		h := must(signedhttp.NewHandler(signedhttp.Config{
+		h := must.Get(signedhttp.NewHandler(signedhttp.Config{
 			Verifier: envelope.Config{Audience: audience, Keys: keys, Nonces: brokenStore{io.EOF}},
 			Logger:   slog.New(slog.NewTextHandler(&log, nil)),
 		}, http.NotFoundHandler()))
@@ -58,7 +59,7 @@ func TestSlowBodiesHoldBoundedMemory(t *testing.T) {
 			}}}, func(http.ResponseWriter, *http.Request) {})
 			want := func(by *envelope.Signer, body string, status int) http.Header {
 				t.Helper()
-				req, w := must(signed(by, signedhttp.Form{}, request("POST", "https://x", body))), httptest.NewRecorder()
+				req, w := must.Get(signed(by, signedhttp.Form{}, request("POST", "https://x", body))), httptest.NewRecorder()
 				if s.ServeHTTP(w, req); w.Code != status {
 					t.Errorf("%s: a body of %d bytes got %d (%v), want %d", c.name, len(body), w.Code, s.cause(), status)
 				}

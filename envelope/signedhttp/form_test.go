@@ -10,12 +10,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 )
 
 func envelopeOf(req *http.Request) envelope.Envelope {
-	return must(envelope.Parse(req.Header.Get(signedhttp.EnvelopeHeader)))
+	return must.Get(envelope.Parse(req.Header.Get(signedhttp.EnvelopeHeader)))
 }
 
 // The example of docs/http.md.
@@ -39,7 +40,7 @@ func TestHashedBytes(t *testing.T) {
 	if e.BodyHash != sha256.Sum256([]byte("\x00\x00\x00\x03GET\x00\x00\x00\x01/\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02br")) {
 		t.Errorf("no path, query or type: %v", e)
 	}
-	e = envelopeOf(must(signed(signer, signedhttp.BodyOnly(), pinnedRequest(base))))
+	e = envelopeOf(must.Get(signed(signer, signedhttp.BodyOnly(), pinnedRequest(base))))
 	if e.BodyHash != sha256.Sum256([]byte("hello")) || e.Audience != audience {
 		t.Errorf("body-only form: %v", e)
 	}
@@ -95,7 +96,7 @@ func TestFormsRefuseEachOther(t *testing.T) {
 
 	// In both directions the hashes agree, and only the audience differs.
 	req := pinnedRequest(wholeServer.URL)
-	req.Header = must(signed(signer, signedhttp.BodyOnly(), request("POST", wholeServer.URL, pinnedBytes, "Content-Type", "text/plain"))).Header
+	req.Header = must.Get(signed(signer, signedhttp.BodyOnly(), request("POST", wholeServer.URL, pinnedBytes, "Content-Type", "text/plain"))).Header
 	expect(t, wholeServer.Client(), req, 401)
 	req = request("POST", bodyOnlyServer.URL, pinnedBytes)
 	req.Header = sign(pinnedRequest(bodyOnlyServer.URL)).Header
@@ -105,7 +106,7 @@ func TestFormsRefuseEachOther(t *testing.T) {
 	}
 
 	req = request("PUT", bodyOnlyServer.URL+"/elsewhere", "hello")
-	req.Header = must(signed(signer, signedhttp.BodyOnly(), pinnedRequest(bodyOnlyServer.URL))).Header
+	req.Header = must.Get(signed(signer, signedhttp.BodyOnly(), pinnedRequest(bodyOnlyServer.URL))).Header
 	expect(t, bodyOnlyServer.Client(), req, 200)
 }
 

@@ -20,6 +20,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 )
@@ -27,7 +28,7 @@ import (
 func TestBodies(t *testing.T) {
 	var zipped bytes.Buffer
 	zw := gzip.NewWriter(&zipped)
-	must(zw.Write(make([]byte, 2<<20))) // over the limit, were it unpacked
+	must.Get(zw.Write(make([]byte, 2<<20))) // over the limit, were it unpacked
 	zw.Close()
 	large := strings.Repeat("0123456789abcdef", 1<<16)
 	bothProtocols(t, func(t *testing.T, major int) {
@@ -42,11 +43,11 @@ func TestBodies(t *testing.T) {
 		for _, method := range []string{"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS", "TRACE"} {
 			check(client, request(method, server.URL, ""), "")
 		}
-		check(client, &http.Request{URL: must(url.Parse(server.URL))}, "")
+		check(client, &http.Request{URL: must.Get(url.Parse(server.URL))}, "")
 		check(client, request("GET", server.URL, "hello"), "hello")
 		check(client, request("POST", server.URL, large), large)
 		check(client, request("POST", server.URL, zipped.String(), "Content-Encoding", "gzip"), zipped.String())
-		check(client, must(http.NewRequest("POST", server.URL, iotest.OneByteReader(strings.NewReader("a stream")))), "a stream")
+		check(client, must.Get(http.NewRequest("POST", server.URL, iotest.OneByteReader(strings.NewReader("a stream")))), "a stream")
 		for _, body := range []string{"", large} {
 			chunked := sign(request("POST", server.URL, body))
 			chunked.Body, chunked.ContentLength = io.NopCloser(strings.NewReader(body)), -1
@@ -62,7 +63,7 @@ func TestTrailersAreDropped(t *testing.T) {
 	}))
 	resp, _ := sendRaw(t, server, "POST /", sign(request("POST", server.URL, "hello")),
 		"Transfer-Encoding: chunked\r\nTrailer: Role\r\n\r\n2\r\nhe\r\n3\r\nllo\r\n0\r\nRole: admin\r\n\r\n")
-	if got := must(io.ReadAll(resp.Body)); string(got) != "hello0" {
+	if got := must.Get(io.ReadAll(resp.Body)); string(got) != "hello0" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -84,7 +85,7 @@ func TestBodyLimit(t *testing.T) {
 // No body is ever sent, and the server would wait an hour for it.
 func TestRefusedBeforeTheBody(t *testing.T) {
 	server := serve(t, 1, newService(signedhttp.Config{BodyTimeout: time.Hour}, nil))
-	forged := must(signed(impostor, signedhttp.Form{}, request("POST", server.URL, "hello")))
+	forged := must.Get(signed(impostor, signedhttp.Form{}, request("POST", server.URL, "hello")))
 	for _, rest := range []string{"Content-Length: 5", "Transfer-Encoding: chunked", "Content-Length: 5\r\nExpect: 100-continue"} {
 		if resp, _ := sendRaw(t, server, "POST /", forged, rest+"\r\n\r\n"); resp.StatusCode != 401 {
 			t.Errorf("%q: %s", rest, resp.Status)
@@ -95,7 +96,7 @@ func TestRefusedBeforeTheBody(t *testing.T) {
 	}
 
 	server = serve(t, 2, newService(signedhttp.Config{BodyTimeout: time.Hour}, nil))
-	forged = must(signed(impostor, signedhttp.Form{}, request("POST", server.URL, "hello")))
+	forged = must.Get(signed(impostor, signedhttp.Form{}, request("POST", server.URL, "hello")))
 	forged.Body, _ = io.Pipe()
 	expect(t, &http.Client{Transport: server.Client().Transport, Timeout: hangTimeout}, forged, 401)
 }
@@ -105,7 +106,7 @@ func TestStalledBody(t *testing.T) {
 	s := newService(config, nil)
 	server := serve(t, 1, s)
 	for _, by := range []*envelope.Signer{impostor, signer} {
-		req := must(signed(by, signedhttp.Form{}, request("POST", server.URL, "hello")))
+		req := must.Get(signed(by, signedhttp.Form{}, request("POST", server.URL, "hello")))
 		resp, conn := sendRaw(t, server, "POST /", req, "Content-Length: 5\r\n\r\nhe")
 		if _, err := io.ReadAll(conn); resp.StatusCode != 401 || errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Errorf("got %s, and then %v, not the end of the connection", resp.Status, err)
@@ -177,7 +178,7 @@ func TestBodyTimeoutCountsOnlyTheBody(t *testing.T) {
 func TestBehindProxyAndStripPrefix(t *testing.T) {
 	echoPath := func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.URL.Path, " ") //nolint:gosec // no browser reads it
-		must(io.Copy(w, r.Body))
+		must.Get(io.Copy(w, r.Body))
 	}
 	for name, h := range map[string]http.Handler{
 		"prefix stripped first": http.StripPrefix("/api", newService(signedhttp.Config{}, echoPath)),
@@ -186,7 +187,7 @@ func TestBehindProxyAndStripPrefix(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			backend := serve(t, 1, h)
 			front := serve(t, 2, &httputil.ReverseProxy{Transport: backend.Client().Transport, Rewrite: func(r *httputil.ProxyRequest) {
-				r.SetURL(must(url.Parse(backend.URL)))
+				r.SetURL(must.Get(url.Parse(backend.URL)))
 				r.SetXForwarded()
 			}})
 			for _, server := range []*httptest.Server{backend, front} {
@@ -194,7 +195,7 @@ func TestBehindProxyAndStripPrefix(t *testing.T) {
 				for _, path := range []string{"/", "/a%2Fb", "/é b", "//a/../b", "/a;b=%7e", "/[a]"} {
 					for method, body := range map[string]string{"GET": "", "DELETE": "", "POST": "hello"} {
 						got := expect(t, client, request(method, server.URL+"/api"+path+"?b=%20&a=+", body, "Content-Type", "text/plain"), 200)
-						if want := must(url.PathUnescape(path)) + " " + body; got != want {
+						if want := must.Get(url.PathUnescape(path)) + " " + body; got != want {
 							t.Errorf("got %q, want %q", got, want)
 						}
 					}
@@ -250,10 +251,10 @@ func TestRefusalsAreUniformAndTheirCausesLogged(t *testing.T) {
 	}{
 		{post(), envelope.ErrMalformed},
 		{request("POST", server.URL, "hello", signedhttp.EnvelopeHeader, "x"), envelope.ErrMalformed},
-		{must(signed(newSigner(envelope.NewAddress(1, 2), 1), signedhttp.Form{}, post())), envelope.ErrUnknownSender},
-		{must(signed(impostor, signedhttp.Form{}, post())), envelope.ErrBadSignature},
-		{must(signed(late, signedhttp.Form{}, post())), envelope.ErrStale},
-		{must(signed(signer, signedhttp.BodyOnly(), post())), envelope.ErrWrongAudience},
+		{must.Get(signed(newSigner(envelope.NewAddress(1, 2), 1), signedhttp.Form{}, post())), envelope.ErrUnknownSender},
+		{must.Get(signed(impostor, signedhttp.Form{}, post())), envelope.ErrBadSignature},
+		{must.Get(signed(late, signedhttp.Form{}, post())), envelope.ErrStale},
+		{must.Get(signed(signer, signedhttp.BodyOnly(), post())), envelope.ErrWrongAudience},
 		{withHeader(sign(request("POST", server.URL, "jello"))), envelope.ErrWrongBody},
 		{withHeader(spent), envelope.ErrReplay},
 	} {
@@ -268,10 +269,10 @@ func TestRefusalsAreUniformAndTheirCausesLogged(t *testing.T) {
 }
 
 func answer(server *httptest.Server, req *http.Request) string {
-	resp := must(server.Client().Do(req))
+	resp := must.Get(server.Client().Do(req))
 	defer resp.Body.Close()
 	resp.Header.Del("Date")
-	return string(must(httputil.DumpResponse(resp, true)))
+	return string(must.Get(httputil.DumpResponse(resp, true)))
 }
 
 type brokenStore struct{ err error }
@@ -304,7 +305,7 @@ func TestACallerWhoLeavesIsNoError(t *testing.T) {
 	for leaves, want := range map[bool]string{true: "level=WARN", false: "level=ERROR"} {
 		var log strings.Builder
 		ctx, leave := context.WithCancel(t.Context())
-		h := must(signedhttp.NewHandler(signedhttp.Config{
+		h := must.Get(signedhttp.NewHandler(signedhttp.Config{
 			Verifier: envelope.Config{Audience: audience, Nonces: brokenStore{}, Keys: keysFunc(func() ([]envelope.PublicKey, error) {
 				if leaves {
 					leave()
@@ -323,7 +324,7 @@ func TestACallerWhoLeavesIsNoError(t *testing.T) {
 
 func TestLogLine(t *testing.T) {
 	var log strings.Builder
-	h := must(signedhttp.NewHandler(signedhttp.Config{
+	h := must.Get(signedhttp.NewHandler(signedhttp.Config{
 		Verifier: envelope.Config{Audience: audience, Keys: keys, Nonces: brokenStore{io.EOF}},
 		Logger:   slog.New(slog.NewTextHandler(&log, nil)),
 	}, http.NotFoundHandler()))
@@ -395,7 +396,7 @@ func TestUploadedFilesAreRemoved(t *testing.T) {
 		if err := r.ParseMultipartForm(0); err != nil { //nolint:gosec // the wrapper bounds it
 			t.Fatal(err)
 		}
-		file := must(r.MultipartForm.File["f"][0].Open())
+		file := must.Get(r.MultipartForm.File["f"][0].Open())
 		defer file.Close()
 		name = file.(*os.File).Name()
 	})
@@ -418,7 +419,7 @@ func TestCausesNameTheMistake(t *testing.T) {
 		{signedhttp.BodyOnly(), signedhttp.BodyOnly(), "/", "changed", "the one that was signed."},
 	} {
 		s, req := newService(signedhttp.Config{Form: c.server}, nil), request("POST", "https://x"+c.path, c.body)
-		req.Header = must(signed(signer, c.client, request("POST", "https://x/", ""))).Header
+		req.Header = must.Get(signed(signer, c.client, request("POST", "https://x/", ""))).Header
 		if s.ServeHTTP(httptest.NewRecorder(), req); !strings.Contains(fmt.Sprint(s.cause(), "."), c.want) {
 			t.Errorf("%+v: %v", c, s.cause())
 		}

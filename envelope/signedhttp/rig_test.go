@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 )
@@ -28,15 +29,8 @@ var (
 	keys     = envelope.StaticKeys{address: {signer.PublicKey()}}
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func newSigner(address envelope.Address, seed byte) *envelope.Signer {
-	return must(envelope.NewSigner(address, ed25519.NewKeyFromSeed(append(make([]byte, 31), seed))))
+	return must.Get(envelope.NewSigner(address, ed25519.NewKeyFromSeed(append(make([]byte, 31), seed))))
 }
 
 // A service is the wrapper around a handler, and the causes that it logged.
@@ -58,7 +52,7 @@ func newService(config signedhttp.Config, next http.HandlerFunc) *service {
 	if next == nil {
 		next = echo
 	}
-	s.Handler = must(signedhttp.NewHandler(config, next))
+	s.Handler = must.Get(signedhttp.NewHandler(config, next))
 	return s
 }
 
@@ -125,7 +119,7 @@ func newClient(server *httptest.Server, config signedhttp.TransportConfig) *http
 	if config.Base == nil {
 		config.Base = server.Client().Transport
 	}
-	return &http.Client{Transport: must(signedhttp.NewTransport(config)), Timeout: hangTimeout}
+	return &http.Client{Transport: must.Get(signedhttp.NewTransport(config)), Timeout: hangTimeout}
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)
@@ -133,7 +127,7 @@ type roundTripFunc func(*http.Request) (*http.Response, error)
 func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func request(method, url, body string, header ...string) *http.Request {
-	req := must(http.NewRequest(method, url, strings.NewReader(body)))
+	req := must.Get(http.NewRequest(method, url, strings.NewReader(body)))
 	for ; len(header) > 0; header = header[2:] {
 		req.Header.Add(header[0], header[1])
 	}
@@ -147,7 +141,7 @@ func expect(t *testing.T, client *http.Client, req *http.Request, status int) (b
 		t.Fatal(err)
 	}
 	defer resp.Body.Close()
-	body = string(must(io.ReadAll(resp.Body)))
+	body = string(must.Get(io.ReadAll(resp.Body)))
 	if resp.StatusCode != status {
 		t.Fatalf("%s %s: got %s %.80q, want %d", req.Method, req.URL, resp.Status, body, status)
 	}
@@ -156,7 +150,7 @@ func expect(t *testing.T, client *http.Client, req *http.Request, status int) (b
 
 // signed returns req with the headers that a transport gives it, unsent.
 func signed(by *envelope.Signer, form signedhttp.Form, req *http.Request) (out *http.Request, err error) {
-	transport := must(signedhttp.NewTransport(signedhttp.TransportConfig{
+	transport := must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{
 		Signer: by, Audience: audience, URL: req.URL.String(), Form: form,
 		Base: roundTripFunc(func(r *http.Request) (*http.Response, error) {
 			out = r
@@ -167,15 +161,15 @@ func signed(by *envelope.Signer, form signedhttp.Form, req *http.Request) (out *
 	return out, err
 }
 
-func sign(req *http.Request) *http.Request { return must(signed(signer, signedhttp.Form{}, req)) }
+func sign(req *http.Request) *http.Request { return must.Get(signed(signer, signedhttp.Form{}, req)) }
 
 // sendRaw writes line, the pair of headers that from has, and rest.
 func sendRaw(t *testing.T, server *httptest.Server, line string, from *http.Request, rest string) (*http.Response, net.Conn) {
 	t.Helper()
-	conn := must(net.Dial("tcp", server.Listener.Addr().String()))
+	conn := must.Get(net.Dial("tcp", server.Listener.Addr().String()))
 	t.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(hangTimeout))
-	must(fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: x\r\nPilot-Envelope: %s\r\nPilot-Signature: %s\r\n%s", line,
+	must.Get(fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: x\r\nPilot-Envelope: %s\r\nPilot-Signature: %s\r\n%s", line,
 		from.Header.Get(signedhttp.EnvelopeHeader), from.Header.Get(signedhttp.SignatureHeader), rest))
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 )
@@ -45,7 +46,7 @@ func TestCallersRetryIsSignedAgain(t *testing.T) {
 	server := serve(t, 1, newService(signedhttp.Config{}, nil))
 	client, req := newClient(server, signedhttp.TransportConfig{}), request("GET", server.URL, "")
 	expect(t, client, req, 200)
-	resp := must(client.Do(req))
+	resp := must.Get(client.Do(req))
 	resp.Body.Close()
 	if resp.StatusCode != 200 || len(req.Header) != 0 || len(resp.Request.Header) != 0 {
 		t.Errorf("got %s; the caller can see %v and %v", resp.Status, req.Header, resp.Request.Header)
@@ -263,14 +264,14 @@ func TestUpgradedConnectionStaysOpen(t *testing.T) {
 	server := serve(t, 1, newService(signedhttp.Config{}, func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
-		must(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n"))
+		must.Get(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n"))
 		_, _ = io.CopyN(conn, conn, 5)
 	}))
 	transport := newClient(server, signedhttp.TransportConfig{}).Transport
-	resp := must(transport.RoundTrip(request("GET", server.URL, "", "Connection", "Upgrade", "Upgrade", "echo")))
+	resp := must.Get(transport.RoundTrip(request("GET", server.URL, "", "Connection", "Upgrade", "Upgrade", "echo")))
 	defer resp.Body.Close()
-	must(io.WriteString(resp.Body.(io.Writer), "hello"))
-	if got := must(io.ReadAll(resp.Body)); string(got) != "hello" {
+	must.Get(io.WriteString(resp.Body.(io.Writer), "hello"))
+	if got := must.Get(io.ReadAll(resp.Body)); string(got) != "hello" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -279,7 +280,7 @@ func TestUpgradedConnectionStaysOpen(t *testing.T) {
 func TestRedirectStaysUnsignedAfterAnotherOrigin(t *testing.T) {
 	hops := []string{"https://api.example.com/", "https://API.example.com:443/a", "http://api.example.com/", "https://api.example.com/b", "https://api.example.com/c"}
 	var got []bool
-	client := &http.Client{Transport: must(signedhttp.NewTransport(signedhttp.TransportConfig{
+	client := &http.Client{Transport: must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{
 		Signer: signer, Audience: audience, URL: hops[0],
 		Base: roundTripFunc(func(r *http.Request) (*http.Response, error) {
 			if got = append(got, r.Header.Get(signedhttp.SignatureHeader) != ""); len(got) == len(hops) {
@@ -301,7 +302,7 @@ type closeCounter struct {
 func (c *closeCounter) Close() error { c.closed++; return nil }
 
 func TestTransportRefuses(t *testing.T) {
-	transport := must(signedhttp.NewTransport(signedhttp.TransportConfig{
+	transport := must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{
 		Signer: signer, Audience: audience, URL: "https://x", MaxBody: 5,
 		Base: roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, errors.New("sent") }),
 	}))
@@ -330,7 +331,7 @@ func TestCancelEndsAStalledBody(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), hangTimeout)
 		defer cancel()
 		body, _ := io.Pipe()
-		_, err := signed(signer, signedhttp.Form{}, must(http.NewRequestWithContext(ctx, "POST", "https://x", body)))
+		_, err := signed(signer, signedhttp.Form{}, must.Get(http.NewRequestWithContext(ctx, "POST", "https://x", body)))
 		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Error(err)
 		}

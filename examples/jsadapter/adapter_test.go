@@ -21,6 +21,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/internal/corpus"
 	"github.com/grantwire/grantwire/seal"
@@ -35,16 +36,9 @@ func needNode(t *testing.T) {
 		t.Skip(err)
 	}
 	// The go command repeats a cached pass unless a file that the test opened has changed.
-	for _, name := range must(filepath.Glob("*.mjs")) {
-		must(os.ReadFile(name))
+	for _, name := range must.Get(filepath.Glob("*.mjs")) {
+		must.Get(os.ReadFile(name))
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func TestCorpus(t *testing.T) {
@@ -62,7 +56,7 @@ func TestCorpus(t *testing.T) {
 	for _, c := range report.Cases {
 		status[c.ID] = c.Status
 	}
-	for _, c := range must(corpus.Builtin()) {
+	for _, c := range must.Get(corpus.Builtin()) {
 		xwing := c.In.Text("key_type") == "xwing" || strings.HasPrefix(c.In.Text("recipient")+c.In.Text("public_key"), "xwing.")
 		if got := status[c.ID]; got != "passed" && (got != "unsupported" || !xwing) {
 			t.Errorf("%s: %s", c.ID, got)
@@ -82,7 +76,7 @@ type answer struct {
 
 func (a answer) text(name string) string {
 	if h, ok := a.Out[name+"_hex"].(string); ok {
-		return string(must(hex.DecodeString(h)))
+		return string(must.Get(hex.DecodeString(h)))
 	}
 	s, _ := a.Out[name].(string)
 	return s
@@ -93,14 +87,14 @@ func startAdapter(t *testing.T) func(op string, in inputs) answer {
 	needNode(t)
 	node := exec.CommandContext(t.Context(), "node", "adapter.mjs")
 	node.Stderr = t.Output()
-	stdin, stdout := must(node.StdinPipe()), bufio.NewReader(must(node.StdoutPipe()))
+	stdin, stdout := must.Get(node.StdinPipe()), bufio.NewReader(must.Get(node.StdoutPipe()))
 	if err := node.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = node.Wait() }) // the end of the context has killed it
 	return func(op string, in inputs) (a answer) {
-		must(fmt.Fprintf(stdin, "%s\n", must(json.Marshal(map[string]any{"op": op, "in": in}))))
-		if err := json.Unmarshal(must(stdout.ReadBytes('\n')), &a); err != nil {
+		must.Get(fmt.Fprintf(stdin, "%s\n", must.Get(json.Marshal(map[string]any{"op": op, "in": in}))))
+		if err := json.Unmarshal(must.Get(stdout.ReadBytes('\n')), &a); err != nil {
 			panic(err)
 		}
 		return a
@@ -111,8 +105,8 @@ func TestSealsBothWays(t *testing.T) {
 	ask := startAdapter(t)
 	part := rapid.StringMatching(`\PC{1,64}`)
 	rapid.Check(t, func(t *rapid.T) {
-		raw := must(ecdh.P256().GenerateKey(rand.Reader))
-		key := must(seal.NewP256Key(raw))
+		raw := must.Get(ecdh.P256().GenerateKey(rand.Reader))
+		key := must.Get(seal.NewP256Key(raw))
 		secret := rapid.SliceOfN(rapid.Byte(), 1, 8192).Draw(t, "secret")
 		in := inputs{
 			"recipient": key.PublicKey().String(), "private_key_hex": hex.EncodeToString(raw.Bytes()),
@@ -124,12 +118,12 @@ func TestSealsBothWays(t *testing.T) {
 			binding = seal.Team{Session: in["session"], Requester: in["requester"], Request: in["request"]}
 		}
 
-		theirs := must(seal.ParseDelivery([]byte(ask("seal.seal", in).text("delivery"))))
-		if got := must(key.Open(binding, theirs)).Reveal(); !bytes.Equal(got, secret) {
+		theirs := must.Get(seal.ParseDelivery([]byte(ask("seal.seal", in).text("delivery"))))
+		if got := must.Get(key.Open(binding, theirs)).Reveal(); !bytes.Equal(got, secret) {
 			t.Errorf("their seal opens to %x", got)
 		}
 
-		in["delivery"] = string(must(must(seal.Seal(key.PublicKey(), binding, secret)).MarshalText()))
+		in["delivery"] = string(must.Get(must.Get(seal.Seal(key.PublicKey(), binding, secret)).MarshalText()))
 		if got := ask("seal.open", in); got.text("secret") != string(secret) {
 			t.Errorf("they open our seal to %+v", got)
 		}
@@ -151,7 +145,7 @@ func TestSignaturesBothWays(t *testing.T) {
 		audience := envelope.Audience(audiences.Draw(t, "audience"))
 		body := rapid.SliceOf(rapid.Byte()).Draw(t, "body")
 		now := time.Now()
-		signer := must(envelope.NewSigner(address, key))
+		signer := must.Get(envelope.NewSigner(address, key))
 		keys := envelope.StaticKeys{address: {signer.PublicKey()}}
 		in := inputs{
 			"seed_hex": hex.EncodeToString(key.Seed()), "public_key": signer.PublicKey().String(),
@@ -161,7 +155,7 @@ func TestSignaturesBothWays(t *testing.T) {
 		}
 
 		got := ask("envelope.sign", in)
-		verifier := must(envelope.NewVerifier(envelope.Config{
+		verifier := must.Get(envelope.NewVerifier(envelope.Config{
 			Audience: audience, Keys: keys, Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}),
 		}))
 		theirs := envelope.Signed{Envelope: got.text("envelope"), Signature: got.text("signature")}
@@ -169,23 +163,23 @@ func TestSignaturesBothWays(t *testing.T) {
 			t.Errorf("their envelope %+v is from %v, %v", got, sender.Address, err)
 		}
 
-		ours := must(signer.Sign(ctx, audience, bytes.NewReader(body)))
+		ours := must.Get(signer.Sign(ctx, audience, bytes.NewReader(body)))
 		in["envelope"], in["signature"] = ours.Envelope, ours.Signature
 		if got := ask("envelope.verify", in); got.text("address") != address.String() {
 			t.Errorf("they verify our envelope as %+v", got)
 		}
 
 		// The sender's key serves as the registry's too.
-		issuer := must(envelope.NewIssuer(key, envelope.IssuerConfig{KeyID: "k", Keys: keys}))
+		issuer := must.Get(envelope.NewIssuer(key, envelope.IssuerConfig{KeyID: "k", Keys: keys}))
 		got = ask("verdict.issue", in)
 		verdict := envelope.SignedVerdict{Verdict: got.text("verdict"), Signature: got.text("signature"), KeyID: "k"}
 		// The operation signs MEMBER=0, so a genuine VALID=1 comes back as a denial.
-		_, err := issuer.Keyring().Verify(verdict, must(envelope.Parse(ours.Envelope)))
+		_, err := issuer.Keyring().Verify(verdict, must.Get(envelope.Parse(ours.Envelope)))
 		if denied, ok := errors.AsType[*envelope.DeniedError](err); !ok || !denied.Verdict.Valid {
 			t.Errorf("their verdict %+v: %v", got, err)
 		}
 
-		verdict = must(issuer.Judge(ctx, ours)).Signed
+		verdict = must.Get(issuer.Judge(ctx, ours)).Signed
 		in["verdict"], in["signature"] = verdict.Verdict, verdict.Signature
 		if got := ask("verdict.verify", in); got.Out["valid"] != true {
 			t.Errorf("they verify our verdict as %+v", got)

@@ -16,21 +16,15 @@ import (
 	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/approval/mcpverbs"
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newApprover(seed byte) *approval.Approver {
-	return must(approval.NewApprover(ed25519.NewKeyFromSeed(append(make([]byte, 31), seed))))
+	return must.Get(approval.NewApprover(ed25519.NewKeyFromSeed(append(make([]byte, 31), seed))))
 }
 
 var owner, outsider = newApprover(1), newApprover(2)
@@ -48,7 +42,7 @@ func inBubble(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, book: grant.NewBook(grant.Config{}), recheck: func() error { return nil }}
 		defer r.book.Close()
-		r.Queue = must(approvals.NewQueue(approvals.Config{
+		r.Queue = must.Get(approvals.NewQueue(approvals.Config{
 			Session: controlproto.NewSessionID(), Approvers: []envelope.PublicKey{owner.PublicKey()}, Logger: slog.New(slog.NewTextHandler(&r.log, nil)),
 		}))
 		r.grant = r.mint()
@@ -58,7 +52,7 @@ func inBubble(t *testing.T, test func(*rig)) {
 
 func (r *rig) mint() *grant.Grant {
 	g, _, err := r.book.MintRole(r.Context(), "observe", controlproto.Label{}, controlproto.TTL{})
-	return must(g, err)
+	return must.Get(g, err)
 }
 
 type result struct {
@@ -95,7 +89,7 @@ func (r *rig) pending(n int) approval.Request {
 }
 
 func (r *rig) decide(sign func(context.Context, approval.Request) (approval.Decision, error), request approval.Request) error {
-	return r.Decide(r.Context(), request.Digest(), must(sign(r.Context(), request)))
+	return r.Decide(r.Context(), request.Digest(), must.Get(sign(r.Context(), request)))
 }
 
 func TestRepeatsJoinAndOneRuns(t *testing.T) {
@@ -230,10 +224,10 @@ func TestVerbs(t *testing.T) {
 		}}
 		largest := `"` + strings.Repeat("a", approval.MaxJSON-2) + `"`
 		held := r.call(largest, time.Minute)
-		digests := must(mcpverbs.Pending.Call(r.Context(), client, struct{}{}))
+		digests := must.Get(mcpverbs.Pending.Call(r.Context(), client, struct{}{}))
 		var request approval.Request
-		r.want(request.UnmarshalText(must(mcpverbs.Show.Call(r.Context(), client, digests[0][:12]))), nil)
-		must(mcpverbs.Decide.Call(r.Context(), client, mcpverbs.Decided{Digest: digests[0], Decision: must(owner.Approve(r.Context(), request))}))
+		r.want(request.UnmarshalText(must.Get(mcpverbs.Show.Call(r.Context(), client, digests[0][:12]))), nil)
+		must.Get(mcpverbs.Decide.Call(r.Context(), client, mcpverbs.Decided{Digest: digests[0], Decision: must.Get(owner.Approve(r.Context(), request))}))
 		if got := <-held; string(got.call.Arguments) != largest {
 			r.Error(got.err)
 		}
@@ -241,17 +235,17 @@ func TestVerbs(t *testing.T) {
 			r.Errorf("got %v", err)
 		}
 
-		minted := must(mcpverbs.GrantRole.Call(r.Context(), client, mcpverbs.RoleGrant{Role: "observe"}))
-		if must(r.book.Check(minted.Bearer)).ID() != minted.ID {
+		minted := must.Get(mcpverbs.GrantRole.Call(r.Context(), client, mcpverbs.RoleGrant{Role: "observe"}))
+		if must.Get(r.book.Check(minted.Bearer)).ID() != minted.ID {
 			r.Error("the id is another grant's")
 		}
 		if _, err := mcpverbs.GrantRole.Call(r.Context(), client, mcpverbs.RoleGrant{Role: "admin"}); err == nil || !strings.Contains(err.Error(), "unknown role") {
 			r.Errorf("got %v", err)
 		}
-		conn := must(client.Dial(r.Context()))
-		must(conn.Write(must(mcpverbs.GrantRole.Encode(mcpverbs.RoleGrant{Role: "observe"}))))
+		conn := must.Get(client.Dial(r.Context()))
+		must.Get(conn.Write(must.Get(mcpverbs.GrantRole.Encode(mcpverbs.RoleGrant{Role: "observe"}))))
 		conn.Close()
-		if synctest.Wait(); !must(r.book.List(r.Context()))[2].Revoked {
+		if synctest.Wait(); !must.Get(r.book.List(r.Context()))[2].Revoked {
 			r.Error("a bearer that was not delivered is live")
 		}
 	})

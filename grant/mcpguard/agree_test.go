@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 	"github.com/grantwire/grantwire/grant/internal/nodetest"
 	"github.com/grantwire/grantwire/grant/mcpguard"
@@ -108,7 +109,7 @@ func TestHeadersAgreeWithTheSDK(t *testing.T) {
 		return server
 	}
 	f, server := newRoleFixture(t, mcpguard.Config{}, policy.Roles{"all": policy.Everything()}), newServer()
-	f.Handler = must(mcpguard.New(newServer(), mcpguard.Config{Book: f.book}))
+	f.Handler = must.Get(mcpguard.New(newServer(), mcpguard.Config{Book: f.book}))
 	bare := &fixture{Handler: mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})}
 	bearer, statuses := f.mintRole("all"), map[int]int{}
 	compare := func(method, name, params, header string, values ...string) {

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 	"github.com/grantwire/grantwire/grant/policy"
@@ -56,8 +57,8 @@ func race(b *testing.B, inSession bool, body string) {
 	post := func(side int, body string) time.Duration {
 		r, start := request(urls[side], bearer, body), time.Now()
 		r.Header.Set("Mcp-Session-Id", sessions[side])
-		response := must(http.DefaultClient.Do(r))
-		got := must(io.ReadAll(response.Body))
+		response := must.Get(http.DefaultClient.Do(r))
+		got := must.Get(io.ReadAll(response.Body))
 		response.Body.Close()
 		took := time.Since(start)
 		if sessions[side] += response.Header.Get("Mcp-Session-Id"); !bytes.Contains(got, []byte(`"result"`)) || bytes.Contains(got, []byte("isError")) {
@@ -68,7 +69,7 @@ func race(b *testing.B, inSession bool, body string) {
 	bare := newServer()
 	for side, handler := range []http.Handler{
 		mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return bare }, &mcp.StreamableHTTPOptions{Stateless: !inSession, JSONResponse: true}),
-		must(mcpguard.New(newServer(), mcpguard.Config{Book: book})),
+		must.Get(mcpguard.New(newServer(), mcpguard.Config{Book: book})),
 	} {
 		web := httptest.NewServer(handler)
 		defer web.Close()

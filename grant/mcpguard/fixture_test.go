@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 	"github.com/grantwire/grantwire/grant/policy"
@@ -23,13 +24,6 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const secret = "TERMINAL-TEXT"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type liveFunc func() (bool, error)
 
@@ -79,7 +73,7 @@ func newFixture(t interface{ Cleanup(func()) }, config mcpguard.Config) *fixture
 		return &mcp.GetPromptResult{Description: secret}, nil
 	})
 	config.Tools = map[string]controlproto.Scope{"observe": "observe", "input": "input", "interrupt": "interrupt", "block": "observe"}
-	f.Handler = must(mcpguard.New(f.server, config))
+	f.Handler = must.Get(mcpguard.New(f.server, config))
 	return f
 }
 
@@ -90,17 +84,17 @@ func newRoleFixture(t *testing.T, config mcpguard.Config, roles policy.Roles) *f
 
 func (f *fixture) mintRole(name string) controlproto.Bearer {
 	_, bearer, err := f.book.MintRole(context.Background(), name, controlproto.Label{}, controlproto.TTL{})
-	return must(bearer, err)
+	return must.Get(bearer, err)
 }
 
 func (f *fixture) mint(scopes controlproto.Scopes) controlproto.Bearer {
 	_, bearer, err := f.book.Mint(context.Background(), controlproto.Grant{Scopes: scopes})
-	return must(bearer, err)
+	return must.Get(bearer, err)
 }
 
 func (f *fixture) mintTeam() controlproto.Bearer {
-	_, bearer, err := f.book.MintTeam(context.Background(), must(grant.ParseRequester("teammate")), controlproto.TTL{})
-	return must(bearer, err)
+	_, bearer, err := f.book.MintTeam(context.Background(), must.Get(grant.ParseRequester("teammate")), controlproto.TTL{})
+	return must.Get(bearer, err)
 }
 
 func message(method, params string) string {
@@ -110,7 +104,7 @@ func message(method, params string) string {
 func call(tool string) string { return message("tools/call", fmt.Sprintf(`{"name":%q}`, tool)) }
 
 func request(url string, bearer controlproto.Bearer, body string) *http.Request {
-	r := must(http.NewRequest(http.MethodPost, url, strings.NewReader(body)))
+	r := must.Get(http.NewRequest(http.MethodPost, url, strings.NewReader(body)))
 	r.Header.Set("Authorization", "Bearer "+bearer.Reveal())
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Set("Accept", "application/json, text/event-stream")

@@ -18,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 	"github.com/grantwire/grantwire/grant/policy"
@@ -131,7 +132,7 @@ func TestPagesNameNoHiddenTool(t *testing.T) {
 	for _, name := range []string{"a-hidden", "b", "c-hidden", "d"} {
 		server.AddTool(&mcp.Tool{Name: name, InputSchema: map[string]string{"type": "object"}}, nil)
 	}
-	f.Handler = must(mcpguard.New(server, mcpguard.Config{Book: f.book, Tools: map[string]controlproto.Scope{"b": "observe", "d": "observe"}}))
+	f.Handler = must.Get(mcpguard.New(server, mcpguard.Config{Book: f.book, Tools: map[string]controlproto.Scope{"b": "observe", "d": "observe"}}))
 	bearer := f.mint(controlproto.Observe)
 	for _, body := range []string{message("tools/list", "{}"), `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`} {
 		if a := f.post(bearer, body); a.has("nextCursor") || a.has("hidden") || !a.has(`"name":"b"`) || !a.has(`"name":"d"`) {
@@ -166,7 +167,7 @@ func TestNestedCalls(t *testing.T) {
 	outer, inner := newFixture(t, mcpguard.Config{}), newFixture(t, mcpguard.Config{})
 	bearer := inner.mint(controlproto.Observe)
 	inner.during = func(ctx context.Context, _ *mcp.CallToolRequest) error {
-		if mcpguard.GrantFrom(ctx) != must(inner.book.Check(bearer)) {
+		if mcpguard.GrantFrom(ctx) != must.Get(inner.book.Check(bearer)) {
 			t.Error("the tool has the outer grant")
 		}
 		return nil
@@ -311,7 +312,7 @@ func TestSlowClients(t *testing.T) {
 			_ = request("http://localhost/", bearer, body).Write(&wire)
 			client, server := net.Pipe()
 			l.conns <- server
-			must(client.Write(wire.Bytes()[:wire.Len()-withheld]))
+			must.Get(client.Write(wire.Bytes()[:wire.Len()-withheld]))
 			synctest.Wait()
 			return client
 		}
@@ -323,34 +324,34 @@ func TestSlowClients(t *testing.T) {
 		}
 		f.post(bearer, message("ping", "{}")).want(t, 429, false)
 		for _, conn := range stalled {
-			if got := must(io.ReadAll(conn)); !bytes.HasPrefix(got, []byte("HTTP/1.1 408")) {
+			if got := must.Get(io.ReadAll(conn)); !bytes.HasPrefix(got, []byte("HTTP/1.1 408")) {
 				t.Errorf("a stalled body got %q", got)
 			}
 		}
 
-		if got := must(io.ReadAll(send(controlproto.NewBearer(), call("observe"), 1))); bytes.Contains(got, []byte(" 200 ")) {
+		if got := must.Get(io.ReadAll(send(controlproto.NewBearer(), call("observe"), 1))); bytes.Contains(got, []byte(" 200 ")) {
 			t.Errorf("an unauthenticated client with a stalled body got %q", got)
 		}
 		revoked := f.mint(controlproto.Observe)
 		conn := send(revoked, call("observe"), 1)
-		_ = f.book.Revoke(t.Context(), must(f.book.Check(revoked)).ID())
-		if got := must(io.ReadAll(conn)); !bytes.HasPrefix(got, []byte("HTTP/1.1 408")) {
+		_ = f.book.Revoke(t.Context(), must.Get(f.book.Check(revoked)).ID())
+		if got := must.Get(io.ReadAll(conn)); !bytes.HasPrefix(got, []byte("HTTP/1.1 408")) {
 			t.Errorf("a stalled body under a revoked grant got %q", got)
 		}
 
 		deaf := send(bearer, call("observe"), 0)
 		time.Sleep(11 * time.Second)
-		if got := must(io.ReadAll(deaf)); len(got) > 0 {
+		if got := must.Get(io.ReadAll(deaf)); len(got) > 0 {
 			t.Errorf("a client that did not read still got %q", got)
 		}
 
 		late, long := send(bearer, call("observe"), 0), send(f.mint(controlproto.Observe), call("block"), 0)
-		_ = f.book.Revoke(t.Context(), must(f.book.Check(bearer)).ID())
+		_ = f.book.Revoke(t.Context(), must.Get(f.book.Check(bearer)).ID())
 		synctest.Wait()
-		if got := must(io.ReadAll(late)); len(got) > 0 {
+		if got := must.Get(io.ReadAll(late)); len(got) > 0 {
 			t.Errorf("reading after the revocation got %q", got)
 		}
-		if got := must(io.ReadAll(long)); !bytes.HasPrefix(got, []byte("HTTP/1.1 401")) {
+		if got := must.Get(io.ReadAll(long)); !bytes.HasPrefix(got, []byte("HTTP/1.1 401")) {
 			t.Errorf("a call that lasted until its grant expired got %q", got)
 		}
 	})
@@ -370,18 +371,18 @@ func TestLog(t *testing.T) {
 		f.post(bearer, body)
 	}
 	f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
-		if mcpguard.GrantFrom(ctx) != must(f.book.Check(bearer)) {
+		if mcpguard.GrantFrom(ctx) != must.Get(f.book.Check(bearer)) {
 			t.Error("the tool has the wrong grant")
 		}
 		panic(secret)
 	}
 	f.post(bearer, call("observe")).want(t, 200, false)
 	for _, want := range []string{"allowed grant=%s method=tools/call tool=observe", "lacks-scope grant=%s method=tools/call tool=input", "undeclared grant=%s", "panicked grant=%s"} {
-		if want = fmt.Sprintf("outcome="+want, must(f.book.Check(bearer))); !strings.Contains(log.String(), want) {
+		if want = fmt.Sprintf("outcome="+want, must.Get(f.book.Check(bearer))); !strings.Contains(log.String(), want) {
 			t.Errorf("the log lacks %q:\n%s", want, &log)
 		}
 	}
-	id := must(f.book.Check(bearer)).ID()
+	id := must.Get(f.book.Check(bearer)).ID()
 	f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error { return f.book.RevokeAll(ctx) }
 	f.post(bearer, call("observe"))
 	f.post(bearer, call("observe"))

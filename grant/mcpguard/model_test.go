@@ -20,6 +20,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 )
@@ -100,19 +101,19 @@ func (m *machine) pick(t *rapid.T) *entry {
 func (m *machine) mint(t *rapid.T) {
 	for range rapid.IntRange(1, 5).Draw(t, "count") {
 		label, asked, ttl := labels.Draw(t, "label"), presets.Draw(t, "scopes"), seconds.Draw(t, "ttl")
-		ask := controlproto.Grant{Label: must(controlproto.ParseLabel(label)), Scopes: asked, TTL: must(controlproto.ParseTTL(fmt.Sprint(ttl)))}
+		ask := controlproto.Grant{Label: must.Get(controlproto.ParseLabel(label)), Scopes: asked, TTL: must.Get(controlproto.ParseTTL(fmt.Sprint(ttl)))}
 		e := &entry{team: rapid.Bool().Draw(t, "team")}
 		var err, want error
 		if e.team {
 			var g *grant.Grant
 			requester := rapid.SampledFrom([]string{"ann", `","scopes":"control`}).Draw(t, "requester")
-			if g, e.bearer, err = m.f.book.MintTeam(context.Background(), must(grant.ParseRequester(requester)), ask.TTL); err == nil {
+			if g, e.bearer, err = m.f.book.MintTeam(context.Background(), must.Get(grant.ParseRequester(requester)), ask.TTL); err == nil {
 				e.ID = g.ID()
 			}
 			label, asked = "team:"+requester, controlproto.Observe
 		} else {
-			line := must(must(controlproto.NewGrant(ask)).Encode())
-			e.ID, e.bearer, err = m.f.book.Mint(context.Background(), must(controlproto.Decoder{}.Decode(line)).Grant())
+			line := must.Get(must.Get(controlproto.NewGrant(ask)).Encode())
+			e.ID, e.bearer, err = m.f.book.Mint(context.Background(), must.Get(controlproto.Decoder{}.Decode(line)).Grant())
 		}
 		if m.closed {
 			want = grant.ErrClosed
@@ -230,7 +231,7 @@ func (m *machine) end(t *rapid.T) {
 	case 3, 4, 5:
 		_ = m.f.book.RevokeAll(context.Background())
 	case 6, 7, 8:
-		must(m.f.book.Rotate(context.Background(), controlproto.Password{}))
+		must.Get(m.f.book.Rotate(context.Background(), controlproto.Password{}))
 	case 9:
 		m.f.book.Close()
 		m.closed = true
@@ -305,7 +306,7 @@ func (m *machine) compare(t *rapid.T) {
 		want = append(want, e.GrantInfo)
 	}
 	sameID := cmp.Comparer(func(a, b controlproto.GrantID) bool { return a == b })
-	if diff := cmp.Diff(want, must(m.f.book.List(context.Background())), sameID); diff != "" {
+	if diff := cmp.Diff(want, must.Get(m.f.book.List(context.Background())), sameID); diff != "" {
 		t.Fatalf("the list differs from the model:\n%s", diff)
 	}
 }

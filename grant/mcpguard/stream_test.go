@@ -18,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 	"github.com/grantwire/grantwire/grant/policy"
 )
@@ -41,7 +42,7 @@ func (f *fixture) connect(t *testing.T, bearer controlproto.Bearer, revision str
 	t.Cleanup(web.Close)
 	transport := &mcp.StreamableClientTransport{Endpoint: web.URL, HTTPClient: &http.Client{Transport: withBearer{web.Client().Transport, bearer}}}
 	client := mcp.NewClient(&mcp.Implementation{Name: "client"}, options)
-	session := must(client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision}))
+	session := must.Get(client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision}))
 	t.Cleanup(func() { _ = session.Close() })
 	return session
 }
@@ -71,7 +72,7 @@ func TestRefusalsKeepTheClientsSession(t *testing.T) {
 			if _, err := client.CallTool(t.Context(), params); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%s: got %v, want %s", revision, err, want)
 			}
-			must(client.CallTool(t.Context(), &mcp.CallToolParams{Name: "observe"}))
+			must.Get(client.CallTool(t.Context(), &mcp.CallToolParams{Name: "observe"}))
 		}
 		if revision == "2026-07-28" { // no stream is open, whose check could take the one no
 			refuse.Store(true)
@@ -176,7 +177,7 @@ func TestSessionsBelongToOneGrant(t *testing.T) {
 		f.server.RemoveResources("test:a")
 		f.server.RemoveTools("input")
 		time.Sleep(time.Minute + time.Second)
-		_ = f.book.Revoke(t.Context(), must(f.book.Check(mine)).ID())
+		_ = f.book.Revoke(t.Context(), must.Get(f.book.Check(mine)).ID())
 		a := <-stream
 		if a.want(t, 200, false); !a.has("tools/list_changed") || a.has("prompts") || a.has("resources") || strings.Count(a.Body.String(), ":\n\n") != 3 {
 			t.Errorf("want the change of tools between keep-alives, got %q", a.Body)

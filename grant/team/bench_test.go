@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
@@ -25,7 +26,7 @@ import (
 // check of a random one, and a request to a server that runs one bare query.
 func crowd(b *testing.B, source string, sessions int) (check, bare func()) {
 	r, raw := newRig(b, source, accounts.Limits{}), teamtest.Raw(b, source)
-	must(raw.Exec(fmt.Sprintf(`INSERT INTO grantwire_members VALUES ('%[1]s', 'red', '');
+	must.Get(raw.Exec(fmt.Sprintf(`INSERT INTO grantwire_members VALUES ('%[1]s', 'red', '');
 		WITH RECURSIVE n (i) AS (SELECT 1000000 UNION ALL SELECT i + 1 FROM n WHERE i < 999999 + %[2]d)
 		INSERT INTO grantwire_sessions SELECT '_________________________' || i, 'red', 'owner', '%[3]x', TRUE, 1, 1, NULL FROM n;
 		INSERT INTO grantwire_requests (session, id, requester, recipient_key, state, expires_at, grant_id, host_signature)
@@ -33,7 +34,7 @@ func crowd(b *testing.B, source string, sessions int) (check, bare func()) {
 		ANALYZE`, someone, sessions, sha256.Sum256([]byte("token")), grantOf(0))))
 	pick := func() string { return fmt.Sprint("_________________________", 1000000+rand.N(sessions)) } //nolint:gosec // no secret
 
-	query := must(raw.Prepare(`SELECT consent FROM grantwire_sessions WHERE id = $1`))
+	query := must.Get(raw.Prepare(`SELECT consent FROM grantwire_sessions WHERE id = $1`))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var on bool
 		if query.QueryRowContext(r.Context(), r.URL.RawQuery).Scan(&on) == nil && on {
@@ -41,19 +42,19 @@ func crowd(b *testing.B, source string, sessions int) (check, bare func()) {
 		}
 	}))
 	b.Cleanup(server.Close)
-	token, id := must(controlproto.ParseBearer("token")), grantOf(0)
+	token, id := must.Get(controlproto.ParseBearer("token")), grantOf(0)
 	check = func() {
-		live := must(team.NewLiveCheck(team.LiveCheckConfig{
-			URL: r.URL, Session: must(controlproto.ParseSessionID(pick())), Token: func() controlproto.Bearer { return token }, Transport: r.Client().Transport,
+		live := must.Get(team.NewLiveCheck(team.LiveCheckConfig{
+			URL: r.URL, Session: must.Get(controlproto.ParseSessionID(pick())), Token: func() controlproto.Bearer { return token }, Transport: r.Client().Transport,
 		}))
-		if !must(live.Authorized(background, someone, id)) {
+		if !must.Get(live.Authorized(background, someone, id)) {
 			b.Fatal("refused")
 		}
 	}
 	return check, func() {
-		resp := must(server.Client().Get(server.URL + "?" + pick()))
+		resp := must.Get(server.Client().Get(server.URL + "?" + pick()))
 		defer resp.Body.Close()
-		if string(must(io.ReadAll(resp.Body))) != yes {
+		if string(must.Get(io.ReadAll(resp.Body))) != yes {
 			b.Fatal("refused")
 		}
 	}
@@ -116,13 +117,13 @@ func BenchmarkGrant(b *testing.B) {
 				b.ReportMetric(float64(times[len(times)/2])/float64(floors[len(times)/2]), "call/writes")
 			})
 		}
-		measure("ask", 3, func() { must(must(h.mate.Ask(ctx, h.id, seal.V2)).Wait(ctx, nil)) })
+		measure("ask", 3, func() { must.Get(must.Get(h.mate.Ask(ctx, h.id, seal.V2)).Wait(ctx, nil)) })
 		members := 3
 		for _, size := range []int{10, 1000} {
 			for ; members < size; members++ {
-				teamtest.Check(b, r.add(h.name, must(grant.ParseRequester(fmt.Sprint("member", members)))))
+				teamtest.Check(b, r.add(h.name, must.Get(grant.ParseRequester(fmt.Sprint("member", members)))))
 			}
-			measure(fmt.Sprint("allow-", size), 4, func() { must(h.owner.Allow(ctx, h.id, must(h.owner.Consent(ctx, h.id)).Version)) })
+			measure(fmt.Sprint("allow-", size), 4, func() { must.Get(h.owner.Allow(ctx, h.id, must.Get(h.owner.Consent(ctx, h.id)).Version)) })
 		}
 	})
 }

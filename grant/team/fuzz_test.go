@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
@@ -74,7 +75,7 @@ func FuzzRequestBodies(f *testing.F) {
 		w.step(op{Kind: allow})
 		w.step(op{Kind: ask, Who: 1})
 		q, limit := w.requests[0].Load(), r.now().Add(12*time.Hour).UnixMilli()
-		sealed := must(seal.Seal(q.key.PublicKey(), seal.Vault{Session: "s", Account: "a"}, []byte("x")))
+		sealed := must.Get(seal.Seal(q.key.PublicKey(), seal.Vault{Session: "s", Account: "a"}, []byte("x")))
 		fill := strings.NewReplacer("REQUEST", q.RequestID, "TEAM", string(w.name), "KEY", q.key.PublicKey().String(),
 			"SEALED", fmt.Sprintf("%q", sealed), "SOON", fmt.Sprint(limit), "LATE", fmt.Sprint(limit+1))
 		body, caller := fill.Replace(body), asMember(w.people[0])
@@ -147,15 +148,15 @@ func FuzzReplyBodies(f *testing.F) {
 		own, _, _ := book.Mint(background, controlproto.Grant{Scopes: controlproto.Control})
 		body = strings.ReplaceAll(body, "OWNERS", own.String())
 		client := func(replies ...string) *team.Client {
-			return must(team.NewClient(team.ClientConfig{URL: "http://localhost", Member: someone, Identity: script(t, replies...), Signer: signer, KnownMembers: known}))
+			return must.Get(team.NewClient(team.ClientConfig{URL: "http://localhost", Member: someone, Identity: script(t, replies...), Signer: signer, KnownMembers: known}))
 		}
 		session := client().NewSessionID()
 
 		for _, opened := range []string{body, `{"token":"t","team":"red"}`} {
-			host := must(team.NewHost(team.HostConfig{Owner: client(opened), Session: session, Book: book, Transport: script(t, body), Logger: quiet}))
+			host := must.Get(team.NewHost(team.HostConfig{Owner: client(opened), Session: session, Book: book, Transport: script(t, body), Logger: quiet}))
 			_, _ = host.Sync(background), host.Sync(background)
 		}
-		if list := must(book.List(background)); len(list) != 1 || !list[0].Live {
+		if list := must.Get(book.List(background)); len(list) != 1 || !list[0].Live {
 			t.Errorf("the host has %+v", list)
 		}
 
@@ -166,7 +167,7 @@ func FuzzReplyBodies(f *testing.F) {
 
 		ended, cancel := context.WithCancel(background) // one fetch, and no waiting
 		cancel()
-		if _, err := must(client("{}", body).Ask(background, session, seal.V2)).Wait(ended, nil); err == nil {
+		if _, err := must.Get(client("{}", body).Ask(background, session, seal.V2)).Wait(ended, nil); err == nil {
 			t.Error("a teammate took a bearer")
 		}
 	})

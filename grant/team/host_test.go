@@ -16,6 +16,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/mcpguard"
@@ -58,7 +59,7 @@ func newHosting(t interface{ Fatal(...any) }, r *rig) *hosting {
 	})
 	h.owner, h.mate = r.client(h.people[0], direct), r.client(h.people[2], direct)
 	h.id = h.owner.NewSessionID()
-	h.Host = must(team.NewHost(team.HostConfig{
+	h.Host = must.Get(team.NewHost(team.HostConfig{
 		Owner: r.client(h.people[0], lossy), Session: h.id, Book: h.book, Transport: lossy, Logger: slog.New(slog.NewTextHandler(&h.log, nil)),
 	}))
 	if err := errors.Join(h.Sync(background), h.allow()); err != nil {
@@ -107,7 +108,7 @@ func TestHostRecovers(t *testing.T) {
 		var requests []*team.Request
 		minted := map[controlproto.GrantID]bool{}
 		note := func(err error) error {
-			for _, g := range must(h.book.List(background)) {
+			for _, g := range must.Get(h.book.List(background)) {
 				if g.ID != own {
 					minted[g.ID] = true
 				}
@@ -176,11 +177,11 @@ func TestHostRecovers(t *testing.T) {
 
 func TestHostClosesItsSession(t *testing.T) {
 	h := newHosting(t, newRig(t, teamtest.SQLite(t), accounts.Limits{}))
-	request := must(h.mate.Ask(t.Context(), h.id, seal.V3))
+	request := must.Get(h.mate.Ask(t.Context(), h.id, seal.V3))
 	ctx, stop := context.WithCancel(t.Context())
 	done := make(chan struct{})
 	go func() { h.Run(ctx); close(done) }()
-	got, token := must(request.Wait(t.Context(), nil)), h.Token()
+	got, token := must.Get(request.Wait(t.Context(), nil)), h.Token()
 	leaktest.Check(t, got, []byte(got.Bearer.Reveal()))
 	stop()
 	<-done
@@ -199,7 +200,7 @@ func TestConsentCoversTheMembersOfThatMoment(t *testing.T) {
 	defer h.book.Close()
 	ask := func(who team.Member, want error) team.Grant {
 		t.Helper()
-		request := must(r.client(who, r.Client().Transport).Ask(t.Context(), h.id, seal.V2))
+		request := must.Get(r.client(who, r.Client().Transport).Ask(t.Context(), h.id, seal.V2))
 		teamtest.Check(t, errors.Join(h.Sync(t.Context()), h.Sync(t.Context())))
 		got, err := request.Wait(t.Context(), nil)
 		if !errors.Is(err, want) {
@@ -237,7 +238,7 @@ func TestConsentCoversTheMembersOfThatMoment(t *testing.T) {
 	}
 
 	teamtest.Check(t, h.serving(func() error {
-		_, err := h.owner.AllowOnly(background, h.id, must(h.owner.Consent(background, h.id)).Version, []team.Teammate{{Member: late, Key: changed.Listed}})
+		_, err := h.owner.AllowOnly(background, h.id, must.Get(h.owner.Consent(background, h.id)).Version, []team.Teammate{{Member: late, Key: changed.Listed}})
 		return err
 	}))
 	ask(h.people[2], team.ErrNotCovered)
@@ -260,7 +261,7 @@ func TestWaitRetriesThroughAnOutage(t *testing.T) {
 	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
 	h, calls := newHosting(t, r), 0
 	defer h.book.Close()
-	request := must(r.client(h.people[1], roundTripper(func(req *http.Request) (*http.Response, error) {
+	request := must.Get(r.client(h.people[1], roundTripper(func(req *http.Request) (*http.Response, error) {
 		if calls++; calls == 2 || calls == 3 {
 			return nil, io.ErrClosedPipe
 		}
@@ -296,32 +297,30 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		func(c *team.ClientConfig) { c.Member = team.Member{} }, func(c *team.ClientConfig) { c.Identity = nil }, func(c *team.ClientConfig) { c.Signer = nil },
 	} {
 		config := good
-		if spoil(&config); errOf(team.NewClient(config)) == nil {
+		if spoil(&config); must.Err(team.NewClient(config)) == nil {
 			t.Errorf("client %d", i)
 		}
 	}
-	owner := must(team.NewClient(good))
+	owner := must.Get(team.NewClient(good))
 	good.Signer = newSigner()
 	for i, spoil := range []func(*team.HostConfig){
 		func(c *team.HostConfig) { c.Owner = nil }, func(c *team.HostConfig) { c.Book = nil }, func(c *team.HostConfig) { c.Team = "a/b" },
 		func(c *team.HostConfig) { c.Session = controlproto.SessionID{} },
-		func(c *team.HostConfig) { c.Session = must(team.NewClient(good)).NewSessionID() },
+		func(c *team.HostConfig) { c.Session = must.Get(team.NewClient(good)).NewSessionID() },
 	} {
 		config := team.HostConfig{Owner: owner, Session: owner.NewSessionID(), Book: grant.NewBook(grant.Config{})}
-		if spoil(&config); errOf(team.NewHost(config)) == nil {
+		if spoil(&config); must.Err(team.NewHost(config)) == nil {
 			t.Errorf("host %d", i)
 		}
 	}
 }
-
-func errOf[T any](_ T, err error) error { return err }
 
 func TestAllowOnlyChecksItsMembersAndVersion(t *testing.T) {
 	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
 	h, key := newHosting(t, r), newSigner().PublicKey()
 	var many []team.Teammate
 	for i := range 1001 {
-		many = append(many, team.Teammate{Member: must(grant.ParseRequester(fmt.Sprint(i))), Key: key})
+		many = append(many, team.Teammate{Member: must.Get(grant.ParseRequester(fmt.Sprint(i))), Key: key})
 	}
 	for i, members := range [][]team.Teammate{nil, many, {many[0], many[0]}, {{Key: key}}, {{Member: someone}}} {
 		if _, err := h.owner.AllowOnly(background, h.id, 0, members); !errors.Is(err, team.ErrMalformed) || strings.Contains(err.Error(), "may be on") {
@@ -334,7 +333,7 @@ func TestAllowOnlyChecksItsMembersAndVersion(t *testing.T) {
 		members []team.Teammate
 		want    error
 	}{{seen, many[1:], nil}, {seen, many[:1], team.ErrOldVersion}, {seen + 1, many[:1], nil}, {seen, many[:1], team.ErrOldVersion}} {
-		if err := h.serving(func() error { return errOf(h.owner.AllowOnly(background, h.id, step.version, step.members)) }); !errors.Is(err, step.want) {
+		if err := h.serving(func() error { return must.Err(h.owner.AllowOnly(background, h.id, step.version, step.members)) }); !errors.Is(err, step.want) {
 			t.Errorf("version %d: got %v, want %v", step.version-seen, err, step.want)
 		}
 	}
@@ -361,7 +360,7 @@ func TestATeammateIsToldOfAFullBook(t *testing.T) {
 	for err := error(nil); err == nil; {
 		_, _, err = h.book.MintTeam(background, h.people[2], controlproto.TTL{})
 	}
-	request := must(h.mate.Ask(background, h.id, seal.V2))
+	request := must.Get(h.mate.Ask(background, h.id, seal.V2))
 	teamtest.Check(t, h.Sync(background))
 	if _, err := request.Wait(background, nil); !errors.Is(err, team.ErrFull) {
 		t.Errorf("got %v", err)

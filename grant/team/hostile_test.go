@@ -21,25 +21,19 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamapi"
 	"github.com/grantwire/grantwire/seal"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // The people of the hostile service's test. The service has mallory's key.
 const owner, alice, bob, mallory = 0, 1, 2, 3
 
 func person(n int) (Teammate, *envelope.Signer) {
-	address := envelope.NewAddress(1, uint32(n))                                                           //nolint:gosec // 0 to 3
-	signer := must(envelope.NewSigner(address, ed25519.NewKeyFromSeed(bytes.Repeat([]byte{byte(n)}, 32)))) //nolint:gosec // 0 to 3
+	address := envelope.NewAddress(1, uint32(n))                                                               //nolint:gosec // 0 to 3
+	signer := must.Get(envelope.NewSigner(address, ed25519.NewKeyFromSeed(bytes.Repeat([]byte{byte(n)}, 32)))) //nolint:gosec // 0 to 3
 	return Teammate{MemberAt(address), signer.PublicKey()}, signer
 }
 
@@ -83,13 +77,13 @@ func pick[T any](t *rapid.T, label string, from []T) (none T) {
 func (s *hostileService) RoundTrip(r *http.Request) (*http.Response, error) {
 	var body []byte
 	if r.Body != nil {
-		body = must(io.ReadAll(r.Body))
+		body = must.Get(io.ReadAll(r.Body))
 	}
 	s.wire = fmt.Append(s.wire, r.URL, r.Header, string(body))
 	id, route, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, teamapi.Sessions), "/")
 	session := s.sessions[slices.IndexFunc(s.sessions[:], func(h *hostedSession) bool { return h.session.String() == id })]
 	reply := s.serve(session, r.Method, "/"+route, body)
-	return &http.Response{StatusCode: 200, Body: io.NopCloser(bytes.NewReader(must(json.Marshal(reply))))}, nil
+	return &http.Response{StatusCode: 200, Body: io.NopCloser(bytes.NewReader(must.Get(json.Marshal(reply))))}, nil
 }
 
 func (s *hostileService) serve(session *hostedSession, method, route string, body []byte) any {
@@ -105,25 +99,25 @@ func (s *hostileService) serve(session *hostedSession, method, route string, bod
 		}
 		return teamapi.Listed{Members: listed}
 	case route == teamapi.Commands:
-		signed := must(teamapi.SendBody.Decode(body)).Signed
+		signed := must.Get(teamapi.SendBody.Decode(body)).Signed
 		s.commands = append(s.commands, signed)
 		if s.honest("command") {
 			s.push(session, teamapi.Polled{Command: &teamapi.Command{ID: "c", Body: signed}})
 			return teamapi.Answered{Signed: s.statuses[len(s.statuses)-1]}
 		}
-		cmd := must(decodeSigned(context.Background(), s.people[owner].Key, commandMessage, signed))
+		cmd := must.Get(decodeSigned(context.Background(), s.people[owner].Key, commandMessage, signed))
 		lie := status{Consent{Session: cmd.session, On: cmd.action == teamapi.Allow, Version: cmd.version + 1, Members: cmd.members}, cmd.challenge}
 		return teamapi.Answered{Signed: pick(s.t, "status", append(slices.Clone(s.statuses), signed, forge(s, statusMessage.Encode, lie,
-			must(sign(context.Background(), s.clients[mallory].signer, statusMessage, lie)))))}
+			must.Get(sign(context.Background(), s.clients[mallory].signer, statusMessage, lie)))))}
 	case strings.HasPrefix(route, teamapi.Commands):
-		if signed := must(teamapi.AnswerBody.Decode(body)).Signed; signed != "" {
+		if signed := must.Get(teamapi.AnswerBody.Decode(body)).Signed; signed != "" {
 			s.statuses = append(s.statuses, signed)
 		}
 	case route == teamapi.Team:
-		ask := must(teamapi.AskBody.Decode(body))
+		ask := must.Get(teamapi.AskBody.Decode(body))
 		s.tasks = append(s.tasks, teamapi.Task{Request: ask.Request, Key: ask.Key, Signature: ask.Signature})
 	case strings.HasSuffix(route, teamapi.Delivery):
-		id, report := path.Base(path.Dir(route)), must(teamapi.ReportBody.Decode(body))
+		id, report := path.Base(path.Dir(route)), must.Get(teamapi.ReportBody.Decode(body))
 		s.reports[id] = report
 		s.checkReport(session, RequestID(id), report)
 	case strings.HasPrefix(route, teamapi.Team+"/"):
@@ -134,7 +128,7 @@ func (s *hostileService) serve(session *hostedSession, method, route string, bod
 
 // forge puts a message under mallory's signature, which may claim the owner's key.
 func forge[T any](s *hostileService, encode func(T) ([]byte, error), value T, signature string) string {
-	return s.claim(signature, owner) + " " + string(must(encode(value)))
+	return s.claim(signature, owner) + " " + string(must.Get(encode(value)))
 }
 
 func (s *hostileService) claim(signature string, who int) string {
@@ -148,7 +142,7 @@ func (s *hostileService) deliver(session *hostedSession, id RequestID) teamapi.F
 	report := s.reports[string(id)]
 	if !s.honest("delivery") {
 		r := session.asked[id].signed
-		forged := delivery{r.session, id, controlproto.NewGrantID(), 1, must(seal.Seal(r.key, r.binding(), []byte("forged")))}
+		forged := delivery{r.session, id, controlproto.NewGrantID(), 1, must.Get(seal.Seal(r.key, r.binding(), []byte("forged")))}
 		switch rapid.IntRange(0, 3).Draw(s.t, "how") {
 		case 0:
 			report = s.reports[pick(s.t, "another's", s.tasks).Request]
@@ -157,7 +151,7 @@ func (s *hostileService) deliver(session *hostedSession, id RequestID) teamapi.F
 		case 2:
 			report.ExpiresAt++
 		case 3:
-			signature := must(sign(context.Background(), s.clients[mallory].signer, deliveryMessage, forged))
+			signature := must.Get(sign(context.Background(), s.clients[mallory].signer, deliveryMessage, forged))
 			report = teamapi.Report{Grant: forged.grant, ExpiresAt: 1, Delivery: forged.sealed, Signature: s.claim(signature, owner)}
 		}
 	}
@@ -183,7 +177,7 @@ func (s *hostileService) checkReport(session *hostedSession, id RequestID, repor
 	if err != nil {
 		s.t.Fatalf("a bearer is sealed to somebody else: %v", err)
 	}
-	g, err := session.book.Check(must(controlproto.ParseBearer(string(secret.Reveal()))))
+	g, err := session.book.Check(must.Get(controlproto.ParseBearer(string(secret.Reveal()))))
 	if err != nil || g.Scopes() != controlproto.Observe || bytes.Contains(s.wire, secret.Reveal()) {
 		s.t.Fatalf("a bearer does more than observe, or has crossed the wire: %v", err)
 	}
@@ -227,7 +221,7 @@ func (s *hostileService) actions() map[string]func(*rapid.T) {
 		},
 		"a member asks": func(t *rapid.T) {
 			h, who := session(), rapid.IntRange(alice, mallory).Draw(t, "who")
-			request := must(s.clients[who].Ask(ctx, h.session, seal.V2))
+			request := must.Get(s.clients[who].Ask(ctx, h.session, seal.V2))
 			h.asked[request.signed.id], s.tasks[len(s.tasks)-1].Requester = request, s.people[who].Member
 			if s.honest("request") {
 				s.push(h, teamapi.Polled{Requests: s.tasks[len(s.tasks)-1:]})
@@ -241,11 +235,11 @@ func (s *hostileService) actions() map[string]func(*rapid.T) {
 		"the service sends a command": func(t *rapid.T) {
 			h := session()
 			own := command{h.session, "c", teamapi.Allow, h.issuer.current().Version, s.people[alice:]}
-			body := forge(s, commandMessage.Encode, own, must(sign(ctx, s.clients[mallory].signer, commandMessage, own)))
+			body := forge(s, commandMessage.Encode, own, must.Get(sign(ctx, s.clients[mallory].signer, commandMessage, own)))
 			if old := pick(t, "command", s.commands); rapid.IntRange(0, 3).Draw(t, "replay") < 3 {
 				body = old
 			} else if signature, _, _ := strings.Cut(old, " {"); rapid.Bool().Draw(t, "reuse a signature") {
-				body = signature + " " + string(must(commandMessage.Encode(own)))
+				body = signature + " " + string(must.Get(commandMessage.Encode(own)))
 			}
 			s.push(h, teamapi.Polled{Command: &teamapi.Command{ID: "c", Action: teamapi.Allow, Body: body}})
 		},
@@ -262,14 +256,14 @@ func (s *hostileService) actions() map[string]func(*rapid.T) {
 				task.Requester = s.people[as].Member
 			case 4:
 				r := request{h.session, s.people[as].Member, "forged", s.ownKey.PublicKey()}
-				task = teamapi.Task{Request: "forged", Requester: r.requester, Key: r.key, Signature: s.claim(must(sign(ctx, s.clients[mallory].signer, requestMessage, r)), as)}
+				task = teamapi.Task{Request: "forged", Requester: r.requester, Key: r.key, Signature: s.claim(must.Get(sign(ctx, s.clients[mallory].signer, requestMessage, r)), as)}
 			}
 			s.push(h, teamapi.Polled{Requests: []teamapi.Task{task}})
 		},
 		"": func(t *rapid.T) {
 			for _, h := range s.sessions {
-				for _, g := range must(h.book.List(ctx)) {
-					if who := must(grant.ParseRequester(strings.TrimPrefix(string(g.Label), "team:"))); g.Live && !h.named[who] {
+				for _, g := range must.Get(h.book.List(ctx)) {
+					if who := must.Get(grant.ParseRequester(strings.TrimPrefix(string(g.Label), "team:"))); g.Live && !h.named[who] {
 						t.Fatalf("%s has a live grant, and the owner named %v", who, h.named)
 					}
 				}
@@ -290,18 +284,18 @@ func TestHostileService(t *testing.T) {
 	seen, known := map[string]int{}, filepath.Join(t.TempDir(), "known")
 	decline := func([]NewMember) error { return errors.New("the owner does not know them") }
 	run := func(t *rapid.T) {
-		s := &hostileService{t: t, seen: seen, ownKey: must(seal.NewRequestKey(seal.V2)), reports: map[string]teamapi.Report{}}
+		s := &hostileService{t: t, seen: seen, ownKey: must.Get(seal.NewRequestKey(seal.V2)), reports: map[string]teamapi.Report{}}
 		for i := range s.people {
 			var signer *envelope.Signer
 			s.people[i], signer = person(i)
-			s.clients[i] = must(NewClient(ClientConfig{URL: "http://localhost", Member: s.people[i].Member, Identity: s, Signer: signer, KnownMembers: known, Confirm: decline}))
+			s.clients[i] = must.Get(NewClient(ClientConfig{URL: "http://localhost", Member: s.people[i].Member, Identity: s, Signer: signer, KnownMembers: known, Confirm: decline}))
 		}
 		err := s.clients[owner].known.record(s.people[alice:mallory], false)
 		for i := range s.sessions {
 			h := &hostedSession{book: grant.NewBook(grant.Config{MaxScopes: controlproto.Control}),
 				named: map[Member]bool{}, asked: map[RequestID]*Request{}, minted: map[RequestID]controlproto.GrantID{}}
 			defer h.book.Close()
-			h.Host = must(NewHost(HostConfig{Owner: s.clients[owner], Session: s.clients[owner].NewSessionID(), Book: h.book, Transport: s, Logger: slog.New(slog.DiscardHandler)}))
+			h.Host = must.Get(NewHost(HostConfig{Owner: s.clients[owner], Session: s.clients[owner].NewSessionID(), Book: h.book, Transport: s, Logger: slog.New(slog.DiscardHandler)}))
 			h.issuer.consent.Version = 7 // alike, so that only the session tells two hosts' commands apart
 			s.sessions[i] = h
 		}
@@ -327,7 +321,7 @@ func TestAnOldSignatureIsRefused(t *testing.T) {
 	cmd := command{session: controlproto.NewSessionID(), challenge: "c", action: teamapi.Allow}
 	for age, want := range map[time.Duration]error{4 * time.Minute: nil, 6 * time.Minute: ErrBadSignature} {
 		signer.Now = func() time.Time { return time.Now().Add(-age) }
-		if _, err := decodeSigned(t.Context(), me.Key, commandMessage, must(encodeSigned(t.Context(), signer, commandMessage, cmd))); !errors.Is(err, want) {
+		if _, err := decodeSigned(t.Context(), me.Key, commandMessage, must.Get(encodeSigned(t.Context(), signer, commandMessage, cmd))); !errors.Is(err, want) {
 			t.Errorf("after %v: %v", age, err)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 func TestKnownMembersSurviveAnEditor(t *testing.T) {
@@ -20,8 +22,8 @@ func TestKnownMembersSurviveAnEditor(t *testing.T) {
 		"a trailing space": func(s string) string { return s + " \n" },
 	} {
 		known := knownMembers{filepath.Join(t.TempDir(), "new", "known"), me}
-		must(0, known.record([]Teammate{mate}, false))
-		if err := os.WriteFile(known.path, []byte(edit(string(must(os.ReadFile(known.path))))), 0o600); err != nil {
+		must.Get(0, known.record([]Teammate{mate}, false))
+		if err := os.WriteFile(known.path, []byte(edit(string(must.Get(os.ReadFile(known.path))))), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		added, err := known.check([]Teammate{me, mate, other}, nil)
@@ -67,7 +69,7 @@ func TestADamagedLineIsRefused(t *testing.T) {
 	me, _ := person(owner)
 	known := knownMembers{filepath.Join(t.TempDir(), "known"), me}
 	for _, line := range []string{"junk", me.Key.String(), me.Key.String() + " bare", me.Key.String()[1:] + ` "x"`} {
-		must(0, os.WriteFile(known.path, []byte("#\n"+line), 0o600))
+		must.Get(0, os.WriteFile(known.path, []byte("#\n"+line), 0o600))
 		if _, err := known.check(nil, nil); err == nil || !strings.Contains(err.Error(), "known members: "+known.path+": line 2 ") {
 			t.Errorf("%q: %v", line, err)
 		}
@@ -82,15 +84,15 @@ func TestARemovedMemberKeepsTheirKey(t *testing.T) {
 	me, _ := person(owner)
 	mate, _ := person(alice)
 	known, changed := knownMembers{owner: me}, Teammate{mate.Member, me.Key}
-	must(0, errors.Join(known.record([]Teammate{mate}, false), known.record([]Teammate{mate}, true), known.record([]Teammate{changed}, true)))
-	if got := must(known.check([]Teammate{mate}, nil)); len(got) != 1 || got[0] != (NewMember{mate, true}) {
+	must.Get(0, errors.Join(known.record([]Teammate{mate}, false), known.record([]Teammate{mate}, true), known.record([]Teammate{changed}, true)))
+	if got := must.Get(known.check([]Teammate{mate}, nil)); len(got) != 1 || got[0] != (NewMember{mate, true}) {
 		t.Errorf("got %v", got)
 	}
 	if _, err := known.check([]Teammate{changed}, nil); err == nil || !strings.Contains(err.Error(), "knows "+mate.Key.String()) {
 		t.Errorf("got %v", err)
 	}
 	other, _ := person(bob)
-	if got := must((knownMembers{owner: other}).check([]Teammate{changed}, nil)); len(got) != 1 || got[0].Removed {
+	if got := must.Get((knownMembers{owner: other}).check([]Teammate{changed}, nil)); len(got) != 1 || got[0].Removed {
 		t.Errorf("another owner's file gives %v", got)
 	}
 }

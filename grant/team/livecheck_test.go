@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/mcpguard"
@@ -34,8 +35,8 @@ func replies(status int, body string) http.HandlerFunc {
 }
 
 func liveCheck(url string, transport http.RoundTripper) *team.LiveCheck {
-	token := must(controlproto.ParseBearer("token"))
-	return must(team.NewLiveCheck(team.LiveCheckConfig{
+	token := must.Get(controlproto.ParseBearer("token"))
+	return must.Get(team.NewLiveCheck(team.LiveCheckConfig{
 		URL: url, Session: controlproto.NewSessionID(), Token: func() controlproto.Bearer { return token }, Transport: transport,
 	}))
 }
@@ -101,7 +102,7 @@ func TestLiveCheckTable(t *testing.T) {
 			mcp.AddTool(server, &mcp.Tool{Name: "read"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, string, error) {
 				return nil, "terminal text", nil
 			})
-			relay := must(mcpguard.New(server, mcpguard.Config{
+			relay := must.Get(mcpguard.New(server, mcpguard.Config{
 				Book: book, Tools: map[string]controlproto.Scope{"read": controlproto.ScopeObserve}, LiveCheck: liveCheck(service.URL, transport),
 			}))
 			_, mates, _ := book.MintTeam(t.Context(), someone, controlproto.TTL{})

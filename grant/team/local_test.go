@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
@@ -20,13 +21,13 @@ func TestLocalNeedsNoService(t *testing.T) {
 	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
 	h, ctx := newHosting(t, r), t.Context()
 	defer h.book.Close()
-	request := must(h.mate.Ask(ctx, h.id, seal.V2))
+	request := must.Get(h.mate.Ask(ctx, h.id, seal.V2))
 	teamtest.Check(t, h.Sync(ctx))
-	got := must(request.Wait(ctx, nil))
+	got := must.Get(request.Wait(ctx, nil))
 
-	dir := must(os.MkdirTemp("/tmp", "team")) // short enough for a socket
+	dir := must.Get(os.MkdirTemp("/tmp", "team")) // short enough for a socket
 	defer os.RemoveAll(dir)
-	socket := must(controlproto.Listen(filepath.Join(dir, "s")))
+	socket := must.Get(controlproto.Listen(filepath.Join(dir, "s")))
 	var serving sync.WaitGroup
 	t.Cleanup(serving.Wait)
 	serving.Go(func() { _ = (&controlproto.Server{Session: h.id, Verbs: h.Verbs(), Logger: quiet}).Serve(ctx, socket) })
@@ -35,11 +36,11 @@ func TestLocalNeedsNoService(t *testing.T) {
 	if _, err := (team.Local{Socket: client, Owner: h.people[1]}).Withdraw(ctx); err == nil {
 		t.Error("another member's host withdrew")
 	}
-	before := must(team.Local{Socket: client, Owner: h.people[0]}.Consent(ctx))
+	before := must.Get(team.Local{Socket: client, Owner: h.people[0]}.Consent(ctx))
 	if !before.On || len(before.Members) != 3 || before.Team != h.name || before.Session != h.id {
 		t.Errorf("it shows %+v", before)
 	}
-	if after := must(team.Local{Socket: client}.Withdraw(ctx)); after.On || after.Members != nil || after.Version != before.Version+1 || h.book.Live(got.ID) {
+	if after := must.Get(team.Local{Socket: client}.Withdraw(ctx)); after.On || after.Members != nil || after.Version != before.Version+1 || h.book.Live(got.ID) {
 		t.Errorf("it left %+v", after)
 	}
 	teamtest.Check(t, h.Sync(ctx))

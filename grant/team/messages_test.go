@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamapi"
@@ -15,8 +16,8 @@ import (
 
 func TestNoTwoMessagesHaveTheSameSignedBytes(t *testing.T) {
 	mate, _ := person(alice)
-	session, key := controlproto.NewSessionID(), must(seal.NewRequestKey(seal.V2)).PublicKey()
-	sealed := must(seal.Seal(key, seal.Vault{Session: "s", Account: "a"}, []byte("x")))
+	session, key := controlproto.NewSessionID(), must.Get(seal.NewRequestKey(seal.V2)).PublicKey()
+	sealed := must.Get(seal.Seal(key, seal.Vault{Session: "s", Account: "a"}, []byte("x")))
 	members := func(ids []string) (list []Teammate) {
 		for _, id := range ids {
 			member, _ := grant.ParseRequester(id) // the zero Member is refused below
@@ -49,8 +50,8 @@ func TestEveryFieldOfABodyIsDeclared(t *testing.T) {
 	if testing.Short() {
 		t.Skip("takes seconds")
 	}
-	key := must(seal.NewRequestKey(seal.V3)).PublicKey()
-	sealed := must(seal.Seal(key, seal.Vault{Session: "s", Account: "a"}, []byte("x")))
+	key := must.Get(seal.NewRequestKey(seal.V3)).PublicKey()
+	sealed := must.Get(seal.Seal(key, seal.Vault{Session: "s", Account: "a"}, []byte("x")))
 	stricttest.Check(t, teamapi.SendBody, teamapi.Send{Action: teamapi.Allow, Signed: "x"})
 	stricttest.Check(t, teamapi.AnswerBody, teamapi.Answer{On: true, Signed: "x"})
 	stricttest.Check(t, teamapi.AskBody, teamapi.Ask{Request: "r", Key: key, Signature: "x"})
@@ -61,14 +62,14 @@ func TestEveryFieldOfABodyIsDeclared(t *testing.T) {
 func FuzzSignedCommand(f *testing.F) {
 	me, signer := person(owner)
 	_, other := person(mallory)
-	want := command{must(controlproto.ParseSessionID(strings.Repeat("s", 32))), "c", teamapi.Allow, 1, []Teammate{me}}
-	good := must(encodeSigned(f.Context(), signer, commandMessage, want))
-	for _, seed := range []string{"", good + " {}", strings.Replace(good, `"version":1`, `"version":2`, 1), must(encodeSigned(f.Context(), other, commandMessage, want)), good} {
+	want := command{must.Get(controlproto.ParseSessionID(strings.Repeat("s", 32))), "c", teamapi.Allow, 1, []Teammate{me}}
+	good := must.Get(encodeSigned(f.Context(), signer, commandMessage, want))
+	for _, seed := range []string{"", good + " {}", strings.Replace(good, `"version":1`, `"version":2`, 1), must.Get(encodeSigned(f.Context(), other, commandMessage, want)), good} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, signed string) {
 		got, err := decodeSigned(t.Context(), me.Key, commandMessage, signed)
-		if err == nil && string(must(commandMessage.Encode(got))) != string(must(commandMessage.Encode(want))) {
+		if err == nil && string(must.Get(commandMessage.Encode(got))) != string(must.Get(commandMessage.Encode(want))) {
 			t.Errorf("took %+v", got)
 		}
 	})

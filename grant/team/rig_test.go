@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
@@ -27,13 +28,6 @@ var (
 	quiet      = slog.New(slog.DiscardHandler)
 	background = context.Background()
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // A rig is a service on loopback that believes a header on who calls.
 type rig struct {
@@ -50,7 +44,7 @@ func (r *rig) now() time.Time { return r.start.Add(time.Duration(r.ahead.Load())
 
 func newRig(t testing.TB, source string, limits accounts.Limits) *rig {
 	r := &rig{store: teamtest.Open(t, source), start: time.Now().Truncate(time.Millisecond), known: t.TempDir()}
-	r.Server = httptest.NewServer(must(accounts.New(accounts.Config{
+	r.Server = httptest.NewServer(must.Get(accounts.New(accounts.Config{
 		Store: r.store, Limits: limits, Now: r.now, Logger: quiet,
 		Authenticate: func(next accounts.MemberHandler) (http.Handler, error) {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -90,7 +84,7 @@ func (r *rig) confirm(members []team.NewMember) error {
 }
 
 func (r *rig) client(m team.Member, base http.RoundTripper) *team.Client {
-	return must(team.NewClient(team.ClientConfig{URL: r.URL, Member: m, Signer: r.signer(m), Confirm: r.confirm,
+	return must.Get(team.NewClient(team.ClientConfig{URL: r.URL, Member: m, Signer: r.signer(m), Confirm: r.confirm,
 		KnownMembers: filepath.Join(r.known, url.QueryEscape(string(m.Text()))), Identity: roundTripper(func(req *http.Request) (*http.Response, error) {
 			req = req.Clone(req.Context())
 			req.Header.Set("Member", asMember(m).Get("Member"))
@@ -99,14 +93,14 @@ func (r *rig) client(m team.Member, base http.RoundTripper) *team.Client {
 }
 
 func (r *rig) do(header http.Header, method, path, body string) (status int, reply string) {
-	req := must(http.NewRequest(method, r.URL+path, strings.NewReader(body)))
+	req := must.Get(http.NewRequest(method, r.URL+path, strings.NewReader(body)))
 	req.Header = header
-	resp := must(r.Client().Do(req))
+	resp := must.Get(r.Client().Do(req))
 	defer resp.Body.Close()
 	if resp.Header.Get("Cache-Control") != "no-store" {
 		return 0, "the reply may be cached"
 	}
-	return resp.StatusCode, string(must(io.ReadAll(resp.Body)))
+	return resp.StatusCode, string(must.Get(io.ReadAll(resp.Body)))
 }
 
 // newTeam has an owner and two teammates, whose ids would be other things in a
@@ -114,7 +108,7 @@ func (r *rig) do(header http.Header, method, path, body string) (status int, rep
 func (r *rig) newTeam(t interface{ Fatal(...any) }) (name team.Name, people [4]team.Member) {
 	name = team.Name(rand.Text())
 	for i, id := range []string{"owner", "x control 86400", "x&requester=owner#\u202e\"", "outsider"} {
-		if people[i] = must(grant.ParseRequester(id + string(name))); i < 3 {
+		if people[i] = must.Get(grant.ParseRequester(id + string(name))); i < 3 {
 			if err := r.add(name, people[i]); err != nil {
 				t.Fatal(err)
 			}

@@ -22,6 +22,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 	"github.com/grantwire/grantwire/grant"
@@ -43,7 +44,7 @@ type scripted struct {
 }
 
 func (s *scripted) RoundTrip(r *http.Request) (*http.Response, error) {
-	route, body := path.Base(r.URL.Path), must(io.ReadAll(r.Body))
+	route, body := path.Base(r.URL.Path), must.Get(io.ReadAll(r.Body))
 	if strings.HasPrefix(route, "team-") {
 		route = r.Method
 	}
@@ -57,14 +58,14 @@ func (s *scripted) RoundTrip(r *http.Request) (*http.Response, error) {
 	status, reply := 200, []byte("{}")
 	switch value := s.replies[route].(type) {
 	case Refusal:
-		status, reply = 400, must(json.Marshal(teamapi.Failure{Code: string(value)}))
+		status, reply = 400, must.Get(json.Marshal(teamapi.Failure{Code: string(value)}))
 	case error:
 		return nil, value
 	case int:
 		status = value
 	case nil:
 	default:
-		reply = must(json.Marshal(value))
+		reply = must.Get(json.Marshal(value))
 	}
 	return &http.Response{StatusCode: status, Body: io.NopCloser(bytes.NewReader(reply))}, nil
 }
@@ -74,8 +75,8 @@ func newScripted(t *testing.T) *scripted {
 	s := &scripted{t: t, book: grant.NewBook(grant.Config{}), replies: map[string]any{"PUT": teamapi.Opened{Token: "t", Team: "red"}}, bodies: map[string]string{}}
 	t.Cleanup(s.book.Close)
 	me, signer := person(owner)
-	client := must(NewClient(ClientConfig{URL: "http://localhost", Member: me.Member, Identity: s, Signer: signer, KnownMembers: filepath.Join(t.TempDir(), "known")}))
-	s.Host = must(NewHost(HostConfig{Owner: client, Session: client.NewSessionID(), Book: s.book, Transport: s, Logger: slog.New(slog.NewTextHandler(&s.log, nil))}))
+	client := must.Get(NewClient(ClientConfig{URL: "http://localhost", Member: me.Member, Identity: s, Signer: signer, KnownMembers: filepath.Join(t.TempDir(), "known")}))
+	s.Host = must.Get(NewHost(HostConfig{Owner: client, Session: client.NewSessionID(), Book: s.book, Transport: s, Logger: slog.New(slog.NewTextHandler(&s.log, nil))}))
 	s.step(teamapi.Polled{}, nil, "PUT")
 	mate, _ := person(alice)
 	s.step(teamapi.Polled{Command: s.command(teamapi.Allow, mate)}, nil, "poll c", "team access set")
@@ -84,15 +85,15 @@ func newScripted(t *testing.T) *scripted {
 
 func (s *scripted) command(action teamapi.Action, members ...Teammate) *teamapi.Command {
 	cmd := command{s.session, "c", action, s.issuer.current().Version, members}
-	return &teamapi.Command{ID: "c", Action: action, Body: must(encodeSigned(s.t.Context(), s.owner.signer, commandMessage, cmd))}
+	return &teamapi.Command{ID: "c", Action: action, Body: must.Get(encodeSigned(s.t.Context(), s.owner.signer, commandMessage, cmd))}
 }
 
 // asks is work with one request, in alice's name, that who has signed.
 func (s *scripted) asks(id RequestID, who int) teamapi.Polled {
 	mate, _ := person(alice)
 	_, signer := person(who)
-	r := request{s.session, mate.Member, id, must(seal.NewRequestKey(seal.V2)).PublicKey()}
-	task := teamapi.Task{Request: string(id), Requester: r.requester, Key: r.key, Signature: must(sign(s.t.Context(), signer, requestMessage, r))}
+	r := request{s.session, mate.Member, id, must.Get(seal.NewRequestKey(seal.V2)).PublicKey()}
+	task := teamapi.Task{Request: string(id), Requester: r.requester, Key: r.key, Signature: must.Get(sign(s.t.Context(), signer, requestMessage, r))}
 	return teamapi.Polled{On: true, Requests: []teamapi.Task{task}}
 }
 
@@ -197,7 +198,7 @@ func TestAHostsSteps(t *testing.T) {
 		},
 		"a grant that cannot be signed is revoked": func(s *scripted) {
 			work, show := s.asks("r", alice), s.command(teamapi.Show)
-			s.owner.signer = must(envelope.NewRemoteSigner(envelope.NewAddress(1, 1), mate.Key, func(context.Context, []byte) ([]byte, error) { return nil, io.EOF }))
+			s.owner.signer = must.Get(envelope.NewRemoteSigner(envelope.NewAddress(1, 1), mate.Key, func(context.Context, []byte) ([]byte, error) { return nil, io.EOF }))
 			s.step(work, nil, "poll revoke-ack", minted, "sealing a team grant failed", revoked)
 			s.step(teamapi.Polled{Command: show}, io.EOF, "poll")
 			_, askErr := s.owner.Ask(s.t.Context(), s.session, seal.V2)
@@ -274,7 +275,7 @@ func TestAllowStopsBeforeItSigns(t *testing.T) {
 			t.Errorf("step %d: %v, %q, %q", i, err, s.calls, got)
 		}
 	}
-	if text := string(must(os.ReadFile(s.owner.known.path))); strings.Count(text, mate.Key.String()) != 1 {
+	if text := string(must.Get(os.ReadFile(s.owner.known.path))); strings.Count(text, mate.Key.String()) != 1 {
 		t.Errorf("the file has %q", text)
 	}
 
@@ -292,10 +293,10 @@ func TestAllowStopsBeforeItSigns(t *testing.T) {
 func TestTheSignerComesFromASigningTransport(t *testing.T) {
 	me, signer := person(owner)
 	_, other := person(bob)
-	identity := must(signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: "a", URL: "http://localhost"}))
+	identity := must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: "a", URL: "http://localhost"}))
 	for given, want := range map[*envelope.Signer]*envelope.Signer{nil: signer, other: other} {
-		client := must(NewClient(ClientConfig{URL: "http://localhost", Member: me.Member, Identity: identity, Signer: given}))
-		host := must(NewHost(HostConfig{Owner: client, Session: client.NewSessionID(), Book: grant.NewBook(grant.Config{})}))
+		client := must.Get(NewClient(ClientConfig{URL: "http://localhost", Member: me.Member, Identity: identity, Signer: given}))
+		host := must.Get(NewHost(HostConfig{Owner: client, Session: client.NewSessionID(), Book: grant.NewBook(grant.Config{})}))
 		if client.signer != want || host.issuer.logger == nil {
 			t.Error("a default is wrong")
 		}
@@ -308,11 +309,11 @@ func TestWaitPacesItselfAndTakesOnlyABearer(t *testing.T) {
 		if _, err := s.owner.Ask(ctx, s.session, "v0"); err == nil || errors.Is(err, ErrMalformed) {
 			t.Errorf("an unknown version: %v", err)
 		}
-		request := must(s.owner.Ask(ctx, s.session, seal.V2))
+		request := must.Get(s.owner.Ask(ctx, s.session, seal.V2))
 		r := request.signed
 		issued := func(status teamapi.Status, binding seal.Team, secret string) teamapi.Fetched {
-			d := delivery{r.session, r.id, controlproto.NewGrantID(), 1, must(seal.Seal(r.key, binding, []byte(secret)))}
-			return teamapi.Fetched{Status: status, Grant: d.grant, ExpiresAt: 1, Delivery: d.sealed, Signature: must(sign(ctx, s.owner.signer, deliveryMessage, d))}
+			d := delivery{r.session, r.id, controlproto.NewGrantID(), 1, must.Get(seal.Seal(r.key, binding, []byte(secret)))}
+			return teamapi.Fetched{Status: status, Grant: d.grant, ExpiresAt: 1, Delivery: d.sealed, Signature: must.Get(sign(ctx, s.owner.signer, deliveryMessage, d))}
 		}
 		wait := func(outage func(error), replies ...any) error {
 			s.onCall = func() { s.replies[string(r.id)], replies = replies[0], replies[1:] }

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
@@ -52,7 +53,7 @@ func newWorld(t interface{ Fatal(...any) }, r *rig) *world {
 		if _, reply := r.do(asMember(w.people[0]), "PUT", w.path(i), "{}"); json.Unmarshal([]byte(reply), &opened) != nil {
 			t.Fatal(reply)
 		}
-		s.token = must(controlproto.ParseBearer(opened.Token))
+		s.token = must.Get(controlproto.ParseBearer(opened.Token))
 	}
 	return w
 }
@@ -66,7 +67,7 @@ func (w *world) asHost(session int) http.Header {
 }
 
 func grantOf(slot int) controlproto.GrantID {
-	return must(controlproto.ParseGrantID(fmt.Sprintf("%022d", slot)))
+	return must.Get(controlproto.ParseGrantID(fmt.Sprintf("%022d", slot)))
 }
 
 // wider are ways to ask for more than the owner was shown.
@@ -79,7 +80,7 @@ func (w *world) step(o op) (result string) {
 	session, person, host, path := w.sessions[o.Session], asMember(w.people[o.Who]), w.asHost(o.Session), w.path(o.Session)
 	q := w.requests[o.Slot].Load()
 	if q == nil {
-		q = &asked{RequestID: "unknown", key: must(seal.NewRequestKey(seal.V2))}
+		q = &asked{RequestID: "unknown", key: must.Get(seal.NewRequestKey(seal.V2))}
 	}
 	status, reply := 200, ""
 	switch o.Kind {
@@ -100,7 +101,7 @@ func (w *world) step(o op) (result string) {
 			status = w.answerAll()
 		}
 	case ask, askForMore:
-		q = &asked{RequestID: controlproto.NewGrantID().String(), key: must(seal.NewRequestKey([]seal.Version{seal.V2, seal.V3}[o.Slot%2])), who: o.Who}
+		q = &asked{RequestID: controlproto.NewGrantID().String(), key: must.Get(seal.NewRequestKey([]seal.Version{seal.V2, seal.V3}[o.Slot%2])), who: o.Who}
 		more := map[kind]string{askForMore: "," + wider[o.Slot%len(wider)]}[o.Kind]
 		status, reply = w.do(person, "POST", path+"/mcp/team",
 			fmt.Sprintf(`{"requestId":"%s","recipientPublicKey":"%s","signature":"opaque"%s}`, q.RequestID, q.key.PublicKey(), more))
@@ -109,7 +110,7 @@ func (w *world) step(o op) (result string) {
 		}
 	case report:
 		binding := seal.Team{Session: session.id.String(), Requester: string(w.people[q.who].Text()), Request: q.RequestID}
-		delivery := must(seal.Seal(q.key.PublicKey(), binding, fmt.Append(nil, "bearer-", o.Slot)))
+		delivery := must.Get(seal.Seal(q.key.PublicKey(), binding, fmt.Append(nil, "bearer-", o.Slot)))
 		status, _ = w.do(host, "POST", path+"/mcp/team-requests/"+q.RequestID+"/delivery",
 			fmt.Sprintf(`{"grantId":"%s","expiresAt":%d,"delivery":%q,"signature":"opaque"}`, grantOf(o.Slot), q.ExpiresAt+time.Hour.Milliseconds(), delivery))
 	case acknowledge:
@@ -124,7 +125,7 @@ func (w *world) step(o op) (result string) {
 			return w.open(o, q, reply)
 		}
 	case use:
-		check := must(team.NewLiveCheck(team.LiveCheckConfig{
+		check := must.Get(team.NewLiveCheck(team.LiveCheckConfig{
 			URL: w.URL, Session: session.id, Token: func() controlproto.Bearer { return session.token }, Transport: w.Client().Transport,
 		}))
 		yes, err := check.Authorized(background, w.people[o.Who], grantOf(o.Slot))

@@ -19,6 +19,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/grantwire/grantwire/approval"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
@@ -29,14 +30,7 @@ type approved struct {
 	Decision approval.Decision
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-var approver = must(approval.NewApprover(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
+var approver = must.Get(approval.NewApprover(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
 
 func TestMain(m *testing.M) {
 	if store := os.Getenv("GRANTWIRE_TEST_RUNNER"); store != "" {
@@ -51,16 +45,16 @@ func runAll(store string) {
 	ctx := context.Background()
 	var spent envelope.NonceStore
 	if strings.HasPrefix(store, "postgres") {
-		spent = must(sqlnonce.Open(ctx, must(sql.Open("pgx", store)), sqlnonce.Config{Dialect: sqlnonce.PostgreSQL}))
+		spent = must.Get(sqlnonce.Open(ctx, must.Get(sql.Open("pgx", store)), sqlnonce.Config{Dialect: sqlnonce.PostgreSQL}))
 	} else {
-		spent = must(envelope.OpenDirStore(envelope.DirConfig{Path: store}))
+		spent = must.Get(envelope.OpenDirStore(envelope.DirConfig{Path: store}))
 	}
 	var all []approved
-	must(0, json.NewDecoder(os.Stdin).Decode(&all))
-	gate := must(approval.NewGate(spent, approver.PublicKey()))
+	must.Get(0, json.NewDecoder(os.Stdin).Decode(&all))
+	gate := must.Get(approval.NewGate(spent, approver.PublicKey()))
 	for _, a := range all {
 		if op, err := gate.Spend(ctx, a.Request, a.Decision, approval.Terms{}); !errors.Is(err, approval.ErrSpent) {
-			fmt.Printf("%s\n", must(op, err).Arguments)
+			fmt.Printf("%s\n", must.Get(op, err).Arguments)
 		}
 	}
 }
@@ -74,12 +68,12 @@ func race(t *testing.T, store string) {
 	const requests, runners, killsEach = 150, 4, 5
 	var all []approved
 	for i := range requests {
-		r := must(approval.Ask(approval.Operation{Name: "run", Arguments: fmt.Append(nil, i)}, approval.Terms{}, ""))
+		r := must.Get(approval.Ask(approval.Operation{Name: "run", Arguments: fmt.Append(nil, i)}, approval.Terms{}, ""))
 		for range 2 { // each is approved twice
-			all = append(all, approved{r, must(approver.Approve(t.Context(), r))})
+			all = append(all, approved{r, must.Get(approver.Approve(t.Context(), r))})
 		}
 	}
-	input := string(must(json.Marshal(all)))
+	input := string(must.Get(json.Marshal(all)))
 
 	var mu sync.Mutex
 	var running sync.WaitGroup
@@ -89,8 +83,8 @@ func race(t *testing.T, store string) {
 			for life := range killsEach + 1 {
 				cmd := exec.CommandContext(t.Context(), os.Args[0]) //nolint:gosec // this binary
 				cmd.Env, cmd.Stdin, cmd.Stderr = append(os.Environ(), "GRANTWIRE_TEST_RUNNER="+store), strings.NewReader(input), os.Stderr
-				lines := bufio.NewScanner(must(cmd.StdoutPipe()))
-				must(0, cmd.Start())
+				lines := bufio.NewScanner(must.Get(cmd.StdoutPipe()))
+				must.Get(0, cmd.Start())
 				for left := rand.N(4); lines.Scan(); left-- { //nolint:gosec // when to kill
 					mu.Lock()
 					if ran[lines.Text()]++; left == 0 && life < killsEach && cmd.Process.Kill() == nil {

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
@@ -36,9 +37,9 @@ func newStore(t testing.TB, kind string) envelope.NonceStore {
 	case "memory":
 		return envelope.NewMemoryStore(envelope.MemoryConfig{Start: time.Unix(epoch-3600, 0)})
 	case "directory":
-		return must(envelope.OpenDirStore(envelope.DirConfig{Path: filepath.Join(t.TempDir(), "nonces")}))
+		return must.Get(envelope.OpenDirStore(envelope.DirConfig{Path: filepath.Join(t.TempDir(), "nonces")}))
 	}
-	return must(newDatabase(t, sqlnonce.Dialect(kind)).open(t))
+	return must.Get(newDatabase(t, sqlnonce.Dialect(kind)).open(t))
 }
 
 // concurrently shares n calls among callers, and returns the time that they took.
@@ -97,11 +98,11 @@ func BenchmarkStores(b *testing.B) {
 }
 
 func verifyTurn(b *testing.B, config envelope.Config, callers int) func(int) time.Duration {
-	verifier := must(envelope.NewVerifier(config))
+	verifier := must.Get(envelope.NewVerifier(config))
 	return func(n int) time.Duration {
 		requests := make([]envelope.Signed, n)
 		for i := range requests {
-			requests[i] = must(signer.SignBytes(b.Context(), audience, nil))
+			requests[i] = must.Get(signer.SignBytes(b.Context(), audience, nil))
 		}
 		return concurrently(b, callers, n, func(i int) error {
 			_, err := verifier.VerifyBytes(b.Context(), requests[i], nil)
@@ -111,9 +112,9 @@ func verifyTurn(b *testing.B, config envelope.Config, callers int) func(int) tim
 }
 
 func httpTurn(b *testing.B, config envelope.Config, callers int) func(int) time.Duration {
-	server := httptest.NewServer(must(signedhttp.NewHandler(signedhttp.Config{Verifier: config}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))))
+	server := httptest.NewServer(must.Get(signedhttp.NewHandler(signedhttp.Config{Verifier: config}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))))
 	b.Cleanup(server.Close)
-	client := &http.Client{Transport: must(signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: audience, URL: server.URL}))}
+	client := &http.Client{Transport: must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: audience, URL: server.URL}))}
 	return func(n int) time.Duration {
 		return concurrently(b, callers, n, func(int) error {
 			resp, err := client.Post(server.URL, "application/json", strings.NewReader(`{"q":"status"}`))

@@ -10,6 +10,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
@@ -42,20 +43,13 @@ func onEach(t *testing.T, test func(*testing.T, database)) {
 
 // connect makes a pool of its own, as another process would.
 func (d database) connect(t testing.TB) *sql.DB {
-	db := must(sql.Open(drivers[d.Dialect], d.Source))
+	db := must.Get(sql.Open(drivers[d.Dialect], d.Source))
 	t.Cleanup(func() { db.Close() })
 	return db
 }
 
 func (d database) open(t testing.TB) (*sqlnonce.Store, error) {
 	return sqlnonce.Open(t.Context(), d.connect(t), sqlnonce.Config{Dialect: d.Dialect})
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 // claim takes its times in seconds from the epoch above.

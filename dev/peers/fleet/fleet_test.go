@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
@@ -204,7 +205,7 @@ func (r *request) RoundTrip(signed *http.Request) (*http.Response, error) {
 	return nil, errors.ErrUnsupported
 }
 
-var signer = must(envelope.NewSigner(sender, key))
+var signer = must.Get(envelope.NewSigner(sender, key))
 
 // sign puts the name in the query. Requests in bulk have no body, since refusing
 // one closes its connection, and the machine would run out of ports.
@@ -212,8 +213,8 @@ func sign(name, body string, at int) request {
 	url := "http://127.0.0.1/?" + name
 	r, dated := request{name: name, body: body, time: at}, *signer
 	dated.Now = func() time.Time { return time.Unix(int64(epoch+at), 0) }
-	transport := must(signedhttp.NewTransport(signedhttp.TransportConfig{Signer: &dated, Audience: audience, URL: url, Base: &r}))
-	if _, err := transport.RoundTrip(must(http.NewRequest(http.MethodPost, url, strings.NewReader(body)))); r.header == nil {
+	transport := must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{Signer: &dated, Audience: audience, URL: url, Base: &r}))
+	if _, err := transport.RoundTrip(must.Get(http.NewRequest(http.MethodPost, url, strings.NewReader(body)))); r.header == nil {
 		panic(err)
 	}
 	return r
@@ -229,7 +230,7 @@ func (r request) post(s *server, now int, body io.Reader) int {
 	if url == nil {
 		return 0
 	}
-	req := must(http.NewRequest(http.MethodPost, *url+"/?"+r.name, body))
+	req := must.Get(http.NewRequest(http.MethodPost, *url+"/?"+r.name, body))
 	maps.Copy(req.Header, r.header)
 	req.Header.Set(clockHeader, strconv.Itoa(now))
 	req.ContentLength = int64(len(r.body))

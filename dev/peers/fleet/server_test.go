@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
@@ -55,31 +56,31 @@ func serve(config string) error {
 		return err
 	}
 	fmt.Println("waiting")
-	must(os.Stdin.Read(make([]byte, 1)))
+	must.Get(os.Stdin.Read(make([]byte, 1)))
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(0)
 	}()
-	db := must(sql.Open(drivers[d.Dialect], d.Source))
+	db := must.Get(sql.Open(drivers[d.Dialect], d.Source))
 	store, err := sqlnonce.Open(context.Background(), db, sqlnonce.Config{Dialect: d.Dialect})
 	if err != nil {
 		return err
 	}
 	var clock atomic.Int64
-	handler := must(signedhttp.NewHandler(signedhttp.Config{
+	handler := must.Get(signedhttp.NewHandler(signedhttp.Config{
 		Verifier: envelope.Config{
 			Audience: audience,
-			Keys:     envelope.StaticKeys{sender: {must(envelope.NewPublicKey(key.Public().(ed25519.PublicKey)))}},
+			Keys:     envelope.StaticKeys{sender: {must.Get(envelope.NewPublicKey(key.Public().(ed25519.PublicKey)))}},
 			Nonces:   store,
 			Now:      func() time.Time { return time.Unix(epoch+clock.Load(), 0) },
 		},
 		BodyTimeout: time.Hour,
 		Logger:      slog.New(slog.DiscardHandler),
 	}, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { fmt.Println(r.URL.RawQuery) })))
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	fmt.Printf("http://%s\n", listener.Addr())
 	server := http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		clock.Store(must(strconv.ParseInt(r.Header.Get(clockHeader), 10, 64)))
+		clock.Store(must.Get(strconv.ParseInt(r.Header.Get(clockHeader), 10, 64)))
 		handler.ServeHTTP(w, r)
 	})}
 	return server.Serve(listener)
@@ -111,10 +112,10 @@ func newFleet(t *testing.T, d database, size int) (fleet []*server) {
 // start has the servers open their stores at the same moment.
 func start(fleet ...*server) {
 	for _, s := range fleet {
-		cmd := exec.Command(must(os.Executable())) //nolint:gosec // this test
-		cmd.Env = append(os.Environ(), serverVariable+"="+string(must(json.Marshal(s.database))), "GORACE=halt_on_error=1")
+		cmd := exec.Command(must.Get(os.Executable())) //nolint:gosec // this test
+		cmd.Env = append(os.Environ(), serverVariable+"="+string(must.Get(json.Marshal(s.database))), "GORACE=halt_on_error=1")
 		cmd.Stderr = s.t.Output()
-		s.input, s.output = must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))
+		s.input, s.output = must.Get(cmd.StdinPipe()), bufio.NewScanner(must.Get(cmd.StdoutPipe()))
 		if err := cmd.Start(); err != nil {
 			s.t.Fatal(err)
 		}
@@ -122,7 +123,7 @@ func start(fleet ...*server) {
 		s.output.Scan()
 	}
 	for _, s := range fleet {
-		must(s.input.Write([]byte{0}))
+		must.Get(s.input.Write([]byte{0}))
 	}
 	for _, s := range fleet {
 		if !s.output.Scan() {

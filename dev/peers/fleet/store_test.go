@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/noncetest"
 	"github.com/grantwire/grantwire/envelope/sqlnonce"
@@ -24,7 +25,7 @@ func TestConformance(t *testing.T) { onEach(t, conform) }
 func conform(t *testing.T, d database) {
 	pools, started := [2]*sql.DB{d.connect(t), d.connect(t)}, 0
 	err := noncetest.Check(t.Context(), noncetest.Subject{New: func(room int) noncetest.Start {
-		must(pools[0].Exec(`DROP TABLE IF EXISTS grantwire_nonces`))
+		must.Get(pools[0].Exec(`DROP TABLE IF EXISTS grantwire_nonces`))
 		return func(time.Time) (envelope.NonceStore, error) {
 			started++
 			return sqlnonce.Open(t.Context(), pools[started%2], sqlnonce.Config{Dialect: d.Dialect, PerSecond: room})
@@ -52,8 +53,8 @@ func wantRefusal(t *testing.T, err error, advice string) {
 
 func TestSweeping(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
-		store, db := must(d.open(t)), d.connect(t)
-		must(db.Exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500)
+		store, db := must.Get(d.open(t)), d.connect(t)
+		must.Get(db.Exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500)
 			INSERT INTO grantwire_nonces SELECT 'another', CAST(i AS TEXT), %d FROM n`, epoch)))
 		spend(t, store, 1, 300, 300, nil)
 		if n := records(t, db); n != 2501 {
@@ -77,13 +78,13 @@ func TestSweeping(t *testing.T) {
 // copy, and then sweeps it. A trigger holds the insert at that point.
 func TestASweepDuringAnInsert(t *testing.T) {
 	d := newDatabase(t, sqlnonce.PostgreSQL)
-	store, db := must(d.open(t)), d.connect(t)
-	must(db.Exec(`CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+	store, db := must.Get(d.open(t)), d.connect(t)
+	must.Get(db.Exec(`CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			PERFORM pg_advisory_xact_lock(1); RETURN NEW; END $$;
 		CREATE TRIGGER hold BEFORE INSERT ON grantwire_nonces FOR EACH ROW
 			WHEN (current_setting('application_name') <> 'other') EXECUTE FUNCTION hold()`))
-	holder := must(db.BeginTx(t.Context(), nil))
-	must(holder.Exec(`SELECT pg_advisory_xact_lock(1)`))
+	holder := must.Get(db.BeginTx(t.Context(), nil))
+	must.Get(holder.Exec(`SELECT pg_advisory_xact_lock(1)`))
 	answer := make(chan error, 1)
 	go func() { answer <- store.Spend(t.Context(), claim(1, 0, 300)) }()
 	for waiting := false; !waiting && len(answer) == 0; time.Sleep(time.Millisecond) {
@@ -92,7 +93,7 @@ func TestASweepDuringAnInsert(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	other := must(withSetting(d, "application_name=other").open(t))
+	other := must.Get(withSetting(d, "application_name=other").open(t))
 	spend(t, other, 1, 0, 300, nil)
 	spend(t, other, 2, 301, 301, nil)
 	if err := holder.Commit(); err != nil {
@@ -106,20 +107,20 @@ func TestASweepDuringAnInsert(t *testing.T) {
 func TestFailsClosed(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
 		db := d.connect(t)
-		store := must(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: d.Dialect}))
+		store := must.Get(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: d.Dialect}))
 		spend(t, store, 1, 0, 0, nil)
 		wantRefusal(t, store.Spend(t.Context(), envelope.Claim{Time: epoch, Now: epoch}), "zero Address")
 
-		must(db.Exec(`DELETE FROM grantwire_nonces`))
+		must.Get(db.Exec(`DELETE FROM grantwire_nonces`))
 		wantRefusal(t, store.Spend(t.Context(), claim(1, 0, 0)), "wait ten minutes")
 		_, err := d.open(t)
 		wantRefusal(t, err, "wait ten minutes")
 
-		must(db.Exec(`DROP TABLE grantwire_nonces`))
+		must.Get(db.Exec(`DROP TABLE grantwire_nonces`))
 		spend(t, store, 1, 0, 0, envelope.ErrUnavailable)
 		spend(t, store, 1, 1, 1, envelope.ErrUnavailable)
 
-		must(d.open(t))
+		must.Get(d.open(t))
 		spend(t, store, 2, 1, 1, nil)
 		db.Close()
 		spend(t, store, 3, 1, 1, envelope.ErrUnavailable)
@@ -131,9 +132,9 @@ func TestFailsClosed(t *testing.T) {
 func TestALockedTableIsUnavailable(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
 		holder := d.connect(t)
-		store := must(d.open(t))
-		tx := must(holder.BeginTx(t.Context(), nil))
-		must(tx.Exec(`ALTER TABLE grantwire_nonces ADD COLUMN extra TEXT`))
+		store := must.Get(d.open(t))
+		tx := must.Get(holder.BeginTx(t.Context(), nil))
+		must.Get(tx.Exec(`ALTER TABLE grantwire_nonces ADD COLUMN extra TEXT`))
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		defer cancel()
 		wantRefusal(t, store.Spend(ctx, claim(1, 0, 0)), "nonce table")
@@ -148,19 +149,19 @@ func TestALockedTableIsUnavailable(t *testing.T) {
 func TestOpenWaitsForANewSQLiteFile(t *testing.T) {
 	d := newDatabase(t, sqlnonce.SQLite)
 	holder := database{d.Dialect, strings.TrimSuffix(d.Source, sqliteOptions)}.connect(t)
-	tx := must(holder.BeginTx(t.Context(), nil))
-	must(tx.Exec(`CREATE TABLE other (a)`))
+	tx := must.Get(holder.BeginTx(t.Context(), nil))
+	must.Get(tx.Exec(`CREATE TABLE other (a)`))
 	time.AfterFunc(100*time.Millisecond, func() { _ = tx.Rollback() })
-	spend(t, must(d.open(t)), 1, 0, 0, nil)
+	spend(t, must.Get(d.open(t)), 1, 0, 0, nil)
 }
 
 // This test and the next follow the recoveries in docs/nonces.md.
 func TestRaisingTheClockAfterARestore(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
-		store, db := must(d.open(t)), d.connect(t)
+		store, db := must.Get(d.open(t)), d.connect(t)
 		spend(t, store, 1, 300, 0, nil)
-		must(db.Exec(`DELETE FROM grantwire_nonces WHERE sender <> ''`))
-		must(db.Exec(`UPDATE grantwire_nonces SET unix_time = CAST($1 AS BIGINT) + 601 WHERE sender = ''`, epoch))
+		must.Get(db.Exec(`DELETE FROM grantwire_nonces WHERE sender <> ''`))
+		must.Get(db.Exec(`UPDATE grantwire_nonces SET unix_time = CAST($1 AS BIGINT) + 601 WHERE sender = ''`, epoch))
 		spend(t, store, 1, 300, 1, envelope.ErrStale)
 		spend(t, store, 2, 301, 301, nil)
 	})
@@ -168,11 +169,11 @@ func TestRaisingTheClockAfterARestore(t *testing.T) {
 
 func TestLoweringAClockThatStayedAhead(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
-		store, db := must(d.open(t)), d.connect(t)
+		store, db := must.Get(d.open(t)), d.connect(t)
 		spend(t, store, 0, 1e6-301, 1e6-301, nil)
 		spend(t, store, 1, 1e6, 1e6, nil)
 		spend(t, store, 2, 0, 0, envelope.ErrStale)
-		must(db.Exec(`UPDATE grantwire_nonces SET unix_time = 0 WHERE sender = ''`))
+		must.Get(db.Exec(`UPDATE grantwire_nonces SET unix_time = 0 WHERE sender = ''`))
 		spend(t, store, 2, 600, 600, nil)
 		spend(t, store, 3, 1000, 1000, nil)
 		if n := records(t, db); n != 2 {
@@ -184,11 +185,11 @@ func TestLoweringAClockThatStayedAhead(t *testing.T) {
 
 func TestRecoversFromAClockFarAhead(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
-		store := must(d.open(t))
+		store := must.Get(d.open(t))
 		spend(t, store, 1, 0, 0, nil)
 		spend(t, store, 2, 1e12, 1e12, nil)
 		spend(t, store, 3, 1, 1, nil)
-		for _, s := range []*sqlnonce.Store{store, must(d.open(t))} {
+		for _, s := range []*sqlnonce.Store{store, must.Get(d.open(t))} {
 			spend(t, s, 1, 0, 1, envelope.ErrStale)
 			spend(t, s, 3, 1, 1, envelope.ErrReplay)
 		}
@@ -201,10 +202,10 @@ func TestRecoversFromAClockFarAhead(t *testing.T) {
 
 func TestSweepingResumesAfterALongPause(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
-		store, db := must(d.open(t)), d.connect(t)
+		store, db := must.Get(d.open(t)), d.connect(t)
 		spend(t, store, 1, 0, 0, nil)
 		spend(t, store, 2, 1e5, 1e5, nil)
-		must(db.Exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
+		must.Get(db.Exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
 			INSERT INTO grantwire_nonces SELECT 'another', CAST(i AS TEXT), %d FROM n`, epoch+100_001)))
 		spend(t, store, 3, 1e5+400, 1e5+400, nil)
 		spend(t, store, 4, 1e5+401, 1e5+401, nil)
@@ -217,8 +218,8 @@ func TestSweepingResumesAfterALongPause(t *testing.T) {
 // A trigger that writes, even when no row is inserted, must not pass for an insert.
 func TestAnAuditTriggerLetsNoReplayThrough(t *testing.T) {
 	d := newDatabase(t, sqlnonce.PostgreSQL)
-	store := must(d.open(t))
-	must(d.connect(t).Exec(`CREATE TABLE audit (at timestamptz);
+	store := must.Get(d.open(t))
+	must.Get(d.connect(t).Exec(`CREATE TABLE audit (at timestamptz);
 		CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO audit VALUES (now()); RETURN NULL; END $$;
 		CREATE TRIGGER audit AFTER INSERT ON grantwire_nonces FOR EACH STATEMENT EXECUTE FUNCTION audit()`))
 	spend(t, store, 1, 0, 0, nil)
@@ -227,7 +228,7 @@ func TestAnAuditTriggerLetsNoReplayThrough(t *testing.T) {
 
 func TestARepeatedReplayCostsNoQuery(t *testing.T) {
 	db := newDatabase(t, sqlnonce.SQLite).connect(t)
-	store := must(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: sqlnonce.SQLite}))
+	store := must.Get(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: sqlnonce.SQLite}))
 	spend(t, store, 1, 0, 0, nil)
 	spend(t, store, 1, 0, 0, envelope.ErrReplay)
 	db.Close()
@@ -251,7 +252,7 @@ func TestEveryStoreTellsWhatIsSpent(t *testing.T) {
 // Concurrent claims share statements, and each must still get its own answer.
 func TestMixedBatches(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
-		store := must(sqlnonce.Open(t.Context(), d.connect(t), sqlnonce.Config{Dialect: d.Dialect, PerSecond: 30}))
+		store := must.Get(sqlnonce.Open(t.Context(), d.connect(t), sqlnonce.Config{Dialect: d.Dialect, PerSecond: 30}))
 		spend(t, store, 1000, -300, 0, nil)
 		spend(t, store, 1001, 1, 1, nil)
 		var mu sync.Mutex
@@ -284,7 +285,7 @@ func TestMixedBatches(t *testing.T) {
 
 func TestDefaultsCarryTenThousandInOneSecond(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
-		store := must(d.open(t))
+		store := must.Get(d.open(t))
 		var group sync.WaitGroup
 		for worker := range uint64(250) {
 			group.Go(func() {
@@ -302,7 +303,7 @@ func TestDefaultsCarryTenThousandInOneSecond(t *testing.T) {
 
 func TestSQLiteWritesWithFullFsync(t *testing.T) {
 	db := newDatabase(t, sqlnonce.SQLite).connect(t)
-	store := must(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: sqlnonce.SQLite}))
+	store := must.Get(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: sqlnonce.SQLite}))
 	db.SetMaxIdleConns(0) // so the write is on another connection than Open had
 	db.SetMaxIdleConns(1)
 	spend(t, store, 1, 0, 0, nil)
@@ -342,7 +343,7 @@ func TestSQLiteSettings(t *testing.T) {
 			if store, err := (database{sqlnonce.SQLite, source}).open(t); advice != "" {
 				wantRefusal(t, err, advice)
 			} else {
-				spend(t, must(store, err), 1, 0, 0, nil)
+				spend(t, must.Get(store, err), 1, 0, 0, nil)
 			}
 		})
 	}
@@ -373,7 +374,7 @@ func TestPostgreSQLSettings(t *testing.T) {
 func TestPostgreSQLInOtherQueryModes(t *testing.T) {
 	d := newDatabase(t, sqlnonce.PostgreSQL)
 	for i, mode := range []string{"exec", "simple_protocol"} {
-		store := must(withSetting(d, "default_query_exec_mode="+mode).open(t))
+		store := must.Get(withSetting(d, "default_query_exec_mode="+mode).open(t))
 		spend(t, store, uint64(i), 0, 0, nil)
 		spend(t, store, uint64(i), 0, 1, envelope.ErrReplay)
 	}
@@ -383,11 +384,11 @@ func TestPostgreSQLNeedsNoRightToCreate(t *testing.T) {
 	role := "test_" + strings.ToLower(rand.Text())
 	d := newDatabase(t, sqlnonce.PostgreSQL)
 	db := d.connect(t)
-	must(d.open(t))
-	must(db.Exec(fmt.Sprintf(`CREATE ROLE %s; REVOKE CREATE ON SCHEMA public FROM PUBLIC;
+	must.Get(d.open(t))
+	must.Get(db.Exec(fmt.Sprintf(`CREATE ROLE %s; REVOKE CREATE ON SCHEMA public FROM PUBLIC;
 		GRANT SELECT, INSERT, UPDATE, DELETE ON grantwire_nonces TO %[1]s`, role)))
-	t.Cleanup(func() { must(db.Exec(fmt.Sprintf(`DROP OWNED BY %s; DROP ROLE %[1]s`, role))) })
-	store := must(withSetting(d, "role="+role).open(t))
+	t.Cleanup(func() { must.Get(db.Exec(fmt.Sprintf(`DROP OWNED BY %s; DROP ROLE %[1]s`, role))) })
+	store := must.Get(withSetting(d, "role="+role).open(t))
 	spend(t, store, 1, 0, 0, nil)
 	spend(t, store, 1, 0, 1, envelope.ErrReplay)
 }
@@ -395,8 +396,8 @@ func TestPostgreSQLNeedsNoRightToCreate(t *testing.T) {
 // Every later release must open this table. Add fixtures; never change one.
 func TestOpensVersion1(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
-		must(d.connect(t).Exec(string(must(os.ReadFile("testdata/nonces-v1.sql")))))
-		store := must(d.open(t))
+		must.Get(d.connect(t).Exec(string(must.Get(os.ReadFile("testdata/nonces-v1.sql")))))
+		store := must.Get(d.open(t))
 		spend(t, store, 1, -10, 0, envelope.ErrReplay)
 		spend(t, store, 0xabcdef, 10, 0, envelope.ErrReplay)
 		spend(t, store, 3, -296, 0, envelope.ErrStale)
@@ -407,10 +408,10 @@ func TestOpensVersion1(t *testing.T) {
 // The first release wrote this file, with three senders over ten minutes.
 func TestOpensAVersion1SQLiteFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "db")
-	if err := os.WriteFile(path, must(os.ReadFile("testdata/nonces-v1.sqlite")), 0o600); err != nil {
+	if err := os.WriteFile(path, must.Get(os.ReadFile("testdata/nonces-v1.sqlite")), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	store := must(database{sqlnonce.SQLite, path + sqliteOptions}.open(t))
+	store := must.Get(database{sqlnonce.SQLite, path + sqliteOptions}.open(t))
 	for n := range envelope.UnixTime(60) {
 		at, want := 10*n+(n%3-1)*200, envelope.ErrReplay
 		if at < 290 {
@@ -428,8 +429,8 @@ func TestOpensAVersion1SQLiteFile(t *testing.T) {
 // history in a later one.
 func TestPostgreSQLNeverHidesATable(t *testing.T) {
 	d := newDatabase(t, sqlnonce.PostgreSQL)
-	spend(t, must(d.open(t)), 1, 0, 0, nil)
-	must(d.connect(t).Exec(`CREATE SCHEMA own; DELETE FROM grantwire_nonces`))
+	spend(t, must.Get(d.open(t)), 1, 0, 0, nil)
+	must.Get(d.connect(t).Exec(`CREATE SCHEMA own; DELETE FROM grantwire_nonces`))
 	_, err := withSetting(d, "search_path=own,public").open(t)
 	wantRefusal(t, err, "wait ten minutes")
 }
