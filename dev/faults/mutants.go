@@ -25,7 +25,7 @@ var mutated = map[string][]string{
 	"envelope":             {"envelope/noncetest", corpusTests, "fuzz"},
 	"approval":             {},
 	"grant/approvals":      {},
-	"grant":                {"grant/mcpguard", "grant/internal/grantops"},
+	"grant":                {"grant/approvals", "grant/mcpguard", "grant/internal/grantops"},
 	"grant/policy":         {},
 	"grant/mcpguard":       {"grant/internal/grantops"},
 	"grant/team":           {"grant/team/accounts"},
