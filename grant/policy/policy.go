@@ -81,7 +81,7 @@ func Everything() Role {
 // With returns a copy of r that also has these tools, in place of any of the same
 // name.
 func (r Role) With(tools Tools) Role {
-	all := make(Tools, len(r.Tools)+len(tools))
+	all := Tools{}
 	maps.Copy(all, r.Tools)
 	maps.Copy(all, tools)
 	r.Tools = all

@@ -52,8 +52,9 @@ func TestRules(t *testing.T) {
 		{policy.OneOf(1, -2, 1<<31-1), `1|-2|2147483647`, `"1"|1.0|1e0|true|2|[1]`},
 		{policy.OneOf[int64](1<<53 - 1), `9007199254740991`, `9007199254740992`},
 		{policy.OneOf(false), `false`, `true|0|"false"|null`},
-		{policy.Between(0, 10), `0|-0|10|5.5|1e1|10.0|1e-05|1e-400|9.99999999999999999999`,
-			`-1|11|10.0000000000000000001|-1e-400|1e400|"5"|true|null|[5]|1e-999999999|0.` + strings.Repeat("0", 400)},
+		{policy.Between(0, 10), `0|-0|10|5.5|1e1|10.0|1e-05|1e-400|9.99999999999999999999|0.` + strings.Repeat("0", 398),
+			`-1|11|10.0000000000000000001|-1e-400|1e400|"5"|true|null|[5]|1e-1000|1e-999999999|0.` + strings.Repeat("0", 399)},
+		{policy.Between(-1, 1), `0|1e-999999999`, `"0"|false|null|[]|{}|-1e400`},
 		{policy.Between(0.1, 0.3), `0.1|0.3|0.2`, `0.09999999999999999999|0.30000000000000000001`},
 		{policy.Between(1-1<<53, 1<<53-1), `9007199254740991|-9007199254740991`, `9007199254740992|9007199254740991.1`},
 		{policy.Between(3, 3), `3`, `2|4`},
@@ -63,6 +64,7 @@ func TestRules(t *testing.T) {
 		{policy.Each(policy.OneOf(1, 2)), `[1]|[ 1 , 2,1 ]`, `[]|[1,3]|[3,1]|1|null|[[1]]|{}|"1"`},
 		{policy.Each(policy.Each(policy.Any)), `[[1],[null]]`, `[[1],[]]`},
 		{policy.Func("short", func(v jsontext.Value) bool { return len(v) < 3 }), `12|  {}`, `123`},
+		{policy.Func("whatever", func(jsontext.Value) bool { return true }), `{"k":1}`, `{"k":1,"K":2}|[{"k":1,"K":2}]`},
 		{policy.Hosts("Example.com", "example.org:8443", "[::1]", "192.0.2.1"),
 			`"https://example.com"|"https://example.com/a@b?c#d"|"https://example.com?x"|"https://example.com#x"|"https://example.org:8443/é"|"https://[::1]/"|"https://192.0.2.1/"`,
 			`"http://example.com"|"example.com"|"https://example.com:443"|"https://example.org/"|"https://u@example.com"|"https://example.com@example.net"|` +
@@ -79,10 +81,22 @@ func TestRules(t *testing.T) {
 	}
 }
 
+func TestHostsNeitherChangesNorKeepsItsArgument(t *testing.T) {
+	hosts := []string{"A.example"}
+	rule := policy.Hosts(hosts...)
+	if hosts[0] != "A.example" {
+		t.Errorf("the list is now %q", hosts)
+	}
+	if hosts[0] = "b.example"; passes(rule, "https://b.example") {
+		t.Error("the rule changed with the list")
+	}
+}
+
 func TestArguments(t *testing.T) {
 	base := policy.Role{Tools: policy.Tools{"free": {}, "none": {Args: policy.Args{}}, "t": {}}}
 	role := base.With(policy.Tools{
 		"t":       {Args: policy.Args{"a": policy.OneOf(1), "b": policy.OneOf(2), "c": policy.OneOf(3).Optional(), "d": policy.Any, "e": policy.Each(policy.Any).Optional()}},
+		"last":    {Args: policy.Args{"a": policy.Any, "b": policy.OneOf(2)}},
 		"ask-any": {Ask: true},
 		"ask":     {Ask: true, Args: policy.Args{"a": policy.OneOf(1)}},
 	})
@@ -97,6 +111,7 @@ func TestArguments(t *testing.T) {
 		{"t", `{"a":1,"b":2,"c":3,"d":[]}`, "allow"},
 		{"t", `{"a":1,"c":3,"d":4}`, `deny: the argument "b" is missing, and must be one of 2`},
 		{"t", ``, `deny: the argument "a" is missing`},
+		{"last", `{}`, `deny: the argument "b" is missing`},
 		{"t", `{"c":"SECRET","a":1,"b":2}`, `deny: the argument "c" must be one of 3`},
 		{"t", `{"a":1,"b":2,"SECRET":1}`, `deny: only these arguments are allowed: ["a" "b" "c" "d" "e"]`},
 		{"t", `{"a":1,"a":1}`, "deny: the arguments must be one JSON object"},
@@ -135,6 +150,7 @@ func TestMethods(t *testing.T) {
 		"resources/read file:///site/../a e", "resources/read file:///site/%2e%2E/a e", `resources/read file:///site/..\a e`,
 		"resources/read file:///site/..?a e", "resources/read file:///site/.%09./a e", "resources/read file:///site/100% ne",
 		"resources/read file:///site/%252e%252e/a e", "resources/read file:///site/．．/a e", "completion/complete ruled e",
+		"resources/read file:///site/a\xff e",
 		"subscriptions/listen file:///site/a ne", "subscriptions/listen file:///site/a file:///etc/a e",
 		"completion/complete p ne", "completion/complete file:///site/{a} ne", "completion/complete q e", "completion/complete e",
 		"completion/complete p file:///etc/a e", "completion/complete q file:///site/a e",
@@ -172,7 +188,7 @@ func TestBadDeclarations(t *testing.T) {
 		{}, policy.Func("nil", nil), policy.OneOf[string](), policy.OneOf[int64](-1 << 53), policy.OneOf("\xff"),
 		policy.Between(2, 1), policy.Between(0, 1<<53), policy.Between(-1<<53, 0), policy.Between(math.NaN(), 1),
 		policy.Matches(`(`), policy.Matches(`a)|(b`), policy.Each(policy.Rule{}), policy.Each(policy.Matches(`(`)),
-		policy.Under("site", os.DirFS(".")), policy.Under(t.TempDir(), nil),
+		policy.Under("testdata", os.DirFS(".")), policy.Under(t.TempDir(), nil),
 		policy.Hosts(), policy.Hosts(""), policy.Hosts("https://a.example"), policy.Hosts("*.example"), policy.Hosts("é.example"),
 		policy.Hosts("0x7f.1"), policy.Hosts("a.example:"), policy.Hosts("a.example:080"), policy.Hosts("::1"), policy.Hosts("[fe80::1%a]"),
 	} {
@@ -182,6 +198,10 @@ func TestBadDeclarations(t *testing.T) {
 				t.Errorf("rule %d: %v", i, err)
 			}
 		}
+	}
+	unclosed := policy.Roles{"r": {Prompts: policy.Prompts{"p": {"a": policy.Matches(`(`)}}}}
+	if err := unclosed.Check(); !strings.Contains(fmt.Sprint(err), "missing closing )") {
+		t.Errorf("the cause is lost: %v", err)
 	}
 	for i, roles := range []policy.Roles{{"": {}}, {"a\n": {}}, {"r": {TTL: 900}}, {"r": {TTL: -time.Hour}}, {"r": {Resources: policy.Matches("(")}}} {
 		if roles.Check() == nil {

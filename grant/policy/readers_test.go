@@ -5,12 +5,14 @@ package policy_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"pgregory.net/rapid"
 
@@ -30,6 +32,7 @@ func newTree(t testing.TB) string {
 			"out": "../private", "abs": root + "/private", "caf\u00e9": "../private", "docs/re\u0301sume\u0301/up": "../../../private",
 			"dangling": "../private/new", "loop": "loop", "twin": dir + "-old", "via": "docs/top/..", "later": "new/../../private",
 			"in": "docs", "absin": dir + "/docs", "docs/top": "..", "docs/home": dir, "soon": "docs/new",
+			"here": ".", "notdir": "index.html/..",
 		} {
 			errs = append(errs, os.Symlink(target, dir+"/"+name))
 		}
@@ -43,10 +46,12 @@ func newTree(t testing.TB) string {
 func TestUnder(t *testing.T) {
 	site := newTree(t) + "/site"
 	rule := policy.Under(site+"/", os.DirFS("/"))
+	longest := "/new/" + strings.Repeat("a", 4096-len(site+"/new/"))
 	for want, paths := range map[bool][]string{
 		true: {
 			"", "/index.html", "/INDEX.html", "/new/deep/file", "/my notes.txt", "/docs/résumé/Ünï 名前.md", "/.git", "/a..b", "/it's", "/100%.txt", "/100%face.txt", "/a%20b",
-			"/а／б", "/in", "/in/a", "/absin/a", "/docs/top/index.html", "/docs/home/in/top", "/soon", "/IN/a", "/outer",
+			"/а／б", "/in", "/in/a", "/absin/a", "/docs/top/index.html", "/docs/home/in/top", "/soon", "/IN/a", "/outer", "/INDEX.html/a",
+			strings.Repeat("/here", 512), longest,
 		},
 		false: {
 			"-old", "x/a", "/", "//a", "/docs/", "/.", "/./a", "/..", "/docs/../index.html", "/../private", "/.. /private", "/.. ", `/.."`, "/...",
@@ -54,7 +59,7 @@ func TestUnder(t *testing.T) {
 			"/out", "/out/key", "/out/new", "/abs/key", "/dangling", "/loop", "/twin", "/via", "/later", "/in/top/out", "/docs/home/out", "/index.html/a",
 			"/OUT/key", "/ab\u017f", "/dangl\u0131ng", "/cafe\u0301/key", "/CAFÉ", "/o\u200cut", "/out./key", "/ out/key", "/%6fut", "/docs/résumé/up", "/IN/TOP/OUT",
 			"/%2e%2e/%zz/%2e%2e/private", "/%252e%252e/private", "/%EF%BC%8E%EF%BC%8E/private", "/％2e％2e/private", "/.\u200c./private", `/".."/private`,
-			"/%" + strings.Repeat("25", 20) + "61", strings.Repeat("/a", 2048),
+			"/%" + strings.Repeat("25", 20) + "61", "/notdir", strings.Repeat("/here", 512) + "/a", longest + "a",
 		},
 	} {
 		for _, path := range paths {
@@ -76,6 +81,21 @@ func TestUnder(t *testing.T) {
 	}
 	if err := os.RemoveAll(site); err != nil || passes(rule, site+"/a") {
 		t.Error("a path passed though links could not be looked up")
+	}
+}
+
+// Unlike os.DirFS, a MapFS reports ".." as missing, and not as an invalid path.
+func TestUnderRefusesLinksThatItCannotFollow(t *testing.T) {
+	rule := policy.Under("/", fstest.MapFS{
+		"file":     {},
+		"in":       {Mode: fs.ModeSymlink, Data: []byte("file")},
+		"out":      {Mode: fs.ModeSymlink, Data: []byte("../private")},
+		"junction": {Mode: fs.ModeIrregular},
+	})
+	for path, want := range map[string]bool{"/in": true, "/out": false, "/junction": false} {
+		if passes(rule, path) != want {
+			t.Errorf("passing %q should be %t", path, want)
+		}
 	}
 }
 

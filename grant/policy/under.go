@@ -65,12 +65,9 @@ func (d directory) holds(name string) bool {
 	})
 }
 
-// staysInside follows names from at, which is a directory and has no link in its
+// staysInside follows one or more names from at, a directory with no link in its
 // path. A name that is missing stands for every entry that a server could match.
 func (d directory) staysInside(at string, names []string, lookups *int) bool {
-	if len(names) == 0 {
-		return true
-	}
 	name, rest := names[0], names[1:]
 	if *lookups--; *lookups < 0 || name == ".." && at == "." {
 		return false
@@ -92,7 +89,8 @@ func (d directory) staysInside(at string, names []string, lookups *int) bool {
 		return len(rest) == 0 || info.IsDir() && d.staysInside(next, rest, lookups)
 	}
 	target, err := fs.ReadLink(d.fsys, next)
-	inside := !filepath.IsAbs(target) && filepath.VolumeName(target) == "" && !strings.HasPrefix(filepath.ToSlash(target), "/")
+	// On Windows, C:a and \a are not absolute, yet neither starts at the link.
+	inside := filepath.VolumeName(target) == "" && !strings.HasPrefix(filepath.ToSlash(target), "/")
 	if !inside {
 		at = "."
 		target, inside = d.relative(target)
