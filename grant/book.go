@@ -269,8 +269,7 @@ func (b *Book) lock() instant {
 	now := b.now()
 	b.end(ErrExpired, func(g *Grant) bool { return now.until(g.expires) <= 0 })
 	if b.ends != nil && now.until(*b.ends) <= 0 {
-		b.closed = true
-		b.end(ErrClosed, every)
+		b.closed = true // every grant has expired by now, since add cuts its lifetime
 	}
 	return now
 }

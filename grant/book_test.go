@@ -237,7 +237,7 @@ func TestRoles(t *testing.T) {
 // owner can mint and list.
 func TestTeamLimits(t *testing.T) {
 	long := strings.Repeat(`"`, 254)
-	for name, least := range map[string]int{"ann": 40, long: 12} {
+	for name, least := range map[string]int{"ann": 40, "fills-it-fully": 40, long: 12} {
 		b := NewBook(Config{MaxScopes: controlproto.ControlInterrupt})
 		defer b.Close()
 		minted := 0
@@ -310,5 +310,43 @@ func TestContextEndsOnTime(t *testing.T) {
 		time.Sleep(999 * time.Hour)
 		mint(t, b)
 		b.Close()
+	})
+}
+
+func TestDistantEndLeavesTheBookOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBook(Config{Ends: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)})
+		defer b.Close()
+		time.Sleep(time.Until(time.Now().AddDate(50, 0, 0)))
+		mint(t, b)
+	})
+}
+
+// Each wake-up reads the clock once.
+func TestOneTimerRunsOnlyWhileAGrantIsLive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reads atomic.Int64
+		clock := systemClock()
+		b := newBook(Config{}, func() instant { reads.Add(1); return clock() })
+		wakeUps := func(during time.Duration) int64 {
+			reads.Store(0)
+			time.Sleep(during)
+			synctest.Wait()
+			return reads.Load()
+		}
+		mint(t, b)
+		g, _ := mint(t, b)
+		if got := wakeUps(maxSleep); got != 1 {
+			t.Errorf("%d wake-ups for two grants", got)
+		}
+		<-g.Context().Done()
+		if got := wakeUps(time.Hour); got != 0 {
+			t.Errorf("%d wake-ups after they expired", got)
+		}
+		mint(t, b)
+		b.Close()
+		if got := wakeUps(time.Hour); got != 0 {
+			t.Errorf("%d wake-ups after Close", got)
+		}
 	})
 }
