@@ -22,17 +22,21 @@ type CustomVerb[Req, Res any] struct {
 	result  *strict.Message[Res]
 }
 
-var (
-	verbName     = regexp.MustCompile(`^[!-~]{1,64}( [!-~]{1,64}){0,7}$`)
-	builtInStart = regexp.MustCompile(`^(mcp$|(rotate|resize|mcp revoke|mcp grant|mcp grant-v2) )`)
-)
+var verbName = regexp.MustCompile(`^[!-~]{1,64}( [!-~]{1,64}){0,7}$`)
+
+// isReserved reports whether a built-in request could start with these words.
+func isReserved(name string) bool {
+	verb, args := cutVerb(name)
+	decodeArgs, known := builtIn[verb]
+	return name == "mcp" || decodeArgs != nil || known && len(args) == 0
+}
 
 // DefineVerb declares a verb. Use [strict.Empty] for a request or result that
 // says nothing. The name is one or more words of visible ASCII, such as "deploy"
 // or "stop web". DefineVerb panics on any other, and on one that a host without
 // the verb could take for a built-in request.
 func DefineVerb[Req, Res any](name string, request *strict.Message[Req], result *strict.Message[Res]) CustomVerb[Req, Res] {
-	if !verbName.MatchString(name) || builtInStart.MatchString(name) || isBuiltIn(name) || request == nil || result == nil {
+	if !verbName.MatchString(name) || isReserved(name) || request == nil || result == nil {
 		panic(fmt.Sprintf("controlproto: the verb %q needs two messages, and a name that no built-in request starts with", name))
 	}
 	return CustomVerb[Req, Res]{name, request, result}

@@ -54,39 +54,57 @@ func (d Decoder) decodeWords(line string) (Request, error) {
 	if !isGrantLine(line) && slices.ContainsFunc(d.HostVerbs, func(words string) bool { return words != "mcp" && startsWithWords(line, words) }) {
 		return Request{}, handOver(line)
 	}
-	args := strings.Split(line, " ")
-	verb, args := args[0], args[1:]
-	if verb == "mcp" && len(args) > 0 {
-		verb, args = "mcp "+args[0], args[1:]
+	verb, args := cutVerb(line)
+	switch decodeArgs, known := builtIn[verb]; {
+	case !known:
+		return Request{}, errUnknown(line)
+	case decodeArgs != nil:
+		return decodeArgs(d, args)
+	case len(args) != 0:
+		return Request{}, errForm("no argument after " + verb)
 	}
-	switch verb {
-	case "ping", "stop", "attach", "mcp list", "mcp revoke-all":
-		if len(args) != 0 {
-			return Request{}, errForm("no argument after " + verb)
-		}
-		return NewRequest(Verb(strings.TrimPrefix(verb, "mcp ")))
-	case "resize":
-		return decodeResize(args)
-	case "rotate":
-		raw, ok := wire.URL.Decode(strings.Join(args, " "))
-		if len(args) != 1 || !ok {
-			return Request{}, errPasswordForm
-		}
-		return NewRotate(Password{hide(string(raw))})
-	case "mcp revoke":
-		if len(args) != 1 {
-			return Request{}, errForm("mcp revoke ID")
-		}
-		return NewRevoke(GrantID{args[0]})
-	case "mcp grant-v2":
-		return Request{}, errForm("mcp grant-v2 BLOB")
-	case "mcp grant":
-		return d.decodeLegacy(args)
-	}
-	return Request{}, errUnknown(line)
+	return NewRequest(Verb(strings.TrimPrefix(verb, "mcp ")))
 }
 
-func decodeResize(args []string) (Request, error) {
+// builtIn has each built-in verb, with the decoder of its arguments if it takes any.
+var builtIn = map[string]func(Decoder, []string) (Request, error){
+	"ping":           nil,
+	"stop":           nil,
+	"attach":         nil,
+	"resize":         Decoder.decodeResize,
+	"rotate":         Decoder.decodeRotate,
+	"mcp list":       nil,
+	"mcp revoke":     Decoder.decodeRevoke,
+	"mcp revoke-all": nil,
+	"mcp grant":      Decoder.decodeLegacy,
+	"mcp grant-v2":   func(Decoder, []string) (Request, error) { return Request{}, errForm("mcp grant-v2 BLOB") }, // Decode takes one with a blob
+}
+
+// cutVerb takes two words for the verb if the first is "mcp".
+func cutVerb(line string) (verb string, args []string) {
+	words := strings.Split(line, " ")
+	if words[0] == "mcp" && len(words) > 1 {
+		return "mcp " + words[1], words[2:]
+	}
+	return words[0], words[1:]
+}
+
+func (Decoder) decodeRotate(args []string) (Request, error) {
+	raw, ok := wire.URL.Decode(strings.Join(args, " "))
+	if len(args) != 1 || !ok {
+		return Request{}, errPasswordForm
+	}
+	return NewRotate(Password{hide(string(raw))})
+}
+
+func (Decoder) decodeRevoke(args []string) (Request, error) {
+	if len(args) != 1 {
+		return Request{}, errForm("mcp revoke ID")
+	}
+	return NewRevoke(GrantID{args[0]})
+}
+
+func (Decoder) decodeResize(args []string) (Request, error) {
 	if len(args) == 2 {
 		cols, colsOK := wire.ParseDigits(args[0])
 		rows, rowsOK := wire.ParseDigits(args[1])

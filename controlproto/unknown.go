@@ -3,7 +3,6 @@ package controlproto
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -41,7 +40,10 @@ func errUnknown(line string) error {
 		return errForm("a verb of visible ASCII characters")
 	}
 	err := handOver(line)
-	misspelt := isMCP && verb != "mcp" || slices.ContainsFunc(builtIn, func(b string) bool { return lettersOf(b) == lettersOf(name) })
+	misspelt := isMCP && verb != "mcp"
+	for known := range builtIn {
+		misspelt = misspelt || lettersOf(known) == lettersOf(name)
+	}
 	if misspelt && errors.Is(err, ErrUnknownCommand) {
 		return misspeltError(err.Error())
 	}
@@ -60,10 +62,6 @@ func handOver(line string) error {
 	}
 	return &UnknownCommandError{hide(line)}
 }
-
-var builtIn = []string{"ping", "stop", "attach", "resize", "rotate", "mcp list", "mcp revoke", "mcp revoke-all", "mcp grant", "mcp grant-v2"}
-
-func isBuiltIn(name string) bool { return slices.Contains(builtIn, name) }
 
 // isGrantLine reports whether a line asks for a grant, which is never the host's
 // to parse.
