@@ -313,6 +313,9 @@ func TestBadConfigsAreRefused(t *testing.T) {
 			t.Errorf("host %d", i)
 		}
 	}
+	if must.Err(team.NewLiveCheck(team.LiveCheckConfig{URL: good.URL, Session: owner.NewSessionID()})) == nil {
+		t.Error("a live check without a token")
+	}
 }
 
 func TestAllowOnlyChecksItsMembersAndVersion(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -72,6 +74,45 @@ func TestADamagedLineIsRefused(t *testing.T) {
 		must.Get(0, os.WriteFile(known.path, []byte("#\n"+line), 0o600))
 		if _, err := known.check(nil, nil); err == nil || !strings.Contains(err.Error(), "known members: "+known.path+": line 2 ") {
 			t.Errorf("%q: %v", line, err)
+		}
+	}
+}
+
+func TestAFileThatCannotBeOpenedIsNamed(t *testing.T) {
+	me, _ := person(owner)
+	known := knownMembers{t.TempDir(), me}
+	if _, err := known.check(nil, nil); err == nil || !strings.Contains(err.Error(), known.path) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// The working directory may be anybody's, so it must not stand in.
+func TestKnownMembersNeedAConfigDirectory(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"XDG_CONFIG_HOME", "HOME", "AppData"} {
+		t.Setenv(name, "")
+	}
+	me, _ := person(owner)
+	if _, err := (knownMembers{owner: me}).check(nil, nil); err == nil {
+		t.Error("it found a file")
+	}
+}
+
+func TestKnownMembersAreNotLeftOpen(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("lists open files through /proc")
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the collector would close them
+	me, _ := person(owner)
+	known := knownMembers{filepath.Join(t.TempDir(), "known"), me}
+	must.Succeed(t, errors.Join(known.record(nil, false), must.Err(known.check(nil, nil)), os.WriteFile(known.path, []byte("junk"), 0o600)))
+	if known.record(nil, false) == nil {
+		t.Error("it read junk")
+	}
+	file := must.Get(os.Stat(known.path))
+	for _, fd := range must.Get(filepath.Glob("/proc/self/fd/*")) {
+		if open, err := os.Stat(fd); err == nil && os.SameFile(open, file) {
+			t.Errorf("it is open as %s", fd)
 		}
 	}
 }

@@ -159,9 +159,15 @@ func TestADeadConnectionIsDropped(t *testing.T) {
 		return blackholeConn{conn, cut}, err
 	}
 	check := liveCheck(service.URL, transport)
-	for range 2 {
+	for round := range 2 {
 		for tries := 1; ; tries++ {
-			if yes, err := check.Authorized(t.Context(), someone, grantOf(0)); yes {
+			timeout := time.Minute
+			if round > 0 && tries <= 2 { // these go to the dead connection, so waiting is no use
+				timeout = 100 * time.Millisecond
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
+			yes, err := check.Authorized(ctx, someone, grantOf(0))
+			if cancel(); yes {
 				break
 			} else if tries == 6 {
 				t.Fatal(err)

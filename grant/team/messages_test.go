@@ -58,6 +58,14 @@ func TestEveryFieldOfABodyIsDeclared(t *testing.T) {
 	stricttest.Check(t, teamapi.ReportBody, teamapi.Report{Grant: controlproto.NewGrantID(), ExpiresAt: 1, Delivery: sealed, Signature: "x"})
 }
 
+// A value that cannot be encoded has no signed bytes, which is not the same as empty ones.
+func TestASignatureOnNothingCoversNoMessage(t *testing.T) {
+	me, signer := person(owner)
+	signed := must.Get(signer.SignBytes(t.Context(), audience, nil))
+	signature := me.Key.String() + " " + signed.Envelope + " " + signed.Signature
+	must.Be(t, must.Err(verify(t.Context(), is(me.Key), requestMessage, request{}, signature)), ErrBadSignature)
+}
+
 // Nothing but the owner's own signature passes for a command.
 func FuzzSignedCommand(f *testing.F) {
 	me, signer := person(owner)

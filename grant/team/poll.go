@@ -46,9 +46,9 @@ var errNews = errors.New("the host has news for the service")
 // fetchWork returns nil if the host's own news ended the wait.
 func (h *Host) fetchWork(ctx context.Context, wait bool) (*teamapi.Polled, error) {
 	to := h.service.session(h.session, teamapi.Poll)
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
 	if wait {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
 		done := make(chan struct{})
 		defer func() { cancel(nil); <-done }() // or it could take news that is for the next poll
 		go func() {
@@ -142,8 +142,8 @@ func (h *Host) serve(ctx context.Context, task teamapi.Task) error {
 	g, bearer, err := h.issuer.mint(ctx, r, task.Signature)
 	if err != nil {
 		h.logger.Warn("refused a team request", "requester", r.requester.String(), "cause", err)
-		refusal, ok := errors.AsType[Refusal](err)
-		if !ok && errors.Is(err, grant.ErrFull) {
+		refusal, _ := errors.AsType[Refusal](err)
+		if errors.Is(err, grant.ErrFull) {
 			refusal = ErrFull
 		}
 		return h.acknowledge(ctx, r.id, refusal)

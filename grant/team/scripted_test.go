@@ -41,7 +41,24 @@ type scripted struct {
 	bodies  map[string]string
 	log     strings.Builder
 	onCall  func()
+
+	// Of the latest call.
+	request *http.Request
+	reply   *replyBody
 }
+
+// A refusalWith is a refusal under another status than 400.
+type refusalWith struct {
+	status int
+	code   Refusal
+}
+
+type replyBody struct {
+	io.Reader
+	closed bool
+}
+
+func (b *replyBody) Close() error { b.closed = true; return nil }
 
 func (s *scripted) RoundTrip(r *http.Request) (*http.Response, error) {
 	route, body := path.Base(r.URL.Path), must.Get(io.ReadAll(r.Body))
@@ -52,13 +69,15 @@ func (s *scripted) RoundTrip(r *http.Request) (*http.Response, error) {
 		s.t.Errorf("%s has the headers %v", route, r.Header)
 	}
 	s.calls, s.bodies[route] = append(s.calls, route), string(body)
-	if s.onCall != nil {
+	if s.request = r; s.onCall != nil {
 		s.onCall()
 	}
 	status, reply := 200, []byte("{}")
 	switch value := s.replies[route].(type) {
 	case Refusal:
 		status, reply = 400, must.Get(json.Marshal(teamapi.Failure{Code: string(value)}))
+	case refusalWith:
+		status, reply = value.status, must.Get(json.Marshal(teamapi.Failure{Code: string(value.code)}))
 	case error:
 		return nil, value
 	case int:
@@ -67,7 +86,8 @@ func (s *scripted) RoundTrip(r *http.Request) (*http.Response, error) {
 	default:
 		reply = must.Get(json.Marshal(value))
 	}
-	return &http.Response{StatusCode: status, Body: io.NopCloser(bytes.NewReader(reply))}, nil
+	s.reply = &replyBody{Reader: bytes.NewReader(reply)}
+	return &http.Response{StatusCode: status, Body: s.reply}, nil
 }
 
 // newScripted starts with the session open, and consent for alice.
@@ -148,6 +168,17 @@ func TestAHostsSteps(t *testing.T) {
 			s.step(s.asks("r", alice), nil, "poll consent revoke-ack", refused)
 			s.refusedAs(ErrNoConsent)
 			s.step(teamapi.Polled{}, nil, "poll")
+		},
+		"a closed book is not called full": func(s *scripted) {
+			s.book.Close()
+			s.step(s.asks("r", alice), nil, "poll revoke-ack", refused)
+			if got := s.bodies["revoke-ack"]; got != "{}" {
+				s.t.Errorf("it answered %s", got)
+			}
+		},
+		"a redirect is no refusal": func(s *scripted) {
+			s.replies["poll!"] = refusalWith{http.StatusFound, ErrUnauthorized}
+			s.step(on, ErrUnavailable, "poll")
 		},
 		"a failed call ends the step": func(s *scripted) {
 			s.replies["revoke-ack"], s.replies["c"] = 500, 500
@@ -232,6 +263,10 @@ func TestRunBacksOffAndRecovers(t *testing.T) {
 				s.replies["poll"] = on
 			case 11:
 				cancel()
+			case 12:
+				if s.request.Method != http.MethodDelete || must.Get(s.book.List(t.Context()))[0].Live {
+					t.Error("the grant must be revoked before the session is closed at the service")
+				}
 			}
 		}
 		s.Run(ctx)
@@ -248,6 +283,69 @@ func TestRunBacksOffAndRecovers(t *testing.T) {
 		s.onCall = nil
 		s.step(on, nil, "PUT")
 	})
+}
+
+func TestNewsEndsOnlyThePollThatWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScripted(t)
+		s.replies["poll"] = on
+		for range 100 { // a watcher that outlived its poll would take the news only by chance
+			must.Succeed(t, s.sync(t.Context(), true))
+			s.announce()
+			if synctest.Wait(); len(s.news) == 0 {
+				t.Fatal("a finished poll took the news")
+			}
+			<-s.news
+		}
+
+		// A reply that arrives together with the news is still acted on.
+		s.calls, s.replies["poll"] = nil, s.asks("r", alice)
+		s.onCall = func() { s.announce(); synctest.Wait() }
+		if err := s.sync(t.Context(), true); err != nil || strings.Join(s.calls, " ") != "poll delivery" {
+			t.Errorf("got %v, and the calls %q", err, s.calls)
+		}
+	})
+}
+
+func TestACallReleasesItsContextAndItsReply(t *testing.T) {
+	s := newScripted(t)
+	s.replies["poll"] = on
+	for name, call := range map[string]func() error{
+		"poll":       func() error { return s.Sync(t.Context()) },
+		"live check": func() error { return must.Err(s.Authorized(t.Context(), s.owner.member, controlproto.NewGrantID())) },
+	} {
+		if err := call(); err != nil || s.request.Context().Err() == nil || !s.reply.closed {
+			t.Errorf("%s: got %v; the context has %v, and closed is %t", name, err, s.request.Context().Err(), s.reply.closed)
+		}
+	}
+}
+
+func TestAFailedLiveCheckNamesItsCause(t *testing.T) {
+	s := newScripted(t)
+	s.replies[http.MethodGet] = io.ErrClosedPipe
+	must.Be(t, must.Err(s.Authorized(t.Context(), s.owner.member, controlproto.NewGrantID())), io.ErrClosedPipe)
+}
+
+func TestAMessageThatCannotBeEncodedIsNotSent(t *testing.T) {
+	s := newScripted(t)
+	s.calls = nil
+	must.Be(t, must.Err(s.owner.Ask(t.Context(), controlproto.SessionID{}, seal.V2)), ErrMalformed)
+	tooLong := make([]Teammate, maxMembers) // since each quote is escaped
+	for i := range tooLong {
+		tooLong[i] = Teammate{must.Get(grant.ParseRequester(fmt.Sprint(strings.Repeat(`"`, 250), i))), s.owner.signer.PublicKey()}
+	}
+	must.Be(t, must.Err(s.owner.AllowOnly(t.Context(), s.session, 0, tooLong)), ErrMalformed)
+	if len(s.calls) > 0 {
+		t.Errorf("it sent %q", s.calls)
+	}
+}
+
+func TestCancellingAWaitIsNoOutage(t *testing.T) {
+	s := newScripted(t)
+	request := must.Get(s.owner.Ask(t.Context(), s.session, seal.V2))
+	ctx, cancel := context.WithCancel(t.Context())
+	s.onCall, s.replies[string(request.signed.id)] = cancel, context.Canceled
+	must.Be(t, must.Err(request.Wait(ctx, func(err error) { t.Errorf("an outage: %v", err) })), context.Canceled)
 }
 
 func TestAllowStopsBeforeItSigns(t *testing.T) {
