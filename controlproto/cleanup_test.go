@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -84,6 +85,23 @@ func TestFailedListenerIsClosedAndEndsTheHandlers(t *testing.T) {
 	})
 }
 
+type slowToClose struct{ pipeListener }
+
+func (l slowToClose) Close() error { time.Sleep(time.Second); return l.pipeListener.Close() }
+
+// A program that exits when Serve returns must leave no socket file.
+func TestServeReturnsOnlyOnceItsListenerIsClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, start := slowToClose{newPipeListener()}, time.Now()
+		l.errs <- io.ErrClosedPipe
+		must.Be(t, (&cp.Server{Session: cp.NewSessionID()}).Serve(t.Context(), l), io.ErrClosedPipe)
+		if time.Since(start) != time.Second {
+			t.Error("it did not wait for Close")
+		}
+		<-l.closed
+	})
+}
+
 func TestClientThatLeavesCausesNoLogLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		accepted := make(chan error, 1)
@@ -108,22 +126,45 @@ func TestClientThatLeavesCausesNoLogLine(t *testing.T) {
 type faultyConn struct {
 	net.Conn
 	io.Reader
-	deadlineErr error
-	written     strings.Builder
+	readDeadlineErr, writeDeadlineErr, writeErr error
+
 	closedWrite bool
 }
 
 func (c *faultyConn) Read(p []byte) (int, error)       { return c.Reader.Read(p) }
-func (c *faultyConn) Write(p []byte) (int, error)      { return c.written.Write(p) }
+func (c *faultyConn) Write(p []byte) (int, error)      { return len(p), c.writeErr }
+func (c *faultyConn) Close() error                     { return nil }
 func (c *faultyConn) CloseWrite() error                { c.closedWrite = true; return nil }
 func (c *faultyConn) LocalAddr() net.Addr              { return nil }
-func (c *faultyConn) SetReadDeadline(time.Time) error  { return c.deadlineErr }
-func (c *faultyConn) SetWriteDeadline(time.Time) error { return c.deadlineErr }
+func (c *faultyConn) SetReadDeadline(time.Time) error  { return c.readDeadlineErr }
+func (c *faultyConn) SetWriteDeadline(time.Time) error { return c.writeDeadlineErr }
 
 func TestNothingIsReadOrWrittenWithoutADeadline(t *testing.T) {
-	conn := &faultyConn{Reader: strings.NewReader("ping\n"), deadlineErr: os.ErrNoDeadline}
+	line := strings.NewReader("ping\n")
+	conn := &faultyConn{Reader: line, readDeadlineErr: os.ErrNoDeadline}
 	must.Be(t, must.Err(cp.Decoder{}.Read(conn)), os.ErrNoDeadline)
-	must.Be(t, cp.WriteReply(conn, "", cp.Reply{OK: true}), os.ErrNoDeadline)
+	if must.Be(t, cp.WriteReply(conn, cp.VerbGrant, cp.Reply{OK: true, Bearer: cp.NewBearer()}), nil); line.Len() != len("ping\n") {
+		t.Error("it read without a deadline")
+	}
+	must.Be(t, cp.WriteReply(&faultyConn{writeDeadlineErr: os.ErrNoDeadline}, "", cp.Reply{OK: true}), os.ErrNoDeadline)
+}
+
+func TestRestOfALineIsNoRequestAfterAFailedRead(t *testing.T) {
+	broken := iotest.TimeoutReader(io.MultiReader(strings.NewReader("title "), strings.NewReader("stop\n")))
+	must.Be(t, must.Err(cp.Decoder{}.Read(&faultyConn{Reader: broken})), iotest.ErrTimeout)
+}
+
+// A host may refuse a line before its end, but cannot have agreed to it.
+func TestOnlyARefusalCountsAfterAFailedWrite(t *testing.T) {
+	for reply, want := range map[string]error{
+		`{"ok":false,"error":"unknown command"}`: cp.ErrUnknownCommand, `{"ok":true}`: io.ErrClosedPipe, `junk`: io.ErrClosedPipe,
+	} {
+		c := cp.Client{Dial: func(context.Context) (net.Conn, error) {
+			return &faultyConn{Reader: strings.NewReader(reply + "\n"), writeErr: io.ErrClosedPipe}, nil
+		}}
+		must.Be(t, must.Err(echoVerb.Call(t.Context(), c, note{Body: make([]byte, 4096)})), want)
+		must.Be(t, c.Stop(t.Context()), want)
+	}
 }
 
 func TestErrorsOfAConnection(t *testing.T) {

@@ -152,27 +152,29 @@ func exchange(conn net.Conn, verb Verb, line []byte, maxReply int) (Reply, error
 	if err := checkPeer(conn); err != nil {
 		return Reply{}, err
 	}
-	// A host may refuse a long line before its end, so look for a reply anyway.
 	_, writeErr := conn.Write(line)
-	if writeErr != nil && len(line) <= maxLine {
-		return Reply{}, fmt.Errorf("sending the request: %w", writeErr)
-	}
-	var r io.Reader = conn
-	if verb == VerbAttach {
-		r = byteReader{conn}
-	}
-	line, err := readLine(r, nil, maxReply)
-	if err != nil {
-		return Reply{}, fmt.Errorf("reading the host's reply: %w", err)
-	}
-	reply, err := decodeReply(verb, line, maxReply)
+	reply, err := readReply(conn, verb, maxReply)
 	switch {
+	case writeErr != nil && (err != nil || reply.OK): // a host may refuse a line before its end, but not agree to it
+		return Reply{}, fmt.Errorf("sending the request: %w", writeErr)
 	case err != nil || reply.OK:
 		return reply, err
 	case verb == VerbGrant && reply.Error == unknownMCPCommand:
 		return Reply{}, &OldHostError{}
 	}
 	return Reply{}, &HostError{reply.Error}
+}
+
+func readReply(conn net.Conn, verb Verb, limit int) (Reply, error) {
+	var r io.Reader = conn
+	if verb == VerbAttach {
+		r = byteReader{conn}
+	}
+	line, err := readLine(r, nil, limit)
+	if err != nil {
+		return Reply{}, fmt.Errorf("reading the host's reply: %w", err)
+	}
+	return decodeReply(verb, line, limit)
 }
 
 // byteReader reads a byte at a time, to leave all after the reply unread.
