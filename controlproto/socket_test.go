@@ -16,10 +16,12 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	cp "github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/must"
+	"github.com/grantwire/grantwire/internal/osfile"
 )
 
 // socketPath is short enough for macOS, which t.TempDir is not.
@@ -154,6 +156,94 @@ func TestListenerOutlastsIdlenessAndAChangeOfDirectory(t *testing.T) {
 	must.Succeed(t, l.Close())
 	must.Be(t, must.Err(os.Lstat(path)), fs.ErrNotExist)
 	must.Be(t, <-accepted, net.ErrClosed)
+}
+
+// The path is too long to be made absolute.
+func TestRelativeSocketIsNotMadeAgainInAnotherDirectory(t *testing.T) {
+	name := strings.Repeat("s", 100)
+	first, second := filepath.Dir(socketPath(t)), t.TempDir()
+	must.Succeed(t, os.Mkdir(first, 0o700))
+	t.Chdir(first)
+	l := must.Get(cp.Listen(name))
+	defer l.Close()
+	must.Succeed(t, os.Remove(name))
+	t.Chdir(second)
+	leaveStaleSocket(t, name)
+	wantText(t, must.Err(l.Accept()), "working directory has changed")
+	must.Succeed(t, must.Err(os.Lstat(name)))
+}
+
+func TestRemakingTheSocketFailsNoOtherAccept(t *testing.T) {
+	path := socketPath(t)
+	l := must.Get(cp.Listen(path))
+	defer l.Close()
+	accepted := make(chan error, 2)
+	accept := func() {
+		conn, err := l.Accept()
+		if accepted <- err; err == nil {
+			conn.Close()
+		}
+	}
+	go accept()
+	time.Sleep(20 * time.Millisecond) // so that it is waiting already
+	must.Succeed(t, os.Remove(path))
+	go accept()
+	for dialled := 0; dialled < 2 && len(accepted) <= dialled; time.Sleep(time.Millisecond) {
+		if conn, err := net.Dial("unix", path); err == nil {
+			conn.Close()
+			dialled++
+		}
+	}
+	must.Succeed(t, <-accepted)
+	must.Succeed(t, <-accepted)
+}
+
+// The link stands for another host's socket that got the same inode number.
+func TestSecondCloseRemovesNothing(t *testing.T) {
+	path := socketPath(t)
+	l := must.Get(cp.Listen(path))
+	must.Succeed(t, errors.Join(os.Link(path, path+"-kept"), l.Close(), os.Rename(path+"-kept", path)))
+	must.Be(t, l.Close(), net.ErrClosed)
+	must.Succeed(t, must.Err(os.Lstat(path)))
+}
+
+func TestListenGivesUpOnALockedDirectory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := socketPath(t)
+		must.Succeed(t, os.Mkdir(filepath.Dir(path), 0o700))
+		dir := must.Get(os.Open(filepath.Dir(path)))
+		defer dir.Close()
+		must.Succeed(t, osfile.Lock(t.Context(), dir))
+		must.Be(t, must.Err(cp.Listen(path)), context.DeadlineExceeded)
+	})
+}
+
+// A wrappedSocket gives something else as its descriptor.
+type wrappedSocket struct {
+	net.Conn
+	raw func() (syscall.RawConn, error)
+}
+
+func (w wrappedSocket) SyscallConn() (syscall.RawConn, error) { return w.raw() }
+
+// A failed lookup leaves the user id 0, which must not pass for root.
+func TestUnidentifiedPeerIsRefused(t *testing.T) {
+	path := socketPath(t)
+	serve(t, &cp.Server{}, must.Get(cp.Listen(path)))
+	file := must.Get(os.Open(os.DevNull))
+	defer file.Close()
+	closed := must.Get(net.DialUnix("unix", nil, &net.UnixAddr{Name: path}))
+	closed.Close()
+	for want, raw := range map[error]func() (syscall.RawConn, error){
+		errors.ErrUnsupported: func() (syscall.RawConn, error) { return nil, errors.ErrUnsupported },
+		syscall.ENOTSOCK:      file.SyscallConn,
+		net.ErrClosed:         closed.SyscallConn,
+	} {
+		c := cp.Client{Dial: func(context.Context) (net.Conn, error) {
+			return wrappedSocket{must.Get(net.Dial("unix", path)), raw}, nil
+		}}
+		must.Be(t, c.Stop(t.Context()), want)
+	}
 }
 
 func TestLongCustomVerbOverARealSocket(t *testing.T) {
