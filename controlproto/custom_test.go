@@ -138,7 +138,7 @@ func TestUndeliveredResultIsUndone(t *testing.T) {
 }
 
 func TestBadVerbsFailAtOnce(t *testing.T) {
-	for _, name := range []string{"", " a", "a ", "a  b", "a\nb", "é", "stop", "mcp", "mcp list", "mcp grant x", "rotate disk", "resize 80 24", "mcp revoke x", "mcp grant-v2 x", strings.Repeat("a", 65)} {
+	for _, name := range []string{"", " a", "a ", "a  b", "a\nb", "é", "stop", "mcp", "mcp list", "mcp grant", "mcp grant x", "rotate disk", "resize 80 24", "mcp revoke x", "mcp grant-v2 x", strings.Repeat("a", 65)} {
 		func() {
 			defer func() {
 				if recover() == nil {
@@ -148,7 +148,9 @@ func TestBadVerbsFailAtOnce(t *testing.T) {
 			cp.DefineVerb(name, strict.Empty, strict.Empty)
 		}()
 	}
-	cp.DefineVerb(strings.Repeat("a", 64), strict.Empty, strict.Empty)
+	for _, name := range []string{strings.Repeat("a", 64), "mcp list all", "mcp grant-role", "rotated"} {
+		cp.DefineVerb(name, strict.Empty, strict.Empty)
+	}
 	for _, missing := range [][2]*strict.Message[struct{}]{{nil, strict.Empty}, {strict.Empty, nil}} {
 		func() {
 			defer func() {

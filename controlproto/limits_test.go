@@ -1,8 +1,11 @@
 package controlproto_test
 
 import (
+	"io"
+	"math"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	cp "github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/must"
@@ -24,6 +27,22 @@ func TestBrokenLineIsRefusedForTheRightCause(t *testing.T) {
 			t.Errorf("%.8q, of %d bytes: got %q, want %q", c.data, len(c.data), err, c.cause)
 		}
 	}
+}
+
+func TestReadStopsAtTheLimit(t *testing.T) {
+	full := strings.Repeat("x", 2048)
+	must.Be(t, must.Err(cp.Decoder{}.Read(&faultyConn{Reader: iotest.DataErrReader(strings.NewReader(full))})), cp.ErrTooLarge)
+	later := strings.NewReader("x")
+	must.Be(t, must.Err(cp.Decoder{}.Read(&faultyConn{Reader: io.MultiReader(strings.NewReader(full), later)})), cp.ErrTooLarge)
+	if later.Len() == 0 {
+		t.Error("it waited for more")
+	}
+}
+
+func TestPIDFitsIn32Bits(t *testing.T) {
+	pid := math.MaxInt32
+	must.Be(t, must.Err(cp.Reply{PID: pid + 1}.Encode(cp.VerbStop)), cp.ErrMalformed)
+	wantText(t, must.Err(cp.DecodeReply(cp.VerbStop, []byte(`{"ok":true,"pid":4294967297}`+"\n"))), "invalid pid")
 }
 
 // A long value is cut before it is parsed. What is left must not pass for it.

@@ -196,8 +196,8 @@ func TestHandlerSeesWholeRequestsOnly(t *testing.T) {
 			}
 		}
 		start := time.Now()
-		if ask(t, l.dial(), "mcp revoke-all"); time.Since(start) != time.Second {
-			t.Errorf("waited %v for the LF", time.Since(start))
+		if got := ask(t, l.dial(), "mcp revoke-all"); time.Since(start) != time.Second || !strings.Contains(got, "timeout") {
+			t.Errorf("waited %v for the LF, and said %q", time.Since(start), got)
 		}
 		b.want(t)
 	})

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	"golang.org/x/sys/unix"
 
@@ -92,7 +92,7 @@ func TestClientWaitsOutAFullBacklog(t *testing.T) {
 	must.Succeed(t, unix.Bind(fd, &unix.SockaddrUnix{Name: path}))
 	must.Succeed(t, unix.Listen(fd, 0))
 	defer must.Get(net.Dial("unix", path)).Close()
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	defer cancel()
-	must.Be(t, cp.NewClient(path).Stop(ctx), context.DeadlineExceeded)
+	synctest.Test(t, func(t *testing.T) { // whose clock moves only while the client pauses
+		must.Be(t, cp.NewClient(path).Stop(t.Context()), context.DeadlineExceeded)
+	})
 }
