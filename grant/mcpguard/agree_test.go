@@ -150,6 +150,9 @@ func TestHeadersAgreeWithTheSDK(t *testing.T) {
 	compare("ping", "", `"a":1`, "None")
 	compare("tools/list", "", "", "body", message("tools/list", "{}"))
 	compare("notifications/cancelled", "", "", "body", `{"jsonrpc":"2.0","method":"notifications/cancelled"}`)
+	for _, method := range []string{"notifications/initialized", "ping"} {
+		compare(method, "", "", "body", initialized)
+	}
 	if statuses[200] < 50 || statuses[400] < 50 {
 		t.Errorf("too little was compared: %v", statuses)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/grant/policy"
 )
@@ -33,6 +34,7 @@ type call struct {
 	counted   bool          // toward MaxCalls
 	approved  bool
 	panicked  atomic.Bool
+	extra     mcp.RequestExtra // its address tells a handler which call it serves
 
 	users int // its exchange and its handler; under holder.mu
 }
@@ -87,15 +89,18 @@ func (h *holder) findCall(in *session, id jsonrpc.ID) *call {
 	return nil
 }
 
-// joinCall returns the call that a handler is to serve, or nil if that is over.
-func (h *holder) joinCall(in *session, id jsonrpc.ID) *call {
+// joinCall returns the call that a handler is to serve, or nil if that is over. The
+// id cannot tell, since a client may have used it again for another call.
+func (h *holder) joinCall(extra *mcp.RequestExtra) *call {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	c := h.findCall(in, id)
-	if c != nil {
-		c.users++
+	for _, c := range h.calls {
+		if &c.extra == extra {
+			c.users++
+			return c
+		}
 	}
-	return c
+	return nil
 }
 
 // abandon is leave for the call's exchange.

@@ -97,6 +97,27 @@ func (f *fixture) mintTeam() controlproto.Bearer {
 	return must.Get(bearer, err)
 }
 
+// intercept adds middleware that calls before, and goes on unless that fails.
+func (f *fixture) intercept(before func(ctx context.Context, method string, req mcp.Request) error) {
+	f.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if err := before(ctx, method, req); err != nil {
+				return nil, err
+			}
+			return next(ctx, method, req)
+		}
+	})
+}
+
+// hungUp returns the context of a request whose client has gone.
+func hungUp() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+const initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
+
 func message(method, params string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
 }

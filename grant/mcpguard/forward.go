@@ -103,28 +103,30 @@ func (x *exchange) request(c *call, params []byte) *jsonrpc.Request {
 	if x.session == nil {
 		delete(header, sessionHeader) // it may be another grant's
 	}
-	return &jsonrpc.Request{ID: c.id, Method: x.message.Method, Params: params, Extra: &mcp.RequestExtra{
+	c.extra = mcp.RequestExtra{
 		Header: header, TokenInfo: auth.TokenInfoFromContext(x.ctx),
 		CloseSSEStream: func(mcp.CloseSSEStreamArgs) {}, // no event is kept, so a stream could not be resumed
-	}}
+	}
+	return &jsonrpc.Request{ID: c.id, Method: x.message.Method, Params: params, Extra: &c.extra}
 }
 
 // replyWith gives a response the status that the request's revision has for it.
 func (x *exchange) replyWith(response *jsonrpc.Response) reply {
-	r := reply{status: http.StatusOK, body: encode(response)}
-	if !response.ID.IsValid() {
-		return reply{status: http.StatusAccepted} // a notification has no answer
-	}
+	var code int64
 	if failure, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
-		switch code := failure.Code; {
-		case code == mcp.CodeUnsupportedProtocolVersion, code == mcp.CodeHeaderMismatch:
-			r.status = http.StatusBadRequest
-		case !x.sessionless():
-		case code == jsonrpc.CodeMethodNotFound:
-			r.status = http.StatusNotFound
-		case code == jsonrpc.CodeInvalidParams, code == mcp.CodeMissingRequiredClientCapabilities:
-			r.status = http.StatusBadRequest
-		}
+		code = failure.Code
+	}
+	r := reply{status: http.StatusOK, body: encode(response)}
+	switch {
+	case code == mcp.CodeUnsupportedProtocolVersion, code == mcp.CodeHeaderMismatch:
+		r.status = http.StatusBadRequest
+	case !response.ID.IsValid():
+		return reply{status: http.StatusAccepted} // a notification has no answer
+	case !x.sessionless():
+	case code == jsonrpc.CodeMethodNotFound:
+		r.status = http.StatusNotFound
+	case code == jsonrpc.CodeInvalidParams, code == mcp.CodeMissingRequiredClientCapabilities:
+		r.status = http.StatusBadRequest
 	}
 	return r
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,8 +26,14 @@ func errMismatch(header string) error {
 
 func (x *exchange) checkHeaders() error {
 	m, header := x.message, x.r.Header
-	if m.ID == nil || m.Method == "" {
-		return nil // the server gets no more than a notification
+	methods := header["Mcp-Method"]
+	switch {
+	case m.Method == "": // a response has nothing to repeat
+		return nil
+	case x.sessionless() && (m.ID != nil || methods != nil) && !slices.Equal(methods, []string{m.Method}):
+		return errMismatch("Mcp-Method")
+	case m.ID == nil: // a notification needs no header
+		return nil
 	}
 	var version string
 	if m.Meta != nil {
@@ -41,11 +48,7 @@ func (x *exchange) checkHeaders() error {
 		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("missing or invalid _meta field %q", mcp.MetaKeyProtocolVersion)}
 	case version != "" && version != x.version, len(header[versionHeader]) > 1:
 		return errMismatch(versionHeader)
-	case !x.sessionless():
-		return nil
-	case len(header["Mcp-Method"]) != 1 || header.Get("Mcp-Method") != m.Method:
-		return errMismatch("Mcp-Method")
-	case named:
+	case named && x.sessionless():
 		if got, ok := headerText(header, "Mcp-Name"); !ok || got != name {
 			return errMismatch("Mcp-Name")
 		}

@@ -89,7 +89,7 @@ func (m middleware) handle(ctx context.Context, method string, req mcp.Request) 
 	case !req.GetID().IsValid(): // a notification is handled after its request has ended
 		return m.next(&handlerContext{h.grant.Context(), ctx, nil, req.GetSession()}, method, req)
 	}
-	if c = h.joinCall(s, req.GetID()); c == nil {
+	if c = h.joinCall(req.GetExtra()); c == nil {
 		return nil, errRefused
 	}
 	defer c.leave()

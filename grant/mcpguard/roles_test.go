@@ -151,6 +151,10 @@ func (f approverFunc) Await(ctx context.Context, call mcpguard.Call, recheck fun
 	return f(ctx, call, recheck)
 }
 
+var approveAll = approverFunc(func(_ context.Context, c mcpguard.Call, recheck func() error) (mcpguard.Call, error) {
+	return c, recheck()
+})
+
 func TestApprovedCallIsWhatRuns(t *testing.T) {
 	const asked, approved = `{"z":1.0, "a":"\u0061"}`, `{"z":9007199254740993, "b":"\u0062"}`
 	f := newFixture(t, mcpguard.Config{

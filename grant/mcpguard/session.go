@@ -116,7 +116,10 @@ func (s *session) Close() error {
 // end cancels the session's handlers, and does not wait for them.
 func (s *session) end() {
 	_ = s.Close()
-	go s.server.Close()
+	go func() {
+		_ = s.server.Wait()  // a closing server would drop a notification that it has yet to read
+		_ = s.server.Close() // this stops its keep-alive
+	}()
 }
 
 // addSession makes room by ending the session that has been idle for longest, since
