@@ -158,9 +158,7 @@ var logLevel = regexp.MustCompile(`^"(debug|info|notice|warning|error|critical|a
 func (c Call) request(meta map[string]jsontext.Value) []byte {
 	params := pick(c.Input, "inputResponses", "requestState")
 	params["name"] = marshal(c.Tool)
-	if len(meta) > 0 {
-		params["_meta"] = marshal(meta)
-	}
+	params["_meta"] = marshal(meta)
 	body := append([]byte(`{"jsonrpc":"2.0","method":"tools/call","params":{"arguments":`), c.Arguments...)
 	for key, value := range params {
 		body = append(append(body, `,"`+key+`":`...), value...)

@@ -54,7 +54,7 @@ func parseID(raw jsontext.Value) jsonrpc.ID {
 func (h *holder) startCall(x *exchange) (*call, *refusal) {
 	c := &call{session: x.session, streams: x.acceptsStream, users: 1, outgoing: make(chan jsonrpc.Message), abandoned: make(chan struct{})}
 	if c.session == nil {
-		if c.session = h.newSession(""); x.message.Method == methodInitialize && !x.sessionless() {
+		if c.session = h.newSession(""); x.message.Method == methodInitialize {
 			c.session.id = rand.Text()
 		}
 	}
@@ -132,7 +132,7 @@ func (h *holder) cancelCall(x *exchange) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	meant := func(c *call) bool {
-		return c.id == id && id.IsValid() && (c.session == x.session || x.session == nil && c.session.id == "")
+		return c.id == id && (c.session == x.session || x.session == nil && c.session.id == "")
 	}
 	if count(h.calls, meant) == 1 {
 		h.calls[slices.IndexFunc(h.calls, meant)].cancel()

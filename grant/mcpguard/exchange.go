@@ -61,14 +61,12 @@ type reply struct {
 	body   []byte // a JSON-RPC message, or nil
 }
 
-func (x *exchange) enter(next phase) (last phase, hadDeadline bool) {
+func (x *exchange) enter(next phase) {
 	if x.holder != nil {
 		x.mu.Lock()
 		defer x.mu.Unlock()
 	}
-	last, hadDeadline = x.phase, x.hasDeadline
 	x.phase, x.hasDeadline = next, false
-	return last, hadDeadline
 }
 
 // conn may have no deadlines, if the writer is wrapped; its server's then apply.
@@ -152,9 +150,8 @@ func (x *exchange) sendEvent(message []byte) *refusal {
 	if err := x.writeEvent(message); err != nil {
 		x.cancel(hungUp)
 	}
-	if _, hadDeadline := x.enter(working); hadDeadline {
-		_ = x.conn().SetWriteDeadline(time.Time{})
-	}
+	x.enter(working)
+	_ = x.conn().SetWriteDeadline(time.Time{})
 	return nil
 }
 

@@ -84,9 +84,6 @@ func (x *exchange) sessionOptions() *mcp.ServerSessionOptions {
 	if !x.sessionless() && x.message.Method != methodInitialize {
 		state.NegotiatedProtocolVersion, state.LogLevel = cmp.Or(x.version, batchRevision), "info"
 		state.InitializeParams = &mcp.InitializeParams{ProtocolVersion: state.NegotiatedProtocolVersion}
-		if x.message.Method != "notifications/initialized" {
-			state.InitializedParams = new(mcp.InitializedParams)
-		}
 	}
 	return &mcp.ServerSessionOptions{State: state}
 }

@@ -117,7 +117,6 @@ func (h *holder) liveCheck(ctx context.Context) *refusal {
 	}
 	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 	defer cancel()
-	defer context.AfterFunc(h.grant.Context(), cancel)()
 	switch yes, err := h.LiveCheck.Authorized(ctx, requester, h.grant.ID()); {
 	case err != nil:
 		return unavailable(err)

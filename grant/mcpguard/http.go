@@ -150,7 +150,7 @@ func (x *exchange) serveBatch(body []byte) *refusal {
 		if refused != nil {
 			x.outcome, answer.body = refused.outcome, refused.response(x.message.ID)
 		}
-		if x.message.Method != "" && x.message.ID != nil && answer.body != nil {
+		if x.message.Method != "" && x.message.ID != nil {
 			responses = append(responses, answer.body)
 		}
 		x.log(x, nil)

@@ -92,7 +92,7 @@ func (r *refusal) response(id jsontext.Value) []byte {
 
 func (g *guard) refuse(x *exchange, r *refusal) {
 	deadline := time.Now().Add(ioTimeout)
-	if last, _ := x.enter(working); last == reading && r != cutBody { // net/http will drain the body
+	if x.enter(working); r != cutBody { // net/http will drain what is left of the body
 		_ = x.conn().SetReadDeadline(deadline)
 	}
 	_ = x.conn().SetWriteDeadline(deadline)

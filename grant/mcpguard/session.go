@@ -182,5 +182,4 @@ func (h *holder) endSessions() {
 	for _, s := range h.sessions {
 		s.end()
 	}
-	h.sessions = nil
 }
