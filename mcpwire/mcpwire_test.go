@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/mcpwire"
 )
 
@@ -34,6 +35,7 @@ var messages = map[string]string{ //nolint:gosec // the word marks input that no
 	`"method":"x","params":{"name":1}`:        `null {x  [] null}`,
 
 	`"method":"prompts/get","params":{"name":"p","arguments" : {"a":"b"},"_meta":{}}`:                `null {prompts/get p [] {"a":"b"}}`,
+	`"params":{"name":"t","arguments":{"env":{"a":1,"A":2}}},"method":"tools/call"`:                  `null {tools/call t [] {"env":{"a":1,"A":2}}}`,
 	`"method":"tools/call","params":{"name":"t","arguments":null}`:                                   `null {tools/call t [] null}`,
 	`"method":"resources/read","params":{"uri":"a:b","name":"n"}`:                                    `null {resources/read  [a:b] null}`,
 	`"method":"completion/complete","params":{"ref":{"name":"p","uri":"a:b"}}`:                       `null {completion/complete p [a:b] null}`,
@@ -86,6 +88,12 @@ func TestMembers(t *testing.T) {
 	})
 	if err != nil || got != "a[1]b2" {
 		t.Errorf("got %s, %v", got, err)
+	}
+	for _, bad := range []string{`["a",1]`, `{"a":{"b":1,"b":2}}`} {
+		must.Be(t, mcpwire.Members([]byte(bad), func(key string, _ jsontext.Value) bool {
+			t.Errorf("%s gave the member %s", bad, key)
+			return true
+		}), mcpwire.ErrAmbiguous)
 	}
 }
 

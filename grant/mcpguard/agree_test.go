@@ -130,6 +130,7 @@ func TestHeadersAgreeWithTheSDK(t *testing.T) {
 		}
 	}
 	texts := [][]string{nil, {""}, {"t"}, {"t", "t"}, {"T"}, {"é"}, {"~"}, {"=?base64?w6k=?="}, {"=?base64?dA==?="}, {"=?base64?dA?="}, {"=?base64?dA=="}, {"7"}, {"7.0"}, {"7.5"}, {"0"}, {"true"}, {"9007199254740992"}}
+	texts = append(texts, []string{"dA==?="}, []string{"=?base64?dA==!?="}, []string{"=?base64?Nw==!?="}, []string{"=?base64?dHJ1ZQ==!?="})
 	for _, values := range texts {
 		for _, value := range []string{`"t"`, `"é"`, `"~"`, `""`, `7`, `7.5`, `0`, `9007199254740992`, `true`, `null`, `[]`} {
 			compare("tools/call", "t", `"name":"t","arguments":{"s":`+value+`}`, "Mcp-Param-S", values...)
@@ -150,8 +151,12 @@ func TestHeadersAgreeWithTheSDK(t *testing.T) {
 	compare("ping", "", `"a":1`, "None")
 	compare("tools/list", "", "", "body", message("tools/list", "{}"))
 	compare("notifications/cancelled", "", "", "body", `{"jsonrpc":"2.0","method":"notifications/cancelled"}`)
+	compare("tools/list", "", "", "body", `{"jsonrpc":"2.0","id":1,"result":{}}`)
 	for _, method := range []string{"notifications/initialized", "ping"} {
 		compare(method, "", "", "body", initialized)
+	}
+	if a := f.post(bearer, message("tools/call", `{"name":"t","arguments":{"s":"t"}}`)); a.Code != 200 || a.has("error") {
+		t.Errorf("an earlier revision has no such headers, but got %s", a.Body)
 	}
 	if statuses[200] < 50 || statuses[400] < 50 {
 		t.Errorf("too little was compared: %v", statuses)

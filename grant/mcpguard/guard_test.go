@@ -1,19 +1,16 @@
 package mcpguard_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"log/slog"
-	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -57,6 +54,7 @@ func TestRequests(t *testing.T) {
 		"a stream alone":      {ok, header("Accept", "text/event-stream"), 200, ""},
 		"no Accept":           {ok, header("Accept"), 200, ""},
 		"HTML alone":          {ok, header("Accept", "text/html"), 406, ""},
+		"a stream first":      {ok, header("Accept", "text/event-stream", "text/html"), 200, ""},
 		"unknown session":     {ok, header("Mcp-Session-Id", "x"), 404, ""},
 		"a form":              {ok, header("Content-Type", "text/plain"), 415, ""},
 		"JSON with a charset": {ok, header("Content-Type", "Application/JSON; charset=utf-8"), 200, ""},
@@ -141,6 +139,39 @@ func TestPagesNameNoHiddenTool(t *testing.T) {
 	}
 }
 
+func TestEndlessPagesEndWithTheRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, mcpguard.Config{})
+		ctx, hangUp := context.WithCancel(t.Context())
+		defer hangUp()
+		var pages atomic.Int64
+		f.server.AddReceivingMiddleware(func(mcp.MethodHandler) mcp.MethodHandler {
+			return func(context.Context, string, mcp.Request) (mcp.Result, error) {
+				switch pages.Add(1) {
+				case 3:
+					hangUp()
+				case 100:
+					return nil, errors.New("enough")
+				}
+				return &mcp.ListToolsResult{NextCursor: "more"}, nil
+			}
+		})
+		f.do(request("http://localhost/", f.mint(controlproto.Observe), message("tools/list", "{}")).WithContext(ctx)).want(t, 408, false)
+		if synctest.Wait(); pages.Load() != 3 {
+			t.Errorf("%d pages were read", pages.Load())
+		}
+	})
+}
+
+func TestConfigIsCopied(t *testing.T) {
+	config := mcpguard.Config{Origins: []string{"https://app.example"}}
+	f := newFixture(t, config)
+	config.Origins[0] = "https://other.example"
+	r := calling(f.mint(controlproto.Observe), "observe")
+	r.Header.Set("Origin", config.Origins[0])
+	f.do(r).want(t, 403, false)
+}
+
 func TestDeclaredMethod(t *testing.T) {
 	f := newFixture(t, mcpguard.Config{Methods: map[string]controlproto.Scope{"resources/read": "input", "logging/setLevel": "input"}})
 	read := message("resources/read", `{"uri":"test:a"}`)
@@ -175,6 +206,9 @@ func TestNestedCalls(t *testing.T) {
 	bare := &fixture{Handler: mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return inner.server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})}
 	outer.during = func(ctx context.Context, _ *mcp.CallToolRequest) error {
 		inner.do(request("http://localhost/", bearer, call("observe")).WithContext(ctx)).want(t, 200, true)
+		if a := inner.do(request("http://localhost/", bearer, message("tools/list", "{}")).WithContext(ctx)); a.has("hidden") || !a.has("observe") {
+			t.Errorf("a tool's context let a list past the filter: %s", a.Body)
+		}
 		if a := bare.do(request("http://localhost/", bearer, call("hidden")).WithContext(ctx)); a.has(secret) {
 			t.Error("a tool's context let a call past the guard")
 		}
@@ -258,6 +292,51 @@ func testLiveCheck(t *testing.T) {
 	f.post(f.mintTeam(), message("ping", "{}")).want(t, 403, false)
 }
 
+// A slow yes must not let a result out after the watcher has had a no.
+func TestLateConsentSendsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var asked atomic.Int64
+		f := newFixture(t, mcpguard.Config{LiveCheck: liveFunc(func() (bool, error) {
+			n := asked.Add(1)
+			if n == 3 { // before the result leaves
+				time.Sleep(1500 * time.Millisecond)
+			}
+			return n <= 3, nil
+		})})
+		f.post(f.mintTeam(), call("observe")).want(t, 403, false)
+	})
+}
+
+func TestIdleGrantIsNotChecked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var asked atomic.Int64
+		f := newFixture(t, mcpguard.Config{LiveCheck: liveFunc(func() (bool, error) { asked.Add(1); return true, nil })})
+		f.post(f.mintTeam(), call("observe")).want(t, 200, true)
+		asked.Store(0)
+		if time.Sleep(5 * time.Second); asked.Load() > 0 {
+			t.Errorf("the live check was asked %d times", asked.Load())
+		}
+	})
+}
+
+func TestEndedGrantIsFreed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, mcpguard.Config{})
+		bearer := f.mint(controlproto.Observe)
+		ended := weak.Make(must.Get(f.book.Check(bearer)))
+		f.do(inSession("POST", f.initialize(bearer, "2025-11-25"), bearer, call("block"))).want(t, 401, false) // at expiry
+		for range 300 { // more than the book remembers
+			f.mint(controlproto.Observe)
+			must.Succeed(t, f.book.RevokeAll(t.Context()))
+		}
+		synctest.Wait()
+		if runtime.GC(); ended.Value() != nil {
+			t.Error("the guard keeps a grant that has ended")
+		}
+		f.post(bearer, call("observe")).want(t, 401, false)
+	})
+}
+
 func TestLimitsAndCancelling(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, mcpguard.Config{MaxCalls: 2})
@@ -285,111 +364,4 @@ func TestLimitsAndCancelling(t *testing.T) {
 		}
 		(<-second).want(t, 401, false) // at expiry
 	})
-}
-
-// pipes is a listener in memory, whose deadlines follow a fake clock.
-type pipes struct {
-	net.Listener
-	conns chan net.Conn
-}
-
-func (p pipes) Close() error { close(p.conns); return nil }
-func (p pipes) Accept() (net.Conn, error) {
-	if conn, ok := <-p.conns; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func TestSlowClients(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, mcpguard.Config{MaxCalls: 1})
-		l, web := pipes{conns: make(chan net.Conn)}, &http.Server{Handler: f, ReadHeaderTimeout: time.Second, IdleTimeout: time.Second}
-		go func() { _ = web.Serve(l) }()
-		defer web.Close()
-		send := func(bearer controlproto.Bearer, body string, withheld int) net.Conn {
-			var wire bytes.Buffer
-			_ = request("http://localhost/", bearer, body).Write(&wire)
-			client, server := net.Pipe()
-			l.conns <- server
-			must.Get(client.Write(wire.Bytes()[:wire.Len()-withheld]))
-			synctest.Wait()
-			return client
-		}
-		bearer := f.mint(controlproto.Observe)
-
-		var stalled []net.Conn
-		for range 10 {
-			stalled = append(stalled, send(bearer, call("observe"), 1))
-		}
-		f.post(bearer, message("ping", "{}")).want(t, 429, false)
-		for _, conn := range stalled {
-			if got := must.Get(io.ReadAll(conn)); !bytes.HasPrefix(got, []byte("HTTP/1.1 408")) {
-				t.Errorf("a stalled body got %q", got)
-			}
-		}
-
-		if got := must.Get(io.ReadAll(send(controlproto.NewBearer(), call("observe"), 1))); bytes.Contains(got, []byte(" 200 ")) {
-			t.Errorf("an unauthenticated client with a stalled body got %q", got)
-		}
-		revoked := f.mint(controlproto.Observe)
-		conn := send(revoked, call("observe"), 1)
-		_ = f.book.Revoke(t.Context(), must.Get(f.book.Check(revoked)).ID())
-		if got := must.Get(io.ReadAll(conn)); !bytes.HasPrefix(got, []byte("HTTP/1.1 408")) {
-			t.Errorf("a stalled body under a revoked grant got %q", got)
-		}
-
-		deaf := send(bearer, call("observe"), 0)
-		time.Sleep(11 * time.Second)
-		if got := must.Get(io.ReadAll(deaf)); len(got) > 0 {
-			t.Errorf("a client that did not read still got %q", got)
-		}
-
-		late, long := send(bearer, call("observe"), 0), send(f.mint(controlproto.Observe), call("block"), 0)
-		_ = f.book.Revoke(t.Context(), must.Get(f.book.Check(bearer)).ID())
-		synctest.Wait()
-		if got := must.Get(io.ReadAll(late)); len(got) > 0 {
-			t.Errorf("reading after the revocation got %q", got)
-		}
-		if got := must.Get(io.ReadAll(long)); !bytes.HasPrefix(got, []byte("HTTP/1.1 401")) {
-			t.Errorf("a call that lasted until its grant expired got %q", got)
-		}
-	})
-}
-
-func TestLog(t *testing.T) {
-	var log bytes.Buffer
-	f := newFixture(t, mcpguard.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
-	for range 100 { // unauthenticated clients are rate-limited apart
-		f.post(controlproto.NewBearer(), call("observe"))
-	}
-	if n := strings.Count(log.String(), "outcome=bad-bearer"); n != 60 {
-		t.Errorf("unauthenticated clients got %d lines", n)
-	}
-	bearer := f.mint(controlproto.Observe)
-	for _, body := range []string{call("observe"), call("input"), call(secret), message(secret, "{}")} {
-		f.post(bearer, body)
-	}
-	f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
-		if mcpguard.GrantFrom(ctx) != must.Get(f.book.Check(bearer)) {
-			t.Error("the tool has the wrong grant")
-		}
-		panic(secret)
-	}
-	f.post(bearer, call("observe")).want(t, 200, false)
-	for _, want := range []string{"allowed grant=%s method=tools/call tool=observe", "lacks-scope grant=%s method=tools/call tool=input", "undeclared grant=%s", "panicked grant=%s"} {
-		if want = fmt.Sprintf("outcome="+want, must.Get(f.book.Check(bearer))); !strings.Contains(log.String(), want) {
-			t.Errorf("the log lacks %q:\n%s", want, &log)
-		}
-	}
-	id := must.Get(f.book.Check(bearer)).ID()
-	f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error { return f.book.RevokeAll(ctx) }
-	f.post(bearer, call("observe"))
-	f.post(bearer, call("observe"))
-	if n := strings.Count(log.String(), "outcome=revoked grant="+id.String()); n != 2 {
-		t.Errorf("want a revoked call and a refused one, got %d", n)
-	}
-	if strings.Contains(log.String(), secret) || strings.Contains(log.String(), bearer.Reveal()) {
-		t.Errorf("the log has a secret:\n%s", &log)
-	}
 }

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,6 +19,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 	"github.com/grantwire/grantwire/grant/policy"
@@ -41,7 +45,7 @@ func TestRoles(t *testing.T) {
 		{"tools/call", `{"name":"hidden","arguments":{"n":3}}`, `\"n\" must be a number from 1 to 2","type":"text"}],"isError":true`},
 		{"tools/call", `{"name":"observe"}`, "unknown tool"},
 		{"prompts/get", `{"name":"p"}`, "unknown prompt"},
-		{"prompts/get", `{"name":"q","arguments":{"a":"b"}}`, "only these arguments"},
+		{"prompts/get", `{"name":"q","arguments":{"a":"b"}}`, `"error":{"code":-32602,"message":"denied by the grant's role: only these arguments`},
 		{"resources/read", `{"uri":"test:a"}`, "Resource not found"},
 		{"tools/list", `{}`, `[{"inputSchema":{"type":"object"},"name":"hidden"}]`},
 		{"prompts/list", `{}`, `[{"name":"q"}]`},
@@ -118,9 +122,10 @@ func TestLaterMiddlewareIsGuarded(t *testing.T) {
 func TestMissingNameIsReported(t *testing.T) {
 	for name, want := range map[string]string{
 		"set_fiel": "error", "SetFile": "error", "set-fil": "error", "set_ffile": "error", "get_file": "log", "list_dir": "log", "s": "log", "set_file": "",
+		"set_files": "error", "set_file_as": "log", "add_fiel": "error",
 	} {
 		server := mcp.NewServer(&mcp.Implementation{}, nil)
-		for _, name := range []string{"set_file", "list_dirs"} {
+		for _, name := range []string{"add_file", "set_file", "list_dirs"} {
 			server.AddTool(&mcp.Tool{Name: name, InputSchema: anObject}, nil)
 			server.AddPrompt(&mcp.Prompt{Name: name}, nil)
 		}
@@ -153,6 +158,11 @@ func (f approverFunc) Await(ctx context.Context, call mcpguard.Call, recheck fun
 
 var approveAll = approverFunc(func(_ context.Context, c mcpguard.Call, recheck func() error) (mcpguard.Call, error) {
 	return c, recheck()
+})
+
+var neverDecides = approverFunc(func(ctx context.Context, c mcpguard.Call, _ func() error) (mcpguard.Call, error) {
+	<-ctx.Done()
+	return c, ctx.Err()
 })
 
 func TestApprovedCallIsWhatRuns(t *testing.T) {
@@ -237,5 +247,78 @@ func TestHeldCallDoesNotRun(t *testing.T) {
 				t.Errorf("held for %v, with %s", held, a.Body)
 			}
 		})
+	}
+}
+
+func TestProgressWhileHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, mcpguard.Config{Ask: []controlproto.Scope{"input"}, Approver: neverDecides, Hold: 12 * time.Second})
+		for accept, want := range map[string]int{"*/*": 3, "application/json": 0} {
+			r := request("http://localhost/", f.mint(controlproto.Control), message("tools/call", `{"name":"input","_meta":{"progressToken":7}}`))
+			r.Header.Set("Accept", accept)
+			body, last := f.do(r).Body.String(), 0.0
+			reports := regexp.MustCompile(`"progress":([^,]+)`).FindAllStringSubmatch(body, -1)
+			if len(reports) != want {
+				t.Errorf("%s: want %d reports, got %s", accept, want, body)
+			}
+			for _, report := range reports {
+				progress := must.Get(strconv.ParseFloat(report[1], 64))
+				if progress <= last || progress >= 0.01 {
+					t.Errorf("progress must rise, and stay below a tool's first percent: %s", body)
+				}
+				last = progress
+			}
+		}
+	})
+}
+
+func TestUnlistedToolIsNotAskedFor(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{Ask: []controlproto.Scope{"input"}, Approver: approveAll})
+	f.intercept(func(_ context.Context, method string, _ mcp.Request) error {
+		if method == "tools/list" {
+			return errors.New(secret)
+		}
+		return nil
+	})
+	if a := f.post(f.mint(controlproto.Control), call("input")); !a.has("unknown tool") || f.runs.Load() > 0 {
+		t.Errorf("got %s", a.Body)
+	}
+}
+
+func TestLaterMiddlewareKeepsItsContext(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{})
+	f.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			ctx, cancel := context.WithTimeout(ctx, time.Hour)
+			defer cancel()
+			return next(ctx, method, req)
+		}
+	})
+	var depths []int
+	f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error {
+		if _, ok := ctx.Deadline(); !ok {
+			t.Error("the middleware's deadline did not reach the tool")
+		}
+		depths = append(depths, runtime.Callers(0, make([]uintptr, 1000)))
+		return nil
+	}
+	for range 2 {
+		f.post(f.mint(controlproto.Observe), call("observe")).want(t, 200, true)
+	}
+	if depths[0] != depths[1] {
+		t.Errorf("each call adds middleware: the stack's depths are %v", depths)
+	}
+}
+
+func TestNewLeavesNoGrant(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{})
+	var seen atomic.Pointer[grant.Grant]
+	f.intercept(func(ctx context.Context, _ string, _ mcp.Request) error {
+		seen.Store(mcpguard.GrantFrom(ctx))
+		return nil
+	})
+	must.Get(mcpguard.New(f.server, mcpguard.Config{Book: f.book}))
+	if seen.Load().Err() == nil {
+		t.Error("the grant under which New lists the tools is still live")
 	}
 }

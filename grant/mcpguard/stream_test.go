@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -230,6 +231,8 @@ func TestHandlerContext(t *testing.T) {
 	}
 }
 
+var refusalEvent = regexp.MustCompile(`\n\nevent: message\ndata: .*revoked.*\n\n$`)
+
 func TestSubscriptions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newRoleFixture(t, mcpguard.Config{MaxSessions: 10, MaxCalls: 1}, policy.Roles{"r": {Tools: policy.Tools{"observe": {}}, Resources: policy.OneOf("test:a")}})
@@ -253,7 +256,7 @@ func TestSubscriptions(t *testing.T) {
 		_ = f.book.RevokeAll(t.Context())
 		update()
 		for _, stream := range streams {
-			if a := <-stream; strings.Count(a.Body.String(), "resources/updated") != 1 || !a.has("revoked") {
+			if a := <-stream; strings.Count(a.Body.String(), "resources/updated") != 1 || !refusalEvent.Match(a.Body.Bytes()) {
 				t.Errorf("got %s", a.Body)
 			}
 		}
@@ -279,19 +282,17 @@ func TestCallsEndAlike(t *testing.T) {
 			}
 			bearer := f.mintTeam()
 			matched, parked := f.start(bearer, call("observe")), f.start(bearer, call("block"))
-			r := request("http://localhost/", bearer, "["+call("observe")+","+call("observe")+"]")
-			r.Header.Set("Mcp-Protocol-Version", "2025-03-26")
-			batch := f.begin(r)
+			both := f.begin(batch(bearer, call("observe"), call("observe")))
 			time.Sleep(1200 * time.Millisecond)
 			withdrawn.Store(true)
 			close(finish)
-			if time.Sleep(700 * time.Millisecond); len(matched)+len(parked)+len(batch) > 0 {
+			if time.Sleep(700 * time.Millisecond); len(matched)+len(parked)+len(both) > 0 {
 				t.Fatal("the call with a result ended first")
 			}
 			if status == 401 {
 				_ = f.book.RevokeAll(t.Context())
 			}
-			if time.Sleep(200 * time.Millisecond); len(matched)+len(parked)+len(batch) < 3 {
+			if time.Sleep(200 * time.Millisecond); len(matched)+len(parked)+len(both) < 3 {
 				t.Fatal("a call outlasted the grant's use")
 			}
 			a, b := <-matched, <-parked
@@ -327,15 +328,17 @@ func TestBatches(t *testing.T) {
 	post := func(session string, messages ...string) answer {
 		return f.do(inSession("POST", session, bearer, "["+strings.Join(messages, ",")+"]"))
 	}
-	const notification = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
 	ok := call("observe")
+	claimsOld := inSession("POST", recent, bearer, "["+ok+"]")
+	claimsOld.Header.Set("Mcp-Protocol-Version", "2025-03-26")
 	for _, bad := range []answer{
 		post(recent, ok), post(old), post(old, ok, ok, ok, ok, ok, ok), post(old, ok, "1"), post(old, ok, message("initialize", "{}")), post(old, ok, "{"),
+		post(old, ok, message("subscriptions/listen", `{"notifications":{}}`)), f.do(claimsOld),
 	} {
 		bad.want(t, 400, false)
 	}
-	post(old, notification).want(t, 202, false)
-	a := post(old, ok, notification, call("input"), call("hidden"), `{"jsonrpc":"2.0","id":2,"method":"notifications/progress"}`)
+	post(old, initialized, `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"input"}}`, `{"jsonrpc":"2.0","id":1,"error":7}`).want(t, 202, false)
+	a := post(old, ok, initialized, call("input"), call("hidden"), `{"jsonrpc":"2.0","id":2,"method":"notifications/progress"}`)
 	a.want(t, 200, true)
 	if strings.Count(a.Body.String(), `"jsonrpc"`) != 4 || a.Body.Bytes()[0] != '[' || !a.has("lacks the scope") || !a.has("unknown tool") || f.runs.Load() != 1 {
 		t.Errorf("after %d runs, got %s", f.runs.Load(), a.Body)
@@ -394,21 +397,52 @@ func TestEveryCallHasRoomForItsAnswer(t *testing.T) {
 	})
 }
 
+// A grant's other requests may hold 32 MiB, and a body of 4 KiB always gets in.
 func TestLargeBodies(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, mcpguard.Config{})
-		bearer, padding := f.mint(controlproto.Observe), strings.Repeat(" ", 4<<20-100)
+		bearer := f.mint(controlproto.Observe)
+		padded := func(tool string, size int) string { return call(tool) + strings.Repeat(" ", size-len(call(tool))) }
 		var parked []<-chan answer
 		for range 9 {
-			parked = append(parked, f.start(bearer, call("block")+padding))
+			parked = append(parked, f.start(bearer, padded("block", 4<<20)))
 			synctest.Wait()
 		}
-		f.post(bearer, call("observe")+padding).want(t, 429, false)
-		f.post(bearer, call("observe")).want(t, 200, true)
-		f.post(f.mint(controlproto.Observe), call("observe")+padding).want(t, 200, true)
+		f.post(bearer, padded("observe", 4<<10+1)).want(t, 429, false)
+		f.post(bearer, padded("observe", 4<<10)).want(t, 200, true)
+		f.post(f.mint(controlproto.Observe), padded("observe", 4<<10+1)).want(t, 200, true)
 		_ = f.book.RevokeAll(t.Context())
 		for _, call := range parked {
 			(<-call).want(t, 401, false)
 		}
 	})
+}
+
+func batch(bearer controlproto.Bearer, messages ...string) *http.Request {
+	r := request("http://localhost/", bearer, "["+strings.Join(messages, ",")+"]")
+	r.Header.Set("Mcp-Protocol-Version", "2025-03-26")
+	return r
+}
+
+func TestOneFailedCheckEndsABatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var asked atomic.Int64
+		f := newFixture(t, mcpguard.Config{LiveCheck: liveFunc(func() (bool, error) { return asked.Add(1) != 3, nil })})
+		if f.do(batch(f.mintTeam(), call("observe"), call("observe"), call("observe"))).want(t, 403, false); f.runs.Load() != 1 {
+			t.Errorf("%d calls ran, want only the one before the check", f.runs.Load())
+		}
+	})
+}
+
+func TestContextEndsWithItsCall(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{})
+	var earlier context.Context
+	f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error {
+		if earlier != nil && earlier.Err() == nil {
+			t.Error("a call's context lasts into the next call of its batch")
+		}
+		earlier = ctx
+		return nil
+	}
+	f.do(batch(f.mint(controlproto.Observe), call("observe"), call("observe"))).want(t, 200, true)
 }

@@ -125,9 +125,9 @@ func TestResultsAreFiltered(t *testing.T) {
 			t.Errorf("got %v %s, want %s", a.Header(), a.Body, c.want)
 		}
 	}
-	for _, outcome := range []string{"denied", "bad-request"} {
-		if strings.Count(log.String(), "outcome="+outcome) != 1 {
-			t.Errorf("want one %s in the log:\n%s", outcome, &log)
+	for outcome, want := range map[string]int{"denied": 1, "bad-request": 1, "panicked": 0} {
+		if strings.Count(log.String(), "outcome="+outcome) != want {
+			t.Errorf("want %d %s in the log:\n%s", want, outcome, &log)
 		}
 	}
 }
@@ -135,7 +135,7 @@ func TestResultsAreFiltered(t *testing.T) {
 func TestStreamAlone(t *testing.T) {
 	f := newFixture(t, mcpguard.Config{})
 	bearer := f.mint(controlproto.Observe)
-	for body, want := range map[string]string{call("observe"): "200 text/event-stream no", `{"jsonrpc":"2.0","method":"notifications/initialized"}`: "202  "} {
+	for body, want := range map[string]string{call("observe"): "200 text/event-stream no", initialized: "202  "} {
 		r := request("http://localhost/", bearer, body)
 		r.Header.Set("Accept", "text/event-stream")
 		if a := f.do(r); fmt.Sprintf("%d %s %s", a.Code, a.Header().Get("Content-Type"), a.Header().Get("X-Accel-Buffering")) != want {
@@ -180,4 +180,15 @@ func TestOneFailedCheck(t *testing.T) {
 		}
 		(<-parked).want(t, 401, false)
 	})
+}
+
+func TestWildcardsInAccept(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{})
+	for accept, want := range map[string]string{"*/*": "application/json", "application/*": "application/json", "text/*": "text/event-stream"} {
+		r := calling(f.mint(controlproto.Observe), "observe")
+		r.Header.Set("Accept", accept+";q=0.5, text/html")
+		if a := f.do(r); a.Code != 200 || a.Header().Get("Content-Type") != want {
+			t.Errorf("%s: got %d %v, want %s", accept, a.Code, a.Header(), want)
+		}
+	}
 }
