@@ -3,6 +3,8 @@ package sqlnonce
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"strings"
 )
 
 // A Dialect names a kind of database.
@@ -20,6 +22,9 @@ type dialect struct {
 	// number evaluates an expression whose value is small and not negative.
 	number func(ctx context.Context, db *sql.DB, expression string) (int64, error)
 
+	isDuplicate func(error) bool // reports whether the primary key refused a row
+
+	allNew     string // a condition on an INSERT, where the primary key is not enough
 	durable    string // goes before each write, in the same call
 	insert     string // wraps an INSERT (1), given its oldest time (2) and its size (3); see [table.insert]
 	rowKey     string // the cheapest columns that name a row
@@ -38,6 +43,12 @@ var dialects = map[Dialect]*dialect{
 		number: func(ctx context.Context, db *sql.DB, expression string) (int64, error) {
 			return exec(ctx, db, `SELECT FROM generate_series(1, (`+expression+`))`)
 		},
+		isDuplicate: func(err error) bool { // another process was inserting it
+			var state interface{ SQLState() string }
+			return errors.As(err, &state) && state.SQLState() == "23505"
+		},
+		// The server logs each violation of a key, so replays could fill its disk.
+		allNew: `AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, n HAVING count(*) + ` + copies + ` > 1)`,
 		durable: `SELECT set_config('synchronous_commit', 'on', true)
 			WHERE current_setting('synchronous_commit') NOT IN ('on', 'remote_apply'); `,
 		// The second statement takes a new snapshot. Only its count of rows comes back.
@@ -58,6 +69,7 @@ var dialects = map[Dialect]*dialect{
 			err = db.QueryRowContext(ctx, `SELECT (`+expression+`)`).Scan(&n)
 			return n, err
 		},
+		isDuplicate: func(err error) bool { return strings.Contains(err.Error(), "UNIQUE constraint failed") },
 		// On macOS, a plain fsync leaves the data in the drive's cache.
 		durable:  `PRAGMA fullfsync = ON; `,
 		insert:   ` %[1]s`,

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/grantwire/grantwire/envelope"
@@ -26,10 +27,9 @@ const (
 	// The number of records of a claim (s, n).
 	copies = `(SELECT count(*) FROM grantwire_nonces WHERE sender = s AND nonce = n)`
 
-	maxGap          = 3600
-	keptRecords     = 1000
-	sweepBatch      = 1000
-	uniqueViolation = "23505"
+	maxGap      = 3600
+	keptRecords = 1000
+	sweepBatch  = 1000
 )
 
 var errEmptied = errors.New("the table has lost its clock row, and perhaps its nonces; " +
@@ -125,15 +125,14 @@ func (t table) insert(ctx context.Context, batch []pending, checkShares bool) (o
 		rows[i] = fmt.Sprintf(`('%s','%s',%d)`, p.Address.Hex(), p.Nonce, p.Time)
 		oldest = min(oldest, p.Time)
 	}
+	slices.Sort(rows)
 	if checkShares {
 		sharesFit = fmt.Sprintf(`AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, t
 			HAVING count(*) + (SELECT count(*) FROM grantwire_nonces WHERE unix_time = t AND sender = s) > %d)`, t.perSecond)
 	}
-	insert := fmt.Sprintf(`INSERT INTO grantwire_nonces SELECT s, n, t FROM claims WHERE %d >= `+cutoff+`
-		AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, n HAVING count(*) + `+copies+` > 1) %s ORDER BY s, n`, oldest, sharesFit)
+	insert := fmt.Sprintf(`INSERT INTO grantwire_nonces SELECT s, n, t FROM claims WHERE %d >= `+cutoff+` %s %s`, oldest, t.allNew, sharesFit)
 	n, err := t.write(ctx, `WITH claims (s, n, t) AS (VALUES %[4]s)`+t.dialect.insert, insert, oldest, len(batch), strings.Join(rows, ","))
-	var state interface{ SQLState() string }
-	if errors.As(err, &state) && state.SQLState() == uniqueViolation { // another process was inserting one of them
+	if err != nil && t.isDuplicate(err) {
 		return false, false, nil
 	}
 	return n >= int64(len(batch)), n > int64(len(batch)), err

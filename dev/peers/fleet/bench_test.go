@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -42,6 +43,27 @@ func newStore(t testing.TB, kind string) envelope.NonceStore {
 	return must.Get(newDatabase(t, sqlnonce.Dialect(kind)).open(t))
 }
 
+// newFloor makes the same durable write as a store of its kind, and checks nothing.
+func newFloor(b *testing.B, kind string) envelope.NonceStore {
+	if kind == "directory" {
+		file := must.Get(os.Create(filepath.Join(b.TempDir(), "nonces")))
+		b.Cleanup(func() { file.Close() })
+		return envelope.GroupCommit(func(_ context.Context, claims []envelope.Claim, _ []error) error {
+			return errors.Join(must.Err(file.Write(make([]byte, 32*len(claims)))), file.Sync())
+		})
+	}
+	d := newDatabase(b, sqlnonce.Dialect(kind))
+	must.Get(d.open(b)) // makes the table
+	db := d.connect(b)
+	return envelope.GroupCommit(func(ctx context.Context, claims []envelope.Claim, _ []error) error {
+		var rows []string
+		for _, c := range claims {
+			rows = append(rows, fmt.Sprintf(`('%s','%s',%d)`, c.Address.Hex(), c.Nonce, c.Time))
+		}
+		return must.Err(db.ExecContext(ctx, `INSERT INTO grantwire_nonces VALUES `+strings.Join(rows, ","))) //nolint:gosec // hex and digits
+	})
+}
+
 // concurrently shares n calls among callers, and returns the time that they took.
 func concurrently(t testing.TB, callers, n int, call func(i int) error) time.Duration {
 	var next atomic.Int64
@@ -63,8 +85,8 @@ func concurrently(t testing.TB, callers, n int, call func(i int) error) time.Dur
 	return time.Since(start)
 }
 
-// BenchmarkStores gives the stores turns, and reports each one's median rate as
-// a share of the memory store's in the same round.
+// BenchmarkStores gives the stores and their floors turns, and reports each one's
+// median rate as a share of the memory store's in the same round.
 func BenchmarkStores(b *testing.B) {
 	for _, via := range []struct {
 		name string
@@ -72,13 +94,18 @@ func BenchmarkStores(b *testing.B) {
 	}{{"verify", verifyTurn}, {"http", httpTurn}} {
 		for _, callers := range []int{1, 64} {
 			b.Run(fmt.Sprint(via.name, "/", callers), func(b *testing.B) {
-				kinds, n := storeKinds(), 100*callers
+				var kinds []string
 				var turns []func(int) time.Duration
-				for _, kind := range kinds {
-					turns = append(turns, via.turn(b, envelope.Config{
-						Audience: audience, Keys: envelope.StaticKeys{sender: {signer.PublicKey()}}, Nonces: newStore(b, kind),
-					}, callers))
+				add := func(kind string, store envelope.NonceStore) {
+					config := envelope.Config{Audience: audience, Keys: envelope.StaticKeys{sender: {signer.PublicKey()}}, Nonces: store}
+					kinds, turns = append(kinds, kind), append(turns, via.turn(b, config, callers))
 				}
+				for _, kind := range storeKinds() {
+					if add(kind, newStore(b, kind)); kind != "memory" {
+						add(kind+"-floor", newFloor(b, kind))
+					}
+				}
+				n := 100 * callers
 				figures := make([][]float64, len(kinds))
 				for b.Loop() {
 					memory := turns[0](n).Seconds()
