@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -56,7 +57,8 @@ func TestOneForm(t *testing.T) {
 	if op.Name != "run" || string(op.Arguments) != want || string(op.Extra) != `{"state":1}` || r.Describe().Arguments != want {
 		t.Errorf("got %s", op)
 	}
-	if clear(op.Arguments); r.Describe().Arguments != want {
+	clear(op.Arguments)
+	if clear(op.Extra); r.Describe().Arguments != want || r.Describe().Extra != `{"state":1}` {
 		t.Error("the runner changed the request")
 	}
 	for _, bad := range []string{
@@ -178,21 +180,22 @@ func TestNothingRunsUnlessItIsRecorded(t *testing.T) {
 	}
 }
 
-// BenchmarkApproval takes turns between a whole approval and its signature work.
+// BenchmarkApproval takes turns between a whole approval and its signature work,
+// which includes hashing the arguments.
 func BenchmarkApproval(b *testing.B) {
 	for name, arguments := range map[string]string{
 		"small": `{"path":"/srv/site/index.html","content":"<h1>Hello</h1>"}`,
 		"100KB": `{"path":"/srv/site/index.html","content":"` + strings.Repeat(`<p>Hello, world</p>\n`, 5000) + `"}`,
 	} {
 		b.Run(name, func(b *testing.B) {
-			gate, key, line := newGate(), keyOf("1"), make([]byte, 150)
+			gate, key, data := newGate(), keyOf("1"), []byte(arguments)
 			var ours, floor time.Duration
 			for b.Loop() {
 				start := time.Now()
-				r := must.Get(approval.Ask(approval.Operation{Name: "write_file", Arguments: []byte(arguments)}, allTerms, "agent"))
+				r := must.Get(approval.Ask(approval.Operation{Name: "write_file", Arguments: data}, allTerms, "agent"))
 				must.Get(gate.Spend(b.Context(), r, must.Get(first.Approve(b.Context(), r)), allTerms))
 				middle := time.Now()
-				if !ed25519.Verify(ed25519.PublicKey(key[32:]), line, ed25519.Sign(key, line)) {
+				if hash := sha256.Sum256(data); !ed25519.Verify(ed25519.PublicKey(key[32:]), hash[:], ed25519.Sign(key, hash[:])) {
 					b.Fatal("bad signature")
 				}
 				ours, floor = ours+middle.Sub(start), floor+time.Since(middle)

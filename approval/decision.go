@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"bytes"
 	"context"
 	"crypto"
 	"crypto/ed25519"
@@ -153,6 +154,5 @@ func (g *Gate) Spend(ctx context.Context, r Request, d Decision, now Terms) (Ope
 	case !d.Approved:
 		return Operation{}, ErrDenied
 	}
-	text := r.Describe() // a copy, so that r stays as it is
-	return Operation{text.Name, []byte(text.Arguments), append([]byte(nil), text.Extra...)}, nil
+	return Operation{r.operation.Name, bytes.Clone(r.operation.Arguments), bytes.Clone(r.operation.Extra)}, nil
 }

@@ -81,6 +81,8 @@ func TestLookAlikesAreEscapedOrNamed(t *testing.T) {
 		"p\u0430ypal":                                      `"p\u0430ypal"` + care + "A word has mixed scripts. Its letters beyond ASCII are shown as escapes.",
 		"\u0440\u0430\u0441\u0435":                         `"\u0440\u0430\u0441\u0435"`,
 		"Goのサーバー नमस्ते":                                   `"Goのサーバー नमस्ते"` + care + beyond + "East Asian, Devanagari.",
+		"\x01\u0436\u0431 ~":                               "\"\\u0001\u0436\u0431 ~\"" + care + beyond + "Cyrillic.",
+		"\u0947\u0915\u0916":                               `"\u0947\u0915\u0916"`,
 		"\uff52m":                                          `"\uff52m"`,
 		"\u02bc":                                           `"\u02bc"`,
 		"\u0947":                                           `"\u0947"`,
@@ -105,6 +107,9 @@ func TestLongLinesAreWrapped(t *testing.T) {
 	for text, want := range map[string]string{
 		strings.Repeat("x", 24):            `"` + strings.Repeat("x", 24) + `"`,
 		strings.Repeat("x", 26):            `"` + strings.Repeat("x", 25) + "↩\n│ x\"",
+		"abcdefghijk mnopqrstuvwxyz":       "\"abcdefghijk ↩\n│ mnopqrstuvwxyz\"",
+		"abcde ghijklmnopqrstuvwxyz":       "\"abcde ghijklmnopqrstuvwxy↩\n│ z\"",
+		strings.Repeat("\u1100", 13):       `"` + strings.Repeat("\u1100", 12) + "↩\n│ \u1100\"\n├─ Take care\n│ There are letters beyond ASCII: East ↩\n│ Asian.",
 		"fourteen-bytes and-a-longer-word": "\"fourteen-bytes ↩\n│ and-a-longer-word\"",
 		strings.Repeat("\U0001f680", 12+1): `"` + strings.Repeat("\U0001f680", 12) + "↩\n│ \U0001f680\"",
 	} {

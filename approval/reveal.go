@@ -1,12 +1,9 @@
 package approval
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -20,9 +17,6 @@ type revealer struct {
 	mixed bool
 }
 
-// token matches an escape, a word, or another character beyond ASCII.
-var token = regexp.MustCompile(`\\u....|\\.|[\pL\pM]+|[^\x00-\x7e]`)
-
 // distinctSymbols look like nothing in ASCII, and like no part of the frame.
 const distinctSymbols = "€£¥©®°±§«»¿¡。、「」"
 
@@ -32,22 +26,32 @@ func (v *revealer) reveal(json string) string {
 	if isASCII(json) {
 		return json
 	}
-	return token.ReplaceAllStringFunc(json, func(s string) string {
+	out := make([]byte, 0, len(json))
+	for json != "" {
+		s := json[:tokenSize(json)]
+		json = json[len(s):]
 		first, _ := utf8.DecodeRuneInString(s)
 		isEmoji := 0x1f300 <= first && first <= 0x1faff && unicode.Is(unicode.So, first)
 		if isASCII(s) || isEmoji || strings.ContainsRune(distinctSymbols, first) || unicode.IsLetter(first) && v.isPlainWord(s) {
-			return s
+			out = append(out, s...)
+		} else {
+			out = wire.AppendASCII(out, s)
 		}
-		var out []byte
-		for _, unit := range utf16.Encode([]rune(s)) {
-			if unit <= '~' {
-				out = append(out, byte(unit))
-			} else {
-				out = fmt.Appendf(out, `\u%04x`, unit)
-			}
-		}
-		return string(out)
-	})
+	}
+	return string(out)
+}
+
+// tokenSize measures the escape, word or other character that json starts with.
+func tokenSize(json string) int {
+	switch {
+	case strings.HasPrefix(json, `\u`):
+		return len(`\u0000`)
+	case json[0] == '\\':
+		return len(`\n`)
+	}
+	_, first := utf8.DecodeRuneInString(json)
+	rest := strings.TrimLeftFunc(json, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsMark(r) })
+	return max(first, len(json)-len(rest))
 }
 
 func isASCII(s string) bool { return !strings.ContainsFunc(s, func(r rune) bool { return r > '~' }) }

@@ -16,8 +16,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/grantwire/grantwire/internal/asciijson"
 	"github.com/grantwire/grantwire/internal/corpus"
+	"github.com/grantwire/grantwire/internal/wire"
 )
 
 // exitWait is how long an adapter has to exit once a pipe to it has closed.
@@ -139,7 +139,7 @@ func (r Request) appendLine(b []byte) []byte {
 			b = append(b, ',')
 		}
 		b, _ = jsontext.AppendQuote(b, name)
-		b = asciijson.Append(append(b, ':'), r.In[name])
+		b = wire.AppendASCII(append(b, ':'), r.In[name])
 	}
 	return append(b, "}}\n"...)
 }

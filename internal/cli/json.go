@@ -6,7 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/grantwire/grantwire/internal/asciijson"
+	"github.com/grantwire/grantwire/internal/wire"
 )
 
 // PrintJSON writes value as one line of ASCII, which is safe for a terminal and
@@ -17,6 +17,6 @@ func PrintJSON(w io.Writer, value any) error {
 	if err != nil {
 		return err
 	}
-	_, err = w.Write(append(asciijson.Append(nil, line), '\n'))
+	_, err = w.Write(append(wire.AppendASCII(nil, line), '\n'))
 	return err
 }

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -78,33 +77,4 @@ func readCodeUnit(s string) (rune, bool) {
 	}
 	n, err := strconv.ParseUint(s[2:6], 16, 16)
 	return rune(uint16(n)), err == nil
-}
-
-// AppendQuote appends the UTF-8 text s as a JSON string. It escapes only what
-// JSON and JavaScript require, so text without control characters at most
-// doubles in length.
-func AppendQuote(dst []byte, s string) []byte {
-	return appendQuote(dst, s, func(r rune) bool { return r < ' ' || r == '\u2028' || r == '\u2029' })
-}
-
-// QuoteVisible returns s as a JSON string that is safe to show on a terminal.
-func QuoteVisible(s string) []byte {
-	return appendQuote(nil, s, func(r rune) bool { return !IsVisible(r) })
-}
-
-func appendQuote(dst []byte, s string, escape func(rune) bool) []byte {
-	dst = append(dst, '"')
-	for _, r := range s {
-		switch {
-		case r == '"' || r == '\\':
-			dst = append(dst, '\\', byte(r))
-		case escape(r):
-			for _, unit := range utf16.AppendRune(nil, r) {
-				dst = fmt.Appendf(dst, `\u%04x`, unit)
-			}
-		default:
-			dst = utf8.AppendRune(dst, r)
-		}
-	}
-	return append(dst, '"')
 }
