@@ -83,6 +83,7 @@ func TestLookAlikesAreEscapedOrNamed(t *testing.T) {
 		"Goのサーバー नमस्ते":                                   `"Goのサーバー नमस्ते"` + care + beyond + "East Asian, Devanagari.",
 		"\x01\u0436\u0431 ~":                               "\"\\u0001\u0436\u0431 ~\"" + care + beyond + "Cyrillic.",
 		"\u0947\u0915\u0916":                               `"\u0947\u0915\u0916"`,
+		"\u115f\u1160":                                     `"\u115f\u1160"`,
 		"\uff52m":                                          `"\uff52m"`,
 		"\u02bc":                                           `"\u02bc"`,
 		"\u0947":                                           `"\u0947"`,

@@ -28,10 +28,10 @@ func ParseAddress(s string) (Address, error) {
 		if isText {
 			digits = strings.ReplaceAll(groups, ".", "")
 		}
-		// Printing it again settles the length, the dots and the two networks.
-		n, err := strconv.ParseUint(digits, 16, 48)
+		// Printing it again settles the digits, the dots and the two networks.
+		n, _ := strconv.ParseUint(digits, 16, 48)
 		a := NewAddress(uint16(n>>32), uint32(n)) //nolint:gosec // cuts 48 bits in two
-		if err == nil && (s == a.Hex() || strings.EqualFold(s, a.String())) {
+		if s == a.Hex() || strings.EqualFold(s, a.String()) {
 			return a, nil
 		}
 	}

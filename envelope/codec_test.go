@@ -114,3 +114,12 @@ func TestKeysTravelInJSON(t *testing.T) {
 		t.Errorf("%s gave %v, %v", data, got, err)
 	}
 }
+
+func TestAHugeKeyIsRefusedWithoutDecoding(t *testing.T) {
+	huge := strings.Repeat("A", 1<<20)
+	var err error
+	if n := testing.AllocsPerRun(10, func() { _, err = envelope.ParsePublicKey(huge) }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+	wantErr(t, err, envelope.ErrBadKey)
+}

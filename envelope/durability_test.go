@@ -217,6 +217,30 @@ func TestGroupCommitGathersOnlyUnderLoad(t *testing.T) {
 	})
 }
 
+// Claims pile up behind a slow disk, and then there is nothing to wait for.
+func TestGroupCommitKeepsASlowDiskBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var idle time.Duration
+		var last time.Time
+		s := envelope.GroupCommit(func(context.Context, []envelope.Claim, []error) error {
+			if !last.IsZero() {
+				idle += time.Since(last)
+			}
+			time.Sleep(10 * time.Millisecond)
+			last = time.Now()
+			return nil
+		})
+		var group sync.WaitGroup
+		for range 1500 {
+			group.Go(func() { spend(t, s, claim(0, 0, 0), nil) })
+			time.Sleep(101 * time.Microsecond)
+		}
+		if group.Wait(); idle > 10*time.Millisecond { // once to count the callers, and once for the last few
+			t.Errorf("the disk was idle for %v", idle)
+		}
+	})
+}
+
 func TestGroupCommitAfterABurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := envelope.GroupCommit(func(context.Context, []envelope.Claim, []error) error {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 
@@ -19,7 +18,6 @@ type nonceLog struct {
 	dir    string
 	clock  UnixTime // the header's, which each compaction raises
 	end    int64    // how far this process has read
-	oldest UnixTime // of the records up to end
 	torn   bool     // an unfinished write follows end
 	failed UnixTime // when a compaction last failed
 }
@@ -48,7 +46,7 @@ func (l *nonceLog) catchUp(lock *os.File, cache *replayCache) error {
 	cache.cutoff.raise(l.clock - UnixTime(MaxSkew))
 
 	markClock, synced := mark.mark()
-	hasMark := markSize == blockSize && mark.valid()
+	hasMark := mark.valid()
 	marked := hasMark && markClock == l.clock
 	switch unmarked := markSize == 1 || markSize == 0 && size == blockSize; { // from the first release, or just made
 	case !hasMark && !unmarked, hasMark && markClock > l.clock:
@@ -58,7 +56,7 @@ func (l *nonceLog) catchUp(lock *os.File, cache *replayCache) error {
 	}
 	l.end, err = readRecords(f, l.end, size, func(c Claim) {
 		cache.restore(c)
-		if l.oldest = min(l.oldest, c.Time); !hasMark {
+		if !hasMark {
 			cache.cutoff.raise(c.Now - UnixTime(MaxSkew)) // that writer's cutoff followed its clock
 		}
 	})
@@ -99,7 +97,7 @@ func (l *nonceLog) open() (f *os.File, size int64, err error) {
 		err = errDamaged
 	default:
 		if header.headerClock() > l.clock || l.end == 0 {
-			l.clock, l.end, l.oldest = header.headerClock(), blockSize, math.MaxInt64
+			l.clock, l.end = header.headerClock(), blockSize
 		}
 		if size, err = f.Seek(0, io.SeekEnd); err == nil {
 			return f, size, nil
@@ -112,7 +110,7 @@ func (l *nonceLog) open() (f *os.File, size int64, err error) {
 // readRecords visits the records from offset on, and returns where they end:
 // at size, or at a block that is short or all zeros.
 func readRecords(f *os.File, offset, size int64, visit func(Claim)) (end int64, err error) {
-	r := bufio.NewReaderSize(io.NewSectionReader(f, offset, size-offset), int(min(size-offset, 64<<10)))
+	r := bufio.NewReader(io.NewSectionReader(f, offset, size-offset))
 	var b block
 	for ; size-offset >= blockSize; offset += blockSize {
 		if _, err := io.ReadFull(r, b[:]); err != nil || b == (block{}) {
@@ -141,10 +139,9 @@ func (l *nonceLog) append(lock *os.File, claims []Claim) error {
 		}
 	}
 	var b block
-	data := make([]byte, 0, len(claims)*blockSize)
+	var data []byte
 	for _, c := range claims {
 		data = append(data, b.putRecord(c, l.end+int64(len(data)))...)
-		l.oldest = min(l.oldest, c.Time)
 	}
 	if _, err = f.WriteAt(data, l.end); err == nil {
 		err = syncFile(f)
@@ -165,10 +162,10 @@ func (l *nonceLog) append(lock *os.File, claims []Claim) error {
 func (l *nonceLog) compact(lock *os.File, cache *replayCache, now UnixTime) error {
 	cache.cutoff.expire(now, false)
 	cutoff := cache.cutoff.get()
-	if l.oldest >= cutoff || cutoff <= l.clock || now/sweepInterval == l.failed/sweepInterval {
+	if cutoff <= l.clock || now/sweepInterval == l.failed/sweepInterval {
 		return nil
 	}
-	next := nonceLog{dir: l.dir, clock: cutoff + UnixTime(MaxSkew), end: blockSize, oldest: math.MaxInt64}
+	next := nonceLog{dir: l.dir, clock: cutoff + UnixTime(MaxSkew), end: blockSize}
 	err := next.replace(func(w io.Writer) error {
 		f, err := os.Open(l.path())
 		if err != nil {
@@ -181,7 +178,7 @@ func (l *nonceLog) compact(lock *os.File, cache *replayCache, now UnixTime) erro
 				return
 			}
 			_, _ = w.Write(b.putRecord(c, next.end)) // Flush reports it
-			next.end, next.oldest = next.end+blockSize, min(next.oldest, c.Time)
+			next.end += blockSize
 		})
 		if err == nil && end < l.end {
 			err = errDamaged

@@ -2,7 +2,9 @@ package envelope_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -69,6 +71,15 @@ func TestAnUnfinishedBatchIsCutOffBeforeTheNext(t *testing.T) {
 	must.Succeed(t, os.WriteFile(file, slices.Concat(data, make([]byte, 253*32)), 0o600))
 	must.Succeed(t, os.WriteFile(lock, mark, 0o600))
 
+	// Until the cut is on disk, nothing is written over the batch.
+	failures := 0
+	envelope.InterceptSync(t, func(*os.File, func(*os.File) error) error { failures++; return errDown })
+	torn := must.Get(os.ReadFile(file))
+	if spend(t, openDir(dir), claim(2, 0, 0), envelope.ErrUnavailable); failures != 1 {
+		t.Errorf("it went on to %d syncs", failures)
+	}
+	must.Succeed(t, os.WriteFile(file, torn, 0o600))
+
 	s, synced := openDir(dir), recordSyncs(t)
 	spend(t, s, claim(2, 0, 0), nil)
 	if size, got := must.Get(os.Stat(file)).Size(), synced(); size != 64 || got != "nonces nonces" {
@@ -117,7 +128,9 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		{"nonces", func(path string) error { // only the checksum is wrong
 			return os.WriteFile(path, append(must.Get(os.ReadFile(path))[:28], "...."...), 0o600)
 		}, "wait ten minutes"},
-		{"lock", toDirectory, "lock"},
+		{"nonces", func(path string) error { os.Remove(path); return os.Symlink("nonces", path) }, "open /nonces"},
+		{"lock", toDirectory, "open /lock"},
+		{"lock", write("not a mark"), "wait ten minutes"},
 	} {
 		dir := filepath.Join(t.TempDir(), "d")
 		running := openDir(dir)
@@ -148,12 +161,31 @@ func TestCompactionNoticesDamage(t *testing.T) {
 		file, s := filepath.Join(dir, "nonces"), openDir(dir)
 		spend(t, s, claim(1, 0, 0), nil)
 		spend(t, s, claim(2, 300, 0), nil)
-		spend(t, s, claim(2, 300, 0), envelope.ErrReplay)
 		data := must.Get(os.ReadFile(file))
 		copy(data[64:], strings.Repeat(filler, 32))
 		must.Succeed(t, os.WriteFile(file, data, 0o600))
+		spend(t, s, claim(2, 300, 0), envelope.ErrReplay) // it reads only what others have added
 		spend(t, s, claim(3, 400, 400), envelope.ErrUnavailable)
 		wantErr(t, openErr(dir), envelope.ErrUnavailable)
+	}
+}
+
+func TestCompactionThatCannotStartLosesNothing(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "d")
+	s := openDir(dir)
+	spend(t, s, claim(1, 0, 0), nil)
+	spend(t, s, claim(2, 300, 0), nil)
+	must.Succeed(t, os.Mkdir(filepath.Join(dir, "nonces.new"), 0o700))
+	spend(t, s, claim(3, 400, 400), envelope.ErrUnavailable)
+	spend(t, s, claim(3, 400, 400), nil)
+	spend(t, s, claim(2, 300, 400), envelope.ErrReplay)
+}
+
+func TestOpenNamesTheDirectoryThatCannotBeMade(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "file")
+	must.Succeed(t, os.WriteFile(file, nil, 0o600))
+	if err, ok := errors.AsType[*fs.PathError](openErr(filepath.Join(file, "a", "b"))); !ok || err.Op != "mkdir" || err.Path != file {
+		t.Errorf("got %v", err)
 	}
 }
 

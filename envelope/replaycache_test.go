@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 // The twin is one map. Clock steps go both ways, and past the range of an offset.
@@ -113,6 +115,42 @@ func TestTheCutoffWaitsAtAGap(t *testing.T) {
 			t.Errorf("with room needed, the cutoff is %d", c.get())
 		}
 	}
+}
+
+func TestTheCutoffCrossesAGapOfAnHour(t *testing.T) {
+	const start, after = 1_790_000_000, 1_790_000_001 + 3600
+	c := newCutoff()
+	c.track(start)
+	c.track(after)
+	if c.expire(after+1000, false); c.get() != after+1 {
+		t.Errorf("the cutoff is %d", c.get())
+	}
+}
+
+func TestARestoredRecordExpiresWithinTheSameSecond(t *testing.T) {
+	const now = 1_790_000_000
+	for _, needRoom := range []bool{false, true} {
+		c := newCutoff()
+		c.expire(now, needRoom)
+		c.track(now - 301)
+		if c.expire(now, needRoom); c.get() != now-300 {
+			t.Errorf("with needRoom %t, the cutoff is %d", needRoom, c.get())
+		}
+	}
+}
+
+// Every shard shares the cutoff, so its lock would make all claims take turns.
+func TestClaimsOfOneSecondShareNoLock(t *testing.T) {
+	cache := newReplayCache(0)
+	c := Claim{Address: NewAddress(1, 1), Time: 1_790_000_000, Now: 1_790_000_000}
+	spend := func() {
+		c.Nonce[0]++
+		must.Succeed(t, cache.spend(c))
+	}
+	spend()
+	spend()
+	cache.cutoff.mu.Lock()
+	spend() // or it hangs
 }
 
 func TestReplayCacheStaysSmall(t *testing.T) {

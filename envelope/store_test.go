@@ -277,3 +277,15 @@ func TestDirStoreBetweenProcesses(t *testing.T) {
 		}
 	}
 }
+
+func TestSpentTellsWithoutSpending(t *testing.T) {
+	for _, s := range []interface {
+		envelope.NonceStore
+		Spent(context.Context, envelope.Claim) bool
+	}{envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}), openDir(filepath.Join(t.TempDir(), "d"))} {
+		before := s.Spent(t.Context(), claim(1, 0, 0))
+		if spend(t, s, claim(1, 0, 0), nil); before || !s.Spent(t.Context(), claim(1, 0, 0)) {
+			t.Errorf("%T is wrong", s)
+		}
+	}
+}

@@ -42,7 +42,7 @@ func checkFresh(t, now UnixTime, past, future Seconds) error {
 	}
 	const day = 24 * 60 * 60
 	hint := "check the clocks"
-	if asSeconds := t / 1000; lead > day && asSeconds.Sub(now) < day && now.Sub(asSeconds) < day {
+	if asSeconds := t / 1000; asSeconds.Sub(now) < day && now.Sub(asSeconds) < day {
 		hint = "its time looks like milliseconds, and must be seconds"
 	}
 	return fmt.Errorf("%w: the envelope is in the future: by %d s, and the limit is %d s; %s", ErrStale, lead, future, hint)

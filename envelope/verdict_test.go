@@ -2,10 +2,12 @@ package envelope_test
 
 import (
 	"context"
+	"crypto"
 	"crypto/ed25519"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -104,6 +106,22 @@ func TestNoVerdictAtAll(t *testing.T) {
 		}
 	}
 	wantErr(t, must.Err(envelope.NewIssuer(nil, envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{}})), envelope.ErrBadKey)
+}
+
+func TestJudgeIfSignsNothingThatIsNotAllowed(t *testing.T) {
+	j, err := newIssuer(standing, nil).JudgeIf(t.Context(), signAt(epoch+301), func(cause error) error { return cause })
+	if wantErr(t, err, envelope.ErrStale); j.Signed != (envelope.SignedVerdict{}) {
+		t.Errorf("got %v", j)
+	}
+}
+
+type offlineKey struct{ crypto.Signer }
+
+func (offlineKey) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) { return nil, errDown }
+
+func TestNoVerdictWithoutTheKey(t *testing.T) {
+	issuer := must.Get(envelope.NewIssuer(offlineKey{privateKey(9)}, envelope.IssuerConfig{KeyID: "k", Keys: config().Keys}))
+	wantErr(t, must.Err(issuer.Judge(t.Context(), signAt(epoch))), envelope.ErrUnavailable)
 }
 
 type registryFunc func(envelope.Signed) (envelope.Approval, error)

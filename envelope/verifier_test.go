@@ -164,6 +164,9 @@ func TestUnavailableIsNoRefusal(t *testing.T) {
 		if wantErr(t, err, c.want); !errors.Is(err, c.keys) && !errors.Is(err, c.nonces) {
 			t.Errorf("%v hides its cause", err)
 		}
+		if strings.Count(fmt.Sprint(err), "unavailable") > 1 {
+			t.Errorf("%v repeats itself", err)
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/strict"
 )
 
@@ -242,6 +243,14 @@ func TestRefusedListIsNotKept(t *testing.T) {
 		if _, err := m.Decode([]byte(`{"l":` + list + `}`)); !errors.Is(err, strict.ErrInvalid) || parsed != want {
 			t.Errorf("%s: %d items were kept, want %d: %v", list, parsed, want, err)
 		}
+	}
+}
+
+func TestDecodingAllocatesOnlyItsCopyOfTheInput(t *testing.T) {
+	m, input := strict.Define("m", strict.Required("t", func(s *string) *string { return s }, strict.Text(0, 9))), []byte(`{"t":"text"}`)
+	// The race detector makes a pool drop a quarter of its values, which this rounds away.
+	if n := testing.AllocsPerRun(200, func() { must.Get(m.Decode(input)) }); n != 1 {
+		t.Errorf("%v allocations", n)
 	}
 }
 

@@ -71,6 +71,7 @@ func TestReader(t *testing.T) {
 		"{\"s\":\"\x7f\",\"s\":\"\u009f\"}":          "control \x7f control \u009f ",
 		`{"b":true,"b":false}`:                       "true false ",
 		`{"r":[{"a":"]\"},"},1] ,"r":null}`:          `[{"a":"]\"},"},1] null `,
+		`{"r":1]`:                                    "byte 6: want a comma or a closing bracket",
 		`{}`:                                         "",
 
 		``:                     "byte 0: want an object",
