@@ -162,3 +162,16 @@ func TestHeadersAgreeWithTheSDK(t *testing.T) {
 		t.Errorf("too little was compared: %v", statuses)
 	}
 }
+
+func TestUnreadableSchemaLetsNoCallThrough(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{})
+	schema := map[string]any{"type": "object"}
+	f.server.AddTool(&mcp.Tool{Name: "observe", InputSchema: schema}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		t.Error("the tool ran with its headers unchecked")
+		return nil, errors.ErrUnsupported
+	})
+	schema["properties"] = make(chan int)
+	if a := f.do(sessionless(f.mint(controlproto.Observe), "tools/call", "observe", `"name":"observe"`)); !a.has(`"error"`) {
+		t.Errorf("got %s", a.Body)
+	}
+}

@@ -102,20 +102,23 @@ func TestSlowClients(t *testing.T) {
 
 // Neither the server's deadline for a response nor the guard's for one message bounds a call.
 func TestDeadlinesSpareALongCall(t *testing.T) {
-	for _, reportsProgress := range []bool{false, true} {
+	for _, c := range []struct {
+		reportsProgress bool
+		readAfter       time.Duration
+	}{{false, 0}, {true, 0}, {true, 2 * time.Second}} {
 		synctest.Test(t, func(t *testing.T) {
 			f := newFixture(t, mcpguard.Config{})
 			f.during = func(ctx context.Context, req *mcp.CallToolRequest) (err error) {
-				if reportsProgress {
+				if c.reportsProgress {
 					err = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: 1})
 				}
 				time.Sleep(20 * time.Second)
 				return err
 			}
 			conn := f.serve(t, 5*time.Second)(calling(f.mint(controlproto.Observe), "observe"), 0)
-			time.Sleep(2 * time.Second)
+			time.Sleep(c.readAfter)
 			if got := must.Get(io.ReadAll(conn)); !bytes.Contains(got, []byte(secret)) {
-				t.Errorf("got %q", got)
+				t.Errorf("%+v: got %q", c, got)
 			}
 		})
 	}

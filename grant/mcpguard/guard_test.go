@@ -12,6 +12,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -220,6 +221,29 @@ func TestNestedCalls(t *testing.T) {
 	}
 }
 
+func TestToolsContextLetsNoNotificationIn(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{})
+	f.intercept(func(_ context.Context, method string, _ mcp.Request) error {
+		if method != "tools/call" {
+			t.Errorf("%s got past the guard", method)
+		}
+		return nil
+	})
+	f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error {
+		clientEnd, serverEnd := mcp.NewInMemoryTransports()
+		defer must.Get(f.server.Connect(ctx, serverEnd, nil)).Close()
+		conn := must.Get(clientEnd.Connect(ctx))
+		defer conn.Close()
+		for _, body := range []string{initialized, message("ping", "{}")} { // the server takes them in order
+			if err := conn.Write(ctx, must.Get(jsonrpc.DecodeMessage([]byte(body)))); err != nil {
+				return err
+			}
+		}
+		return must.Err(conn.Read(ctx))
+	}
+	f.post(f.mint(controlproto.Observe), call("observe")).want(t, 200, true)
+}
+
 func TestBadConfig(t *testing.T) {
 	book := grant.NewBook(grant.Config{})
 	for i, config := range []mcpguard.Config{
@@ -325,7 +349,7 @@ func TestEndedGrantIsFreed(t *testing.T) {
 		bearer := f.mint(controlproto.Observe)
 		ended := weak.Make(must.Get(f.book.Check(bearer)))
 		f.do(inSession("POST", f.initialize(bearer, "2025-11-25"), bearer, call("block"))).want(t, 401, false) // at expiry
-		for range 300 { // more than the book remembers
+		for range 300 {                                                                                        // more than the book remembers
 			f.mint(controlproto.Observe)
 			must.Succeed(t, f.book.RevokeAll(t.Context()))
 		}

@@ -322,3 +322,30 @@ func TestNewLeavesNoGrant(t *testing.T) {
 		t.Error("the grant under which New lists the tools is still live")
 	}
 }
+
+func TestCallCancelledAsItIsApproved(t *testing.T) {
+	var f *fixture
+	var bearer controlproto.Bearer
+	f = newFixture(t, mcpguard.Config{Ask: []controlproto.Scope{"input"}, Approver: approverFunc(
+		func(_ context.Context, c mcpguard.Call, recheck func() error) (mcpguard.Call, error) {
+			defer f.post(bearer, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+			return c, recheck()
+		})})
+	bearer = f.mint(controlproto.Control)
+	if a := f.do(sessionless(bearer, "tools/call", "input", `"name":"input"`)); !a.has("canceled") || f.runs.Load() > 0 {
+		t.Errorf("after %d runs, got %s", f.runs.Load(), a.Body)
+	}
+}
+
+func TestApproversContextEndsWithItsDecision(t *testing.T) {
+	var wait context.Context
+	f := newFixture(t, mcpguard.Config{Ask: []controlproto.Scope{"input"}, Approver: approverFunc(
+		func(ctx context.Context, c mcpguard.Call, recheck func() error) (mcpguard.Call, error) {
+			wait = ctx
+			return c, recheck()
+		})})
+	f.during = func(context.Context, *mcp.CallToolRequest) error { return wait.Err() }
+	if a := f.post(f.mint(controlproto.Control), call("input")); !a.has("context canceled") {
+		t.Errorf("the wait goes on while the tool runs: %s", a.Body)
+	}
+}

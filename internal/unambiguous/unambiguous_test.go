@@ -49,8 +49,10 @@ func TestObjectStopsAtABadKey(t *testing.T) {
 func TestPoolKeepsNoInput(t *testing.T) {
 	data := []byte(`{"key":"longer than what the allocator packs together"}`)
 	input := weak.Make(&data[0])
-	if err := Check(data); err != nil {
-		t.Fatal(err)
+	for range 2 { // with a new decoder, and with a used one
+		if err := Check(data); err != nil {
+			t.Fatal(err)
+		}
 	}
 	if runtime.GC(); input.Value() != nil {
 		t.Error("the input is still reachable")
