@@ -41,7 +41,9 @@ func TestAcceptOutlastsALackOfDescriptors(t *testing.T) {
 	path := socketPath(t)
 	l := must.Get(cp.Listen(path))
 	defer l.Close()
-	defer must.Get(net.Dial("unix", path)).Close()
+	must.Get(net.Dial("unix", path)).Close()
+	must.Get(net.Dial("unix", path)).Close()
+	must.Get(l.Accept()).Close()
 	var limit syscall.Rlimit
 	must.Succeed(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
 	must.Succeed(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))

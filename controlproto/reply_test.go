@@ -128,7 +128,7 @@ func TestDecodeReplyRefusals(t *testing.T) {
 	for _, line := range []string{
 		``, `[]`, `{}`, `{"OK":true}`, `{"ok":null}`, `{"ok":1}`, `{"ok":false,"ok":true}`, `{"ok":true}{}`,
 		`{"ok":true,"id":"short"}`, `{"ok":true,"pid":-1}`, `{"ok":true,"pid":1.5}`, `{"ok":false,"error":"\ud800"}`,
-		`{"\ud800":1,"ok":true}`, `{"\ud800\u0022":"\"","ok":true}`,
+		`{"\ud800":1,"ok":true}`, `{"ok":true,"\ud800,":":x"}`, // the rest of this key could pass for the next member
 		"{\"ok\":true,\"x\":\"\xff\"}", `{"ok":true,"grants":[null]}`, `{"ok":true,"grants":[{}]}`,
 		`{"ok":true,"grants":[{"grant_id":"` + someID + `","created_at":"2026-01-01T00:00:00Z"}]}`,
 		`{"ok":true,"grants":[{"grant_id":"` + someID + `","expires_at":"2026-01-01T00:00:00Z"}]}`,

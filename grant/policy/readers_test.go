@@ -60,6 +60,7 @@ func TestUnder(t *testing.T) {
 			"/OUT/key", "/ab\u017f", "/dangl\u0131ng", "/cafe\u0301/key", "/CAFÉ", "/o\u200cut", "/out./key", "/ out/key", "/%6fut", "/docs/résumé/up", "/IN/TOP/OUT",
 			"/%2e%2e/%zz/%2e%2e/private", "/%252e%252e/private", "/%EF%BC%8E%EF%BC%8E/private", "/％2e％2e/private", "/.\u200c./private", `/".."/private`,
 			"/%" + strings.Repeat("25", 20) + "61", "/notdir", strings.Repeat("/here", 512) + "/a", longest + "a",
+			"/" + strings.Repeat("a", 1000), // a name that cannot be looked up
 		},
 	} {
 		for _, path := range paths {
