@@ -43,6 +43,8 @@ var grantPromises = []promise{
 		`if c.approved {`, `if false {`}, suite{"grant/mcpguard", "TestApprovedCallIsWhatRuns"}},
 	{fault{"A changed tool voids its approval", "grant/mcpguard/approve.go",
 		`!bytes.Equal(definition, asked.Definition)`, `!bytes.Equal(definition, definition)`}, suite{"grant/mcpguard", "TestHeldCallDoesNotRun"}},
+	{fault{"What waits behind a notification is bounded", "grant/mcpguard/backlog.go",
+		`if waiting > maxHeldBodies {`, `if waiting < 0 {`}, suite{"grant/mcpguard", "TestBacklogBehindANotificationIsBounded"}},
 	{fault{"A rebound host name is refused", "grant/mcpguard/authenticate.go",
 		`if !g.knowsHost(r) {`, `if false {`}, suite{"grant/mcpguard", "TestRequests"}},
 	{fault{"A foreign page is refused", "grant/mcpguard/authenticate.go",

@@ -91,9 +91,11 @@ func (h *holder) findCall(in *session, id jsonrpc.ID) *call {
 
 // joinCall returns the call that a handler is to serve, or nil if that is over. The
 // id cannot tell, since a client may have used it again for another call.
-func (h *holder) joinCall(extra *mcp.RequestExtra) *call {
+func (s *session) joinCall(extra *mcp.RequestExtra) *call {
+	h := s.holder
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	s.dequeue(extra)
 	for _, c := range h.calls {
 		if &c.extra == extra {
 			c.users++

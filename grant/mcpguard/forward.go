@@ -21,6 +21,11 @@ func (x *exchange) forward(c *call, message jsonrpc.Message) (reply, *refusal) {
 	if x.ctx.Err() != nil {
 		return reply{}, x.aborted()
 	}
+	if request, ok := message.(*jsonrpc.Request); ok { // a response can end a stall
+		if refused := x.enqueue(c, request); refused != nil {
+			return reply{}, refused
+		}
+	}
 	x.putMiddlewareFirst()
 	if s != x.session {
 		var err error

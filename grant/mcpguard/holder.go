@@ -33,6 +33,7 @@ type holder struct {
 	exchanges []*exchange
 	calls     []*call
 	sessions  []*session // least recently used first
+	stalled   []*session // by the handler of a notification
 }
 
 func (g *guard) holderOf(under *grant.Grant) *holder {

@@ -26,6 +26,7 @@ type session struct {
 
 	// Under holder.mu.
 	version  string
+	backlog  backlog
 	listener *call // gets the messages that belong to no call
 }
 
