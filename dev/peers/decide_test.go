@@ -1,3 +1,7 @@
+//go:build policies
+
+// Cedar and CEL take long to download and compile, and only this benchmark needs them.
+
 package peers
 
 import (
