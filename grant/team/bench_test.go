@@ -106,10 +106,10 @@ func BenchmarkGrant(b *testing.B) {
 					op()
 					middle := time.Now()
 					for range writes {
-						teamtest.Check(b, r.store.Ping(ctx))
+						must.Succeed(b, r.store.Ping(ctx))
 					}
 					times, floors = append(times, middle.Sub(start)), append(floors, time.Since(middle))
-					teamtest.Check(b, h.book.RevokeAll(ctx))
+					must.Succeed(b, h.book.RevokeAll(ctx))
 				}
 				slices.Sort(times)
 				slices.Sort(floors)
@@ -121,7 +121,7 @@ func BenchmarkGrant(b *testing.B) {
 		members := 3
 		for _, size := range []int{10, 1000} {
 			for ; members < size; members++ {
-				teamtest.Check(b, r.add(h.name, must.Get(grant.ParseRequester(fmt.Sprint("member", members)))))
+				must.Succeed(b, r.add(h.name, must.Get(grant.ParseRequester(fmt.Sprint("member", members)))))
 			}
 			measure(fmt.Sprint("allow-", size), 4, func() { must.Get(h.owner.Allow(ctx, h.id, must.Get(h.owner.Consent(ctx, h.id)).Version)) })
 		}

@@ -201,7 +201,7 @@ func TestConsentCoversTheMembersOfThatMoment(t *testing.T) {
 	ask := func(who team.Member, want error) team.Grant {
 		t.Helper()
 		request := must.Get(r.client(who, r.Client().Transport).Ask(t.Context(), h.id, seal.V2))
-		teamtest.Check(t, errors.Join(h.Sync(t.Context()), h.Sync(t.Context())))
+		must.Succeed(t, errors.Join(h.Sync(t.Context()), h.Sync(t.Context())))
 		got, err := request.Wait(t.Context(), nil)
 		if !errors.Is(err, want) {
 			t.Fatalf("got %v, want %v", err, want)
@@ -209,18 +209,18 @@ func TestConsentCoversTheMembersOfThatMoment(t *testing.T) {
 		return got
 	}
 	late, stays := h.people[3], ask(h.people[2], nil)
-	teamtest.Check(t, r.add(h.name, late))
+	must.Succeed(t, r.add(h.name, late))
 	ask(late, team.ErrNotCovered)
-	teamtest.Check(t, h.allow())
+	must.Succeed(t, h.allow())
 	ask(late, nil)
 
 	// Removed and added back is added later, with the same key or another.
 	readd := func() {
-		teamtest.Check(t, errors.Join(r.store.RemoveMember(t.Context(), h.name, late, r.now()), r.add(h.name, late)))
+		must.Succeed(t, errors.Join(r.store.RemoveMember(t.Context(), h.name, late, r.now()), r.add(h.name, late)))
 		ask(late, team.ErrNotCovered)
 	}
 	readd()
-	teamtest.Check(t, h.allow())
+	must.Succeed(t, h.allow())
 	if len(r.confirmed) != 1 || r.confirmed[0].Member != late || !r.confirmed[0].Removed {
 		t.Errorf("the owner was asked to confirm %v", r.confirmed)
 	}
@@ -231,13 +231,13 @@ func TestConsentCoversTheMembersOfThatMoment(t *testing.T) {
 		t.Fatalf("got %v", changed)
 	}
 	ask(late, team.ErrNotCovered)
-	teamtest.Check(t, errors.Join(h.allow(team.Teammate{Member: late, Key: changed.Listed}), h.allow()))
+	must.Succeed(t, errors.Join(h.allow(team.Teammate{Member: late, Key: changed.Listed}), h.allow()))
 	kept := ask(late, nil)
 	if !h.book.Live(stays.ID) {
 		t.Error("agreeing again ended a covered member's grant")
 	}
 
-	teamtest.Check(t, h.serving(func() error {
+	must.Succeed(t, h.serving(func() error {
 		_, err := h.owner.AllowOnly(background, h.id, must.Get(h.owner.Consent(background, h.id)).Version, []team.Teammate{{Member: late, Key: changed.Listed}})
 		return err
 	}))
@@ -267,7 +267,7 @@ func TestWaitRetriesThroughAnOutage(t *testing.T) {
 		}
 		return r.Client().Transport.RoundTrip(req)
 	})).Ask(t.Context(), h.id, seal.V2))
-	teamtest.Check(t, h.Sync(t.Context()))
+	must.Succeed(t, h.Sync(t.Context()))
 	outages := 0
 	if got, err := request.Wait(t.Context(), func(error) { outages++ }); err != nil || outages != 1 || !h.book.Live(got.ID) {
 		t.Errorf("%d outages, %v", outages, err)
@@ -280,12 +280,12 @@ func TestHostKeepsItsTeam(t *testing.T) {
 	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
 	h := newHosting(t, r)
 	defer h.book.Close()
-	teamtest.Check(t, r.add("other", h.people[0]))
-	teamtest.Check(t, r.store.CloseSilent(t.Context(), r.now().Add(time.Second), r.now()))
+	must.Succeed(t, r.add("other", h.people[0]))
+	must.Succeed(t, r.store.CloseSilent(t.Context(), r.now().Add(time.Second), r.now()))
 	if err := h.Sync(t.Context()); err != nil {
 		t.Errorf("opening again: %v", err)
 	}
-	teamtest.Check(t, r.store.RemoveMember(t.Context(), h.name, h.people[0], r.now()))
+	must.Succeed(t, r.store.RemoveMember(t.Context(), h.name, h.people[0], r.now()))
 	if err := h.Sync(t.Context()); !errors.Is(err, team.ErrNotMember) {
 		t.Errorf("once the owner has left its team: %v", err)
 	}
@@ -346,9 +346,9 @@ func TestAllowOnlyChecksItsMembersAndVersion(t *testing.T) {
 func TestOffAtTheServiceIsOffAtTheHost(t *testing.T) {
 	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
 	h := newHosting(t, r)
-	teamtest.Check(t, r.store.TurnOff(background, accounts.Host{Session: h.id, Token: sha256.Sum256([]byte(h.Token().Reveal())), Now: r.now()}))
-	teamtest.Check(t, h.Sync(background))
-	teamtest.Check(t, h.serving(func() error {
+	must.Succeed(t, r.store.TurnOff(background, accounts.Host{Session: h.id, Token: sha256.Sum256([]byte(h.Token().Reveal())), Now: r.now()}))
+	must.Succeed(t, h.Sync(background))
+	must.Succeed(t, h.serving(func() error {
 		got, err := h.owner.Consent(background, h.id)
 		if got.On {
 			t.Error("access is on")
@@ -364,7 +364,7 @@ func TestATeammateIsToldOfAFullBook(t *testing.T) {
 		_, _, err = h.book.MintTeam(background, h.people[2], controlproto.TTL{})
 	}
 	request := must.Get(h.mate.Ask(background, h.id, seal.V2))
-	teamtest.Check(t, h.Sync(background))
+	must.Succeed(t, h.Sync(background))
 	if _, err := request.Wait(background, nil); !errors.Is(err, team.ErrFull) {
 		t.Errorf("got %v", err)
 	}

@@ -22,7 +22,7 @@ func TestLocalNeedsNoService(t *testing.T) {
 	h, ctx := newHosting(t, r), t.Context()
 	defer h.book.Close()
 	request := must.Get(h.mate.Ask(ctx, h.id, seal.V2))
-	teamtest.Check(t, h.Sync(ctx))
+	must.Succeed(t, h.Sync(ctx))
 	got := must.Get(request.Wait(ctx, nil))
 
 	dir := must.Get(os.MkdirTemp("/tmp", "team")) // short enough for a socket
@@ -43,7 +43,7 @@ func TestLocalNeedsNoService(t *testing.T) {
 	if after := must.Get(team.Local{Socket: client}.Withdraw(ctx)); after.On || after.Members != nil || after.Version != before.Version+1 || h.book.Live(got.ID) {
 		t.Errorf("it left %+v", after)
 	}
-	teamtest.Check(t, h.Sync(ctx))
+	must.Succeed(t, h.Sync(ctx))
 	if _, err := h.mate.Ask(ctx, h.id, seal.V2); !errors.Is(err, team.ErrNoConsent) {
 		t.Errorf("the service was not told: %v", err)
 	}

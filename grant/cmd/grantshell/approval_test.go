@@ -21,6 +21,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/doctest"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 // A desk is the grantwire command, as the person who decides has it.
@@ -73,8 +74,8 @@ func (d desk) awaitPending(h *hostRig) pendingCall {
 	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(50 * time.Millisecond) {
 		var got struct{ Pending []pendingCall }
 		out, err := d.command("pending", "--json", h.Socket).Output()
-		rigCheck(d, err)
-		if rigCheck(d, json.Unmarshal(out, &got)); len(got.Pending) > 0 {
+		must.Succeed(d, err)
+		if must.Succeed(d, json.Unmarshal(out, &got)); len(got.Pending) > 0 {
 			return got.Pending[0]
 		}
 	}
@@ -106,11 +107,11 @@ func testGoClient(d desk) {
 	h := startAskingRig(d, "--log", log)
 	var minted struct{ Bearer, ID string }
 	out, err := d.command("grant", "--json", h.Socket, "My Agent", "controlInterrupt").Output()
-	rigCheck(d, err)
-	rigCheck(d, json.Unmarshal(out, &minted))
+	must.Succeed(d, err)
+	must.Succeed(d, json.Unmarshal(out, &minted))
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(d.Context(),
 		&mcp.StreamableClientTransport{Endpoint: h.MCPURL, HTTPClient: &http.Client{Transport: withBearer(minted.Bearer)}}, nil)
-	rigCheck(d, err)
+	must.Succeed(d, err)
 	defer session.Close()
 
 	for _, c := range []struct{ tool, arguments, verb, result string }{
@@ -153,8 +154,8 @@ func testTypeScriptClient(d desk) {
 	node := exec.CommandContext(d.Context(), "node", "testdata/tsclient/approval.mjs", h.MCPURL, "from-node") //nolint:gosec // our own host's URL
 	node.Stdin, node.Stderr = strings.NewReader(bearer), os.Stderr
 	out, err := node.StdoutPipe()
-	rigCheck(d, err)
-	rigCheck(d, node.Start())
+	must.Succeed(d, err)
+	must.Succeed(d, node.Start())
 	lines := bufio.NewScanner(out)
 	for range 2 {
 		if !lines.Scan() {
@@ -163,7 +164,7 @@ func testTypeScriptClient(d desk) {
 	}
 	d.run("from-node", "approve", h.Socket, d.awaitPending(h).Digest)
 	_, _ = io.Copy(io.Discard, out)
-	rigCheck(d, node.Wait())
+	must.Succeed(d, node.Wait())
 	h.await(bearer, "from-node")
 	d.run(`{"pending":[]}`, "pending", "--json", h.Socket)
 }
@@ -174,7 +175,7 @@ func testReview(d desk) {
 	d.run("!needs a terminal", "review", h.Socket)
 	cmd := d.command("review", h.Socket)
 	tty, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 80, Rows: 24})
-	rigCheck(d, err)
+	must.Succeed(d, err)
 	defer tty.Close()
 	defer time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
 	screen := bufio.NewReader(tty)
@@ -221,7 +222,7 @@ func testReview(d desk) {
 	}
 	fmt.Fprint(tty, "\x03")
 	_, _ = io.Copy(io.Discard, screen)
-	rigCheck(d, cmd.Wait())
+	must.Succeed(d, cmd.Wait())
 }
 
 func testSSHAgent(d desk) {
@@ -229,15 +230,15 @@ func testSSHAgent(d desk) {
 	socket, dir := rigSocket(d), d.TempDir()
 	agent := exec.CommandContext(d.Context(), "ssh-agent", "-D", "-a", socket) //nolint:gosec // our own socket
 	out, err := agent.StdoutPipe()
-	rigCheck(d, err)
-	rigCheck(d, agent.Start())
+	must.Succeed(d, err)
+	must.Succeed(d, agent.Start())
 	d.Cleanup(func() { _ = agent.Wait() })
 	_, err = out.Read(make([]byte, 1))
-	rigCheck(d, err)
+	must.Succeed(d, err)
 	d.env = []string{"SSH_AUTH_SOCK=" + socket}
 	setUp := exec.Command("sh", "-ec", "for k in held other; do ssh-keygen -q -t ed25519 -N '' -f $k; done; ssh-add -q held; rm held")
 	setUp.Dir, setUp.Env = dir, append(os.Environ(), d.env...)
-	rigCheck(d, setUp.Run())
+	must.Succeed(d, setUp.Run())
 
 	h := startAskingRig(d, "--approver", dir+"/held.pub")
 	bearer, done := h.mint(controlproto.Control), make(chan rigResult, 1)
@@ -257,7 +258,7 @@ func testUnprintedBearer(d desk) {
 	d.run("gw_", "grant", h.Socket, "agent", "observe") // an earlier one with the same label stays
 	live := func() (n int) {
 		grants, err := h.control.List(d.Context())
-		rigCheck(d, err)
+		must.Succeed(d, err)
 		for _, g := range grants {
 			if g.Live {
 				n++
@@ -268,7 +269,7 @@ func testUnprintedBearer(d desk) {
 	for _, args := range [][]string{{h.Socket, "agent", "observe"}, {"--json", h.Socket, "agent", "observe"}, {"--role", "observe", h.Socket, "agent"}} {
 		for _, fault := range []string{"closed", "blocked", "read-only"} {
 			r, w, err := os.Pipe()
-			rigCheck(d, err)
+			must.Succeed(d, err)
 			cmd := d.command(append([]string{"grant"}, args...)...)
 			switch cmd.Stdout = w; fault {
 			case "closed":
@@ -276,17 +277,17 @@ func testUnprintedBearer(d desk) {
 			case "read-only":
 				cmd.Stdout = r
 			case "blocked":
-				rigCheck(d, w.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
+				must.Succeed(d, w.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
 				for err == nil {
 					_, err = w.Write(make([]byte, 4096))
 				}
 			}
-			rigCheck(d, cmd.Start())
+			must.Succeed(d, cmd.Start())
 			if fault == "blocked" {
 				for start := time.Now(); live() < 2 && time.Since(start) < time.Minute; {
 					time.Sleep(10 * time.Millisecond)
 				}
-				rigCheck(d, cmd.Process.Signal(syscall.SIGTERM))
+				must.Succeed(d, cmd.Process.Signal(syscall.SIGTERM))
 			}
 			if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || live() != 1 {
 				d.Errorf("%s, %s: %v, and %d grants are live", args, fault, err, live())
@@ -305,7 +306,7 @@ func TestPublicHost(t *testing.T) {
 		r, _ := http.NewRequest(http.MethodPost, h.MCPURL, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`))
 		r.Host, r.Header = name, http.Header{"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"}}
 		response, err := h.web.Do(r)
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		if response.Body.Close(); response.StatusCode != want {
 			t.Errorf("%s: got %s", name, response.Status)
 		}

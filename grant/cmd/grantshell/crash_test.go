@@ -23,6 +23,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
@@ -98,7 +99,7 @@ func TestCrashes(t *testing.T) {
 		server := pgtest.StartServer(t, "synchronous_commit=off", "fsync=off", "log_statement=all", "logging_collector=on")
 		var dir string
 		raw := teamtest.Raw(t, server.URL)
-		rigCheck(t, errors.Join(raw.QueryRow(`SHOW data_directory`).Scan(&dir), raw.Close()))
+		must.Succeed(t, errors.Join(raw.QueryRow(`SHOW data_directory`).Scan(&dir), raw.Close()))
 		crashes(t, server.URL, dir, server)
 	})
 }
@@ -184,14 +185,14 @@ func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 		// The table would fill before the hour that its rows are kept.
 		raw := teamtest.Raw(t, db)
 		_, err := raw.Exec(`DELETE FROM grantwire_requests WHERE acknowledged`)
-		rigCheck(t, errors.Join(err, raw.Close()))
+		must.Succeed(t, errors.Join(err, raw.Close()))
 	}
 
 	s.stop(os.Kill)
 	stored := slices.Concat(s.log.Bytes(), readTree(t, dir))
 	if server != nil {
 		dump, err := exec.Command("pg_dump", db).Output() //nolint:gosec // the test's own server
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		stored = append(stored, dump...)
 	}
 	if !bytes.Contains(stored, []byte(`{"k":"`)) {
@@ -213,7 +214,7 @@ func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 
 func readTree(t *testing.T, dir string) (all []byte) {
 	tree := os.DirFS(dir)
-	rigCheck(t, fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, _ error) error {
+	must.Succeed(t, fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, _ error) error {
 		if entry != nil && entry.Type().IsRegular() {
 			data, _ := fs.ReadFile(tree, path) // a running server may have removed it
 			all = append(all, data...)

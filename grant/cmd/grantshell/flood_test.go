@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 )
 
@@ -52,10 +53,10 @@ func init() {
 
 func usageOf(t *testing.T, p *os.Process) (u usage) {
 	conn, err := net.Dial("unix", filepath.Join(os.Getenv("GRANTWIRE_TEST_USAGE"), strconv.Itoa(p.Pid))) //nolint:gosec // our own child's socket
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	defer conn.Close()
 	_, err = fmt.Fscan(conn, &u.goroutines, &u.descriptors, &u.heapKiB)
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	return u
 }
 
@@ -88,7 +89,7 @@ func (p badClient) run(ctx context.Context, network, address string, connections
 // GRANTWIRE_FLOOD sets how long.
 func TestFlood(t *testing.T) {
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("GRANTWIRE_FLOOD"), "6s"))
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	t.Setenv("GRANTWIRE_TEST_USAGE", filepath.Dir(rigSocket(t)))
 	db := teamtest.SQLite(t)
 	s := startService(t, db)
@@ -100,9 +101,9 @@ func TestFlood(t *testing.T) {
 	client := owner.client(s, s.web)
 	honest := func() {
 		_, err := h.control.List(t.Context())
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		_, err = client.Consent(t.Context(), h.Session)
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		h.want(own, "shell_screen", "{}", 200)
 		h.want(teams, "shell_screen", "{}", 200)
 	}
@@ -128,7 +129,7 @@ func TestFlood(t *testing.T) {
 	launch(20, badClient{"mcp ", bulk, 0}, "unix", h.Socket)
 	for _, target := range []string{h.MCPURL, s.URL + "/api/cli/sessions/" + h.Session.String() + "/mcp/team"} {
 		u, err := url.Parse(target)
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\n", u.Path, u.Host)
 		known := head + "Authorization: Bearer " + h.mint(controlproto.Observe) + "\r\n"
 		launch(400, badClient{}, "tcp", u.Host)

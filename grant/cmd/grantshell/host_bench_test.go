@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 // A printer is a script that prints a file on request. The terminal's answer to
@@ -23,8 +24,8 @@ type printer struct{ requests, done string }
 
 func newPrinter(b *testing.B) printer {
 	p := printer{filepath.Join(b.TempDir(), "requests"), filepath.Join(b.TempDir(), "done")}
-	rigCheck(b, syscall.Mkfifo(p.requests, 0o600))
-	rigCheck(b, syscall.Mkfifo(p.done, 0o600))
+	must.Succeed(b, syscall.Mkfifo(p.requests, 0o600))
+	must.Succeed(b, syscall.Mkfifo(p.done, 0o600))
 	return p
 }
 
@@ -34,9 +35,9 @@ func (p printer) command() []string {
 
 func (p printer) time(b *testing.B, file string) time.Duration {
 	start := time.Now()
-	rigCheck(b, os.WriteFile(p.requests, []byte(file+"\n"), 0o600))
+	must.Succeed(b, os.WriteFile(p.requests, []byte(file+"\n"), 0o600))
 	_, err := os.ReadFile(p.done)
-	rigCheck(b, err)
+	must.Succeed(b, err)
 	return time.Since(start)
 }
 
@@ -89,7 +90,7 @@ func BenchmarkTerminal(b *testing.B) {
 				fmt.Fprintf(&text, log.line, i)
 			}
 			file := filepath.Join(b.TempDir(), "log")
-			rigCheck(b, os.WriteFile(file, append(text.Bytes(), "THE END\n"...), 0o600))
+			must.Succeed(b, os.WriteFile(file, append(text.Bytes(), "THE END\n"...), 0o600))
 			var times [3][]time.Duration
 			for b.Loop() {
 				times[0], times[1] = append(times[0], inTmux.time(b, file)), append(times[1], inHost.time(b, file))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 func TestHostHidesThePastAndBearers(t *testing.T) {
@@ -67,7 +68,7 @@ func TestHostMakesItsSocketAgain(t *testing.T) {
 	t.Parallel()
 	h := startRig(t, "cat")
 	bearer := h.mint(controlproto.Observe)
-	rigCheck(t, os.Remove(h.Socket))
+	must.Succeed(t, os.Remove(h.Socket))
 	for start := time.Now(); h.control.RevokeAll(t.Context()) != nil && time.Since(start) < time.Minute; {
 		time.Sleep(50 * time.Millisecond)
 	}
@@ -81,9 +82,9 @@ func TestHostEndsWhenItsSocketIsTaken(t *testing.T) {
 	h := startRig(t, "cat")
 	h.mint(controlproto.Observe)
 	other, err := controlproto.Listen(h.Socket + "2")
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	defer other.Close()
-	rigCheck(t, os.Rename(h.Socket+"2", h.Socket))
+	must.Succeed(t, os.Rename(h.Socket+"2", h.Socket))
 	if status := h.exit(); status != 1 {
 		t.Errorf("status %d", status)
 	}

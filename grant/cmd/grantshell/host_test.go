@@ -28,6 +28,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 )
 
 var inputBash = slices.Concat([]string{"--allow-input"}, plainBash)
@@ -46,9 +47,9 @@ func TestHostWithGoSDK(t *testing.T) {
 		h := startRig(t, inputBash...)
 		transport := &mcp.StreamableClientTransport{Endpoint: h.MCPURL, HTTPClient: &http.Client{Transport: bearerTransport(h.mint(controlproto.Control))}}
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		list, err := session.ListTools(t.Context(), nil)
-		if rigCheck(t, err); len(list.Tools) != 5 {
+		if must.Succeed(t, err); len(list.Tools) != 5 {
 			t.Errorf("%s: %d tools", version, len(list.Tools))
 		}
 		for _, step := range [][3]string{
@@ -59,12 +60,12 @@ func TestHostWithGoSDK(t *testing.T) {
 			{"shell_screen", `{}`, `sum=42`},
 		} {
 			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: step[0], Arguments: json.RawMessage(step[1])})
-			rigCheck(t, err)
+			must.Succeed(t, err)
 			if got := result.Content[0].(*mcp.TextContent).Text; result.IsError || !strings.Contains(got, step[2]) {
 				t.Errorf("%s: %s gave %s", version, step[0], got)
 			}
 		}
-		rigCheck(t, session.Close())
+		must.Succeed(t, session.Close())
 	}
 }
 
@@ -104,9 +105,9 @@ func TestHostListsWhatItEnforces(t *testing.T) {
 		ask.Scopes, _ = controlproto.ParseScopes(c.scopes)
 		ask.TTL, _ = controlproto.ParseTTL(c.ttl)
 		bearer, err := h.control.Grant(t.Context(), ask)
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		list, err := h.control.List(t.Context())
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		read, send := h.call(bearer.Reveal(), "shell_screen", "{}"), h.call(bearer.Reveal(), "shell_send", rigLine("x"))
 		if g := list[0]; fmt.Sprint(g.Scopes) != c.listed || g.ExpiresAt.Sub(g.CreatedAt) != c.lifetime || g.Label != ask.Label.Text() || read.Cols != 80 || send.Code != c.send {
 			t.Errorf("%+v: listed %+v, read %s, sent %s", c, g, read.Body, send.Body)
@@ -148,7 +149,7 @@ func TestHostEndsAWaitWithItsGrant(t *testing.T) {
 		go func() { done <- h.call(bearer, "shell_wait", `{"pattern":"(.?){200}never"}`) }()
 		time.Sleep(300 * time.Millisecond)
 		start := time.Now()
-		rigCheck(t, end())
+		must.Succeed(t, end())
 		got := <-done
 		if t.Log(name, time.Since(start)); got.Code != 401 || strings.Contains(got.Body, "TERMINAL") || time.Since(start) > 20*time.Second {
 			t.Errorf("%s: %.200s", name, got.Body)
@@ -171,7 +172,7 @@ func TestHostWithProgramThatDoesNotRead(t *testing.T) {
 	if got := h.call(bearer, "shell_screen", "{}"); got.Text != "asked" {
 		t.Error(got.Body)
 	}
-	rigCheck(t, h.control.RevokeAll(t.Context()))
+	must.Succeed(t, h.control.RevokeAll(t.Context()))
 	if got := <-revoked; got.Code != 401 && !strings.Contains(got.Body, "nothing was typed") {
 		t.Errorf("the revoked send gave %s", got.Body)
 	}
@@ -181,8 +182,8 @@ func TestHostAnswersQueriesAndResizes(t *testing.T) {
 	t.Parallel()
 	h := startRig(t, inputBash...)
 	bearer := h.mint(controlproto.Control)
-	rigCheck(t, h.control.Resize(t.Context(), controlproto.Size{Cols: 65535, Rows: 65535}))
-	rigCheck(t, h.control.Resize(t.Context(), controlproto.Size{}))
+	must.Succeed(t, h.control.Resize(t.Context(), controlproto.Size{Cols: 65535, Rows: 65535}))
+	must.Succeed(t, h.control.Resize(t.Context(), controlproto.Size{}))
 	h.call(bearer, "shell_send", rigLine(`read -rsd R -p $'\e[999;999H\e[6n' at; echo "at=${at#*[} $(stty size) $TERM [$GRANTWIRE_TEST_SELF]"`))
 	h.await(bearer, `at=256;512 256 512 xterm-256color \[\]`)
 	if got := h.call(bearer, "shell_status", "{}"); got.Cols != 512 || got.Rows != 256 {
@@ -208,7 +209,7 @@ func TestHostExitStatus(t *testing.T) {
 		if h.await(bearer, "ready"); c.signal == 0 {
 			h.call(bearer, "shell_send", rigLine("go"))
 		} else {
-			rigCheck(t, h.cmd.Process.Signal(c.signal))
+			must.Succeed(t, h.cmd.Process.Signal(c.signal))
 		}
 		status := h.exit()
 		if _, err := os.Stat(h.Socket); status != c.status || err == nil {
@@ -236,18 +237,18 @@ func TestHostOnATerminal(t *testing.T) {
 		143: func(cmd *exec.Cmd, _ *os.File) { _ = cmd.Process.Signal(syscall.SIGTERM) },
 	} {
 		outer, inner, err := pty.Open()
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		defer outer.Close()
 		defer inner.Close()
-		rigCheck(t, pty.Setsize(outer, &pty.Winsize{Cols: 100, Rows: 30}))
+		must.Succeed(t, pty.Setsize(outer, &pty.Winsize{Cols: 100, Rows: 30}))
 		stty := exec.Command("stty", "erase", "^H")
 		stty.Stdin = inner
-		rigCheck(t, stty.Run())
+		must.Succeed(t, stty.Run())
 		before, _ := term.GetState(int(outer.Fd()))
 		cmd := selfCommand("host", "--socket", rigSocket(t), "sh", "-c", `stty -a; stty size; until [ "$(stty size)" = "10 50" ]; do sleep 0.05; done; echo resized; read x; exit 3`)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = inner, inner, inner
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-		rigCheck(t, cmd.Start())
+		must.Succeed(t, cmd.Start())
 		defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill(); inner.Close() }).Stop()
 
 		if banner := readUntil(t, outer, "30 100"); !strings.Contains(banner, "grantwire mcp grant") || !strings.Contains(banner, "/mcp") {
@@ -255,7 +256,7 @@ func TestHostOnATerminal(t *testing.T) {
 		} else if !strings.Contains(banner, "erase = ^H") {
 			t.Errorf("the command lacks the terminal's settings: %q", banner)
 		}
-		rigCheck(t, pty.Setsize(outer, &pty.Winsize{Cols: 50, Rows: 10}))
+		must.Succeed(t, pty.Setsize(outer, &pty.Winsize{Cols: 50, Rows: 10}))
 		readUntil(t, outer, "resized\r\n")
 		during, _ := term.GetState(int(outer.Fd()))
 		end(cmd, outer)
@@ -287,8 +288,8 @@ func TestHostWithGrantwire(t *testing.T) {
 	h.await(strings.TrimSpace(run("", grantwire, "mcp", "grant", h.Socket, "My Agent", "observe")), "earlier")
 	stalled := exec.CommandContext(t.Context(), grantwire, "control", "attach", h.Socket) //nolint:gosec // our own program
 	unread, err := stalled.StdoutPipe()
-	rigCheck(t, err)
-	rigCheck(t, stalled.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, stalled.Start())
 	readUntil(t, unread, "earlier")
 	if got := run("typed\n", grantwire, "control", "attach", h.Socket); !strings.Contains(got, "earlier") || !strings.HasSuffix(got, "100000\r\ngot typed\r\n") || h.exit() != 0 {
 		t.Errorf("attach showed %.100q … %q", got, got[max(0, len(got)-100):])
@@ -303,7 +304,7 @@ func TestHostLegacyGrant(t *testing.T) {
 	t.Parallel()
 	for _, on := range []bool{false, true} {
 		conn, err := net.Dial("unix", startRig(t, fmt.Sprint("--legacy-grant=", on), "cat").Socket)
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		fmt.Fprint(conn, "mcp grant Agent observe 900\n")
 		if reply, _ := bufio.NewReader(conn).ReadString('\n'); strings.Contains(reply, `"bearer"`) != on {
 			t.Errorf("on=%t: %s", on, reply)
@@ -335,9 +336,9 @@ func TestHostOverTLSWithLog(t *testing.T) {
 	donor := httptest.NewTLSServer(nil) // has a certificate, and a client that trusts it
 	donor.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	both, log := filepath.Join(t.TempDir(), "pem"), filepath.Join(t.TempDir(), "log")
-	rigCheck(t, os.WriteFile(both, slices.Concat(
+	must.Succeed(t, os.WriteFile(both, slices.Concat(
 		[]byte("\ufeff"), // as some editors save it
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), 0o600))
@@ -362,14 +363,14 @@ func TestHostOutlastsSilentConnections(t *testing.T) {
 	var last net.Conn
 	for range 1100 {
 		conn, err := net.Dial("tcp", strings.Split(h.MCPURL, "/")[2])
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		defer conn.Close()
 		last = conn
 	}
 	if got := h.call(bearer, "shell_status", "{}"); got.Code != 200 {
 		t.Error(got.Body)
 	}
-	rigCheck(t, last.SetDeadline(time.Now().Add(time.Minute)))
+	must.Succeed(t, last.SetDeadline(time.Now().Add(time.Minute)))
 	if _, err := io.ReadAll(last); err != nil {
 		t.Errorf("a silent connection was kept: %v", err)
 	}
@@ -392,9 +393,9 @@ func TestHostSoak(t *testing.T) {
 			t.Fatal(got.Body)
 		}
 		out, err := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(h.cmd.Process.Pid)).Output() //nolint:gosec // a number
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		rss, err := strconv.Atoi(strings.TrimSpace(string(out)))
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		peaks[fifth] = max(peaks[fifth], rss)
 	}
 	if t.Logf("%d MB of output; peak resident KiB: %v", printed/1e6, peaks); peaks[4] > peaks[0]*5/4 {

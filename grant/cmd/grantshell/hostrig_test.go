@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant/internal/host"
-	"github.com/grantwire/grantwire/grant/internal/teamtest"
 )
 
 var plainBash = []string{"--", "env", "HISTFILE=", "bash", "--norc", "--noprofile"}
@@ -33,12 +33,10 @@ type hostRig struct {
 	web     *http.Client
 }
 
-var rigCheck = teamtest.Check
-
 // rigSocket is short enough for a socket, which t.TempDir is not everywhere.
 func rigSocket(t testing.TB) string {
 	dir, err := os.MkdirTemp("/tmp", "gs")
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return filepath.Join(dir, "s")
 }
@@ -50,8 +48,8 @@ func startRig(t testing.TB, args ...string) *hostRig {
 	h.cmd = selfCommand(slices.Concat([]string{"host", "--json", "--socket", socket}, args)...)
 	h.cmd.Stderr = os.Stderr
 	out, err := h.cmd.StdoutPipe()
-	rigCheck(t, err)
-	rigCheck(t, h.cmd.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, h.cmd.Start())
 	t.Cleanup(func() {
 		h.web.CloseIdleConnections()
 		if h.cmd.ProcessState == nil {
@@ -61,7 +59,7 @@ func startRig(t testing.TB, args ...string) *hostRig {
 			}
 		}
 	})
-	rigCheck(t, json.NewDecoder(out).Decode(&h.Addresses))
+	must.Succeed(t, json.NewDecoder(out).Decode(&h.Addresses))
 	return h
 }
 
@@ -74,7 +72,7 @@ func (h *hostRig) exit() int {
 func (h *hostRig) mint(scopes controlproto.Scopes) string {
 	h.t.Helper()
 	bearer, err := h.control.Grant(h.t.Context(), controlproto.Grant{Scopes: scopes})
-	rigCheck(h.t, err)
+	must.Succeed(h.t, err)
 	return bearer.Reveal()
 }
 

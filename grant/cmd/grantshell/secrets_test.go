@@ -17,6 +17,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/seal"
@@ -43,9 +44,9 @@ func TestPlantedSecretsStayHidden(t *testing.T) {
 	})
 	l, own := newLibrarySession(s, owner, pausable), h.mint(controlproto.Control)
 	request, err := l.owner.Ask(t.Context(), l.id, seal.V2)
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	got, err := request.Wait(t.Context(), nil)
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	var shown strings.Builder
 
 	reportPath := s.URL + "/api/cli/sessions/" + l.id.String() + "/mcp/team-requests/x/delivery"
@@ -55,7 +56,7 @@ func TestPlantedSecretsStayHidden(t *testing.T) {
 				r, _ := http.NewRequest(http.MethodPost, target+"?access_token="+planted, strings.NewReader(body))
 				r.Header = http.Header{"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"}, "Accept": {"*/*"}}
 				resp, err := h.web.Do(r)
-				rigCheck(t, err)
+				must.Succeed(t, err)
 				fmt.Fprintln(&shown, resp.Header)
 				_, _ = io.Copy(&shown, resp.Body)
 				resp.Body.Close()
@@ -66,10 +67,10 @@ func TestPlantedSecretsStayHidden(t *testing.T) {
 	shown.WriteString(h.want(own, "shell_send", strings.Replace(rigLine(planted), planted, planted+`\n`, 1), 200).Body)
 	password, _ := controlproto.ParsePassword(planted)
 	_, err = h.control.Rotate(t.Context(), password)
-	rigCheck(t, err)
+	must.Succeed(t, err)
 
 	keyText, err := os.ReadFile(owner.keyPath)
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	block, _ := pem.Decode(keyText)
 	t.Setenv("GRANTWIRE_DB", "postgres://u:"+planted+"@"+strings.TrimPrefix(s.URL, "http://")+"/x?connect_timeout=1")
 	for _, args := range [][]string{
@@ -113,7 +114,7 @@ func TestPlantedSecretsStayHidden(t *testing.T) {
 
 func TestAStoreHidesItsPassword(t *testing.T) {
 	u, err := url.Parse(pgtest.URL(t))
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	password, set := u.User.Password()
 	if !set { // then the server asks for none
 		password, u.User = planted, url.UserPassword(u.User.Username(), planted)

@@ -21,6 +21,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team/sqlstore"
 )
@@ -76,22 +77,22 @@ func (s sharing) askUntil(says ...string) {
 func (s sharing) backUp() (restore func()) {
 	db, file := s.service.db, filepath.Join(s.t.TempDir(), "backup")
 	if sqlstore.IsURL(db) {
-		rigCheck(s.t, exec.Command("pg_dump", "--clean", "--file", file, db).Run()) //nolint:gosec // the test's own server
+		must.Succeed(s.t, exec.Command("pg_dump", "--clean", "--file", file, db).Run()) //nolint:gosec // the test's own server
 	} else {
 		raw := teamtest.Raw(s.t, db)
 		_, err := raw.Exec(`VACUUM INTO $1`, file)
-		rigCheck(s.t, err)
-		rigCheck(s.t, raw.Close())
+		must.Succeed(s.t, err)
+		must.Succeed(s.t, raw.Close())
 	}
 	return func() {
 		s.service.stop(os.Kill)
 		if sqlstore.IsURL(db) {
-			rigCheck(s.t, exec.Command("psql", "--set", "ON_ERROR_STOP=1", "--file", file, db).Run()) //nolint:gosec // the test's own server
+			must.Succeed(s.t, exec.Command("psql", "--set", "ON_ERROR_STOP=1", "--file", file, db).Run()) //nolint:gosec // the test's own server
 		} else {
 			data, err := os.ReadFile(file)
-			rigCheck(s.t, err)
+			must.Succeed(s.t, err)
 			_, _ = os.Remove(db+"-wal"), os.Remove(db+"-shm")
-			rigCheck(s.t, os.WriteFile(db, data, 0o600))
+			must.Succeed(s.t, os.WriteFile(db, data, 0o600))
 		}
 		s.service.start()
 	}
@@ -116,7 +117,7 @@ func TestOffNeedsNoService(t *testing.T) {
 	bearer := s.grant()
 	teamtest.RefuseWrites(t, s.service.db)
 	resp, err := s.web.Get(s.service.URL + "/healthz")
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	if resp.Body.Close(); resp.StatusCode != http.StatusServiceUnavailable {
 		t.Errorf("/healthz gives %d with a full disk", resp.StatusCode)
 	}
@@ -130,7 +131,7 @@ func TestARestoredBackupRevivesNothing(t *testing.T) {
 		s := newSharing(t, database(t))
 		bearer, restore := s.grant(), s.backUp()
 		_, err := s.owner.client(s.service, s.service.web).Withdraw(t.Context(), s.Session) // as from another machine
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		restore()
 		s.want(bearer, "shell_screen", "{}", 401)
 		s.askUntil("is off")
@@ -155,7 +156,7 @@ func TestAnImpostorGetsNoGrant(t *testing.T) {
 	impostor := newPerson(t, "", 2)
 	_, err := teamtest.Raw(t, s.service.db).Exec(`UPDATE grantwire_members SET public_key = $1 WHERE member = $2`,
 		impostor.signer.PublicKey().String(), impostor.address.String())
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	s.refused(s.ask(impostor), "does not cover you")
 	s.refused(s.allow(), "--accept-key "+impostor.address.String())
 	s.refused(s.allow("--accept-key", impostor.address.String()+"="+s.mate.keyPath), "has changed")
@@ -171,7 +172,7 @@ func TestAnImpostorGetsNoGrant(t *testing.T) {
 		Members []struct{ Member string }
 		New     []string `json:"new_members"`
 	}
-	rigCheck(t, json.Unmarshal([]byte(mustRun(t, s.allow("--json", "--accept-key", impostor.address.String()+"="+impostor.keyPath)...)), &shown))
+	must.Succeed(t, json.Unmarshal([]byte(mustRun(t, s.allow("--json", "--accept-key", impostor.address.String()+"="+impostor.keyPath)...)), &shown))
 	if len(shown.Members) != 3 || !slices.Equal(shown.New, []string{extra.address.String()}) {
 		t.Errorf("it shows %+v", shown)
 	}
@@ -184,7 +185,7 @@ func TestTheOwnerConfirmsNewMembers(t *testing.T) {
 	for _, answer := range []string{"", "no", "yes"} {
 		cmd := selfCommand(s.allow()...)
 		tty, err := pty.Start(cmd)
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		shown, _ := bufio.NewReader(tty).ReadString('?')
 		if !strings.Contains(shown, s.mate.signer.PublicKey().String()+"  (new)") {
 			t.Errorf("it shows %q", shown)
@@ -199,7 +200,7 @@ func TestTheOwnerConfirmsNewMembers(t *testing.T) {
 	mustRun(t, s.ask(s.mate)...)
 
 	_, err := teamtest.Raw(t, s.service.db).Exec(`UPDATE grantwire_members SET member = member || ' ' WHERE member = $1`, s.mate.address.String())
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	s.refused(s.allow(), "not an address")
 }
 
@@ -209,7 +210,7 @@ func TestParkedWaitsEndAlike(t *testing.T) {
 		"withdrawal": func(s sharing) { mustRun(s.t, "permissions", "--mcp-team-access=false", s.session) },
 		"removal, before the host hears of it": func(s sharing) {
 			_, err := teamtest.Raw(s.t, s.service.db).Exec(`DELETE FROM grantwire_members WHERE member = $1`, s.mate.address.String())
-			rigCheck(s.t, err)
+			must.Succeed(s.t, err)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
@@ -65,7 +66,7 @@ func teamStory(t *testing.T, db string, postQuantum bool) {
 	}
 	h.want(bearer, "shell_send", rigLine("echo no"), 403)
 	var version string
-	rigCheck(t, teamtest.Raw(t, db).QueryRow(`SELECT recipient_key FROM grantwire_requests`).Scan(&version))
+	must.Succeed(t, teamtest.Raw(t, db).QueryRow(`SELECT recipient_key FROM grantwire_requests`).Scan(&version))
 	if strings.HasPrefix(version, "xwing.") != postQuantum {
 		t.Errorf("the key is %.10s", version)
 	}
@@ -94,7 +95,7 @@ func teamStory(t *testing.T, db string, postQuantum bool) {
 	mustRun(t, "member", "remove", "--db", db, mate.address.String())
 	h.want(fresh, "shell_screen", "{}", 401)
 
-	rigCheck(t, h.control.Stop(t.Context()))
+	must.Succeed(t, h.control.Stop(t.Context()))
 	h.exit()
 	if _, stderr, code := run(owner.args(s, "permissions", session)...); code != 1 || !strings.Contains(stderr, "no such session") {
 		t.Errorf("once the host has ended: exit %d, %q", code, stderr)
@@ -186,12 +187,12 @@ func newLibrarySession(s *serviceRig, owner person, base http.RoundTripper) libr
 	s.t.Cleanup(l.book.Close)
 	var err error
 	l.Host, err = team.NewHost(team.HostConfig{Owner: l.owner, Session: l.id, Book: l.book, Transport: base, Logger: slog.New(slog.DiscardHandler)})
-	rigCheck(s.t, err)
-	rigCheck(s.t, l.Sync(s.t.Context()))
+	must.Succeed(s.t, err)
+	must.Succeed(s.t, l.Sync(s.t.Context()))
 	var running sync.WaitGroup
 	running.Go(func() { l.Run(s.t.Context()) })
 	s.t.Cleanup(running.Wait)
-	rigCheck(s.t, l.allow(s.t.Context()))
+	must.Succeed(s.t, l.allow(s.t.Context()))
 	return l
 }
 
@@ -225,7 +226,7 @@ func TestTwoServicesDeliverOnce(t *testing.T) {
 	}
 	for range requests {
 		request, err := mate.Ask(t.Context(), l.id, seal.V2)
-		rigCheck(t, err)
+		must.Succeed(t, err)
 		var delivered atomic.Int32
 		var racers sync.WaitGroup
 		for range 64 {
@@ -240,7 +241,7 @@ func TestTwoServicesDeliverOnce(t *testing.T) {
 		if racers.Wait(); delivered.Load() != 1 {
 			t.Fatalf("delivered %d times", delivered.Load())
 		}
-		rigCheck(t, l.book.RevokeAll(t.Context()))
+		must.Succeed(t, l.book.RevokeAll(t.Context()))
 	}
 	if fetches.Load() < requests*64 {
 		t.Errorf("only %d calls were answered", fetches.Load())

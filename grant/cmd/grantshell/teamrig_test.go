@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 	"github.com/grantwire/grantwire/grant/team"
@@ -49,10 +50,10 @@ type person struct {
 func newPerson(t *testing.T, db string, node uint32) person {
 	p := person{address: envelope.NewAddress(1, node), keyPath: filepath.Join(t.TempDir(), "key")}
 	key, err := keyfile.Generate(keyfile.Ed25519)
-	rigCheck(t, err)
-	rigCheck(t, key.WriteFile(p.keyPath))
+	must.Succeed(t, err)
+	must.Succeed(t, key.WriteFile(p.keyPath))
 	p.signer, err = key.Signer(p.address)
-	rigCheck(t, err)
+	must.Succeed(t, err)
 	if db != "" {
 		mustRun(t, "member", "add", "--db", db, p.address.String(), p.keyPath)
 	}
@@ -65,9 +66,9 @@ func (p person) args(s *serviceRig, command string, rest ...string) []string {
 
 func (p person) client(s *serviceRig, base http.RoundTripper) *team.Client {
 	identity, err := signedhttp.NewTransport(signedhttp.TransportConfig{Signer: p.signer, Audience: "127.0.0.1", URL: s.URL, Base: base})
-	rigCheck(s.t, err)
+	must.Succeed(s.t, err)
 	client, err := team.NewClient(team.ClientConfig{URL: s.URL, Member: team.MemberAt(p.address), Identity: identity})
-	rigCheck(s.t, err)
+	must.Succeed(s.t, err)
 	return client
 }
 
@@ -95,8 +96,8 @@ func (s *serviceRig) start() {
 		s.cmd = selfCommand("accounts", "--json", "--db", s.db, "--listen", strings.TrimPrefix(s.URL, "http://"))
 		s.cmd.Stderr = &s.log
 		out, err := s.cmd.StdoutPipe()
-		rigCheck(s.t, err)
-		rigCheck(s.t, s.cmd.Start())
+		must.Succeed(s.t, err)
+		must.Succeed(s.t, s.cmd.Start())
 		var line struct{ URL string }
 		if json.NewDecoder(out).Decode(&line) == nil {
 			if line.URL != s.URL {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant/team/sqlstore"
@@ -21,7 +22,7 @@ type Database func(testing.TB) string
 // SQLite is a Database whose path needs escaping in a URL.
 func SQLite(t testing.TB) string {
 	dir := t.TempDir()
-	Check(t, os.Chmod(dir, 0o700)) //nolint:gosec // a directory, whatever the umask
+	must.Succeed(t, os.Chmod(dir, 0o700)) //nolint:gosec // a directory, whatever the umask
 	return filepath.Join(dir, "team #1%.db")
 }
 
@@ -34,20 +35,12 @@ func OnEach[T interface{ Run(string, func(T)) bool }](t T, run func(T, Database)
 	t.Run("PostgreSQL", func(t T) { run(t, pgtest.URL) })
 }
 
-// Check ends the test on an error.
-func Check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // Open opens a store until the test ends.
 func Open(t testing.TB, source string) *sqlstore.Store {
 	t.Helper()
 	store, err := sqlstore.Open(t.Context(), source)
-	Check(t, err)
-	t.Cleanup(func() { Check(t, store.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, store.Close()) })
 	return store
 }
 
@@ -62,7 +55,7 @@ func Raw(t testing.TB, source string) *sql.DB {
 		}
 	}
 	db, err := sql.Open(driver, source+options)
-	Check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { db.Close() })
 	return db
 }
@@ -79,7 +72,7 @@ func RefuseWrites(t testing.TB, source string) {
 					CREATE TRIGGER no_%[2]s BEFORE %[2]s ON %[1]s EXECUTE FUNCTION fail()`
 			}
 			_, err := Raw(t, source).Exec(fmt.Sprintf(trigger, table, event))
-			Check(t, err)
+			must.Succeed(t, err)
 		}
 	}
 }

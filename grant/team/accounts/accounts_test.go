@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
 	"github.com/grantwire/grantwire/grant"
@@ -34,7 +35,7 @@ func newService(t *testing.T, store accounts.Store) *accounts.Service {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { next(w, r, owner) }), nil
 		},
 	})
-	teamtest.Check(t, err)
+	must.Succeed(t, err)
 	return service
 }
 
@@ -53,11 +54,11 @@ func (s *flakyStore) Sweep(ctx context.Context, before time.Time) error {
 func TestSilentHostsAreClosedAndSwept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, store := t.Context(), &flakyStore{Store: teamtest.Open(t, teamtest.SQLite(t))}
-		teamtest.Check(t, store.AddMember(ctx, accounts.Membership{Team: "red", Member: owner}))
+		must.Succeed(t, store.AddMember(ctx, accounts.Membership{Team: "red", Member: owner}))
 		host := accounts.Host{Session: controlproto.NewSessionID()}
 		person := accounts.Person{Session: host.Session, Member: owner, Now: time.Now()}
 		_, err := store.OpenSession(ctx, person, "", host.Token, accounts.Limits{Sessions: 1})
-		teamtest.Check(t, err)
+		must.Succeed(t, err)
 		after := func(d time.Duration, want string) {
 			t.Helper()
 			time.Sleep(d)
@@ -83,7 +84,7 @@ func TestSilentHostsAreClosedAndSwept(t *testing.T) {
 			after(4*time.Minute, "open")
 			host.Now = time.Now()
 			_, err := store.Poll(ctx, host)
-			teamtest.Check(t, err)
+			must.Succeed(t, err)
 		}
 		after(6*time.Minute, "closed")
 		after(55*time.Minute, "closed")
@@ -112,7 +113,7 @@ func TestStatuses(t *testing.T) {
 	want(401, "POST", "/api/cli/sessions/"+session+"/mcp/team-requests/x/delivery", "not read")
 	want(401, "GET", check, "")
 	want(400, "GET", check+"&requester=y", "")
-	teamtest.Check(t, store.Close())
+	must.Succeed(t, store.Close())
 	want(503, "GET", "/healthz", "")
 	want(503, "GET", check, "")
 }
@@ -133,7 +134,7 @@ func TestUnauthenticatedClientsCannotFillTheLog(t *testing.T) {
 		service, err := accounts.New(accounts.Config{Store: store, Logger: logger, Authenticate: accounts.Signed(signedhttp.Config{
 			Verifier: envelope.Config{Audience: "a", Keys: store, Nonces: store}, Logger: logger,
 		})})
-		teamtest.Check(t, errors.Join(err, store.Close()))
+		must.Succeed(t, errors.Join(err, store.Close()))
 		for target, line := range map[string]string{"/api/cli/sessions/x/members": "signed request refused", "/healthz": "request failed"} {
 			log.Reset()
 			for i := range 101 {
@@ -194,13 +195,13 @@ func TestGrantsWaitForNoTimerAndIdleHostsPollEveryFiveSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, store := t.Context(), &countingStore{Store: teamtest.Open(t, teamtest.SQLite(t))}
 		web, signer := inProcess{newService(t, store)}, teamtest.Signer(t)
-		teamtest.Check(t, store.AddMember(ctx, accounts.Membership{Team: "red", Member: owner, Key: signer.PublicKey()}))
+		must.Succeed(t, store.AddMember(ctx, accounts.Membership{Team: "red", Member: owner, Key: signer.PublicKey()}))
 		client, err := team.NewClient(team.ClientConfig{URL: "http://localhost", Member: owner, Identity: web, Signer: signer, KnownMembers: t.TempDir() + "/known"})
-		teamtest.Check(t, err)
+		must.Succeed(t, err)
 		session, book := client.NewSessionID(), grant.NewBook(grant.Config{})
 		defer book.Close()
 		host, err := team.NewHost(team.HostConfig{Owner: client, Session: session, Book: book, Transport: web, Logger: slog.New(slog.DiscardHandler)})
-		teamtest.Check(t, err)
+		must.Succeed(t, err)
 		running, stop := context.WithCancel(ctx)
 		defer synctest.Wait()
 		defer stop()
@@ -209,11 +210,11 @@ func TestGrantsWaitForNoTimerAndIdleHostsPollEveryFiveSeconds(t *testing.T) {
 
 		start := time.Now()
 		seen, err := client.Consent(ctx, session)
-		teamtest.Check(t, err)
+		must.Succeed(t, err)
 		_, err = client.Allow(ctx, session, seen.Version)
-		teamtest.Check(t, err)
+		must.Succeed(t, err)
 		request, err := client.Ask(ctx, session, seal.V3)
-		teamtest.Check(t, err)
+		must.Succeed(t, err)
 		if got, err := request.Wait(ctx, nil); err != nil || !book.Live(got.ID) || time.Since(start) > 0 {
 			t.Errorf("after %v: %v", time.Since(start), err)
 		}
@@ -226,7 +227,7 @@ func TestGrantsWaitForNoTimerAndIdleHostsPollEveryFiveSeconds(t *testing.T) {
 		}
 
 		unfetched, err := client.Ask(ctx, session, seal.V2)
-		teamtest.Check(t, err)
+		must.Succeed(t, err)
 		for _, want := range []int{2, 1} {
 			time.Sleep(65 * time.Second)
 			list, _ := book.List(ctx)
@@ -239,7 +240,7 @@ func TestGrantsWaitForNoTimerAndIdleHostsPollEveryFiveSeconds(t *testing.T) {
 		}
 
 		store.polls.Store(0)
-		teamtest.Check(t, book.RevokeAll(ctx))
+		must.Succeed(t, book.RevokeAll(ctx))
 		if synctest.Wait(); store.polls.Load() == 0 {
 			t.Error("a revocation did not end the long poll")
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team/accounts"
@@ -32,7 +33,7 @@ func TestCancelledCallsLeaveNoLock(t *testing.T) {
 			}
 			calls.Wait()
 			for _, store := range []accounts.Store{second, first} {
-				check(t, store.TurnOff(t.Context(), host))
+				must.Succeed(t, store.TurnOff(t.Context(), host))
 			}
 			if yes, err := first.Authorized(t.Context(), host, mate, dumpGrant("issued")); yes || err != nil {
 				t.Fatalf("got %v, %v", yes, err)
@@ -47,13 +48,13 @@ func TestAReplicaIsNeverAsked(t *testing.T) {
 	source := openDump(t, pgtest.URL)
 	store, host := teamtest.Open(t, source), dumpHost("on")
 	admin, err := teamtest.Raw(t, source).Conn(t.Context())
-	check(t, err)
+	must.Succeed(t, err)
 	defer admin.Close()
 	var name string
-	check(t, admin.QueryRowContext(t.Context(), `SELECT current_database()`).Scan(&name))
+	must.Succeed(t, admin.QueryRowContext(t.Context(), `SELECT current_database()`).Scan(&name))
 	run := func(statement string) {
 		_, err := admin.ExecContext(t.Context(), statement)
-		check(t, err)
+		must.Succeed(t, err)
 	}
 	withdraw := func() error { return store.TurnOff(t.Context(), host) }
 	run(`ALTER DATABASE ` + name + ` SET default_transaction_read_only = on`)
@@ -66,7 +67,7 @@ func TestAReplicaIsNeverAsked(t *testing.T) {
 	}
 	run(`ALTER DATABASE ` + name + ` RESET default_transaction_read_only`)
 	_ = withdraw() // finds the connection for writes dead
-	check(t, withdraw())
+	must.Succeed(t, withdraw())
 	if _, err := store.Authorized(t.Context(), host, mate, controlproto.GrantID{}); err != nil {
 		t.Error(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team/accounts"
@@ -23,16 +24,16 @@ const (
 
 func hold(t *testing.T, raw *sql.DB, lock string) (release func()) {
 	tx, err := raw.BeginTx(t.Context(), nil)
-	check(t, err)
+	must.Succeed(t, err)
 	_, err = tx.Exec(lock)
-	check(t, err)
-	return func() { check(t, tx.Rollback()) }
+	must.Succeed(t, err)
+	return func() { must.Succeed(t, tx.Rollback()) }
 }
 
 // waiters returns once some call waits for a lock, or done is closed.
 func waiters(t *testing.T, raw *sql.DB, done <-chan struct{}) (n int) {
 	for {
-		check(t, raw.QueryRow(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`).Scan(&n))
+		must.Succeed(t, raw.QueryRow(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`).Scan(&n))
 		if n > 0 {
 			return n
 		}
@@ -49,7 +50,7 @@ func TestWritesTakeTheirLocks(t *testing.T) {
 	ctx, store, raw, host := t.Context(), teamtest.Open(t, source), teamtest.Raw(t, source), dumpHost("on")
 	asMate, asOwner := accounts.Person{Session: host.Session, Member: mate, Now: dumpTime}, accounts.Person{Session: host.Session, Member: owner, Now: dumpTime}
 	key, err := seal.NewRequestKey(seal.V2)
-	check(t, err)
+	must.Succeed(t, err)
 	// A write must wait even if it then refuses: what it read could be old.
 	for _, write := range []struct {
 		name  string
@@ -97,7 +98,7 @@ func TestAFloodHoldsOneConnection(t *testing.T) {
 		if n := waiters(t, raw, nil); n != 1 {
 			t.Fatalf("one member has %d writes in progress", n)
 		}
-		check(t, store.TurnOff(t.Context(), dumpHost("off")))
+		must.Succeed(t, store.TurnOff(t.Context(), dumpHost("off")))
 	}
 }
 
@@ -111,16 +112,16 @@ func TestWritesAreDurableAndCannotIdle(t *testing.T) {
 			INSERT INTO seen VALUES (current_setting('synchronous_commit'), current_setting('idle_in_transaction_session_timeout'));
 			RETURN NULL; END $$;
 		CREATE TRIGGER note AFTER UPDATE ON grantwire_sessions EXECUTE FUNCTION note()`)
-	check(t, err)
+	must.Succeed(t, err)
 	for given, want := range map[string]string{"off": "on", "remote_apply": "remote_apply"} {
 		u, err := url.Parse(source)
-		check(t, err)
+		must.Succeed(t, err)
 		query := u.Query()
 		query.Set("synchronous_commit", given)
 		u.RawQuery = query.Encode()
-		check(t, teamtest.Open(t, u.String()).TurnOff(t.Context(), dumpHost("on")))
+		must.Succeed(t, teamtest.Open(t, u.String()).TurnOff(t.Context(), dumpHost("on")))
 		var sync, idle string
-		check(t, raw.QueryRow(`DELETE FROM seen RETURNING sync, idle`).Scan(&sync, &idle))
+		must.Succeed(t, raw.QueryRow(`DELETE FROM seen RETURNING sync, idle`).Scan(&sync, &idle))
 		if sync != want || idle != "5s" {
 			t.Errorf("from %s: synchronous_commit is %s, and the idle limit %s", given, sync, idle)
 		}

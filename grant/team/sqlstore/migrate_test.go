@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team/accounts"
 	"github.com/grantwire/grantwire/grant/team/sqlstore"
@@ -25,17 +26,17 @@ import (
 func released(t *testing.T, source string) {
 	if sqlstore.IsURL(source) {
 		dump, err := os.ReadFile("../../testdata/released1.postgresql.sql")
-		check(t, err)
+		must.Succeed(t, err)
 		_, err = teamtest.Raw(t, source).Exec(string(dump))
-		check(t, err)
+		must.Succeed(t, err)
 		return
 	}
 	archive, err := zip.OpenReader("../../testdata/released1.sqlite.zip")
-	check(t, err)
+	must.Succeed(t, err)
 	defer archive.Close()
 	for _, suffix := range []string{"", "-wal", "-shm"} {
 		data, err := fs.ReadFile(archive, "team.db"+suffix)
-		check(t, errors.Join(err, os.WriteFile(filepath.Clean(source+suffix), data, 0o600)))
+		must.Succeed(t, errors.Join(err, os.WriteFile(filepath.Clean(source+suffix), data, 0o600)))
 	}
 }
 
@@ -48,17 +49,17 @@ func schema1Rows(t *testing.T, raw *sql.DB) (all []string) {
 		`SELECT sender, nonce, unix_time FROM grantwire_nonces WHERE sender <> ''`,
 	} {
 		rows, err := raw.Query(query)
-		check(t, err)
+		must.Succeed(t, err)
 		columns, _ := rows.Columns()
 		values, into := make([]sql.NullString, len(columns)), []any{}
 		for i := range values {
 			into = append(into, &values[i])
 		}
 		for rows.Next() {
-			check(t, rows.Scan(into...))
+			must.Succeed(t, rows.Scan(into...))
 			all = append(all, fmt.Sprint(values))
 		}
-		check(t, errors.Join(rows.Err(), rows.Close()))
+		must.Succeed(t, errors.Join(rows.Err(), rows.Close()))
 	}
 	slices.Sort(all)
 	return all
@@ -76,23 +77,23 @@ func TestAReleasedDatabaseMigrates(t *testing.T) {
 
 		// A service of the first release that is still running can take a withdrawal.
 		_, err := raw.Exec(`UPDATE grantwire_sessions SET consent = $2, version = $3 WHERE id = $1`, "any", false, 1)
-		check(t, err)
+		must.Succeed(t, err)
 
 		// The owner's new host takes the session over, and a teammate can ask again.
 		var id string
 		var seenAt int64
-		check(t, raw.QueryRow(`SELECT id, seen_at FROM grantwire_sessions WHERE consent`).Scan(&id, &seenAt))
+		must.Succeed(t, raw.QueryRow(`SELECT id, seen_at FROM grantwire_sessions WHERE consent`).Scan(&id, &seenAt))
 		session, err := controlproto.ParseSessionID(id)
-		check(t, err)
+		must.Succeed(t, err)
 		now, limits := time.UnixMilli(seenAt), accounts.Limits{Pending: 1, Issued: 1, PerMember: 9, Sessions: 9}
 		asOwner, host := accounts.Person{Session: session, Member: owner, Now: now}, accounts.Host{Session: session, Now: now}
 		_, err = store.OpenSession(ctx, asOwner, "", host.Token, limits)
-		check(t, err)
+		must.Succeed(t, err)
 		if members, err := store.Teammates(ctx, asOwner); err != nil || len(members) != 3 {
 			t.Errorf("the members are %v, %v", members, err)
 		}
 		key, err := seal.NewRequestKey(seal.V2)
-		check(t, errors.Join(err,
+		must.Succeed(t, errors.Join(err,
 			store.Send(ctx, asOwner, accounts.Command{ID: "on", Action: accounts.Allow}, now.Add(time.Second)),
 			store.Answer(ctx, host, "on", true, "status"),
 			store.Ask(ctx, accounts.Person{Session: session, Member: mate, Now: now},

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
@@ -23,17 +24,15 @@ import (
 	"github.com/grantwire/grantwire/seal"
 )
 
-var check = teamtest.Check
-
 func TestConformance(t *testing.T) {
 	conform := func(t *testing.T, database teamtest.Database) {
 		t.Parallel()
 		source := database(t)
 		first, second, raw := teamtest.Open(t, source), teamtest.Open(t, source), teamtest.Raw(t, source)
-		check(t, storetest.Check(t.Context(), func() (_, _ accounts.Store) {
+		must.Succeed(t, storetest.Check(t.Context(), func() (_, _ accounts.Store) {
 			for _, table := range []string{"commands", "requests", "sessions", "members"} { // far quicker than a new database
 				_, err := raw.Exec(`DELETE FROM grantwire_` + table) //nolint:gosec // constants
-				check(t, err)
+				must.Succeed(t, err)
 			}
 			return first, second
 		}))
@@ -49,10 +48,10 @@ func TestAnotherInstanceIsSignalled(t *testing.T) {
 	defer stop()
 	for range 2 {
 		<-changed // from each start of the listener
-		check(t, second.TurnOff(t.Context(), host))
+		must.Succeed(t, second.TurnOff(t.Context(), host))
 		<-changed
 		_, err := teamtest.Raw(t, source).Exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'`)
-		check(t, err)
+		must.Succeed(t, err)
 	}
 }
 
@@ -60,7 +59,7 @@ func TestPingFailsWhenWritesDo(t *testing.T) {
 	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
 		source := database(t)
 		store := teamtest.Open(t, source)
-		check(t, store.Ping(t.Context()))
+		must.Succeed(t, store.Ping(t.Context()))
 		teamtest.RefuseWrites(t, source)
 		if _, err := store.Members(t.Context()); err != nil || store.Ping(t.Context()) == nil {
 			t.Errorf("reading gives %v, and Ping nothing", err)
@@ -93,7 +92,7 @@ func TestNewerDatabaseIsRefusedUntouched(t *testing.T) {
 		source := database(t)
 		raw := teamtest.Raw(t, source)
 		_, err := raw.Exec(`CREATE TABLE grantwire_migrations (version INTEGER); INSERT INTO grantwire_migrations VALUES (9999)`)
-		check(t, err)
+		must.Succeed(t, err)
 		_ = os.Chmod(source, 0o600) // if it is a file
 		before, _ := os.ReadFile(source)
 		if _, err := sqlstore.Open(t.Context(), source); !errors.Is(err, sqlstore.ErrNewerRelease) {
@@ -160,7 +159,7 @@ func TestOtherUsersFilesAreRefused(t *testing.T) {
 		},
 	} {
 		source := teamtest.SQLite(t)
-		check(t, spoil(source))
+		must.Succeed(t, spoil(source))
 		if _, err := sqlstore.Open(t.Context(), source); !errors.Is(err, fs.ErrPermission) {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -169,7 +168,7 @@ func TestOtherUsersFilesAreRefused(t *testing.T) {
 
 func TestBadSourcesAreExplained(t *testing.T) {
 	t.Chdir(filepath.Dir(teamtest.SQLite(t)))
-	check(t, os.WriteFile("notes", []byte(strings.Repeat("not a database\n", 99)), 0o600))
+	must.Succeed(t, os.WriteFile("notes", []byte(strings.Repeat("not a database\n", 99)), 0o600))
 	for source, want := range map[string]string{ //nolint:gosec // passwords that must not show
 		"": "empty", ".": "is a directory", "no/folder.db": "no/folder.db", "notes": "not a database",
 		"mysql://u:hunter2@127.0.0.1/x": "postgres://", "postgres://u:hunter2%zz@127.0.0.1/x": "postgres://",
@@ -187,10 +186,10 @@ func openDump(t *testing.T, database teamtest.Database) (source string) {
 	source = database(t)
 	name := map[bool]string{false: "sqlite", true: "postgresql"}[sqlstore.IsURL(source)]
 	dump, err := os.ReadFile("../../testdata/schema1." + name + ".sql")
-	check(t, err)
+	must.Succeed(t, err)
 	raw := teamtest.Raw(t, source)
 	_, err = raw.Exec(string(dump))
-	check(t, errors.Join(err, raw.Close()))
+	must.Succeed(t, errors.Join(err, raw.Close()))
 	_ = os.Chmod(source, 0o600) // if it is a file
 	return source
 }
@@ -231,7 +230,7 @@ func TestSchema1Opens(t *testing.T) {
 			t.Errorf("tasks: %+v, %v", tasks, err)
 		}
 		key, err := seal.NewXWingKey(make([]byte, 32))
-		check(t, err)
+		must.Succeed(t, err)
 		for id, want := range map[team.RequestID]error{
 			"pending": nil, "issued": nil, "delivered": team.ErrGone, "expired": team.ErrGone, "revoked": team.ErrGone, "acknowledged": team.ErrGone,
 		} {
@@ -272,7 +271,7 @@ func TestLiveCheckReadsEveryRow(t *testing.T) {
 			store, raw := teamtest.Open(t, source), teamtest.Raw(t, source)
 			for i, statement := range []string{`UPDATE grantwire_requests SET host_signature = 'signed'`, change} {
 				_, err := raw.Exec(statement)
-				check(t, err)
+				must.Succeed(t, err)
 				if yes, err := store.Authorized(t.Context(), dumpHost("on"), mate, dumpGrant("issued")); yes != (i == 0) || err != nil {
 					t.Errorf("%s: %v, %v", statement, yes, err)
 				}
