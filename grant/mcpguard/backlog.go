@@ -1,28 +1,22 @@
 package mcpguard
 
 import (
-	"slices"
+	"crypto/rand"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// A backlog is what a session's server has been given since it last caught up.
-//
-// While the handler of a notification runs, the SDK queues the session's requests
-// without limit, and keeps them when their clients hang up. A client can stall such
-// a handler, by not answering what it asks.
-type backlog struct {
-	bytes int64
-	last  *mcp.RequestExtra
-}
+// The SDK queues a session's requests without limit, and keeps them when their
+// clients hang up. So each counts toward its grant's backlog until the server has
+// started the call, or is done with the notification.
 
 // requestOverhead is about what a queued request keeps alive, beside its text.
 const requestOverhead = 32 << 10
 
-// enqueue counts a request toward its session's backlog, or refuses it.
+// enqueue counts a request toward the backlog, or refuses it.
 func (x *exchange) enqueue(c *call, request *jsonrpc.Request) *refusal {
-	size := requestOverhead + int64(len(request.Params))
+	size := requestOverhead + int64(len(request.Params)+len(x.message.ID))
 	for name, values := range c.extra.Header {
 		for _, value := range values {
 			size += int64(len(name) + len(value))
@@ -30,34 +24,43 @@ func (x *exchange) enqueue(c *call, request *jsonrpc.Request) *refusal {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	var waiting int64
-	for _, s := range x.stalled {
-		waiting += s.backlog.bytes
+	switch {
+	case c.session.queued == nil:
+		return noSession
+	case x.backlog > maxHeldBodies:
+		return tooMany("bytes waiting for the server", "the limit", maxHeldBodies)
 	}
-	if waiting > maxHeldBodies {
-		return tooMany("bytes waiting on its notifications", "the limit", maxHeldBodies)
-	}
-	c.session.backlog = backlog{c.session.backlog.bytes + size, &c.extra}
+	c.session.queued[&c.extra] = size
+	x.backlog += size
 	return nil
 }
 
-// dequeue notes that the server has moved past a request. It needs holder.mu.
+// dequeue needs holder.mu.
 func (s *session) dequeue(extra *mcp.RequestExtra) {
-	if extra == s.backlog.last {
-		s.backlog = backlog{}
+	s.holder.backlog -= s.queued[extra]
+	delete(s.queued, extra)
+}
+
+// markQueue follows a request that is still queued with a ping, which dequeues it on
+// reaching the middleware. Nothing else would tell of one that the SDK drops. The
+// call must be over, so that the ping goes no further.
+func (c *call) markQueue() {
+	s := c.session
+	s.holder.mu.Lock()
+	_, queued := s.queued[&c.extra]
+	s.holder.mu.Unlock()
+	if queued {
+		id, _ := jsonrpc.MakeID(rand.Text())
+		s.deliver(&jsonrpc.Request{ID: id, Method: "ping", Extra: &c.extra})
 	}
 }
 
-// stall counts the session's backlog against its grant, while a notification is handled.
-func (s *session) stall(extra *mcp.RequestExtra) (resume func()) {
-	h := s.holder
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.stalled = append(h.stalled, s)
-	return func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.stalled = slices.DeleteFunc(h.stalled, func(other *session) bool { return other == s })
+// dropQueue is for a session whose server has stopped.
+func (s *session) dropQueue() {
+	s.holder.mu.Lock()
+	defer s.holder.mu.Unlock()
+	for extra := range s.queued {
 		s.dequeue(extra)
 	}
+	s.queued = nil
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -14,7 +16,7 @@ import (
 	"github.com/grantwire/grantwire/grant/mcpguard"
 )
 
-func TestBacklogBehindANotificationIsBounded(t *testing.T) {
+func TestBacklogIsBounded(t *testing.T) {
 	mebibyte := strings.Repeat("x", 1<<20)
 	for name, c := range map[string]struct {
 		sessionless  bool
@@ -76,22 +78,89 @@ func TestBacklogBehindANotificationIsBounded(t *testing.T) {
 	}
 }
 
-// Calls that the server has taken are no backlog, however many there were.
-func TestFinishedCallsLeaveNoBacklog(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, mcpguard.Config{Logger: slog.New(slog.DiscardHandler)})
-		bearer := f.mint(controlproto.Observe)
-		session, handled := f.initialize(bearer, "2025-11-25"), make(chan struct{})
-		defer close(handled)
-		for range 40 {
-			r := inSession("POST", session, bearer, call("observe"))
-			r.Header.Set("X-Note", strings.Repeat("x", 1<<20))
-			f.do(r).want(t, 200, true)
+// stalledSession returns a session whose notifications each wait for a value on handled.
+func stalledSession(t *testing.T) (send func(ctx context.Context, body string) answer, handled chan struct{}) {
+	f, handled := newFixture(t, mcpguard.Config{Logger: slog.New(slog.DiscardHandler)}), make(chan struct{})
+	bearer := f.mint(controlproto.Observe)
+	session := f.initialize(bearer, "2025-11-25")
+	f.intercept(func(_ context.Context, method string, _ mcp.Request) error {
+		switch method {
+		case "notifications/initialized":
+			<-handled
+		case "ping":
+			t.Error("a ping got past the guard")
 		}
-		f.intercept(func(context.Context, string, mcp.Request) error { <-handled; return nil })
-		for range 2 {
-			f.do(inSession("POST", session, bearer, initialized)).want(t, 202, false)
-			synctest.Wait()
+		return nil
+	})
+	t.Cleanup(func() { close(handled) })
+	return func(ctx context.Context, body string) answer {
+		defer synctest.Wait()
+		return f.do(inSession("POST", session, bearer, body).WithContext(ctx))
+	}, handled
+}
+
+func TestWhatTheServerHasPassedIsNoBacklog(t *testing.T) {
+	pad := `"_meta":{"a":"` + strings.Repeat("x", 1<<20) + `"}`
+	for body, status := range map[string]int{
+		message("tools/call", `{"name":"observe",`+pad+`}`): 200,
+		// The SDK drops these two before any middleware.
+		message("logging/setLevel", `{"level":1,`+pad+`}`):                                         200,
+		`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":"",` + pad + `}}`: 202,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			send, _ := stalledSession(t)
+			for n := range 40 {
+				if a := send(t.Context(), body); a.Code != status {
+					t.Fatalf("request %d: %d %s", n, a.Code, a.Body)
+				}
+			}
+		})
+	}
+}
+
+func TestAClientMayStayAheadOfTheServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		send, handled := stalledSession(t)
+		send(t.Context(), initialized)
+		for range 1100 {
+			send(t.Context(), initialized).want(t, 202, false)
+			handled <- struct{}{}
+		}
+	})
+}
+
+func TestAbandonedCallsStayInTheBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		send, handled := stalledSession(t)
+		send(t.Context(), initialized)
+		for n := range 33 {
+			ctx, hangUp := context.WithTimeout(t.Context(), time.Second)
+			a := send(ctx, `{"jsonrpc":"2.0","method":"tools/list","id":"`+strings.Repeat("x", 1<<20+n)+`"}`)
+			if hangUp(); n == 0 && a.Code != 408 || n == 32 && a.Code != 429 {
+				t.Errorf("request %d got %d", n, a.Code)
+			}
+		}
+		handled <- struct{}{}
+		synctest.Wait()
+		send(t.Context(), call("observe")).want(t, 200, true)
+	})
+}
+
+func TestAQueuedRequestDoesNotKeepItsBody(t *testing.T) {
+	heap := func() int64 {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return int64(m.HeapAlloc) //nolint:gosec // far below 2^63
+	}
+	synctest.Test(t, func(t *testing.T) {
+		send, _ := stalledSession(t)
+		padded, before := `{"jsonrpc":"2.0","method":"notifications/initialized","params":{}}`+strings.Repeat(" ", 1<<20), heap()
+		for range 40 {
+			send(t.Context(), padded).want(t, 202, false)
+		}
+		if kept := heap() - before; kept > 20<<20 {
+			t.Errorf("%d MiB are kept", kept>>20)
 		}
 	})
 }

@@ -109,6 +109,7 @@ func (s *session) joinCall(extra *mcp.RequestExtra) *call {
 func (c *call) abandon() {
 	close(c.abandoned)
 	c.leave()
+	c.markQueue()
 }
 
 // leave cancels the call. It counts until both its exchange and its handler have

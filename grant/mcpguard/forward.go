@@ -1,6 +1,7 @@
 package mcpguard
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -21,22 +22,23 @@ func (x *exchange) forward(c *call, message jsonrpc.Message) (reply, *refusal) {
 	if x.ctx.Err() != nil {
 		return reply{}, x.aborted()
 	}
-	if request, ok := message.(*jsonrpc.Request); ok { // a response can end a stall
-		if refused := x.enqueue(c, request); refused != nil {
-			return reply{}, refused
-		}
-	}
 	x.putMiddlewareFirst()
 	if s != x.session {
 		var err error
 		if s.server, err = x.server.Connect(context.WithValue(x.ctx, sessionKey{}, s), s, x.sessionOptions()); err != nil {
 			return reply{}, &refusal{status: http.StatusInternalServerError, outcome: "failed", message: "internal error", cause: err}
 		}
+		go s.cleanUp()
 		defer func() {
 			if s != x.session { // only an initialize that succeeds keeps it
 				s.end()
 			}
 		}()
+	}
+	if request, ok := message.(*jsonrpc.Request); ok { // a response waits in no queue
+		if refused := x.enqueue(c, request); refused != nil {
+			return reply{}, refused
+		}
 	}
 	if s.deliver(message); !c.id.IsValid() {
 		return reply{status: http.StatusAccepted}, nil
@@ -89,6 +91,9 @@ func (x *exchange) sessionOptions() *mcp.ServerSessionOptions {
 	if !x.sessionless() && x.message.Method != methodInitialize {
 		state.NegotiatedProtocolVersion, state.LogLevel = cmp.Or(x.version, batchRevision), "info"
 		state.InitializeParams = &mcp.InitializeParams{ProtocolVersion: state.NegotiatedProtocolVersion}
+		if x.message.Method != "notifications/initialized" { // as the SDK's own transport does
+			state.InitializedParams = new(mcp.InitializedParams)
+		}
 	}
 	return &mcp.ServerSessionOptions{State: state}
 }
@@ -109,7 +114,8 @@ func (x *exchange) request(c *call, params []byte) *jsonrpc.Request {
 		Header: header, TokenInfo: auth.TokenInfoFromContext(x.ctx),
 		CloseSSEStream: func(mcp.CloseSSEStreamArgs) {}, // no event is kept, so a stream could not be resumed
 	}
-	return &jsonrpc.Request{ID: c.id, Method: x.message.Method, Params: params, Extra: &c.extra}
+	// A copy of params keeps the rest of the body from waiting in the queue too.
+	return &jsonrpc.Request{ID: c.id, Method: x.message.Method, Params: bytes.Clone(params), Extra: &c.extra}
 }
 
 // replyWith gives a response the status that the request's revision has for it.

@@ -33,7 +33,7 @@ type holder struct {
 	exchanges []*exchange
 	calls     []*call
 	sessions  []*session // least recently used first
-	stalled   []*session // by the handler of a notification
+	backlog   int64      // the sum of what is queued, in ended sessions too
 }
 
 func (g *guard) holderOf(under *grant.Grant) *holder {

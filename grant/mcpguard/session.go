@@ -26,8 +26,8 @@ type session struct {
 
 	// Under holder.mu.
 	version  string
-	backlog  backlog
-	listener *call // gets the messages that belong to no call
+	queued   map[*mcp.RequestExtra]int64 // the size of each request that waits for the server
+	listener *call                       // gets the messages that belong to no call
 }
 
 type sessionKey struct{}
@@ -38,7 +38,7 @@ func sessionFrom(ctx context.Context) *session {
 }
 
 func (h *holder) newSession(id string) *session {
-	return &session{holder: h, id: id, incoming: make(chan jsonrpc.Message, 1), closed: make(chan struct{})}
+	return &session{holder: h, id: id, incoming: make(chan jsonrpc.Message, 1), closed: make(chan struct{}), queued: map[*mcp.RequestExtra]int64{}}
 }
 
 func (s *session) Connect(context.Context) (mcp.Connection, error) { return s, nil }
@@ -115,12 +115,13 @@ func (s *session) Close() error {
 }
 
 // end cancels the session's handlers, and does not wait for them.
-func (s *session) end() {
-	_ = s.Close()
-	go func() {
-		_ = s.server.Wait()  // a closing server would drop a notification that it has yet to read
-		_ = s.server.Close() // this stops its keep-alive
-	}()
+func (s *session) end() { _ = s.Close() }
+
+// cleanUp waits for the session's server to stop.
+func (s *session) cleanUp() {
+	_ = s.server.Wait()  // a closing server would drop a notification that it has yet to read
+	_ = s.server.Close() // this stops its keep-alive
+	s.dropQueue()
 }
 
 // addSession makes room by ending the session that has been idle for longest, since
