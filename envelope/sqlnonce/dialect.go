@@ -26,10 +26,11 @@ type dialect struct {
 
 	allNew     string // a condition on an INSERT, where the primary key is not enough
 	durable    string // goes before each write, in the same call
-	insert     string // wraps an INSERT (1), given its oldest time (2) and its size (3); see [table.insert]
+	insert     string // wraps the rest of an INSERT (1), given its oldest time (2) and its size (3); see [table.insert]
 	rowKey     string // the cheapest columns that name a row
 	skipLocked string // keeps two sweeps off the same rows
 	hasTable   string // an expression: 1 or 0
+	keyColumns string // a query for the name of each column of the primary key
 	badSetting []badSetting
 }
 
@@ -52,12 +53,14 @@ var dialects = map[Dialect]*dialect{
 		durable: `SELECT set_config('synchronous_commit', 'on', true)
 			WHERE current_setting('synchronous_commit') NOT IN ('on', 'remote_apply'); `,
 		// The second statement takes a new snapshot. Only its count of rows comes back.
-		insert: `, inserted AS (%[1]s RETURNING 1) SELECT set_config('grantwire.inserted', count(*)::text, true) FROM inserted;
+		insert: `, inserted AS (INSERT %[1]s RETURNING 1) SELECT set_config('grantwire.inserted', count(*)::text, true) FROM inserted;
 			SELECT FROM generate_series(1, CASE WHEN current_setting('grantwire.inserted') <> '%[3]d' THEN 0
 				WHEN %[2]d >= ` + cutoff + ` THEN %[3]d ELSE %[3]d + 1 END)`,
 		rowKey:     `sender, nonce`,
 		skipLocked: `FOR UPDATE SKIP LOCKED`,
 		hasTable:   `SELECT count(to_regclass('grantwire_nonces'))`,
+		keyColumns: `SELECT attname AS name FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+			WHERE indrelid = to_regclass('grantwire_nonces') AND indisprimary`,
 		badSetting: []badSetting{
 			{`current_setting('transaction_read_only') = 'on'`, "the connection is read-only; connect to the primary"},
 			{`current_setting('transaction_isolation') NOT LIKE 'read %'`,
@@ -71,10 +74,11 @@ var dialects = map[Dialect]*dialect{
 		},
 		isDuplicate: func(err error) bool { return strings.Contains(err.Error(), "UNIQUE constraint failed") },
 		// On macOS, a plain fsync leaves the data in the drive's cache.
-		durable:  `PRAGMA fullfsync = ON; `,
-		insert:   ` %[1]s`,
-		rowKey:   `rowid`,
-		hasTable: `SELECT count(*) > 0 FROM pragma_table_info('grantwire_nonces')`,
+		durable:    `PRAGMA fullfsync = ON; `,
+		insert:     ` INSERT OR ABORT %[1]s`,
+		rowKey:     `rowid`,
+		hasTable:   `SELECT count(*) > 0 FROM pragma_table_info('grantwire_nonces')`,
+		keyColumns: `SELECT name FROM pragma_table_info('grantwire_nonces') WHERE pk > 0`,
 		badSetting: []badSetting{
 			{`SELECT file = '' FROM pragma_database_list WHERE name = 'main'`, "a database in memory forgets its nonces; use a file"},
 			{`SELECT timeout <= 0 FROM pragma_busy_timeout`, "set busy_timeout in the connection string, or concurrent writes will fail"},

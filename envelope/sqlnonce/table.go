@@ -73,7 +73,11 @@ func (t table) prepare(ctx context.Context) error {
 	if _, _, err := t.firstRefused(ctx, pending{}); err != nil {
 		return errors.Join(err, failure)
 	}
-	return nil
+	keyed, err := t.ask(ctx, `SELECT CASE WHEN count(*) = 2 AND min(name) = 'nonce' AND max(name) = 'sender' THEN 1 ELSE 0 END FROM (%s) AS k`, t.keyColumns)
+	if err == nil && keyed == 0 {
+		return errors.New("the table lacks its PRIMARY KEY (sender, nonce), without which a replay could pass")
+	}
+	return err
 }
 
 func (t table) create(ctx context.Context) error {
@@ -130,7 +134,7 @@ func (t table) insert(ctx context.Context, batch []pending, checkShares bool) (o
 		sharesFit = fmt.Sprintf(`AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, t
 			HAVING count(*) + (SELECT count(*) FROM grantwire_nonces WHERE unix_time = t AND sender = s) > %d)`, t.perSecond)
 	}
-	insert := fmt.Sprintf(`INSERT INTO grantwire_nonces SELECT s, n, t FROM claims WHERE %d >= `+cutoff+` %s %s`, oldest, t.allNew, sharesFit)
+	insert := fmt.Sprintf(`INTO grantwire_nonces SELECT s, n, t FROM claims WHERE %d >= `+cutoff+` %s %s`, oldest, t.allNew, sharesFit)
 	n, err := t.write(ctx, `WITH claims (s, n, t) AS (VALUES %[4]s)`+t.dialect.insert, insert, oldest, len(batch), strings.Join(rows, ","))
 	if err != nil && t.isDuplicate(err) {
 		return false, false, nil

@@ -60,7 +60,7 @@ func newFloor(b *testing.B, kind string) envelope.NonceStore {
 		for _, c := range claims {
 			rows = append(rows, fmt.Sprintf(`('%s','%s',%d)`, c.Address.Hex(), c.Nonce, c.Time))
 		}
-		return must.Err(db.ExecContext(ctx, `INSERT INTO grantwire_nonces VALUES `+strings.Join(rows, ","))) //nolint:gosec // hex and digits
+		return must.Err(db.ExecContext(ctx, `INSERT INTO grantwire_nonces VALUES `+strings.Join(rows, ",")))
 	})
 }
 

@@ -435,6 +435,26 @@ func TestPostgreSQLNeverHidesATable(t *testing.T) {
 	wantRefusal(t, err, "wait ten minutes")
 }
 
+// As a careless migration could leave it.
+func TestOpenRefusesATableWithoutItsKey(t *testing.T) {
+	for _, key := range []string{"", ", PRIMARY KEY (sender, nonce, unix_time)", ", PRIMARY KEY (sender, unix_time)"} {
+		onEach(t, func(t *testing.T, d database) {
+			must.Get(d.connect(t).Exec(`CREATE TABLE grantwire_nonces (sender TEXT, nonce TEXT, unix_time BIGINT` + key + `);
+				INSERT INTO grantwire_nonces VALUES ('', '', 0)`))
+			wantRefusal(t, must.Err(d.open(t)), "PRIMARY KEY (sender, nonce)")
+		})
+	}
+}
+
+func TestSQLiteNeverReplacesARecord(t *testing.T) {
+	d := newDatabase(t, sqlnonce.SQLite)
+	must.Get(d.connect(t).Exec(`CREATE TABLE grantwire_nonces (sender, nonce, unix_time, PRIMARY KEY (sender, nonce) ON CONFLICT REPLACE);
+		INSERT INTO grantwire_nonces VALUES ('', '', 0)`))
+	store := must.Get(d.open(t))
+	spend(t, store, 1, 0, 0, nil)
+	spend(t, store, 1, 0, 0, envelope.ErrReplay)
+}
+
 func TestOpenNamesAWrongDialect(t *testing.T) {
 	onEach(t, func(t *testing.T, d database) {
 		for other := range drivers {
