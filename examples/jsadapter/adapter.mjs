@@ -11,7 +11,7 @@ import { MAX_SKEW, NonceStore, formatAddress, parseAddress, signEnvelope, verify
 import { readMCP } from "./mcp.mjs";
 import { decodeReply, encodeReply } from "./reply.mjs";
 import { fingerprint, importPrivateKey, open, seal } from "./seal.mjs";
-import { issueVerdict, verifyVerdict } from "./verdict.mjs";
+import { approves, issueVerdict, verifyVerdict } from "./verdict.mjs";
 
 // Any input x may come as x_hex. These give it as bytes, and as text.
 const bytes = (input, name) => (`${name}_hex` in input ? fromHex(input[`${name}_hex`]) : utf8(input[name]));
@@ -82,6 +82,8 @@ const operations = new Map(Object.entries({
   "envelope.steps": runSteps,
 
   "verdict.verify": async (input) => verifyVerdict(await publicKey(input), verdict(input)),
+
+  "verdict.approves": async (input) => ({ approved: approves(await verifyVerdict(await publicKey(input), verdict(input))) }),
 
   async "verdict.keyring"(input) {
     const keys = new Map();

@@ -9,7 +9,9 @@ const VERDICT = /^pilot-verdict-v1\|([0-9a-f]{64})\|([0-9a-f]{12})\|([01])\|([01
 // An envelope here is bytes, since a verdict may speak of one that is not even text.
 const parse = (envelope) => parseEnvelope(new TextDecoder("utf-8", { ignoreBOM: true }).decode(envelope));
 
-/** A signed no is returned too: the caller must deny unless both `valid` and `network_member` are true. */
+export const approves = (verified) => verified.valid && verified.network_member;
+
+/** A signed no is returned too, so pass the result to `approves`. */
 export async function verifyVerdict(key, { verdict, signature, envelope }) {
   const match = VERDICT.exec(verdict);
   need(match, "malformed", "not a verdict");

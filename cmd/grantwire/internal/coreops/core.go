@@ -29,6 +29,7 @@ func Table() adapter.Table {
 		"envelope.verify":          {Run: verifyEnvelope},
 		"envelope.steps":           {Run: runSteps, Judge: judgeSteps},
 		"verdict.verify":           {Run: verifyVerdict},
+		"verdict.approves":         {Run: verdictApproves},
 		"verdict.keyring":          {Run: verifyVerdictByKeyring},
 		"verdict.issue":            {Run: issueVerdict},
 		"mcp.read":                 {Run: readMCP, Judge: byArguments},

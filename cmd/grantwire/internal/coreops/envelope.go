@@ -80,13 +80,26 @@ func verifyVerdictByKeyring(in *adapter.Inputs, out corpus.Values) error {
 	return cmp.Or(keyErr, checkVerdict(in, out, keyring, envelope.KeyID(in.Text("kid"))))
 }
 
-func checkVerdict(in *adapter.Inputs, out corpus.Values, keyring envelope.Keyring, id envelope.KeyID) error {
+func verdictApproves(in *adapter.Inputs, out corpus.Values) error {
+	key, keyErr := envelope.ParsePublicKey(in.Text("public_key"))
+	_, err := readVerdict(in, envelope.Keyring{"only": key}, "only")
+	if corpus.Set(out, "approved", err == nil); errors.Is(err, envelope.ErrDenied) {
+		err = nil
+	}
+	return cmp.Or(keyErr, err)
+}
+
+func readVerdict(in *adapter.Inputs, keyring envelope.Keyring, id envelope.KeyID) (envelope.Approval, error) {
 	signed := envelope.SignedVerdict{Verdict: in.Text("verdict"), Signature: in.Text("signature"), KeyID: id}
 	e, err := envelope.Parse(in.Text("envelope"))
 	if err != nil {
-		return err
+		return envelope.Approval{}, err
 	}
-	approval, err := keyring.Verify(signed, e)
+	return keyring.Verify(signed, e)
+}
+
+func checkVerdict(in *adapter.Inputs, out corpus.Values, keyring envelope.Keyring, id envelope.KeyID) error {
+	approval, err := readVerdict(in, keyring, id)
 	v := approval.Verdict()
 	if denied, ok := errors.AsType[*envelope.DeniedError](err); ok {
 		v, err = denied.Verdict, nil
