@@ -81,7 +81,7 @@ func TestLookAlikesAreEscapedOrNamed(t *testing.T) {
 		"p\u0430ypal":                                      `"p\u0430ypal"` + care + "A word has mixed scripts. Its letters beyond ASCII are shown as escapes.",
 		"\u0440\u0430\u0441\u0435":                         `"\u0440\u0430\u0441\u0435"`,
 		"Goのサーバー नमस्ते":                                   `"Goのサーバー नमस्ते"` + care + beyond + "East Asian, Devanagari.",
-		"\x01\u0436\u0431 ~":                               "\"\\u0001\u0436\u0431 ~\"" + care + beyond + "Cyrillic.",
+		"\x1f\u0436\u0431 ~":                               "\"\\u001f\u0436\u0431 ~\"" + care + beyond + "Cyrillic.",
 		"\u0947\u0915\u0916":                               `"\u0947\u0915\u0916"`,
 		"\u115f\u1160":                                     `"\u115f\u1160"`,
 		"\uff52m":                                          `"\uff52m"`,

@@ -150,3 +150,10 @@ func message(err error) string {
 	}
 	return err.Error()
 }
+
+func TestAppendASCII(t *testing.T) {
+	const want = `x "~\u007f\u00e9\ud83e\udd8a\ufffd"`
+	if got := AppendASCII([]byte("x "), "\"~\x7fé🦊\xff\""); string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
