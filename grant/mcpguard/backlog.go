@@ -11,15 +11,15 @@ import (
 // clients hang up. So each counts toward its grant's backlog until the server has
 // started the call, or is done with the notification.
 
-// requestOverhead is about what a queued request keeps alive, beside its text.
-const requestOverhead = 32 << 10
+// About what a queued request, and each of its headers, keeps alive beside its text.
+const requestOverhead, headerOverhead = 32 << 10, 100
 
 // enqueue counts a request toward the backlog, or refuses it.
 func (x *exchange) enqueue(c *call, request *jsonrpc.Request) *refusal {
 	size := requestOverhead + int64(len(request.Params)+len(x.message.ID))
 	for name, values := range c.extra.Header {
 		for _, value := range values {
-			size += int64(len(name) + len(value))
+			size += int64(headerOverhead + len(name) + len(value))
 		}
 	}
 	x.mu.Lock()
@@ -39,6 +39,12 @@ func (x *exchange) enqueue(c *call, request *jsonrpc.Request) *refusal {
 func (s *session) dequeue(extra *mcp.RequestExtra) {
 	s.holder.backlog -= s.queued[extra]
 	delete(s.queued, extra)
+}
+
+func (s *session) notificationDone(extra *mcp.RequestExtra) {
+	s.holder.mu.Lock()
+	defer s.holder.mu.Unlock()
+	s.dequeue(extra)
 }
 
 // markQueue follows a request that is still queued with a ping, which dequeues it on

@@ -2,6 +2,7 @@ package mcpguard_test
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 	"runtime"
@@ -79,7 +80,7 @@ func TestBacklogIsBounded(t *testing.T) {
 }
 
 // stalledSession returns a session whose notifications each wait for a value on handled.
-func stalledSession(t *testing.T) (send func(ctx context.Context, body string) answer, handled chan struct{}) {
+func stalledSession(t *testing.T, changes ...func(*http.Request)) (send func(ctx context.Context, body string) answer, handled chan struct{}) {
 	f, handled := newFixture(t, mcpguard.Config{Logger: slog.New(slog.DiscardHandler)}), make(chan struct{})
 	bearer := f.mint(controlproto.Observe)
 	session := f.initialize(bearer, "2025-11-25")
@@ -95,7 +96,11 @@ func stalledSession(t *testing.T) (send func(ctx context.Context, body string) a
 	t.Cleanup(func() { close(handled) })
 	return func(ctx context.Context, body string) answer {
 		defer synctest.Wait()
-		return f.do(inSession("POST", session, bearer, body).WithContext(ctx))
+		r := inSession("POST", session, bearer, body).WithContext(ctx)
+		for _, change := range changes {
+			change(r)
+		}
+		return f.do(r)
 	}, handled
 }
 
@@ -146,21 +151,76 @@ func TestAbandonedCallsStayInTheBacklog(t *testing.T) {
 	})
 }
 
-func TestAQueuedRequestDoesNotKeepItsBody(t *testing.T) {
+func TestAQueuedRequestKeepsOnlyWhatIsCounted(t *testing.T) {
 	heap := func() int64 {
 		var m runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&m)
 		return int64(m.HeapAlloc) //nolint:gosec // far below 2^63
 	}
+	const body = `{"jsonrpc":"2.0","method":"notifications/initialized","params":{}}`
+	mebibyte := strings.Repeat(" ", 1<<20)
+	for name, pad := range map[string]func(*http.Request){
+		"the body": func(r *http.Request) { r.Body, r.ContentLength = io.NopCloser(strings.NewReader(body+mebibyte)), -1 },
+		"a header that is left out": func(r *http.Request) {
+			values := []string{"kept", r.Header.Get("Authorization") + mebibyte} // net/http also cuts them from one array
+			r.Header["X-Kept"], r.Header["X-Note"] = values[:1:1], values[1:]
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			send, _ := stalledSession(t, pad)
+			before := heap()
+			for range 40 {
+				send(t.Context(), body).want(t, 202, false)
+			}
+			if kept := heap() - before; kept > 20<<20 {
+				t.Errorf("%d MiB of %s are kept", kept>>20, name)
+			}
+		})
+	}
+}
+
+func TestEmptyHeadersCountToo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		send, _ := stalledSession(t)
-		padded, before := `{"jsonrpc":"2.0","method":"notifications/initialized","params":{}}`+strings.Repeat(" ", 1<<20), heap()
-		for range 40 {
-			send(t.Context(), padded).want(t, 202, false)
-		}
-		if kept := heap() - before; kept > 20<<20 {
-			t.Errorf("%d MiB are kept", kept>>20)
+		send, _ := stalledSession(t, func(r *http.Request) { r.Header["A"] = make([]string, 200_000) })
+		for _, status := range []int{202, 202, 429} {
+			send(t.Context(), initialized).want(t, status, false)
 		}
 	})
+}
+
+func TestAnEndedSessionsNotificationsLeaveTheBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, stuck, handled := newFixture(t, mcpguard.Config{Logger: slog.New(slog.DiscardHandler)}), make(chan struct{}), make(chan struct{})
+		defer close(stuck)
+		bearer := f.mint(controlproto.Observe)
+		session := f.initialize(bearer, "2025-03-26")
+		f.intercept(func(_ context.Context, method string, req mcp.Request) error {
+			if req.GetSession().ID() == session {
+				<-map[string]chan struct{}{"tools/call": stuck, "notifications/initialized": handled}[method]
+			}
+			return nil
+		})
+		f.begin(inSession("POST", session, bearer, call("observe")))
+		synctest.Wait()
+		batch := "[" + strings.Repeat(initialized+",", 63) + initialized + "]"
+		for range 15 {
+			f.do(inSession("POST", session, bearer, batch)).want(t, 202, false)
+		}
+		f.do(inSession("POST", session, bearer, batch)).want(t, 429, false) // some of it
+		f.do(inSession("DELETE", session, bearer, ""))
+		close(handled)
+		synctest.Wait()
+		f.post(bearer, call("observe")).want(t, 200, true)
+	})
+}
+
+// The server keeps these for as long as the session lasts, decoded to many times their size.
+func TestInitializeHasALimitOfItsOwn(t *testing.T) {
+	f := newFixture(t, mcpguard.Config{})
+	const start, end = `{"protocolVersion":"2025-11-25","_meta":{"a":"`, `"}}`
+	for size, status := range map[int]int{128 << 10: 200, 128<<10 + 1: 413} {
+		params := start + strings.Repeat("x", size-len(start+end)) + end
+		f.post(f.mint(controlproto.Observe), message("initialize", params)).want(t, status, false)
+	}
 }

@@ -23,6 +23,10 @@ func (x *exchange) serveMessage(body []byte) (reply, *refusal) {
 		return x.replyWith(&jsonrpc.Response{ID: parseID(x.message.ID), Error: err}), nil
 	}
 	switch x.message.Method {
+	case methodInitialize:
+		if len(x.message.Params) > maxInitialize {
+			return reply{}, tooLarge(maxInitialize)
+		}
 	case methodCancelled:
 		x.cancelCall(x)
 	case methodListen:

@@ -104,7 +104,7 @@ func (x *exchange) request(c *call, params []byte) *jsonrpc.Request {
 	header := make(http.Header, len(x.r.Header))
 	for name, values := range x.r.Header {
 		if !slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, x.bearer.Reveal()) }) {
-			header[name] = values
+			header[name] = slices.Clone(values) // which share an array with those left out
 		}
 	}
 	if x.session == nil {

@@ -27,6 +27,9 @@ const (
 	// maxHeldBodies bounds the bytes that a grant's other requests may hold while
 	// one more is read.
 	maxHeldBodies = 32 << 20
+
+	// maxInitialize bounds the params that a session keeps, decoded to many times their size.
+	maxInitialize = 128 << 10
 )
 
 var revisions = mcp.SupportedProtocolVersions()
@@ -141,6 +144,7 @@ func (x *exchange) serveBatch(body []byte) *refusal {
 		}
 	}
 	var responses [][]byte
+	var lastRefusal *refusal
 	for i, body := range bodies {
 		x.message = messages[i]
 		answer, refused := x.serveMessage(body)
@@ -148,7 +152,7 @@ func (x *exchange) serveBatch(body []byte) *refusal {
 			return x.withhold(refused)
 		}
 		if refused != nil {
-			x.outcome, answer.body = refused.outcome, refused.response(x.message.ID)
+			lastRefusal, x.outcome, answer.body = refused, refused.outcome, refused.response(x.message.ID)
 		}
 		if x.message.Method != "" && x.message.ID != nil {
 			responses = append(responses, answer.body)
@@ -156,8 +160,8 @@ func (x *exchange) serveBatch(body []byte) *refusal {
 		x.log(x, nil)
 		x.message, x.outcome = mcpwire.Message{}, ""
 	}
-	if responses == nil {
-		return x.send(reply{status: http.StatusAccepted}, nil)
+	if responses == nil { // only the status can tell of a refusal
+		return x.send(reply{status: http.StatusAccepted}, lastRefusal)
 	}
 	return x.send(reply{status: http.StatusOK, body: fmt.Appendf(nil, "[%s]", bytes.Join(responses, []byte(",")))}, nil)
 }

@@ -87,6 +87,7 @@ func (m middleware) handle(ctx context.Context, method string, req mcp.Request) 
 	case s.incoming == nil: // the guard lists tools for itself
 		return m.next(ctx, method, req)
 	case !req.GetID().IsValid(): // a notification is handled after its request has ended
+		defer s.notificationDone(req.GetExtra())
 		return m.next(&handlerContext{h.grant.Context(), ctx, nil, req.GetSession()}, method, req)
 	}
 	if c = s.joinCall(req.GetExtra()); c == nil {

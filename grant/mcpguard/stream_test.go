@@ -337,7 +337,11 @@ func TestBatches(t *testing.T) {
 	} {
 		bad.want(t, 400, false)
 	}
-	post(old, initialized, `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"input"}}`, `{"jsonrpc":"2.0","id":1,"error":7}`).want(t, 202, false)
+	for noResponseDue, status := range map[string]int{
+		`{"jsonrpc":"2.0","id":1,"result":{}}`: 202, `{"jsonrpc":"2.0","id":1,"error":7}`: 400, `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"input"}}`: 403,
+	} {
+		post(old, noResponseDue, initialized).want(t, status, false)
+	}
 	a := post(old, ok, initialized, call("input"), call("hidden"), `{"jsonrpc":"2.0","id":2,"method":"notifications/progress"}`)
 	a.want(t, 200, true)
 	if strings.Count(a.Body.String(), `"jsonrpc"`) != 4 || a.Body.Bytes()[0] != '[' || !a.has("lacks the scope") || !a.has("unknown tool") || f.runs.Load() != 1 {
