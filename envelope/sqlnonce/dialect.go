@@ -59,8 +59,8 @@ var dialects = map[Dialect]*dialect{
 		rowKey:     `sender, nonce`,
 		skipLocked: `FOR UPDATE SKIP LOCKED`,
 		hasTable:   `SELECT count(to_regclass('grantwire_nonces'))`,
-		keyColumns: `SELECT attname AS name FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
-			WHERE indrelid = to_regclass('grantwire_nonces') AND indisprimary`,
+		keyColumns: `SELECT attname AS name FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+			WHERE conrelid = to_regclass('grantwire_nonces') AND contype = 'p'`,
 		badSetting: []badSetting{
 			{`current_setting('transaction_read_only') = 'on'`, "the connection is read-only; connect to the primary"},
 			{`current_setting('transaction_isolation') NOT LIKE 'read %'`,
@@ -78,7 +78,7 @@ var dialects = map[Dialect]*dialect{
 		insert:     ` INSERT OR ABORT %[1]s`,
 		rowKey:     `rowid`,
 		hasTable:   `SELECT count(*) > 0 FROM pragma_table_info('grantwire_nonces')`,
-		keyColumns: `SELECT name FROM pragma_table_info('grantwire_nonces') WHERE pk > 0`,
+		keyColumns: `SELECT lower(name) AS name FROM pragma_table_info('grantwire_nonces') WHERE pk > 0`,
 		badSetting: []badSetting{
 			{`SELECT file = '' FROM pragma_database_list WHERE name = 'main'`, "a database in memory forgets its nonces; use a file"},
 			{`SELECT timeout <= 0 FROM pragma_busy_timeout`, "set busy_timeout in the connection string, or concurrent writes will fail"},

@@ -32,8 +32,12 @@ const (
 	sweepBatch  = 1000
 )
 
-var errEmptied = errors.New("the table has lost its clock row, and perhaps its nonces; " +
-	"stop its verifiers, wait ten minutes, then drop it")
+const howToReset = "stop its verifiers, wait ten minutes, then drop it"
+
+var (
+	errEmptied = errors.New("the table has lost its clock row, and perhaps its nonces; " + howToReset)
+	errNoKey   = errors.New("the table lacks its PRIMARY KEY (sender, nonce), so a replay could pass; " + howToReset)
+)
 
 // A table holds all of the SQL. Values are written into the statements, so that
 // nothing is prepared: each is an integer, or the hex of an Address or a Nonce.
@@ -75,7 +79,7 @@ func (t table) prepare(ctx context.Context) error {
 	}
 	keyed, err := t.ask(ctx, `SELECT CASE WHEN count(*) = 2 AND min(name) = 'nonce' AND max(name) = 'sender' THEN 1 ELSE 0 END FROM (%s) AS k`, t.keyColumns)
 	if err == nil && keyed == 0 {
-		return errors.New("the table lacks its PRIMARY KEY (sender, nonce), without which a replay could pass")
+		return errNoKey
 	}
 	return err
 }

@@ -446,6 +446,18 @@ func TestOpenRefusesATableWithoutItsKey(t *testing.T) {
 	}
 }
 
+func TestOpenKnowsItsKeyInOtherSpellings(t *testing.T) {
+	open := func(dialect sqlnonce.Dialect, key string) error {
+		d := newDatabase(t, dialect)
+		must.Get(d.connect(t).Exec(`CREATE TABLE grantwire_nonces (SENDER TEXT, NONCE TEXT, unix_time BIGINT, PRIMARY KEY ` + key + `);
+			INSERT INTO grantwire_nonces VALUES ('', '', 0)`))
+		return must.Err(d.open(t))
+	}
+	must.Succeed(t, open(sqlnonce.SQLite, "(NONCE, SENDER)"))
+	must.Succeed(t, open(sqlnonce.PostgreSQL, "(sender, nonce) INCLUDE (unix_time)"))
+	wantRefusal(t, open(sqlnonce.PostgreSQL, "(sender) INCLUDE (nonce)"), "wait ten minutes")
+}
+
 func TestSQLiteNeverReplacesARecord(t *testing.T) {
 	d := newDatabase(t, sqlnonce.SQLite)
 	must.Get(d.connect(t).Exec(`CREATE TABLE grantwire_nonces (sender, nonce, unix_time, PRIMARY KEY (sender, nonce) ON CONFLICT REPLACE);
