@@ -209,9 +209,31 @@ func TestAnEndedSessionsNotificationsLeaveTheBacklog(t *testing.T) {
 		}
 		f.do(inSession("POST", session, bearer, batch)).want(t, 429, false) // some of it
 		f.do(inSession("DELETE", session, bearer, ""))
+		synctest.Wait()
 		close(handled)
 		synctest.Wait()
 		f.post(bearer, call("observe")).want(t, 200, true)
+	})
+}
+
+// The server hands these to no middleware once their session has ended.
+func TestAnEndedSessionsCallsLeaveTheBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		change := func(*http.Request) {}
+		send, handled := stalledSession(t, func(r *http.Request) { change(r) })
+		send(t.Context(), initialized)
+		change = func(r *http.Request) { r.Header["A"] = make([]string, 400_000) }
+		for _, status := range []int{408, 429} {
+			ctx, hangUp := context.WithTimeout(t.Context(), time.Second)
+			send(ctx, call("observe")).want(t, status, false)
+			hangUp()
+		}
+		change = func(r *http.Request) { r.Method = http.MethodDelete }
+		send(t.Context(), "")
+		handled <- struct{}{}
+		synctest.Wait()
+		change = func(r *http.Request) { r.Header.Del("Mcp-Session-Id") }
+		send(t.Context(), call("observe")).want(t, 200, true)
 	})
 }
 
