@@ -102,9 +102,10 @@ func Between(least, most float64) Rule {
 	low, _ := new(big.Rat).SetString(from)
 	high, _ := new(big.Rat).SetString(to)
 	return Func("a number from "+from+" to "+to, func(value jsontext.Value) bool {
-		// Rounding keeps order, so a value that rounds to within the bounds is within them.
-		if rounded, err := strconv.ParseFloat(string(value), 64); err == nil && least < rounded && rounded < most {
-			return true
+		// Rounding keeps order, so only a value that rounds to a bound needs more care.
+		rounded, err := strconv.ParseFloat(string(value), 64)
+		if err != nil || rounded != least && rounded != most {
+			return err == nil && least < rounded && rounded < most
 		}
 		_, exponent, _ := strings.Cut(strings.ToLower(string(value)), "e")
 		if len(value) > 400 || len(exponent) > len("-308") { // the exact value would be huge
