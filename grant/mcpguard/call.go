@@ -54,7 +54,7 @@ func parseID(raw jsontext.Value) jsonrpc.ID {
 func (h *holder) startCall(x *exchange) (*call, *refusal) {
 	c := &call{session: x.session, streams: x.acceptsStream, users: 1, outgoing: make(chan jsonrpc.Message), abandoned: make(chan struct{})}
 	if c.session == nil {
-		if c.session = h.newSession(""); x.message.Method == methodInitialize {
+		if c.session = h.newSession(); x.message.Method == methodInitialize {
 			c.session.id = rand.Text()
 		}
 	}

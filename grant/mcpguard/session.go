@@ -37,8 +37,8 @@ func sessionFrom(ctx context.Context) *session {
 	return s
 }
 
-func (h *holder) newSession(id string) *session {
-	return &session{holder: h, id: id, incoming: make(chan jsonrpc.Message, 1), closed: make(chan struct{}), queued: map[*mcp.RequestExtra]int64{}}
+func (h *holder) newSession() *session {
+	return &session{holder: h, incoming: make(chan jsonrpc.Message, 1), closed: make(chan struct{}), queued: map[*mcp.RequestExtra]int64{}}
 }
 
 func (s *session) Connect(context.Context) (mcp.Connection, error) { return s, nil }
