@@ -1,9 +1,7 @@
 package grant
 
 import (
-	"context"
 	"log/slog"
-	"net"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,35 +9,18 @@ import (
 	"github.com/grantwire/grantwire/approval/mcpverbs"
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/must"
+	"github.com/grantwire/grantwire/dev/pipetest"
 	"github.com/grantwire/grantwire/grant/policy"
 )
 
-type pipeListener chan net.Conn
-
-func (l pipeListener) Addr() net.Addr { return nil }
-func (l pipeListener) Close() error   { close(l); return nil }
-
-func (l pipeListener) Accept() (net.Conn, error) {
-	if conn, open := <-l; open {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (l pipeListener) dial(context.Context) (net.Conn, error) {
-	client, server := net.Pipe()
-	l <- server
-	return client, nil
-}
-
 func TestGrantRoleVerb(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, l := t.Context(), make(pipeListener)
+		ctx, l := t.Context(), make(pipetest.Listener)
 		b := NewBook(Config{Roles: policy.Roles{"reader": {}}})
 		defer b.Close()
 		server := &controlproto.Server{Session: controlproto.NewSessionID(), Verbs: b.Verbs(), Logger: slog.New(slog.DiscardHandler)}
 		go server.Serve(ctx, l) //nolint:errcheck // the calls below fail if it does
-		client, reader := controlproto.Client{Dial: l.dial}, mcpverbs.RoleGrant{Role: "reader"}
+		client, reader := controlproto.Client{Dial: l.Dial}, mcpverbs.RoleGrant{Role: "reader"}
 
 		minted := must.Get(mcpverbs.GrantRole.Call(ctx, client, reader))
 		if g := must.Get(b.Check(minted.Bearer)); g.ID() != minted.ID || g.RoleName() != "reader" {
@@ -49,7 +30,7 @@ func TestGrantRoleVerb(t *testing.T) {
 			t.Errorf("an unknown role gave %v", err)
 		}
 
-		conn := must.Get(l.dial(ctx))
+		conn := must.Get(l.Dial(ctx))
 		must.Get(conn.Write(must.Get(mcpverbs.GrantRole.Encode(reader))))
 		conn.Close()
 		synctest.Wait()

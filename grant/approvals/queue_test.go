@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -17,6 +16,7 @@ import (
 	"github.com/grantwire/grantwire/approval/mcpverbs"
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/must"
+	"github.com/grantwire/grantwire/dev/pipetest"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
@@ -200,28 +200,12 @@ func TestEachGrantHasEightPending(t *testing.T) {
 	})
 }
 
-type pipes chan net.Conn
-
-func (pipes) Addr() net.Addr { return nil }
-func (p pipes) Close() error { close(p); return nil }
-
-func (p pipes) Accept() (net.Conn, error) {
-	if conn, ok := <-p; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
 func TestVerbs(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		l := make(pipes)
+		l := make(pipetest.Listener)
 		server := controlproto.Server{Session: controlproto.NewSessionID(), Verbs: append(r.Verbs(), r.book.Verbs()...), Logger: slog.New(slog.DiscardHandler)}
 		go server.Serve(r.Context(), l) //nolint:errcheck // a failure shows in the client
-		client := controlproto.Client{Dial: func(context.Context) (net.Conn, error) {
-			ours, theirs := net.Pipe()
-			l <- theirs
-			return ours, nil
-		}}
+		client := controlproto.Client{Dial: l.Dial}
 		largest := `"` + strings.Repeat("a", approval.MaxJSON-2) + `"`
 		held := r.call(largest, time.Minute)
 		digests := must.Get(mcpverbs.Pending.Call(r.Context(), client, struct{}{}))

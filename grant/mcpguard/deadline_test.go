@@ -15,34 +15,20 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/must"
+	"github.com/grantwire/grantwire/dev/pipetest"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 )
-
-// pipes is a listener in memory, whose deadlines follow a fake clock.
-type pipes struct {
-	net.Listener
-	conns chan net.Conn
-}
-
-func (p pipes) Close() error { close(p.conns); return nil }
-func (p pipes) Accept() (net.Conn, error) {
-	if conn, ok := <-p.conns; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
 
 // serve puts the fixture behind net/http. Its send writes all of a request but the
 // last bytes, and returns the client's end.
 func (f *fixture) serve(t *testing.T, writeTimeout time.Duration) (send func(r *http.Request, withheld int) net.Conn) {
-	l, web := pipes{conns: make(chan net.Conn)}, &http.Server{Handler: f, ReadHeaderTimeout: time.Second, IdleTimeout: time.Second, WriteTimeout: writeTimeout}
+	l, web := make(pipetest.Listener), &http.Server{Handler: f, ReadHeaderTimeout: time.Second, IdleTimeout: time.Second, WriteTimeout: writeTimeout}
 	go func() { _ = web.Serve(l) }()
 	t.Cleanup(func() { _ = web.Close() })
 	return func(r *http.Request, withheld int) net.Conn {
 		var wire bytes.Buffer
 		must.Succeed(t, r.Write(&wire))
-		client, server := net.Pipe()
-		l.conns <- server
+		client := must.Get(l.Dial(t.Context()))
 		must.Get(client.Write(wire.Bytes()[:wire.Len()-withheld]))
 		synctest.Wait()
 		return client
