@@ -91,12 +91,11 @@ linters:
             - pkg: net/http
         grant-libraries:
           list-mode: lax
-          files: ["**/grant/**", "!**/grant/cmd/**", "!**/grant/internal/host/**", "!**/grant/internal/grantops/**", "!**/grant/internal/teamtest/**", "!$test"]
+          files: ["**/grant/**", "!**/grant/cmd/**", "!**/grant/internal/teamtest/**", "!$test"]
           deny:
             - pkg: github.com/grantwire/grantwire/internal
               desc: the two modules can be at different versions
             - pkg: github.com/grantwire/grantwire/dev
-            - pkg: github.com/grantwire/grantwire/grant/internal/host
   exclusions:
     presets:
       - std-error-handling

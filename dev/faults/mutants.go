@@ -25,11 +25,11 @@ var mutated = map[string][]string{
 	"envelope":             {"envelope/noncetest", corpusTests, "fuzz"},
 	"approval":             {},
 	"grant/approvals":      {},
-	"grant":                {"grant/approvals", "grant/mcpguard", "grant/internal/grantops"},
+	"grant":                {"grant/approvals", "grant/mcpguard", "grant/cmd/grantshell/internal/grantops"},
 	"grant/policy":         {},
-	"grant/mcpguard":       {"grant/internal/grantops"},
+	"grant/mcpguard":       {"grant/cmd/grantshell/internal/grantops"},
 	"grant/team":           {"grant/team/accounts"},
-	"mcpwire":              {"grant/mcpguard", "grant/internal/grantops"},
+	"mcpwire":              {"grant/mcpguard", "grant/cmd/grantshell/internal/grantops"},
 	"internal/unambiguous": {"mcpwire", "approval"},
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
-	"github.com/grantwire/grantwire/grant/internal/webserver"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/webserver"
 	"github.com/grantwire/grantwire/grant/team/accounts"
 	"github.com/grantwire/grantwire/grant/team/sqlstore"
 	"github.com/grantwire/grantwire/internal/cli"

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/grantwire/grantwire/grant/internal/host"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/host"
 	"github.com/grantwire/grantwire/internal/cli"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/grantwire/grantwire/grant/internal/host"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/host"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/internal/cli"
 )

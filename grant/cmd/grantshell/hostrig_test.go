@@ -19,7 +19,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/must"
-	"github.com/grantwire/grantwire/grant/internal/host"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/host"
 )
 
 var plainBash = []string{"--", "env", "HISTFILE=", "bash", "--norc", "--noprofile"}

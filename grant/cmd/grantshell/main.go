@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/grantwire/grantwire/grant/internal/grantops"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/grantops"
 	"github.com/grantwire/grantwire/internal/cli"
 )
 

@@ -20,8 +20,8 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
-	"github.com/grantwire/grantwire/grant/internal/terminal"
-	"github.com/grantwire/grantwire/grant/internal/webserver"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/terminal"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/webserver"
 )
 
 // Run serves a session until its program exits, and returns the status to exit

@@ -10,8 +10,8 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
-	"github.com/grantwire/grantwire/grant/internal/shelltools"
-	"github.com/grantwire/grantwire/grant/internal/terminal"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/shelltools"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/terminal"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"

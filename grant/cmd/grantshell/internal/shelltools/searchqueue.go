@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/grantwire/grantwire/grant/internal/terminal"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/terminal"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/grantwire/grantwire/grant"
-	"github.com/grantwire/grantwire/grant/internal/terminal"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/terminal"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/grantwire/grantwire/grant/internal/terminal"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/terminal"
 	"github.com/grantwire/grantwire/internal/cli"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/grantwire/grantwire/grant/internal/terminal"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/terminal"
 )
 
 // dropNulls takes an argument of null for an absent one, as some clients send

@@ -126,7 +126,7 @@ func TestScreenAgainstTmux(t *testing.T) {
 	_, noTmux := exec.LookPath("tmux")
 	_, noXterm := os.Stat("testdata/xterm/node_modules")
 	if cmp.Or(noTmux, noXterm) != nil && os.Getenv("CI") != "true" {
-		t.Skip("needs tmux, and: npm ci --prefix grant/internal/terminal/testdata/xterm")
+		t.Skip("needs tmux, and: npm ci --prefix grant/cmd/grantshell/internal/terminal/testdata/xterm")
 	}
 	count, _ := strconv.Atoi(cmp.Or(os.Getenv("GRANTWIRE_SCREENS"), "40"))
 	for _, sizes := range [][2]controlproto.Size{

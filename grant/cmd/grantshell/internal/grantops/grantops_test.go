@@ -10,11 +10,11 @@ import (
 )
 
 func TestCorpus(t *testing.T) {
-	cases, err := corpus.Load(os.DirFS("../../testdata/corpus"))
+	cases, err := corpus.Load(os.DirFS("../../../../testdata/corpus"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	shared, err := corpus.Load(os.DirFS("../../../testdata/corpus"))
+	shared, err := corpus.Load(os.DirFS("../../../../../testdata/corpus"))
 	if err != nil {
 		t.Fatal(err)
 	}

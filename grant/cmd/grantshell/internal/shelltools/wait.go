@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/grant"
-	"github.com/grantwire/grantwire/grant/internal/terminal"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/terminal"
 )
 
 const maxWait = 45 * time.Second

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/grantwire/grantwire/grant"
-	"github.com/grantwire/grantwire/grant/internal/terminal"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/terminal"
 )
 
 // A grant's operations are remembered for as long as it lives, which is an hour

@@ -11,8 +11,8 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
-	"github.com/grantwire/grantwire/grant/internal/shelltools"
-	"github.com/grantwire/grantwire/grant/internal/webserver"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/shelltools"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/webserver"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 	"github.com/grantwire/grantwire/internal/cli"
 )
