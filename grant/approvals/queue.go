@@ -28,7 +28,6 @@ const (
 // The classes of error, beside those of package approval.
 var (
 	ErrFull    = fmt.Errorf("the grant already has %d requests that wait for approval", maxPending)
-	ErrUnknown = errors.New("no request has that digest")
 	ErrDecided = errors.New("the request was already decided")
 )
 
