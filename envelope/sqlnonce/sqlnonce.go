@@ -15,10 +15,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/sqlsafe"
 )
 
 // Config is what [Open] needs.
@@ -51,20 +51,13 @@ type Store struct {
 }
 
 // Open makes the table if it is missing. Processes may do so at the same time.
-// It refuses the settings that [PostgreSQL] and [SQLite] rule out.
+// It refuses the settings that package [sqlsafe] rules out.
 func Open(ctx context.Context, db *sql.DB, config Config) (*Store, error) {
-	t := table{db, dialects[config.Dialect], cmp.Or(config.PerSecond, 20_000)}
+	t := table{db, config.Dialect, dialects[config.Dialect], cmp.Or(config.PerSecond, 20_000)}
 	if db == nil || t.dialect == nil || t.perSecond < 0 {
 		return nil, errors.New("sqlnonce: Open needs a database, a Dialect, and a PerSecond that is not negative")
 	}
-	// SQLite does not wait for a process that is switching a new file to WAL. Every
-	// driver passes on SQLite's own message.
-	err := t.prepare(ctx)
-	for end := time.Now().Add(10 * time.Second); err != nil && strings.Contains(err.Error(), "database is locked") && time.Now().Before(end); {
-		time.Sleep(10 * time.Millisecond)
-		err = t.prepare(ctx)
-	}
-	if err != nil {
+	if err := sqlsafe.WhileLocked(ctx, func() error { return t.prepare(ctx) }); err != nil {
 		return nil, fmt.Errorf("%w: preparing the nonce table as %s: %w", envelope.ErrUnavailable, config.Dialect, err)
 	}
 	s := &Store{table: t, lookUps: make(chan struct{}, 1), refused: map[envelope.Claim]error{}, full: map[share]bool{}, credit: map[share]int{}}

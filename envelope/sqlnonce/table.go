@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/sqlsafe"
 )
 
 // Without IF NOT EXISTS, so that a table that was emptied is not taken for new.
@@ -42,31 +43,39 @@ var (
 // A table holds all of the SQL. Values are written into the statements, so that
 // nothing is prepared: each is an integer, or the hex of an Address or a Nonce.
 type table struct {
-	db *sql.DB
+	db    *sql.DB
+	rules Dialect
 	*dialect
 	perSecond int
 }
 
-func (t table) ask(ctx context.Context, format string, args ...any) (int64, error) {
-	return t.number(ctx, t.db, fmt.Sprintf(format, args...))
+func (t table) ask(ctx context.Context, format string, args ...any) (n int64, err error) {
+	err = sqlsafe.WhileLocked(ctx, func() error {
+		n, err = t.rules.Number(ctx, t.db, fmt.Sprintf(format, args...))
+		return err
+	})
+	return n, err
 }
 
 func (t table) write(ctx context.Context, format string, args ...any) (rows int64, err error) {
-	return exec(ctx, t.db, t.durable+fmt.Sprintf(format, args...))
+	err = sqlsafe.WhileLocked(ctx, func() error {
+		result, err := t.db.ExecContext(ctx, t.rules.BeforeWrite()+fmt.Sprintf(format, args...))
+		if err == nil {
+			rows, err = result.RowsAffected()
+		}
+		return err
+	})
+	return rows, err
 }
 
 // prepare checks the settings, and makes the table if it is missing.
 func (t table) prepare(ctx context.Context) error {
-	for _, setting := range t.badSetting {
-		if bad, err := t.ask(ctx, `CASE WHEN (%s) THEN 1 ELSE 0 END`, setting.condition); err != nil {
-			return err
-		} else if bad == 1 {
-			return errors.New(setting.cure)
-		}
+	if err := t.rules.Check(ctx, t.db); err != nil {
+		return err
 	}
 	// A table that cannot be read is not a missing one: PostgreSQL could make a
 	// second, earlier on the search path, and so hide the history.
-	exists, err := t.number(ctx, t.db, t.hasTable)
+	exists, err := t.rules.Number(ctx, t.db, t.hasTable)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/grant/internal/sqldb"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
 	"github.com/grantwire/grantwire/grant/team/sqlstore"
@@ -74,7 +75,7 @@ func memberCommand(run func(memberCall, []string) error, args int, cmd *cobra.Co
 // withStore makes no file unless asked to, or a mistyped path would pass for an
 // empty team.
 func (c memberCall) withStore(create bool, do func(context.Context, *sqlstore.Store) error) error {
-	if _, err := os.Stat(c.db); err != nil && !create && !sqlstore.IsURL(c.db) {
+	if _, err := os.Stat(c.db); err != nil && !create && !sqldb.IsURL(c.db) {
 		return fmt.Errorf("--db: %w", err)
 	}
 	store, err := sqlstore.Open(c.Context(), c.db)

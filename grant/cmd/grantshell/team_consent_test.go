@@ -22,8 +22,8 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/must"
+	"github.com/grantwire/grantwire/grant/internal/sqldb"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
-	"github.com/grantwire/grantwire/grant/team/sqlstore"
 )
 
 // A sharing is a service, a host that has its own --socket, and two members.
@@ -76,7 +76,7 @@ func (s sharing) askUntil(says ...string) {
 // backUp returns what restores the database as it is now, and restarts the service.
 func (s sharing) backUp() (restore func()) {
 	db, file := s.service.db, filepath.Join(s.t.TempDir(), "backup")
-	if sqlstore.IsURL(db) {
+	if sqldb.IsURL(db) {
 		must.Succeed(s.t, exec.Command("pg_dump", "--clean", "--file", file, db).Run()) //nolint:gosec // the test's own server
 	} else {
 		raw := teamtest.Raw(s.t, db)
@@ -86,7 +86,7 @@ func (s sharing) backUp() (restore func()) {
 	}
 	return func() {
 		s.service.stop(os.Kill)
-		if sqlstore.IsURL(db) {
+		if sqldb.IsURL(db) {
 			must.Succeed(s.t, exec.Command("psql", "--set", "ON_ERROR_STOP=1", "--file", file, db).Run()) //nolint:gosec // the test's own server
 		} else {
 			data, err := os.ReadFile(file)

@@ -13,6 +13,7 @@ import (
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/grant/internal/sqldb"
 	"github.com/grantwire/grantwire/grant/team/sqlstore"
 )
 
@@ -48,7 +49,7 @@ func Open(t testing.TB, source string) *sqlstore.Store {
 func Raw(t testing.TB, source string) *sql.DB {
 	t.Helper()
 	driver, options := "sqlite", "?_pragma=busy_timeout(10000)"
-	if sqlstore.IsURL(source) {
+	if sqldb.IsURL(source) {
 		driver, options = "pgx", "?default_query_exec_mode=cache_describe" // for PgBouncer
 		if strings.Contains(source, "?") {
 			options = "&" + options[1:]
@@ -67,7 +68,7 @@ func RefuseWrites(t testing.TB, source string) {
 	for _, table := range []string{"grantwire_sessions", "grantwire_nonces"} {
 		for _, event := range []string{"INSERT", "UPDATE"} {
 			trigger := `CREATE TRIGGER no_%[2]s_%[1]s BEFORE %[2]s ON %[1]s BEGIN SELECT RAISE(FAIL, 'disk full'); END`
-			if sqlstore.IsURL(source) {
+			if sqldb.IsURL(source) {
 				trigger = `CREATE OR REPLACE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'disk full'; END $$;
 					CREATE TRIGGER no_%[2]s BEFORE %[2]s ON %[1]s EXECUTE FUNCTION fail()`
 			}

@@ -20,17 +20,17 @@ const (
 func (s *Store) Send(ctx context.Context, owner accounts.Person, c accounts.Command, expiresAt time.Time) error {
 	session, member, now := owner.Session.String(), text(owner.Member), owner.Now.UnixMilli()
 	return s.write(ctx, owner.Member, func(t *tx) {
-		t.require(c.ID.Check() == nil && c.Action != accounts.Remove, team.ErrMalformed)
+		t.Require(c.ID.Check() == nil && c.Action != accounts.Remove, team.ErrMalformed)
 		t.asOwner(owner)
 		// Commands can be large, so they do not wait for the sweep.
-		t.exec(`DELETE FROM grantwire_commands WHERE (session, id) IN (
-			SELECT session, id FROM grantwire_commands WHERE sender = $1 AND expires_at <= $2`+t.skipLocked+`)`, member, now)
+		t.Exec(`DELETE FROM grantwire_commands WHERE (session, id) IN (
+			SELECT session, id FROM grantwire_commands WHERE sender = $1 AND expires_at <= $2`+t.SkipLocked()+`)`, member, now)
 		if c.Action == accounts.Withdraw {
-			t.exec(`DELETE FROM grantwire_commands WHERE session = $1 AND action = 'allow' AND status IS NULL`, session)
+			t.Exec(`DELETE FROM grantwire_commands WHERE session = $1 AND action = 'allow' AND status IS NULL`, session)
 			t.turnOff(owner.Session, owner.Now)
 		}
-		t.require(t.count(`grantwire_commands WHERE sender = $1 AND `+queued, member, now) < maxCommands, team.ErrFull)
-		t.exec(`INSERT INTO grantwire_commands (session, id, position, action, body, sender, expires_at)
+		t.Require(t.Count(`grantwire_commands WHERE sender = $1 AND `+queued, member, now) < maxCommands, team.ErrFull)
+		t.Exec(`INSERT INTO grantwire_commands (session, id, position, action, body, sender, expires_at)
 			VALUES ($1, $2, (SELECT coalesce(max(position), 0) + 1 FROM grantwire_commands WHERE session = $1), $3, $4, $5, $6)`,
 			session, c.ID, c.Action, c.Body, member, expiresAt.UnixMilli())
 		t.signal(owner.Session)
@@ -42,15 +42,15 @@ func (s *Store) Answer(ctx context.Context, host accounts.Host, id team.RequestI
 	session := host.Session.String()
 	return s.writeAsHost(ctx, host, func(t *tx) {
 		var action accounts.Action
-		t.err = missing(t.query(`UPDATE grantwire_commands SET status = $4, body = '' WHERE session = $1 AND id = $3 AND `+queued+` RETURNING action`,
+		t.Err = missing(t.Query(`UPDATE grantwire_commands SET status = $4, body = '' WHERE session = $1 AND id = $3 AND `+queued+` RETURNING action`,
 			session, host.Now.UnixMilli(), id, status).Scan(&action), team.ErrNotFound)
 		if action == accounts.Remove {
-			t.exec(`DELETE FROM grantwire_commands WHERE session = $1 AND id = $2`, session, id)
+			t.Exec(`DELETE FROM grantwire_commands WHERE session = $1 AND id = $2`, session, id)
 		}
 		if !on {
 			t.turnOff(host.Session, host.Now)
 		} else if action == accounts.Allow {
-			t.exec(`UPDATE grantwire_sessions SET consent = TRUE WHERE id = $1`, session)
+			t.Exec(`UPDATE grantwire_sessions SET consent = TRUE WHERE id = $1`, session)
 		}
 		t.signal(host.Session)
 	})
@@ -59,7 +59,7 @@ func (s *Store) Answer(ctx context.Context, host accounts.Host, id team.RequestI
 // Status implements [accounts.Store].
 func (s *Store) Status(ctx context.Context, owner accounts.Person, id team.RequestID) (string, error) {
 	var status sql.NullString
-	err := s.reads.QueryRowContext(ctx, `SELECT status FROM grantwire_commands WHERE session = $1 AND id = $2 AND sender = $3`,
+	err := s.db.Query(ctx, `SELECT status FROM grantwire_commands WHERE session = $1 AND id = $2 AND sender = $3`,
 		owner.Session.String(), id, text(owner.Member)).Scan(&status)
 	if err == nil && !status.Valid {
 		return "", team.ErrNoAnswer

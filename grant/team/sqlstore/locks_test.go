@@ -2,6 +2,7 @@ package sqlstore_test
 
 import (
 	"database/sql"
+	"errors"
 	"net/url"
 	"sync"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team/accounts"
+	"github.com/grantwire/grantwire/grant/team/sqlstore"
 	"github.com/grantwire/grantwire/seal"
 )
 
@@ -113,7 +115,7 @@ func TestWritesAreDurableAndCannotIdle(t *testing.T) {
 			RETURN NULL; END $$;
 		CREATE TRIGGER note AFTER UPDATE ON grantwire_sessions EXECUTE FUNCTION note()`)
 	must.Succeed(t, err)
-	for given, want := range map[string]string{"off": "on", "remote_apply": "remote_apply"} {
+	for given, want := range map[string]string{"off": "on", "local": "on", "remote_write": "on", "remote_apply": "remote_apply"} {
 		u, err := url.Parse(source)
 		must.Succeed(t, err)
 		query := u.Query()
@@ -126,4 +128,32 @@ func TestWritesAreDurableAndCannotIdle(t *testing.T) {
 			t.Errorf("from %s: synchronous_commit is %s, and the idle limit %s", given, sync, idle)
 		}
 	}
+}
+
+// The first release's withdrawal locks a session and then its requests, and
+// migration 2 needs the two tables in the other order.
+func TestAMigrationGivesWayToAWithdrawal(t *testing.T) {
+	source := openDump(t, pgtest.URL)
+	raw := teamtest.Raw(t, source)
+	withdrawal, err := raw.BeginTx(t.Context(), nil)
+	must.Succeed(t, err)
+	_, err = withdrawal.Exec(`UPDATE grantwire_sessions SET consent = FALSE`)
+	must.Succeed(t, err)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		store, err := sqlstore.Open(t.Context(), source)
+		if err == nil {
+			err = store.Close()
+		}
+		if err != nil {
+			t.Error("the migration: ", err)
+		}
+	}()
+	waiters(t, raw, done)
+	_, err = withdrawal.Exec(`UPDATE grantwire_requests SET state = 'revoked', bearer = NULL`)
+	if err = errors.Join(err, withdrawal.Commit()); err != nil {
+		t.Error("the withdrawal: ", err)
+	}
+	<-done
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/grant/internal/sqldb"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
 )
@@ -24,9 +25,9 @@ func (s *Store) AddMember(ctx context.Context, m accounts.Membership) error {
 		return fmt.Errorf("%w: the zero Member", team.ErrMalformed)
 	}
 	return s.write(ctx, operator, func(t *tx) {
-		t.exec(t.lockStore)
-		t.require(t.count(`grantwire_members WHERE member = $1 AND public_key <> $2`, text(m.Member), m.Key.String()) == 0, team.ErrConflict)
-		t.exec(`INSERT INTO grantwire_members VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, text(m.Member), m.Team, m.Key.String())
+		t.LockStore()
+		t.Require(t.Count(`grantwire_members WHERE member = $1 AND public_key <> $2`, text(m.Member), m.Key.String()) == 0, team.ErrConflict)
+		t.Exec(`INSERT INTO grantwire_members VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, text(m.Member), m.Team, m.Key.String())
 	})
 }
 
@@ -39,14 +40,14 @@ func (s *Store) RemoveMember(ctx context.Context, name team.Name, member team.Me
 		touched  = `team = $2 AND (owner = $1 OR ` + mayCover + `)`
 	)
 	return s.write(ctx, operator, func(t *tx) {
-		t.exec(t.lockStore)
-		t.require(t.count(`grantwire_members WHERE `+theirs, text(member), name) == 1, team.ErrNotMember)
-		t.exec(`SELECT 1 FROM grantwire_sessions WHERE `+touched+t.lockRows, text(member), name)
-		t.exec(`DELETE FROM grantwire_members WHERE `+theirs, text(member), name)
+		t.LockStore()
+		t.Require(t.Count(`grantwire_members WHERE `+theirs, text(member), name) == 1, team.ErrNotMember)
+		t.Exec(`SELECT 1 FROM grantwire_sessions WHERE `+touched+t.ForUpdate(), text(member), name)
+		t.Exec(`DELETE FROM grantwire_members WHERE `+theirs, text(member), name)
 		t.revoke(now, `requester = $2 AND session IN (SELECT id FROM grantwire_sessions WHERE team = $3)`, text(member), name)
 		// An owner who can no longer withdraw consent must not be left giving it.
 		t.close(now, `owner = $2 AND team = $3`, text(member), name)
-		t.exec(`INSERT INTO grantwire_commands (session, id, position, action, body)
+		t.Exec(`INSERT INTO grantwire_commands (session, id, position, action, body)
 			SELECT s.id, $1, (SELECT coalesce(max(position), 0) + 1 FROM grantwire_commands WHERE session = s.id), 'remove', $2
 			FROM grantwire_sessions s WHERE team = $3 AND closed_at IS NULL AND `+mayCover, rand.Text(), text(member), name)
 		t.signal(everySession)
@@ -56,7 +57,7 @@ func (s *Store) RemoveMember(ctx context.Context, name team.Name, member team.Me
 // PendingRemovals returns the sessions whose hosts have yet to confirm that they
 // have taken a removed member out of their consent.
 func (s *Store) PendingRemovals(ctx context.Context, member team.Member) ([]controlproto.SessionID, error) {
-	return collect(ctx, s.reads, func(r row) (session controlproto.SessionID, err error) {
+	return sqldb.Collect(ctx, s.db, func(r sqldb.Row) (session controlproto.SessionID, err error) {
 		err = r.Scan(parsed{&session})
 		return session, err
 	}, `SELECT DISTINCT session FROM grantwire_commands WHERE action = 'remove' AND body = $1`, text(member))
@@ -68,7 +69,7 @@ func (s *Store) Teammates(ctx context.Context, owner accounts.Person) ([]team.Te
 	if err := s.write(ctx, owner.Member, func(t *tx) { name = t.asOwner(owner).team }); err != nil {
 		return nil, err
 	}
-	return collect(ctx, s.reads, func(r row) (t team.Teammate, err error) {
+	return sqldb.Collect(ctx, s.db, func(r sqldb.Row) (t team.Teammate, err error) {
 		err = r.Scan(parsed{&t.Member}, parsed{&t.Key})
 		return t, err
 	}, `SELECT member, public_key FROM grantwire_members WHERE team = $1 AND public_key <> '' ORDER BY member`, name)
@@ -76,7 +77,7 @@ func (s *Store) Teammates(ctx context.Context, owner accounts.Person) ([]team.Te
 
 // Members returns every membership, by team and member.
 func (s *Store) Members(ctx context.Context) ([]accounts.Membership, error) {
-	return collect(ctx, s.reads, func(r row) (m accounts.Membership, err error) {
+	return sqldb.Collect(ctx, s.db, func(r sqldb.Row) (m accounts.Membership, err error) {
 		err = r.Scan(&m.Team, parsed{&m.Member}, parsed{&m.Key})
 		return m, err
 	}, `SELECT team, member, public_key FROM grantwire_members ORDER BY team, member`)
@@ -84,7 +85,7 @@ func (s *Store) Members(ctx context.Context) ([]accounts.Membership, error) {
 
 // Key implements [accounts.Store].
 func (s *Store) Key(ctx context.Context, member team.Member) (key envelope.PublicKey, _ error) {
-	err := s.reads.QueryRowContext(ctx, `SELECT max(public_key) FROM grantwire_members WHERE member = $1`, text(member)).Scan(parsed{&key})
+	err := s.db.Query(ctx, `SELECT max(public_key) FROM grantwire_members WHERE member = $1`, text(member)).Scan(parsed{&key})
 	return key, err
 }
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/must"
+	"github.com/grantwire/grantwire/grant/internal/sqldb"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team/accounts"
-	"github.com/grantwire/grantwire/grant/team/sqlstore"
 	"github.com/grantwire/grantwire/seal"
 )
 
@@ -24,7 +24,7 @@ import (
 // sessions that are on, off and closed, and requests in each state. The service
 // was killed, so most of the SQLite one is still in its -wal file.
 func released(t *testing.T, source string) {
-	if sqlstore.IsURL(source) {
+	if sqldb.IsURL(source) {
 		dump, err := os.ReadFile("../../testdata/released1.postgresql.sql")
 		must.Succeed(t, err)
 		_, err = teamtest.Raw(t, source).Exec(string(dump))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/grantwire/grantwire/grant/internal/sqldb"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
 )
@@ -33,12 +34,12 @@ func (s *Store) Poll(ctx context.Context, host accounts.Host) (work accounts.Wor
 	var command accounts.Command
 	var seenAt int64
 	var hasRequests bool
-	err := s.reads.QueryRowContext(ctx, pollSession, args...).Scan(&work.On, &seenAt, &command.ID, &command.Action, &command.Body, &hasRequests)
+	err := s.db.Query(ctx, pollSession, args...).Scan(&work.On, &seenAt, &command.ID, &command.Action, &command.Body, &hasRequests)
 	if err != nil {
 		return accounts.Work{}, missing(err, team.ErrUnauthorized)
 	}
 	if hasRequests {
-		work.Requests, err = collect(ctx, s.reads, func(r row) (accounts.Request, error) {
+		work.Requests, err = sqldb.Collect(ctx, s.db, func(r sqldb.Row) (accounts.Request, error) {
 			q, err := scanRequest(r)
 			if q.State == accounts.Issued { // and never fetched
 				q.State = accounts.Revoked
@@ -52,7 +53,7 @@ func (s *Store) Poll(ctx context.Context, host accounts.Host) (work accounts.Wor
 	}
 	if err == nil && seenAt < host.Now.Add(-recordPollAfter).UnixMilli() {
 		err = s.writeAsHost(ctx, host, func(t *tx) {
-			t.exec(`UPDATE grantwire_sessions SET seen_at = $2 WHERE id = $1`, args[:2]...)
+			t.Exec(`UPDATE grantwire_sessions SET seen_at = $2 WHERE id = $1`, args[:2]...)
 		})
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/internal/sqldb"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
 	"github.com/grantwire/grantwire/seal"
@@ -30,7 +31,7 @@ func (p parsed) Scan(column any) error {
 	return p.UnmarshalText([]byte(s.String))
 }
 
-func scanRequest(r row, more ...any) (q accounts.Request, err error) {
+func scanRequest(r sqldb.Row, more ...any) (q accounts.Request, err error) {
 	var expiresAt int64
 	err = r.Scan(append([]any{&q.ID, parsed{&q.Requester}, parsed{&q.Key}, &q.Signature, &q.State, &expiresAt}, more...)...)
 	q.ExpiresAt = time.UnixMilli(expiresAt)
@@ -46,9 +47,9 @@ type storedRequest struct {
 
 func (t *tx) request(session controlproto.SessionID, id team.RequestID) (q storedRequest) {
 	var report accounts.Report
-	found := t.query(`SELECT `+requestColumns+`, grant_id, bearer, host_signature, refusal, fetch_by
-		FROM grantwire_requests WHERE session = $1 AND id = $2`+t.lockRows, session.String(), id)
-	q.Request, t.err = scanRequest(found, parsed{&report.Grant}, parsed{&report.Delivery}, &report.Signature, &q.refusal, &q.fetchBy)
+	found := t.Query(`SELECT `+requestColumns+`, grant_id, bearer, host_signature, refusal, fetch_by
+		FROM grantwire_requests WHERE session = $1 AND id = $2`+t.ForUpdate(), session.String(), id)
+	q.Request, t.Err = scanRequest(found, parsed{&report.Grant}, parsed{&report.Delivery}, &report.Signature, &q.refusal, &q.fetchBy)
 	if report.Grant != (controlproto.GrantID{}) {
 		report.ExpiresAt = q.ExpiresAt
 		q.Report = report
@@ -58,7 +59,7 @@ func (t *tx) request(session controlproto.SessionID, id team.RequestID) (q store
 
 // revoke ends the requests that match. Its arguments start at $2.
 func (t *tx) revoke(now time.Time, where string, args ...any) {
-	t.exec(`UPDATE grantwire_requests SET state = 'revoked', revoked_at = $1, bearer = NULL WHERE state <> 'revoked' AND `+where,
+	t.Exec(`UPDATE grantwire_requests SET state = 'revoked', revoked_at = $1, bearer = NULL WHERE state <> 'revoked' AND `+where,
 		append([]any{now.UnixMilli()}, args...)...)
 }
 
@@ -67,15 +68,15 @@ func (s *Store) Ask(ctx context.Context, requester accounts.Person, q accounts.R
 	const live = `grantwire_requests WHERE session = $1 AND expires_at > $2 AND requester = $3`
 	session, member, now := requester.Session.String(), text(requester.Member), requester.Now.UnixMilli()
 	return s.write(ctx, requester.Member, func(t *tx) {
-		t.require(q.ID.Check() == nil && q.Key != seal.PublicKey{}, team.ErrMalformed)
-		t.exec(t.lockStore)
-		t.require(t.asPerson(requester).on, team.ErrNoConsent)
-		t.require(t.count(`grantwire_requests WHERE session = $1 AND id = $2`, session, q.ID) == 0, team.ErrConflict)
-		t.require(t.count(live+` AND state = 'pending'`, session, now, member) < limits.Pending, team.ErrFull)
-		t.require(t.count(live+` AND state <> 'revoked' AND NOT `+unfetched, session, now, member) < limits.Issued, team.ErrFull)
-		t.require(limits.Requests == 0 || t.count(`grantwire_requests`) < limits.Requests, team.ErrFull)
-		t.require(t.count(`grantwire_requests WHERE requester = $1`, member) < limits.PerMember, team.ErrFull)
-		t.exec(`INSERT INTO grantwire_requests (session, `+requestColumns+`) VALUES ($1, $2, $3, $4, $5, 'pending', $6)`,
+		t.Require(q.ID.Check() == nil && q.Key != seal.PublicKey{}, team.ErrMalformed)
+		t.LockStore()
+		t.Require(t.asPerson(requester).on, team.ErrNoConsent)
+		t.Require(t.Count(`grantwire_requests WHERE session = $1 AND id = $2`, session, q.ID) == 0, team.ErrConflict)
+		t.Require(t.Count(live+` AND state = 'pending'`, session, now, member) < limits.Pending, team.ErrFull)
+		t.Require(t.Count(live+` AND state <> 'revoked' AND NOT `+unfetched, session, now, member) < limits.Issued, team.ErrFull)
+		t.Require(limits.Requests == 0 || t.Count(`grantwire_requests`) < limits.Requests, team.ErrFull)
+		t.Require(t.Count(`grantwire_requests WHERE requester = $1`, member) < limits.PerMember, team.ErrFull)
+		t.Exec(`INSERT INTO grantwire_requests (session, `+requestColumns+`) VALUES ($1, $2, $3, $4, $5, 'pending', $6)`,
 			session, q.ID, member, q.Key.String(), q.Signature, q.ExpiresAt.UnixMilli())
 		t.signal(requester.Session)
 	})
@@ -87,12 +88,12 @@ func (s *Store) Fetch(ctx context.Context, requester accounts.Person, id team.Re
 	err := s.write(ctx, requester.Member, func(t *tx) {
 		t.asPerson(requester)
 		q = t.request(requester.Session, id)
-		t.require(q.Requester == requester.Member, team.ErrNotFound)
-		t.require(q.refusal == "", q.refusal)
-		t.require(q.ExpiresAt.After(requester.Now), team.ErrGone)
+		t.Require(q.Requester == requester.Member, team.ErrNotFound)
+		t.Require(q.refusal == "", q.refusal)
+		t.Require(q.ExpiresAt.After(requester.Now), team.ErrGone)
 		if q.State != accounts.Pending {
-			t.require(q.Report.Delivery != seal.Delivery{} && q.fetchBy > requester.Now.UnixMilli(), team.ErrGone)
-			t.exec(`UPDATE grantwire_requests SET bearer = NULL WHERE session = $1 AND id = $2`, requester.Session.String(), id)
+			t.Require(q.Report.Delivery != seal.Delivery{} && q.fetchBy > requester.Now.UnixMilli(), team.ErrGone)
+			t.Exec(`UPDATE grantwire_requests SET bearer = NULL WHERE session = $1 AND id = $2`, requester.Session.String(), id)
 		}
 	})
 	if err != nil { // even if the commit failed: the delivery may still be there for another call
@@ -105,15 +106,15 @@ func (s *Store) Fetch(ctx context.Context, requester accounts.Person, id team.Re
 func (s *Store) Issue(ctx context.Context, host accounts.Host, id team.RequestID, report accounts.Report, fetchBy time.Time) error {
 	session, grant := host.Session.String(), report.Grant
 	return s.writeAsHost(ctx, host, func(t *tx) {
-		t.require(grant != controlproto.GrantID{} && report.Delivery != seal.Delivery{}, team.ErrMalformed)
+		t.Require(grant != controlproto.GrantID{} && report.Delivery != seal.Delivery{}, team.ErrMalformed)
 		q := t.request(host.Session, id)
 		if q.Report.Grant != (controlproto.GrantID{}) {
-			t.require(q.Report.Grant == grant && q.ExpiresAt.UnixMilli() == report.ExpiresAt.UnixMilli(), team.ErrConflict)
+			t.Require(q.Report.Grant == grant && q.ExpiresAt.UnixMilli() == report.ExpiresAt.UnixMilli(), team.ErrConflict)
 			return
 		}
-		t.require(q.State == accounts.Pending && q.ExpiresAt.After(host.Now), team.ErrGone)
-		t.require(t.count(`grantwire_requests WHERE session = $1 AND grant_id = $2`, session, grant.String()) == 0, team.ErrConflict)
-		t.exec(`UPDATE grantwire_requests SET state = 'issued', grant_id = $3, expires_at = $4, sealed = TRUE, bearer = $5, host_signature = $6, fetch_by = $7
+		t.Require(q.State == accounts.Pending && q.ExpiresAt.After(host.Now), team.ErrGone)
+		t.Require(t.Count(`grantwire_requests WHERE session = $1 AND grant_id = $2`, session, grant.String()) == 0, team.ErrConflict)
+		t.Exec(`UPDATE grantwire_requests SET state = 'issued', grant_id = $3, expires_at = $4, sealed = TRUE, bearer = $5, host_signature = $6, fetch_by = $7
 			WHERE session = $1 AND id = $2`,
 			session, id, grant.String(), report.ExpiresAt.UnixMilli(), report.Delivery.String(), report.Signature, fetchBy.UnixMilli())
 		t.signal(host.Session)
@@ -127,7 +128,7 @@ func (s *Store) Acknowledge(ctx context.Context, host accounts.Host, id team.Req
 			refusal = q.refusal
 		}
 		t.revoke(host.Now, `session = $2 AND id = $3`, host.Session.String(), id)
-		t.exec(`UPDATE grantwire_requests SET acknowledged = TRUE, refusal = $3 WHERE session = $1 AND id = $2`, host.Session.String(), id, string(refusal))
+		t.Exec(`UPDATE grantwire_requests SET acknowledged = TRUE, refusal = $3 WHERE session = $1 AND id = $2`, host.Session.String(), id, string(refusal))
 		t.signal(host.Session)
 	})
 }
@@ -144,11 +145,6 @@ const liveCheck = `SELECT s.closed_at IS NULL AND s.consent
 // Authorized implements [accounts.Store].
 func (s *Store) Authorized(ctx context.Context, host accounts.Host, requester team.Member, grant controlproto.GrantID) (yes bool, _ error) {
 	args := []any{host.Session.String(), tokenText(host.Token), text(requester), grant.String(), host.Now.UnixMilli()}
-	var err error
-	if s.liveCheck != nil {
-		err = s.liveCheck.QueryRowContext(ctx, args...).Scan(&yes)
-	} else {
-		err = s.reads.QueryRowContext(ctx, liveCheck, args...).Scan(&yes)
-	}
+	err := s.db.Query(ctx, liveCheck, args...).Scan(&yes)
 	return yes && err == nil, missing(err, team.ErrUnauthorized)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/grant/internal/sqldb"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
@@ -184,7 +185,7 @@ func TestBadSourcesAreExplained(t *testing.T) {
 // Their one key is the X-Wing key whose seed is all zeros.
 func openDump(t *testing.T, database teamtest.Database) (source string) {
 	source = database(t)
-	name := map[bool]string{false: "sqlite", true: "postgresql"}[sqlstore.IsURL(source)]
+	name := map[bool]string{false: "sqlite", true: "postgresql"}[sqldb.IsURL(source)]
 	dump, err := os.ReadFile("../../testdata/schema1." + name + ".sql")
 	must.Succeed(t, err)
 	raw := teamtest.Raw(t, source)
