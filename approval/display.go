@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/grantwire/grantwire/internal/wire"
 )
@@ -19,26 +20,27 @@ func (r Request) String() string { return r.Display(0) }
 
 // Display is String with no line wider than this many columns, or any width for 0.
 // Text is shown as JSON, in which each \n also ends a line. Characters that could
-// hide, or pass for others, are shown as escapes.
+// hide, or pass for others, are shown as escapes. A number that is not what it
+// seems gets a note.
 func (r Request) Display(columns int) string {
-	d := display{width: math.MaxInt}
+	d, text := display{width: math.MaxInt}, r.Describe()
 	if columns > 0 {
 		d.width = max(columns, 40) - 3 // the gutter and the mark
 	}
 	d.WriteString("┌─ Request for approval\n")
-	d.line("digest     " + r.digest.String())
+	d.line("digest     " + r.Digest().String())
 	d.line("expires    " + r.ExpiresAt().Format(time.RFC3339))
-	d.text("session    ", r.session)
-	d.text("grant      ", r.grant)
-	d.text("role       ", r.role)
+	d.text("session    ", text.Session)
+	d.text("grant      ", text.Grant)
+	d.text("role       ", text.Role)
 	d.WriteString("├─ The call\n")
-	d.text("name       ", r.operation.Name)
-	d.json("arguments  ", string(r.operation.Arguments))
-	if len(r.operation.Extra) > 0 {
-		d.json("extra      ", string(r.operation.Extra))
+	d.text("name       ", text.Name)
+	d.json("arguments  ", text.Arguments)
+	if text.Extra != "" {
+		d.json("extra      ", text.Extra)
 	}
-	label := d.reveal(string(wire.AppendQuote(nil, r.label)))
-	if notes := d.notes(); notes != nil {
+	label := d.reveal(string(wire.AppendQuote(nil, text.Label)))
+	if notes := append(d.notes(), d.numberNotes...); len(notes) > 0 {
 		d.WriteString("├─ Take care\n")
 		for _, note := range notes {
 			d.line(note)
@@ -53,7 +55,8 @@ func (r Request) Display(columns int) string {
 type display struct {
 	strings.Builder
 	revealer
-	width int
+	width       int
+	numberNotes []string
 }
 
 func (d *display) text(heading, text string) {
@@ -89,6 +92,12 @@ func (d *display) json(heading, value string) {
 			breakAt(i)
 		case c == ',':
 			breakAt(i + 1)
+		case c == '-' || '0' <= c && c <= '9':
+			number := value[i : len(value)-len(strings.TrimLeft(value[i:], "+-.0123456789eE"))]
+			if note := numberNote(number); note != "" {
+				d.numberNotes = append(d.numberNotes, note)
+			}
+			i += len(number) - 1
 		}
 	}
 	breakAt(len(value))
@@ -108,9 +117,17 @@ func (d *display) line(text string) {
 }
 
 // fit returns how much of text fills a row, in whole words if that fills half.
+//
+// A right-to-left word shares its row only with the spaces after it. Some terminals
+// would reverse the words and numbers beside it, and mirror the signs; others would
+// not, and few obey the characters that isolate it.
 func (d *display) fit(text string) int {
-	used, wordEnd := 0, 0
+	first, _ := utf8.DecodeRuneInString(text)
+	used, wordEnd, rightToLeft := 0, 0, isRightToLeft(first)
 	for i, r := range text {
+		if r != ' ' && (isRightToLeft(r) != rightToLeft || rightToLeft && wordEnd > 0) {
+			return i
+		}
 		if used++; r >= firstWide {
 			used++
 		}

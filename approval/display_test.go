@@ -3,9 +3,12 @@ package approval
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
+
+	"golang.org/x/text/unicode/bidi"
 
 	"github.com/grantwire/grantwire/fuzz/freetext"
 )
@@ -99,6 +102,56 @@ func TestLookAlikesAreEscapedOrNamed(t *testing.T) {
 	}
 }
 
+func TestWordsThatUnicodeConfusesWithASCIIAreEscaped(t *testing.T) {
+	for _, word := range []string{"ԁеѵ", "ραγ", "ѡеЬ", "ηο", "сёх", "ყჿ", "ሀዐ", "ഠഠ", "טס", "ーー", "🝌", "etcノpasswd日本"} {
+		if got := shown(t, quote(word), 0); !isASCII(got) {
+			t.Errorf("%+q shows as %s", word, got)
+		}
+	}
+	for _, word := range []string{"нет", "работает", "καλημέρα", "français", "Łódź", "blåbær", "一つ", "서울", "สวัสดี"} {
+		if got := shown(t, quote(word), 0); !strings.Contains(got, word) {
+			t.Errorf("%s shows as %s", word, got)
+		}
+	}
+}
+
+func TestRightToLeftWordsReorderNothing(t *testing.T) {
+	for text, want := range map[string]string{
+		"pay דנה 9000 1":   "\"pay |דנה |9000 1\"",
+		"cat אבג > דהו":    "\"cat |אבג |> |דהו|\"",
+		"mv ملف  مجلد/1.2": "\"mv |ملف  |مجلد|/1.2\"",
+		"1 2 שלום3":        "\"1 2 |שלום|3\"",
+	} {
+		got, notes, _ := strings.Cut(shown(t, quote(text), 0), "\n├─ Take care")
+		if got = strings.ReplaceAll(got, "↩\n│ ", "|"); got != want || !strings.Contains(notes, "right-to-left") {
+			t.Errorf("%+q has the rows %+q, want %+q; and the notes %s", text, got, want, notes)
+		}
+	}
+}
+
+func TestMisleadingNumbersGetANote(t *testing.T) {
+	for number, want := range map[string]string{
+		"0.000000000000000000000009e30": "it is 9000000.",
+		"-5E-2":                         "it is -0.05.",
+		"1e-400":                        "it is 0.",
+		"1e400":                         "infinite",
+		"9007199254740993":              "read it as 9007199254740992.",
+		"9007199254740993.00":           "read it as 9007199254740992.",
+		"100000000000000000000000":      "read it as 99999999999999991611392.",
+		"0.99999999999999999999":        "read it as 1.",
+		"0." + strings.Repeat("0", 9999) + "3e100000": "has 10009 characters",
+	} {
+		_, notes, _ := strings.Cut(shown(t, `{"a":[true,`+number+`]}`, 0), "├─ Take care")
+		if !strings.Contains(notes, want) || strings.Count(notes, "\n") != 1 {
+			t.Errorf("%.40s has the notes %.200q, want %q", number, notes, want)
+		}
+	}
+	plain := `[0,-0,0.0,100,1.50,0.1,-19.99,9007199254740992,9223372036854775808,false,"9e30",{"1e5":null}]`
+	if got := shown(t, plain, 0); strings.Contains(got, "Take care") {
+		t.Errorf("plain numbers have a note:\n%s", got)
+	}
+}
+
 func quote(s string) string {
 	quoted, _ := json.Marshal(s)
 	return string(quoted)
@@ -154,9 +207,17 @@ func TestNoTwoRequestsLookAlike(t *testing.T) {
 	})
 }
 
+func reorders(r rune) bool {
+	properties, _ := bidi.LookupRune(r)
+	return slices.Contains([]bidi.Class{bidi.R, bidi.AL, bidi.AN}, properties.Class())
+}
+
+func isBeside(r rune) bool { return !reorders(r) && !unicode.IsMark(r) }
+
 func FuzzDisplay(f *testing.F) {
 	f.Add(`{"a":["x\n\\n │ ↩ é\u202e",{}],"b":1e400}`, "label └─")
 	f.Add(`"`+strings.Repeat("日本 ", 40)+`\u0001а"`, "")
+	f.Add(`["pay דנה 9000 1 > مجلد",9007199254740993]`, "דנה")
 	f.Fuzz(func(t *testing.T, arguments, label string) {
 		r, err := fixed("s", "g", "r", "run", arguments, "", label)
 		if err != nil {
@@ -169,6 +230,11 @@ func FuzzDisplay(f *testing.F) {
 		display := r.Display(40)
 		if strings.ContainsFunc(display, func(c rune) bool { return c != '\n' && !unicode.IsPrint(c) }) || strings.Count(display, "└") != 1 {
 			t.Fatalf("the display has a hidden character, or a second frame: %+q", display)
+		}
+		for row := range strings.Lines(display) {
+			if word := strings.Trim(row, "│↩ \n"); strings.ContainsFunc(word, reorders) && strings.ContainsFunc(word, isBeside) {
+				t.Fatalf("right-to-left text shares the row %+q", row)
+			}
 		}
 		// Without the frame it is JSON again, with the same form.
 		_, text, _ := strings.Cut(strings.ReplaceAll(display, "↩\n│ ", ""), "\n│ arguments  ")

@@ -31,8 +31,9 @@ func (v *revealer) reveal(json string) string {
 		s := json[:tokenSize(json)]
 		json = json[len(s):]
 		first, _ := utf8.DecodeRuneInString(s)
-		isEmoji := 0x1f300 <= first && first <= 0x1faff && unicode.Is(unicode.So, first)
-		if isASCII(s) || isEmoji || strings.ContainsRune(distinctSymbols, first) || unicode.IsLetter(first) && v.isPlainWord(s) {
+		isEmoji := 0x1f300 <= first && first <= 0x1faff && unicode.Is(unicode.So, first) && isDistinct(first)
+		isSymbol := isEmoji || strings.ContainsRune(distinctSymbols, first)
+		if isASCII(s) || isSymbol || unicode.IsLetter(first) && v.isPlainWord(s) {
 			out = append(out, s...)
 		} else {
 			out = wire.AppendASCII(out, s)
@@ -59,7 +60,7 @@ func isASCII(s string) bool { return !strings.ContainsFunc(s, func(r rune) bool 
 // isPlainWord reports whether a word cannot pass for ASCII, or for another word.
 func (v *revealer) isPlainWord(word string) bool {
 	const maxMarks = 3 // more can spill over the rows around them
-	script, letters, distinct, marks, latin := "", 0, false, 0, false
+	script, letters, marks, latin := "", 0, 0, false
 	for _, r := range word {
 		if r <= '~' {
 			latin, marks = true, 0
@@ -76,14 +77,14 @@ func (v *revealer) isPlainWord(word string) bool {
 			v.mixed = true
 			return false
 		}
-		script, letters, distinct = this, letters+1, distinct || !strings.ContainsRune(likeASCII, r)
+		script, letters = this, letters+1
 	}
 	// East Asian text has no spaces to part it from Latin.
 	if latin && script != "Latin" && script != eastAsian {
 		v.mixed = true
 		return false
 	}
-	if !distinct || letters == 1 && script != "Latin" || !norm.NFKC.IsNormalString(word) {
+	if passesForASCII(word, script) || letters == 1 && script != "Latin" || !norm.NFKC.IsNormalString(word) {
 		return false
 	}
 	if !slices.Contains(v.shown, script) {
@@ -92,13 +93,28 @@ func (v *revealer) isPlainWord(word string) bool {
 	return true
 }
 
+// passesForASCII reports whether a word has only look-alikes beside its ASCII. In East
+// Asian text, where a word is a whole phrase, one such run between Latin letters is enough.
+func passesForASCII(word, script string) bool {
+	runs := []string{word}
+	if script == eastAsian {
+		runs = strings.FieldsFunc(word, func(r rune) bool { return r <= '~' })
+	}
+	return slices.ContainsFunc(runs, func(run string) bool { return !strings.ContainsFunc(run, isDistinct) })
+}
+
+func isDistinct(r rune) bool {
+	_, alike := slices.BinarySearch(lookAlikes, r)
+	return r > '~' && !alike
+}
+
+// isRightToLeft covers the scripts that are not escaped.
+func isRightToLeft(r rune) bool { return r > '~' && unicode.In(r, unicode.Arabic, unicode.Hebrew) }
+
 const (
 	eastAsian = "East Asian"
 
-	// likeASCII has the letters of other scripts that look like ASCII letters or signs.
-	likeASCII = "аеорсухѕіјһӏԁԛԝүАВЕКМНОРСТХУЅІЈӀԚԜҮЗбгьαικνορυχϳϲΑΒΕΖΗΙΚΜΝΟΡΤΥΧϿϹוןיסاه一二十口ーノニロへ"
-
-	// likeFrame has those that are no more than a stroke.
+	// likeFrame has the letters that are no more than a stroke.
 	likeFrame = "丨丶丿亅"
 )
 
@@ -132,6 +148,9 @@ func (v *revealer) notes() (notes []string) {
 	}
 	if v.shown != nil {
 		notes = append(notes, "There are letters beyond ASCII: "+strings.Join(v.shown, ", ")+".")
+	}
+	if slices.Contains(v.shown, "Arabic") || slices.Contains(v.shown, "Hebrew") {
+		notes = append(notes, "Each right-to-left word has a row of its own, so that it reorders nothing.")
 	}
 	return notes
 }
