@@ -1,6 +1,6 @@
 // Package keyfile loads keys for packages envelope and seal from the files that
-// people have: PEM (PKCS#8, SPKI, SEC1), OpenSSH, JWK, Pilot's key file, and the
-// bare wire form. The content decides the format, never the file's name.
+// people have: PEM (PKCS#8, SPKI, SEC1), OpenSSH, RFC 4716, JWK, Pilot's key file,
+// and the bare wire form. The content decides the format, never the file's name.
 package keyfile
 
 import (

@@ -58,6 +58,11 @@ func sshPublic(key crypto.Signer) string {
 	return string(ssh.MarshalAuthorizedKey(must.Get(ssh.NewPublicKey(key.Public()))))
 }
 
+func ssh2Public(key crypto.Signer, headers string) string {
+	blob := strings.Fields(sshPublic(key))[1]
+	return "---- BEGIN SSH2 PUBLIC KEY ----\n" + headers + blob[:64] + "\n" + blob[64:] + "\n---- END SSH2 PUBLIC KEY ----\n"
+}
+
 func edJWK(x []byte) string {
 	return fmt.Sprintf(`{"kty":"OKP","crv":"Ed25519","x":%q,"d":%q}`, url(x), url(seed))
 }
@@ -97,6 +102,10 @@ func TestEveryFormAsPeopleSaveIt(t *testing.T) {
 		"blank lines": func(s string) string { return "\n" + strings.ReplaceAll(s, "\n", "\n\n") },
 		"indented":    func(s string) string { return "  " + strings.ReplaceAll(s, "\n", " \n\t") },
 		"pasted":      func(s string) string { return "# a\n```text\n// b\n" + s + "\n```\n" },
+		"in quotes":   func(s string) string { return `"` + strings.TrimSpace(s) + "\" \r\n" },
+		"in single":   func(s string) string { return "'" + s + "'" },
+		"in curly":    func(s string) string { return "“" + s + "”" },
+		"from a page": func(s string) string { return strings.ReplaceAll(s, " ", "\u00a0") },
 		"BOM":         func(s string) string { return "\ufeff" + s },
 		"UTF-16": func(s string) string {
 			return must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s + "\r\n"))
@@ -113,6 +122,9 @@ func TestEveryFormAsPeopleSaveIt(t *testing.T) {
 		{"ed SPKI", spki(ed), edWire, false},
 		{"ed OpenSSH", openSSH(ed), edWire, true},
 		{"ed OpenSSH public", sshPublic(ed), edWire, false},
+		{"ed RFC 4716", ssh2Public(ed, "Comment: \"eddsa-key-20270102\"\n"), edWire, false},
+		{"ed RFC 4716, long header", ssh2Public(ed, "Subject: me\nComment: a: \\\nlong\\\none\n"), edWire, false},
+		{"ec RFC 4716", ssh2Public(ec, ""), ecWire, false},
 		{"ed JWK", edJWK(ed[32:]), edWire, true},
 		{"Pilot", pilot(ed, ed[32:]), edWire, true},
 		{"Pilot public", pilot(nil, ed[32:]), edWire, false},
@@ -155,6 +167,10 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"two blocks' halves":    {pkcs8(ed) + spki(otherEd), keyfile.ErrMismatch},
 		"two private keys":      {pkcs8(ed) + pkcs8(otherEd), keyfile.ErrMalformed},
 		"two SSH keys":          {sshPublic(ed) + sshPublic(otherEd), keyfile.ErrMalformed},
+		"two RFC 4716 keys":     {ssh2Public(ed, "") + ssh2Public(otherEd, ""), keyfile.ErrMalformed},
+		"RFC 4716 and a line":   {ssh2Public(ed, "") + sshPublic(otherEd), keyfile.ErrMalformed},
+		"RFC 4716 cut short":    {ssh2Public(ed, "")[:102], keyfile.ErrMalformed},
+		"only quotes":           {`""`, keyfile.ErrMalformed},
 		"a damaged block first": {pkcs8(ed)[:60] + "\n" + pkcs8(otherEd), keyfile.ErrMalformed},
 		"Pilot with a seed":     {pilot(seed, ed[32:]), keyfile.ErrMalformed},
 		"raw seed":              {string(seed), keyfile.ErrMalformed},
@@ -170,6 +186,13 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		if _, err := keyfile.Parse([]byte(c.text)); !errors.Is(err, c.want) || leaktest.Shows(err.Error(), seed) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
+	}
+}
+
+func TestPuTTYPrivateKeyGetsItsCure(t *testing.T) {
+	_, err := keyfile.Parse([]byte("PuTTY-User-Key-File-3: ssh-ed25519\nEncryption: none\nPrivate-Lines: 1\n" + std(seed)))
+	if !strings.Contains(fmt.Sprint(err), "-O private-openssh") || leaktest.Shows(err.Error(), seed) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -52,11 +52,11 @@ func Parse(data []byte) (Key, error) {
 	}
 	var lines []string
 	for line := range strings.FieldsFuncSeq(string(decoded), func(r rune) bool { return r == '\r' || r == '\n' }) {
-		if line = strings.TrimSpace(line); !filler.MatchString(line) {
+		if line = strings.Join(strings.Fields(line), " "); !filler.MatchString(line) {
 			lines = append(lines, unfoldPEM(line))
 		}
 	}
-	text := strings.Join(lines, "\n")
+	text := unquote(strings.Join(lines, "\n"))
 	switch {
 	case len(data) == ed25519.SeedSize:
 		return Key{}, errSeed
@@ -64,17 +64,32 @@ func Parse(data []byte) (Key, error) {
 		return Key{}, errMalformed("it is empty")
 	case strings.HasPrefix(text, pemStart) || strings.Contains(text, "\n"+pemStart):
 		return parsePEM(text)
+	case strings.Contains(text, ssh2Start):
+		return parseSSH2(text)
+	case strings.HasPrefix(text, "PuTTY-User-Key-File-"):
+		return Key{}, errPuTTY
 	case text[0] == '{':
 		return parseJSON([]byte(text))
 	}
 	public, _, _, rest, err := ssh.ParseAuthorizedKey([]byte(text))
 	if err != nil {
-		return parseBare(strings.Join(lines, ""))
+		return parseBare(strings.ReplaceAll(text, "\n", ""))
 	}
 	if _, _, _, _, err := ssh.ParseAuthorizedKey(rest); err == nil {
 		return Key{}, errSeveral
 	}
 	return newKey(public)
+}
+
+// unquote drops the quotes that cmd.exe's echo, jq or a word processor leave around a key.
+func unquote(text string) string {
+	for _, pair := range [][2]string{{`"`, `"`}, {"'", "'"}, {"`", "`"}, {"“", "”"}, {"‘", "’"}} {
+		inner, opened := strings.CutPrefix(text, pair[0])
+		if inner, closed := strings.CutSuffix(inner, pair[1]); opened && closed {
+			return strings.TrimSpace(inner)
+		}
+	}
+	return text
 }
 
 func parseBare(text string) (Key, error) {
@@ -97,7 +112,7 @@ func parseBare(text string) (Key, error) {
 	case len(url) == 65:
 		return Key{}, errMalformed("it is not a point on the P-256 curve")
 	}
-	return Key{}, errMalformed("want PEM, an OpenSSH key, a JWK, Pilot's key file, or a public key in its wire form")
+	return Key{}, errMalformed("want PEM, an SSH key, a JWK, Pilot's key file, or a public key in its wire form")
 }
 
 func parseJSON(text []byte) (Key, error) {
