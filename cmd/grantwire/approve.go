@@ -94,7 +94,7 @@ func explainNoApprovals(err error) error {
 	return err
 }
 
-var digestPrefix = regexp.MustCompile(`^[0-9a-f]{12,64}$`)
+var digestPrefix = regexp.MustCompile(`^[0-9a-f]{32,64}$`)
 
 func newDecideCommand(name, short string, approve bool) *cobra.Command {
 	return withKey(hostCommand(&cobra.Command{
@@ -102,15 +102,15 @@ func newDecideCommand(name, short string, approve bool) *cobra.Command {
 		Short: short,
 		Long: short + `.
 
-DIGEST is from "grantwire mcp pending", and its first 12 digits are enough. The
+DIGEST is from "grantwire mcp pending", and its first 32 digits are enough. The
 request that is signed is shown on standard error.`,
-		Example: fmt.Sprintf(`  grantwire mcp %s "$SESSION" 3f2a91c07be4`, name),
+		Example: fmt.Sprintf(`  grantwire mcp %s "$SESSION" 3f2a91c07be4d15a6c80e9b7724f03d8`, name),
 	}, 1, 1, func(cmd *cobra.Command, client controlproto.Client, args []string) error {
 		prefix := strings.ToLower(args[0])
 		if !digestPrefix.MatchString(prefix) {
-			return cli.Usagef("DIGEST: want its first 12 to 64 hex digits")
+			return cli.Usagef("DIGEST: want its first 32 to 64 hex digits")
 		}
-		approver, err := loadApprover(cmd)
+		approver, err := loadApprover(cmd.Context(), cmd)
 		if err != nil {
 			return err
 		}
@@ -139,4 +139,12 @@ func decide(ctx context.Context, client controlproto.Client, approver *approval.
 		return fmt.Errorf("%w; give --key one that the host was started with", err)
 	}
 	return err
+}
+
+func loadApprover(ctx context.Context, cmd *cobra.Command) (*approval.Approver, error) {
+	key, err := loadApproverKey(ctx, cmd)
+	if err != nil {
+		return nil, err
+	}
+	return approval.NewApprover(key)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto"
 	"crypto/ed25519"
 	"errors"
@@ -14,17 +15,19 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/internal/wire"
 	"github.com/grantwire/grantwire/keyfile"
 )
 
 func withKey(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().String("key", "", "the approver's key `file`; a public key signs through ssh-agent (default: your own key)")
+	cmd.Flags().String("key", "",
+		"the approver's key `file`; a public key signs through ssh-agent (default: your own key)")
 	return cmd
 }
 
-func loadApprover(cmd *cobra.Command) (*approval.Approver, error) {
+// loadApproverKey returns the key that --key names. Once ctx ends, it stops waiting
+// for ssh-agent.
+func loadApproverKey(ctx context.Context, cmd *cobra.Command) (crypto.Signer, error) {
 	load := keyfile.DefaultApprover
 	if path, _ := cmd.Flags().GetString("key"); cmd.Flags().Changed("key") {
 		load = func() (keyfile.Key, error) { return keyfile.Load(path) }
@@ -36,52 +39,63 @@ func loadApprover(cmd *cobra.Command) (*approval.Approver, error) {
 		return nil, err
 	}
 	signer, err := key.CryptoSigner()
-	if errors.Is(err, keyfile.ErrNotPrivate) {
-		public, _ := wire.Std.Decode(key.String())
-		signer, err = findInAgent(public)
+	if !errors.Is(err, keyfile.ErrNotPrivate) {
+		return signer, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	return approval.NewApprover(signer)
+	public, _ := wire.Std.Decode(key.String())
+	held := agentKey{ctx, public}
+	// A missing key is told now, and not once the person has read a call.
+	return held, held.withAgent(func(agent.Agent, ssh.PublicKey) error { return nil })
 }
 
-// An agentKey signs through ssh-agent, whose connection lasts as long as the command.
+// An agentKey signs through ssh-agent. It connects for each signature, so that it
+// outlives a restart of the agent.
 type agentKey struct {
+	ctx    context.Context // a crypto.Signer's Sign takes none
 	public ed25519.PublicKey
-	signer ssh.Signer
 }
 
-func findInAgent(public ed25519.PublicKey) (crypto.Signer, error) {
-	socket := os.Getenv("SSH_AUTH_SOCK")
-	if socket == "" {
-		return nil, errors.New("--key is a public key, which signs through ssh-agent, and SSH_AUTH_SOCK is not set")
-	}
-	conn, err := net.Dial("unix", socket) //nolint:gosec // the user's own agent
-	if err != nil {
-		return nil, fmt.Errorf("reaching ssh-agent: %w", err)
-	}
-	signers, err := agent.NewClient(conn).Signers()
-	if err != nil {
-		return nil, fmt.Errorf("listing ssh-agent's keys: %w", err)
-	}
-	want, err := ssh.NewPublicKey(public)
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(signers, func(s ssh.Signer) bool { return slices.Equal(s.PublicKey().Marshal(), want.Marshal()) })
-	if i < 0 {
-		return nil, errors.New("ssh-agent does not hold the private half of --key; add it with ssh-add")
-	}
-	return agentKey{public, signers[i]}, nil
-}
+var errNotConfirmed = errors.New("ssh-agent did not sign: its question was dismissed, or could not be shown; " +
+	"for a key added with ssh-add -c, install ssh-askpass, and start the agent where DISPLAY is set")
 
 func (k agentKey) Public() crypto.PublicKey { return k.public }
 
-func (k agentKey) Sign(rand io.Reader, message []byte, _ crypto.SignerOpts) ([]byte, error) {
-	signature, err := k.signer.Sign(rand, message)
-	if err != nil {
-		return nil, fmt.Errorf("ssh-agent did not sign: %w", err)
+func (k agentKey) Sign(_ io.Reader, message []byte, _ crypto.SignerOpts) (blob []byte, err error) {
+	err = k.withAgent(func(client agent.Agent, key ssh.PublicKey) error {
+		signature, err := client.Sign(key, message)
+		if err != nil { // the protocol gives no reason
+			return errNotConfirmed
+		}
+		blob = signature.Blob
+		return nil
+	})
+	return blob, err
+}
+
+// withAgent calls use if the agent holds the key.
+func (k agentKey) withAgent(use func(agent.Agent, ssh.PublicKey) error) error {
+	socket := os.Getenv("SSH_AUTH_SOCK")
+	if socket == "" {
+		return errors.New("--key is a public key, which signs through ssh-agent, and SSH_AUTH_SOCK is not set")
 	}
-	return signature.Blob, nil
+	conn, err := net.Dial("unix", socket) //nolint:gosec // the user's own agent
+	if err != nil {
+		return fmt.Errorf("reaching ssh-agent: %w", err)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(k.ctx, func() { conn.Close() })()
+
+	client := agent.NewClient(conn)
+	held, err := client.List()
+	if err != nil {
+		return fmt.Errorf("listing ssh-agent's keys: %w", err)
+	}
+	key, err := ssh.NewPublicKey(k.public)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(held, func(h *agent.Key) bool { return slices.Equal(h.Blob, key.Marshal()) }) {
+		return errors.New("ssh-agent does not hold the private half of --key; add it with ssh-add")
+	}
+	return use(client, key)
 }

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -19,12 +17,7 @@ import (
 	"github.com/grantwire/grantwire/internal/cli"
 )
 
-const (
-	reviewPoll = 100 * time.Millisecond
-
-	// settleTime is how long the keyboard must be still before a question is asked.
-	settleTime = 200 * time.Millisecond
-)
+const reviewPoll = 250 * time.Millisecond
 
 func newReviewCommand() *cobra.Command {
 	return withKey(hostCommand(&cobra.Command{
@@ -33,7 +26,8 @@ func newReviewCommand() *cobra.Command {
 		Long: `Wait for calls that need approval, show each in full, and ask.
 
 Type y or n, then Enter. Keys typed before the question appears do not count.
-Ctrl-C ends the command, and leaves the request pending.`,
+A call that is larger than the screen is shown in pages, and can be approved
+only after the last. Ctrl-C ends the command, and leaves the request pending.`,
 		Example: `  grantwire mcp review "$SESSION"`,
 	}, 0, 0, runReview))
 }
@@ -42,48 +36,27 @@ func runReview(cmd *cobra.Command, client controlproto.Client, _ []string) error
 	if !term.IsTerminal(stdinFD()) || !term.IsTerminal(int(os.Stdout.Fd())) {
 		return cli.Usagef("review needs a terminal; in a script, use pending, approve and deny")
 	}
-	approver, err := loadApprover(cmd)
-	if err != nil {
-		return err
-	}
 	ctx, stop := untilSignal(cmd)
 	defer stop()
-	// In line mode the kernel would keep a half-typed answer for the next question.
-	state, err := term.MakeRaw(stdinFD())
+	approver, err := loadApprover(ctx, cmd)
 	if err != nil {
 		return err
 	}
-	defer term.Restore(stdinFD(), state) //nolint:errcheck // nothing more can be done
-	r := reviewer{client, approver, make(chan byte), stop}
-	go r.readKeys(os.Stdin)
-	if err := r.run(ctx); ctx.Err() == nil {
+	screen, restore, err := openScreen(stop)
+	if err != nil {
 		return err
 	}
-	return r.say("\n")
+	defer restore()
+	if err := (reviewer{screen, client, approver}).run(ctx); ctx.Err() == nil {
+		return err
+	}
+	return screen.say("\n")
 }
 
 type reviewer struct {
+	screen
 	client   controlproto.Client
 	approver *approval.Approver
-	keys     chan byte
-	quit     func()
-}
-
-func (r reviewer) readKeys(keyboard io.Reader) {
-	defer r.quit()
-	const ctrlC, ctrlD = 3, 4
-	for in := bufio.NewReader(keyboard); ; {
-		key, err := in.ReadByte()
-		if err != nil || key == ctrlC || key == ctrlD {
-			return
-		}
-		r.keys <- key
-	}
-}
-
-func (reviewer) say(text string) error {
-	_, err := os.Stdout.WriteString(strings.ReplaceAll(text, "\n", "\r\n"))
-	return err
 }
 
 func (r reviewer) run(ctx context.Context) error {
@@ -115,81 +88,52 @@ func (r reviewer) review(ctx context.Context, digest string) error {
 	} else if err != nil {
 		return err
 	}
-	width, height, _ := term.GetSize(int(os.Stdout.Fd()))
-	display := request.Display(width)
-	question := "Approve this call? [y]es, [n]o, [s]kip: "
-	if rows := strings.Count(display, "\n"); height > 0 && rows >= height {
-		question = fmt.Sprintf("It has %d lines, more than the screen shows.\nApprove this call? [y]es, [n]o, [s]kip, [p]age through it: ", rows)
-	}
-	for err = r.say(display); err == nil; {
-		var answer string
-		switch answer, err = r.ask(ctx, question); answer {
+	for whole, answer := false, "p"; ; {
+		switch answer {
 		case "s", "skip":
 			return nil
 		case "p", "page":
-			err = r.page(ctx, display, max(height-1, 1))
+			seen, err := r.show(ctx, request)
+			if whole = whole || seen; err != nil {
+				return err
+			}
 		case "y", "yes", "n", "no":
 			approve := answer[0] == 'y'
-			if err := decide(ctx, r.client, r.approver, request, approve); err != nil {
-				return r.say("Not decided: " + cli.Escape(err.Error()) + "\n\n")
+			if approve && !whole {
+				break
 			}
-			return r.say(map[bool]string{true: "Approved.\n\n", false: "Denied.\n\n"}[approve])
-		}
-	}
-	return err
-}
-
-// page shows a screenful at a time, for a call that is longer than the scrollback.
-func (r reviewer) page(ctx context.Context, display string, rows int) error {
-	const more = "-- space for more, q to stop --"
-	for lines := range slices.Chunk(slices.Collect(strings.Lines(display)), rows) {
-		if err := r.say(strings.Join(lines, "") + more); err != nil {
-			return err
-		}
-		var key byte
-		for !strings.Contains(" \r\nq", string(rune(key))) { // an arrow is several bytes, and turns no page
-			select {
-			case key = <-r.keys:
-			case <-ctx.Done():
-				return ctx.Err()
+			err := decide(ctx, r.client, r.approver, request, approve)
+			if err == nil {
+				return r.say(map[bool]string{true: "Approved.\n\n", false: "Denied.\n\n"}[approve])
+			}
+			if err := cmp.Or(ctx.Err(), r.say("Not decided: "+cli.Escape(err.Error())+"\n")); err != nil {
+				return err
 			}
 		}
-		if err := r.say("\r" + strings.Repeat(" ", len(more)) + "\r"); err != nil || key == 'q' {
+		question := "Approve this call? [y]es, [n]o, [s]kip: "
+		if !whole {
+			question = "To approve it, see its last page first. [p]age, [n]o, [s]kip: "
+		}
+		if answer, err = r.ask(ctx, question); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
-// discardKeys returns once no key has come for this long.
-func (r reviewer) discardKeys(ctx context.Context, still time.Duration) {
-	for {
-		select {
-		case <-r.keys:
-		case <-time.After(still):
-			return
-		case <-ctx.Done():
-			return
-		}
+// show reports whether the person was shown all of the request. It leaves the
+// call's name and the start of its arguments on the screen.
+func (r reviewer) show(ctx context.Context, request approval.Request) (whole bool, _ error) {
+	columns, height, err := r.size()
+	if err != nil {
+		return false, err
 	}
-}
-
-func (r reviewer) ask(ctx context.Context, question string) (answer string, err error) {
-	r.discardKeys(ctx, settleTime)
-	for err = r.say(question); err == nil; {
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case key := <-r.keys:
-			switch {
-			case key == '\r' || key == '\n':
-				return strings.ToLower(strings.TrimSpace(answer)), r.say("\n")
-			case (key == '\b' || key == 0x7f) && answer != "":
-				answer, err = answer[:len(answer)-1], r.say("\b \b")
-			case ' ' <= key && key <= '~':
-				answer, err = answer+string(rune(key)), r.say(string(rune(key)))
-			}
-		}
+	height -= 2 // for the question
+	rows := slices.Collect(strings.Lines(request.Display(columns)))
+	if len(rows) <= height {
+		return true, r.say(strings.Join(rows, ""))
 	}
-	return "", err
+	if whole, err = r.page(ctx, rows, height); err != nil {
+		return false, err
+	}
+	return whole, r.say("\nIn short:\n" + strings.Join(outline(rows, height-1), ""))
 }

@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/creack/pty"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -39,7 +38,7 @@ func TestApprovals(t *testing.T) {
 	}
 	for name, test := range map[string]func(desk){
 		"Go client": testGoClient, "TypeScript client": testTypeScriptClient, "review": testReview,
-		"ssh-agent": testSSHAgent, "unprinted bearer": testUnprintedBearer,
+		"ssh-agent": testSSHAgent, "confirmations": testConfirmations, "unprinted bearer": testUnprintedBearer,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -130,8 +129,8 @@ func testGoClient(d desk) {
 			d.Errorf("got %+v, want %+v", got, want)
 		}
 		d.run(got.Digest, "pending", h.Socket)
-		d.run("!12 to 64 hex digits", c.verb, h.Socket, got.Digest[:11])
-		d.run(c.tool, c.verb, h.Socket, got.Digest[:12])
+		d.run("!32 to 64 hex digits", c.verb, h.Socket, got.Digest[:31])
+		d.run(c.tool, c.verb, h.Socket, got.Digest[:32])
 		if result := <-done; !strings.Contains(result, c.result) {
 			d.Errorf("%s: got %s", c.verb, result)
 		}
@@ -167,90 +166,6 @@ func testTypeScriptClient(d desk) {
 	must.Succeed(d, node.Wait())
 	h.await(bearer, "from-node")
 	d.run(`{"pending":[]}`, "pending", "--json", h.Socket)
-}
-
-func testReview(d desk) {
-	h := startAskingRig(d)
-	bearer := h.mint(controlproto.Control)
-	d.run("!needs a terminal", "review", h.Socket)
-	cmd := d.command("review", h.Socket)
-	tty, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 80, Rows: 24})
-	must.Succeed(d, err)
-	defer tty.Close()
-	defer time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
-	screen := bufio.NewReader(tty)
-	typeUntil := func(keys, want string) string {
-		d.Helper()
-		fmt.Fprint(tty, keys)
-		var seen strings.Builder
-		for !strings.HasSuffix(seen.String(), want) {
-			c, err := screen.ReadByte()
-			if seen.WriteByte(c); err != nil {
-				d.Fatalf("no %q in %.2000q", want, seen.String())
-			}
-		}
-		return seen.String()
-	}
-	done := make(chan rigResult, 1)
-	send := func(text string) { go func() { done <- h.call(bearer, "shell_send", rigLine(text)) }() }
-
-	// The display of 100 KB cannot end before the terminal has read most of it.
-	typeUntil("", "Waiting for requests")
-	fmt.Fprint(tty, "y\r")
-	send("start " + strings.Repeat("word ", 20_000) + "end")
-	typeUntil("", "start")
-	if seen := typeUntil("y\ry", "through it: "); strings.Count(seen, "word") != 20_000 || !strings.Contains(seen, "end") {
-		d.Errorf("%d words were shown", strings.Count(seen, "word"))
-	}
-	typeUntil("\r", "through it: ")
-	typeUntil("p\r", "q to stop --")
-	if seen := typeUntil("\x1b[B q", "through it: "); strings.Count(seen, "q to stop") != 1 {
-		d.Errorf("the keys did not turn one page: %q", seen)
-	}
-	typeUntil("n\r", "Denied.")
-	if got := <-done; !strings.Contains(got.Body, "denied") {
-		d.Errorf("got %.500s", got.Body)
-	}
-
-	send("reviewed")
-	typeUntil("", "[s]kip: ")
-	typeUntil("p\r", "q to stop --")
-	typeUntil(" ", "[s]kip: ")
-	typeUntil("n\x7fy\r", "Approved.")
-	if got := <-done; got.Status != "delivered" {
-		d.Errorf("got %s", got.Body)
-	}
-	fmt.Fprint(tty, "\x03")
-	_, _ = io.Copy(io.Discard, screen)
-	must.Succeed(d, cmd.Wait())
-}
-
-func testSSHAgent(d desk) {
-	d.needs("ssh-agent", ".")
-	socket, dir := rigSocket(d), d.TempDir()
-	agent := exec.CommandContext(d.Context(), "ssh-agent", "-D", "-a", socket) //nolint:gosec // our own socket
-	out, err := agent.StdoutPipe()
-	must.Succeed(d, err)
-	must.Succeed(d, agent.Start())
-	d.Cleanup(func() { _ = agent.Wait() })
-	_, err = out.Read(make([]byte, 1))
-	must.Succeed(d, err)
-	d.env = []string{"SSH_AUTH_SOCK=" + socket}
-	setUp := exec.Command("sh", "-ec", "for k in held other; do ssh-keygen -q -t ed25519 -N '' -f $k; done; ssh-add -q held; rm held")
-	setUp.Dir, setUp.Env = dir, append(os.Environ(), d.env...)
-	must.Succeed(d, setUp.Run())
-
-	h := startAskingRig(d, "--approver", dir+"/held.pub")
-	bearer, done := h.mint(controlproto.Control), make(chan rigResult, 1)
-	go func() { done <- h.call(bearer, "shell_send", rigLine("signed")) }()
-	digest := d.awaitPending(h).Digest
-	d.run("!not signed by an approver's key", "approve", h.Socket, digest)
-	d.run("!not signed by an approver's key", "deny", "--key", dir+"/other", h.Socket, digest)
-	d.run("!ssh-agent does not hold", "approve", "--key", dir+"/other.pub", h.Socket, digest)
-	d.run("", "approve", "--key", dir+"/held.pub", h.Socket, digest)
-	if got := <-done; got.Status != "delivered" {
-		d.Errorf("got %s", got.Body)
-	}
 }
 
 func testUnprintedBearer(d desk) {
