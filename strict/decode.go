@@ -51,10 +51,10 @@ func (m *Message[T]) decode(s string, into *T) error {
 		}
 		seen |= 1 << n
 		var err *Error
-		if f.list {
-			i, err = f.decodeList(s, next, into)
+		if f.bracket != 0 {
+			i, err = f.decodeMany(s, next, into)
 		} else {
-			i, err = f.decodeItem(s, next, into)
+			i, err = f.decodeItem(s, next, "", into)
 		}
 		if err != nil && err.Is(ErrMalformed) {
 			return err
@@ -100,15 +100,29 @@ func (m *Message[T]) matchKey(s string, i int) (n, next int) {
 // hashStart hashes the two bytes after a key's opening quote.
 func hashStart(opening string) byte { return (opening[1] + 4*opening[2]) % 64 }
 
-func (f *Field[T]) decodeList(s string, start int, into *T) (next int, invalid *Error) {
-	n := 0
-	more, i, fault := wire.Open(s, start, '[')
-	for ; more; more, i, fault = wire.More(s, i, '[') {
-		if n++; n > f.most || invalid != nil {
+// decodeMany reads a list or a map.
+func (f *Field[T]) decodeMany(s string, start int, into *T) (next int, invalid *Error) {
+	n, least, most := 0, f.described.Least, f.described.Most
+	keys := keySet{}
+	more, i, fault := wire.Open(s, start, f.bracket)
+	for ; more; more, i, fault = wire.More(s, i, f.bracket) {
+		var key string
+		if n++; f.bracket == '{' {
+			keyAt := i
+			if key, i, fault = wire.ReadKey(s, i); fault != 0 {
+				break
+			}
+			if n <= most && invalid == nil {
+				if err := cmp.Or(wire.CheckText(key, 0, maxSize), keys.add(key)); err != nil {
+					invalid = errAt(f.key, s, keyAt, ErrInvalid, keyError(err))
+				}
+			}
+		}
+		if n > most || invalid != nil {
 			into = nil // memory stays within the declaration
 		}
 		var err *Error
-		if i, err = f.decodeItem(s, i, into); err != nil && err.Is(ErrMalformed) {
+		if i, err = f.decodeItem(s, i, key, into); err != nil && err.Is(ErrMalformed) {
 			return i, err
 		}
 		invalid = cmp.Or(invalid, err)
@@ -116,18 +130,18 @@ func (f *Field[T]) decodeList(s string, start int, into *T) (next int, invalid *
 	if fault != 0 {
 		return i, &Error{f.key, i, ErrMalformed, fault}
 	}
-	if n < f.least || n > f.most {
-		return i, errAt(f.key, s, start, ErrInvalid, lengthError("List", f.least, f.most, "items"))
+	if n < least || n > most {
+		return i, errAt(f.key, s, start, ErrInvalid, lengthError("", least, most, "items"))
 	}
 	return i, invalid
 }
 
 // decodeItem only checks the JSON if into is nil.
-func (f *Field[T]) decodeItem(s string, i int, into *T) (next int, _ *Error) {
+func (f *Field[T]) decodeItem(s string, i int, key string, into *T) (next int, _ *Error) {
 	var item string
 	var fault wire.Fault
 	switch f.token {
-	case stringToken:
+	case stringToken, linesToken:
 		item, next, fault = wire.ReadString(s, i)
 	case numberToken:
 		item, next, fault = wire.ReadNumber(s, i)
@@ -138,10 +152,10 @@ func (f *Field[T]) decodeItem(s string, i int, into *T) (next int, _ *Error) {
 	case fault.Fatal():
 		return next, &Error{f.key, next, ErrMalformed, fault}
 	case into == nil:
-	case fault != 0:
+	case fault != 0 && f.token != linesToken:
 		return next, errAt(f.key, s, i, ErrInvalid, fault)
 	default:
-		if err := f.read(into, item); err != nil {
+		if err := f.read(into, key, item); err != nil {
 			return next, errAt(f.key, s, i, ErrInvalid, err)
 		}
 	}

@@ -56,12 +56,24 @@ var (
 
 	// ErrInvalid is a value that its field does not allow.
 	ErrInvalid = errors.New("invalid value")
+
+	// ErrOtherMessage is a signed message under a name that the reader does not take.
+	ErrOtherMessage = errors.New("another message")
+
+	// ErrUnknownKey is a signed message that names none of the reader's keys.
+	ErrUnknownKey = errors.New("unknown key")
+
+	// ErrBadSignature is a signed message that the key it names did not sign.
+	ErrBadSignature = errors.New("bad signature")
+
+	// ErrBadKey is a key of the caller's own that cannot sign or verify.
+	ErrBadKey = errors.New("bad key")
 )
 
 // An Error says where and why a message was refused. It never repeats the input.
 type Error struct {
 	Field  string // a declared key, or empty if the fault is in none
-	Offset int    // in the input, or -1 when encoding
+	Offset int    // in the input, or -1 if the fault is at no one byte of it
 
 	class, cause error
 }

@@ -5,9 +5,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/grantwire/grantwire/internal/wire"
 )
@@ -17,29 +17,34 @@ import (
 type Type[V any] struct {
 	shape
 
-	// read takes one item. For a list it adds to the items so far.
-	read func(sofar V, item string) (V, error)
+	// read takes one item. A list or a map adds it to the items so far, and only
+	// a map has a key.
+	read func(sofar V, key, item string) (V, error)
 
-	// write returns a value's items, or refuses what read would.
-	write func(V) ([]string, error)
+	// write appends a value's items, or refuses what read would.
+	write func(items []string, v V) ([]string, error)
 
 	// same reports whether two values, valid or not, are equal.
 	same func(a, b V) bool
+
+	// zero returns the item that stands for V's zero value, if there is one.
+	zero func() (item string, ok bool)
 }
 
 // A shape is what the codec needs to know of a type.
 type shape struct {
-	name        string // in the signed bytes
-	token       token
-	list        bool
-	least, most int   // items in a list
-	size        int64 // of the longest spelling that is accepted
+	name      string // in the signed bytes
+	token     token  // of an item
+	bracket   byte   // that opens a list or a map, or else 0
+	size      int64  // of the longest spelling that is accepted
+	described typeDescription
 }
 
 type token uint8
 
 const (
 	stringToken token = iota
+	linesToken        // a string that may hold control characters
 	numberToken
 	boolToken
 )
@@ -52,48 +57,83 @@ const (
 	padding = 16
 )
 
-func scalar[V any](name string, token token, size int64, read func(V, string) (V, error), format func(V) (string, error), same func(a, b V) bool) Type[V] {
-	return Type[V]{shape{name: name, token: token, size: size + padding}, read, func(v V) ([]string, error) {
-		item, err := format(v)
-		return []string{item}, err
-	}, same}
+func scalarShape(described typeDescription, token token, size int64) shape {
+	return shape{name: described.Type, token: token, size: size + padding, described: described}
 }
 
 func equal[V comparable](a, b V) bool { return a == b }
 
+func zeroItem(item string) func() (string, bool) {
+	return func() (string, bool) { return item, true }
+}
+
 // Text is least to most bytes of UTF-8 without control characters, so without CR
-// or LF. Use [Bytes] for anything else.
+// or LF. Use [Lines] for several lines, and [Bytes] for anything else.
 func Text(least, most int) Type[string] {
 	errLength := lengthError("Text", least, most, "bytes")
-	return scalar("text", stringToken, escapedSize*int64(most), func(_, item string) (string, error) {
-		if len(item) < least || len(item) > most {
-			return "", errLength
+	return Type[string]{
+		shape: scalarShape(sized("text", least, most), stringToken, escapedSize*int64(most)),
+		read: func(_, _, item string) (string, error) {
+			if len(item) < least || len(item) > most {
+				return "", errLength
+			}
+			return item, nil
+		},
+		write: func(items []string, s string) ([]string, error) {
+			return append(items, s), wire.CheckText(s, least, most)
+		},
+		same: equal[string], zero: zeroItem(""),
+	}
+}
+
+// Lines is [Text] that may also hold tabs, and line ends as LF or CRLF. They are
+// kept as they are, and escaped on the wire.
+func Lines(least, most int) Type[string] {
+	errLength := lengthError("Lines", least, most, "bytes")
+	check := func(s string) error {
+		if len(s) < least || len(s) > most {
+			return errLength
 		}
-		return item, nil
-	}, func(s string) (string, error) { return s, wire.CheckText(s, least, most) }, equal)
+		return wire.CheckLines(s)
+	}
+	return Type[string]{
+		shape: scalarShape(sized("lines", least, most), linesToken, escapedSize*int64(most)),
+		read:  func(_, _, item string) (string, error) { return item, check(item) },
+		write: func(items []string, s string) ([]string, error) { return append(items, s), check(s) },
+		same:  equal[string], zero: zeroItem(""),
+	}
 }
 
 // Enum is one of the given names.
 func Enum[S ~string](names ...S) Type[S] {
-	names = slices.Clone(names)
 	declare(len(names) > 0, "Enum needs a name")
-	longest := 0
-	for i, name := range names {
+	described := typeDescription{Type: "enum"}
+	known, longest := make(map[string]S, len(names)), 0
+	for _, name := range names {
 		declare(wire.CheckText(string(name), 1, 256) == nil, "Enum's name %q must be 1 to 256 bytes of text", name)
-		declare(slices.Index(names, name) == i, "Enum has %q twice", name)
-		longest = max(longest, len(name))
+		declare(known[string(name)] == "", "Enum has %q twice", name)
+		known[string(name)], longest = name, max(longest, len(name))
+		described.Names = append(described.Names, string(name))
 	}
 	errName := fmt.Errorf("must be one of %q", names)
-	read := func(_ S, item string) (S, error) {
-		if i := slices.Index(names, S(item)); i >= 0 {
-			return names[i], nil
+	if len(errName.Error()) > 200 {
+		errName = fmt.Errorf("must be one of the %d declared names", len(names))
+	}
+	read := func(_ S, _, item string) (S, error) {
+		if name, ok := known[item]; ok {
+			return name, nil
 		}
 		return "", errName
 	}
-	return scalar("enum", stringToken, escapedSize*int64(longest), read, func(s S) (string, error) {
-		_, err := read("", string(s))
-		return string(s), err
-	}, equal)
+	return Type[S]{
+		shape: scalarShape(described, stringToken, escapedSize*int64(longest)),
+		read:  read,
+		write: func(items []string, s S) ([]string, error) {
+			_, err := read("", "", string(s))
+			return append(items, string(s)), err
+		},
+		same: equal[S], zero: zeroItem(""),
+	}
 }
 
 // Integer is any of Go's integer types.
@@ -106,18 +146,25 @@ func Int[N Integer](least, most N) Type[N] {
 	declare(least <= most && (most < 0) == (int64(most) < 0),
 		"Int's range %d to %d is empty, or does not fit an int64", least, most)
 	errRange := fmt.Errorf("must be a whole number from %d to %d, in digits", least, most)
-	return scalar("int", numberToken, int64(len("-9223372036854775808")), func(_ N, item string) (N, error) {
-		n, ok := parseInt(item)
-		if !ok || n < int64(least) || n > int64(most) {
-			return 0, errRange
-		}
-		return N(n), nil
-	}, func(n N) (string, error) {
-		if n < least || n > most {
-			return "", errRange
-		}
-		return strconv.FormatInt(int64(n), 10), nil
-	}, equal)
+	digits := func(n N) string { return strconv.FormatInt(int64(n), 10) }
+	described := typeDescription{Type: "int", Min: digits(least), Max: digits(most)}
+	return Type[N]{
+		shape: scalarShape(described, numberToken, int64(len("-9223372036854775808"))),
+		read: func(_ N, _, item string) (N, error) {
+			n, ok := parseInt(item)
+			if !ok || n < int64(least) || n > int64(most) {
+				return 0, errRange
+			}
+			return N(n), nil
+		},
+		write: func(items []string, n N) ([]string, error) {
+			if n < least || n > most {
+				return nil, errRange
+			}
+			return append(items, digits(n)), nil
+		},
+		same: equal[N], zero: zeroItem("0"),
+	}
 }
 
 func parseInt(number string) (n int64, ok bool) {
@@ -130,111 +177,76 @@ func parseInt(number string) (n int64, ok bool) {
 
 // Bool is true or false.
 func Bool() Type[bool] {
-	return scalar("bool", boolToken, int64(len("false")),
-		func(_ bool, item string) (bool, error) { return item == "true", nil },
-		func(b bool) (string, error) { return strconv.FormatBool(b), nil }, equal)
+	return Type[bool]{
+		shape: scalarShape(typeDescription{Type: "bool"}, boolToken, int64(len("false"))),
+		read:  func(_ bool, _, item string) (bool, error) { return item == "true", nil },
+		write: func(items []string, b bool) ([]string, error) { return append(items, strconv.FormatBool(b)), nil },
+		same:  equal[bool], zero: zeroItem("false"),
+	}
 }
 
 // Bytes is least to most bytes of any kind.
 func Bytes(least, most int) Type[[]byte] {
 	errLength := lengthError("Bytes", least, most, "bytes")
-	return scalar("bytes", stringToken, int64(base64.RawURLEncoding.EncodedLen(most)), func(_ []byte, item string) ([]byte, error) {
-		b, ok := wire.URL.Decode(item)
-		if !ok {
-			return nil, errors.New("must be base64url, unpadded, with unused bits zero")
-		}
-		if len(b) < least || len(b) > most {
-			return nil, errLength
-		}
-		return b, nil
-	}, func(b []byte) (string, error) {
-		if len(b) < least || len(b) > most {
-			return "", errLength
-		}
-		return wire.URL.Encode(b), nil
-	}, bytes.Equal)
-}
-
-// List is least to most values of a type that is not a list. An empty list
-// decodes as nil.
-func List[V any](least, most int, of Type[V]) Type[[]V] {
-	declare(of.read != nil && !of.list, "a List's items need a type that is not a List")
-	errLength := lengthError("List", least, most, "items")
-	size := int64(most)*of.size + padding
-	declare(size <= maxSize, "a List can be over %d MiB", maxSize>>20)
-	return Type[[]V]{shape{"list of " + of.name, of.token, true, least, most, size}, func(list []V, item string) ([]V, error) {
-		var zero V
-		v, err := of.read(zero, item)
-		return append(list, v), err
-	}, func(list []V) (items []string, _ error) {
-		if len(list) < least || len(list) > most {
-			return nil, errLength
-		}
-		for _, v := range list {
-			item, err := of.write(v)
-			if err != nil {
-				return nil, err
+	return Type[[]byte]{
+		shape: scalarShape(sized("bytes", least, most), stringToken, int64(base64.RawURLEncoding.EncodedLen(most))),
+		read: func(_ []byte, _, item string) ([]byte, error) {
+			b, ok := wire.URL.Decode(item)
+			if !ok {
+				return nil, errors.New("must be base64url, unpadded, with unused bits zero")
 			}
-			items = append(items, item...)
-		}
-		return items, nil
-	}, func(a, b []V) bool { return slices.EqualFunc(a, b, of.same) }}
-}
-
-// Parsed is a Go type of your own, carried as a type that is not a list. V must
-// be comparable or have the method Equal(V) bool, and cannot be a pointer.
-// Encoding refuses a value unless parse gives it back from what format made. The
-// text of parse's errors is not printed, since parsers tend to quote their input.
-func Parsed[V, Wire any](as Type[Wire], parse func(Wire) (V, error), format func(V) Wire) Type[V] {
-	declare(as.read != nil && !as.list && parse != nil && format != nil, "Parsed needs a type that is not a List, and two functions")
-	same := equalityOf[V]()
-	return Type[V]{as.shape, func(v V, item string) (V, error) {
-		var zero Wire
-		w, err := as.read(zero, item)
-		if err != nil {
-			return v, err
-		}
-		if v, err = parse(w); err != nil {
-			return v, parseError{err}
-		}
-		return v, nil
-	}, func(v V) ([]string, error) {
-		w := format(v)
-		items, err := as.write(w)
-		if err != nil {
-			return nil, err
-		}
-		back, err := parse(w)
-		if err != nil {
-			return nil, parseError{err}
-		}
-		if !same(back, v) {
-			return nil, errors.New("it would not decode to the same value: the field's format function loses a part of it")
-		}
-		return items, nil
-	}, same}
-}
-
-func equalityOf[V any]() func(a, b V) bool {
-	type equaler interface{ Equal(V) bool }
-	var zero V
-	name := fmt.Sprintf("%T", zero)
-	declare(name[0] != '*', "Parsed cannot take the pointer %s; use the value that it points to, or Text", name)
-	if _, ok := any(zero).(equaler); ok {
-		return func(a, b V) bool { return any(a).(equaler).Equal(b) }
+			if len(b) < least || len(b) > most {
+				return nil, errLength
+			}
+			return b, nil
+		},
+		write: func(items []string, b []byte) ([]string, error) {
+			if len(b) < least || len(b) > most {
+				return nil, errLength
+			}
+			return append(items, wire.URL.Encode(b)), nil
+		},
+		same: bytes.Equal, zero: zeroItem(""),
 	}
-	same := func(a, b V) bool { return any(a) == any(b) }
-	defer func() {
-		declare(recover() == nil, "Parsed needs %s to be comparable, or to have an Equal method", name)
-	}()
-	same(zero, zero)
-	return same
 }
 
-type parseError struct{ err error }
+const timeLayout = "2006-01-02T15:04:05.000Z"
 
-func (parseError) Error() string   { return "the field's parser refused it" }
-func (e parseError) Unwrap() error { return e.err }
+var (
+	errTimeSpelling = errors.New("must be a time in UTC, spelled like " + timeLayout)
+	errTimeYear     = errors.New("must be in the years 1 to 9999")
+	errTimeTooFine  = errors.New("must be in whole milliseconds: use Truncate(time.Millisecond)")
+)
+
+// Time is an instant in the years 1 to 9999, in whole milliseconds, which a
+// JavaScript Date and a Python datetime both hold exactly. Encoding takes any
+// zone, and refuses a finer time: use time.Now().Truncate(time.Millisecond).
+// Decoding gives UTC.
+func Time() Type[time.Time] {
+	return Type[time.Time]{
+		shape: scalarShape(typeDescription{Type: "time"}, stringToken, escapedSize*int64(len(timeLayout))),
+		read: func(_ time.Time, _, item string) (time.Time, error) {
+			// Parse alone also takes a zone, a comma, and an hour of one digit.
+			t, err := time.Parse(time.RFC3339, item)
+			if err != nil || t.Year() < 1 || spellTime(t) != item {
+				return time.Time{}, errTimeSpelling
+			}
+			return t, nil
+		},
+		write: func(items []string, t time.Time) ([]string, error) {
+			if year := t.UTC().Year(); year < 1 || year > 9999 {
+				return nil, errTimeYear
+			}
+			if t.Nanosecond()%int(time.Millisecond) != 0 {
+				return nil, errTimeTooFine
+			}
+			return append(items, spellTime(t)), nil
+		},
+		same: time.Time.Equal, zero: zeroItem(spellTime(time.Time{})),
+	}
+}
+
+func spellTime(t time.Time) string { return t.UTC().Format(timeLayout) }
 
 func lengthError(kind string, least, most int, unit string) error {
 	declare(0 <= least && least <= most && most <= maxSize, "%s cannot have %d to %d %s", kind, least, most, unit)
@@ -250,5 +262,5 @@ func declare(ok bool, format string, args ...any) {
 
 func isName(s string) bool {
 	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
-	return s != "" && len(s) <= 64 && strings.Trim(s, alphabet) == ""
+	return s != "" && len(s) <= maxName && strings.Trim(s, alphabet) == ""
 }

@@ -57,7 +57,7 @@ func Open(s string, i int, bracket byte) (more bool, next int, _ Fault) {
 	if c != bracket {
 		return false, i, map[byte]Fault{'{': WantObject, '[': WantArray}[bracket]
 	}
-	if c, i = Peek(s, i+1); c == closing(bracket) {
+	if c, i = Peek(s, i+1); c == Closing(bracket) {
 		return false, i + 1, 0
 	}
 	return true, i, 0
@@ -66,13 +66,14 @@ func Open(s string, i int, bracket byte) (more bool, next int, _ Fault) {
 // More reads what follows an element, and reports whether another comes.
 func More(s string, i int, bracket byte) (more bool, next int, _ Fault) {
 	c, i := Peek(s, i)
-	if c != ',' && c != closing(bracket) {
+	if c != ',' && c != Closing(bracket) {
 		return false, i, WantComma
 	}
 	return c == ',', i + 1, 0
 }
 
-func closing(bracket byte) byte { return bracket + '}' - '{' }
+// Closing returns the bracket that closes an object or an array.
+func Closing(bracket byte) byte { return bracket + '}' - '{' }
 
 // ReadKey reads a member's name and its colon.
 func ReadKey(s string, i int) (key string, next int, _ Fault) {

@@ -14,6 +14,12 @@ func AppendQuote(dst []byte, s string) []byte {
 	return appendQuote(dst, s, func(r rune) bool { return r < ' ' || r == '\u2028' || r == '\u2029' })
 }
 
+// AppendLines is AppendQuote with the short escapes for tabs and line ends, for
+// text that passed [CheckLines].
+func AppendLines(dst []byte, s string) []byte {
+	return appendQuote(dst, s, func(r rune) bool { return r == '\u2028' || r == '\u2029' })
+}
+
 // QuoteVisible returns s as a JSON string that is safe to show on a terminal.
 func QuoteVisible(s string) []byte {
 	return appendQuote(nil, s, func(r rune) bool { return !IsVisible(r) })
@@ -35,6 +41,12 @@ func appendQuote(dst []byte, s string, escape func(rune) bool) []byte {
 			dst = append(dst, '\\', byte(r))
 		case escape(r):
 			dst = appendEscape(dst, r)
+		case r == '\t':
+			dst = append(dst, `\t`...)
+		case r == '\n':
+			dst = append(dst, `\n`...)
+		case r == '\r':
+			dst = append(dst, `\r`...)
 		default:
 			dst = utf8.AppendRune(dst, r)
 		}

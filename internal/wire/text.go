@@ -16,6 +16,14 @@ func CheckText(s string, minLen, maxLen int) error {
 	if len(s) < minLen || len(s) > maxLen {
 		return fmt.Errorf("must be %d to %d bytes long", minLen, maxLen)
 	}
+	return checkCharacters(s, false)
+}
+
+// CheckLines checks that s is UTF-8 with no control character but tabs, and line
+// ends as LF or CRLF.
+func CheckLines(s string) error { return checkCharacters(s, true) }
+
+func checkCharacters(s string, lines bool) error {
 	for i := 0; i < len(s); {
 		if s[i]-' ' <= '~'-' ' {
 			i++
@@ -25,8 +33,12 @@ func CheckText(s string, minLen, maxLen int) error {
 		if size == 1 && r == utf8.RuneError {
 			return fmt.Errorf("must be UTF-8, and byte %d is not", i)
 		}
-		if unicode.IsControl(r) {
+		switch {
+		case !unicode.IsControl(r):
+		case !lines:
 			return fmt.Errorf("must have no control character, and byte %d is one", i)
+		case r != '\n' && r != '\t' && (r != '\r' || byteAt(s, i+1) != '\n'):
+			return fmt.Errorf("must have no control character but tabs and line ends, and byte %d is one", i)
 		}
 		i += size
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -20,9 +21,10 @@ import (
 
 const tries = 20_000
 
-// Check varies each field of a sample, which must be a valid struct. It fails if
-// a field is not declared, and so neither sent nor signed; if some text changes another field; or if two values
-// have the same signed bytes.
+// Check varies each field of a sample, which must be a valid struct. It fails if a
+// value does not come back from its encoding, if some text changes another field,
+// or if two values have the same signed bytes. Set in the sample every field that
+// the message declares, and leave those of its other versions at zero.
 func Check[T any](tb testing.TB, message *strict.Message[T], sample T) {
 	tb.Helper()
 	c := &checker[T]{message: message, sample: sample}
@@ -32,7 +34,7 @@ func Check[T any](tb testing.TB, message *strict.Message[T], sample T) {
 	}
 	var texts []reflect.StructField
 	for _, leaf := range leaves(reflect.TypeFor[T](), nil) {
-		if c.vary(tb, leaf) {
+		if c.vary(leaf) {
 			texts = append(texts, leaf)
 		}
 	}
@@ -45,7 +47,7 @@ func Check[T any](tb testing.TB, message *strict.Message[T], sample T) {
 		freetext.Distinct(notFuzzing{tb}, c.joiner(texts))
 	}
 	if c.lost != "" {
-		tb.Errorf("a value does not come back: is every field declared? (-sent +decoded)\n%s", c.lost)
+		tb.Errorf("a value does not come back (-sent +decoded)\n%s", c.lost)
 	}
 }
 
@@ -103,8 +105,7 @@ func field[T any](value *T, leaf reflect.StructField) reflect.Value {
 }
 
 // vary tries a value beside the sample's, and reports whether the field takes text.
-func (c *checker[T]) vary(tb testing.TB, leaf reflect.StructField) (isText bool) {
-	tb.Helper()
+func (c *checker[T]) vary(leaf reflect.StructField) (isText bool) {
 	value := c.sample
 	switch f := field(&value, leaf); {
 	case f.CanInt():
@@ -115,20 +116,27 @@ func (c *checker[T]) vary(tb testing.TB, leaf reflect.StructField) (isText bool)
 		f.SetBool(!f.Bool())
 	case setText(f, c.ordinary(leaf).Example(leaf.Index[0])):
 		isText = true
-	case f.IsZero() && f.Type().Size() > 0:
-		tb.Errorf("set %s in the sample, to show that it is carried", leaf.Name)
 	}
 	_, err := c.encode(value)
 	return isText && err == nil
 }
 
-// setText sets a string, bytes, or the first of a list of those.
+// setText sets a string, bytes, the first of a list of those, or a map's one entry.
 func setText(f reflect.Value, text string) bool {
 	switch kind := f.Kind(); {
 	case kind == reflect.String:
 		f.SetString(text)
 	case kind == reflect.Slice && f.Type().Elem().Kind() == reflect.Uint8:
 		f.SetBytes([]byte(text))
+	case kind == reflect.Map && f.Type().Key().Kind() == reflect.String:
+		key, value := reflect.ValueOf(text).Convert(f.Type().Key()), reflect.New(f.Type().Elem()).Elem()
+		if f.Len() > 0 {
+			byText := func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) }
+			value.Set(f.MapIndex(slices.MinFunc(f.MapKeys(), byText)))
+		}
+		setText(value, text)
+		f.Set(reflect.MakeMap(f.Type()))
+		f.SetMapIndex(key, value)
 	case kind == reflect.Slice:
 		list := reflect.MakeSlice(f.Type(), max(f.Len(), 1), max(f.Len(), 1))
 		if reflect.Copy(list, f); !setText(list.Index(0), text) {

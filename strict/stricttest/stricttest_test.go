@@ -31,6 +31,7 @@ type job struct {
 	Force  bool
 	Host   netip.Addr
 	Bearer controlproto.Bearer
+	Labels map[string]string
 	common
 }
 
@@ -46,16 +47,17 @@ func TestCheck(t *testing.T) {
 		replaces string
 	}{
 		{"", sample, ""},
-		{"Name:", sample, "name"},
-		{"Tags:", sample, "tags"},
-		{"key:", sample, "key"},
-		{"Port:", sample, "port"},
-		{"Force:", sample, "force"},
-		{"Host:", sample, "host"},
-		{"set Host in the sample", job{Name: "web", key: sample.key}, ""},
+		{"job.Name is set", sample, "name"},
+		{"job.key is set", sample, "key"},
+		{"job.Host is set", sample, "host"},
+		{"job.Bearer is set", sample, "bearer"},
 		{"must be a valid", job{}, ""},
-		{"Tenant:", sample, "tenant"},
-		{"Bearer:", sample, "bearer"},
+
+		// An older version of the message, which lacks a field of the struct.
+		{"", sample, "tags"},
+		{"", sample, "port"},
+		{"", sample, "tenant"},
+		{"", job{Name: "web", key: sample.key}, "host"},
 	} {
 		var fields []strict.Field[job]
 		for key, f := range map[string]strict.Field[job]{
@@ -67,6 +69,7 @@ func TestCheck(t *testing.T) {
 			"tenant": strict.Optional("tenant", func(j *job) *string { return &j.Tenant }, strict.Text(1, 8)),
 			"bearer": strict.Optional("bearer", func(j *job) *controlproto.Bearer { return &j.Bearer }, strict.Parsed(strict.Text(1, 64), controlproto.ParseBearer, controlproto.Bearer.Reveal)),
 			"port":   strict.Optional("port", func(j *job) *uint16 { return &j.Port }, strict.Int[uint16](1, 65535)),
+			"labels": strict.Added("labels", func(j *job) *map[string]string { return &j.Labels }, strict.Map(0, 4, strict.Text(1, 64), strict.Lines(0, 64))),
 			"force":  strict.Optional("force", func(j *job) *bool { return &j.Force }, strict.Bool()),
 			"host":   strict.Optional("host", func(j *job) *netip.Addr { return &j.Host }, strict.Parsed(strict.Text(1, 45), netip.ParseAddr, netip.Addr.String)),
 		} {
@@ -84,5 +87,23 @@ func TestCheck(t *testing.T) {
 		if done.Wait(); !strings.Contains(r.failures, c.want) || c.want == "" && r.failures != "" {
 			t.Errorf("with %q changed: got %q, want %q", c.replaces, r.failures, c.want)
 		}
+	}
+}
+
+// With an Equal method that takes all for the same, only the kit sees what format loses.
+type careless struct{ Tenant string }
+
+func (careless) Equal(careless) bool { return true }
+
+func TestCheckFindsTwoValuesWithTheSameSignedBytes(t *testing.T) {
+	type order struct{ For careless }
+	message := strict.Define("order", strict.Required("for", func(o *order) *careless { return &o.For },
+		strict.Parsed(strict.Text(0, 64), func(s string) (careless, error) { return careless{s}, nil },
+			func(c careless) string { return strings.ToLower(c.Tenant) })))
+	r := &recorder{TB: t}
+	var done sync.WaitGroup
+	done.Go(func() { stricttest.Check(r, message, order{careless{"acme"}}) })
+	if done.Wait(); r.failures == "" {
+		t.Error("the check passed")
 	}
 }
