@@ -1,9 +1,7 @@
 package policy
 
 import (
-	"bytes"
-	"fmt"
-	"maps"
+	"context"
 	"slices"
 	"strings"
 
@@ -49,16 +47,15 @@ type Decision struct {
 	// as if that did not exist. Any other denial is a rule's.
 	Hidden bool
 
-	// Reason repeats nothing from the call. A rule's names the argument and the
-	// rule, so that a model can correct itself.
+	// Reason is for the model to read. A rule's names the argument and the rule, so
+	// that the model can correct itself, and repeats nothing from the call.
 	Reason string
 }
 
 var (
-	allowed   = Decision{Verdict: Allow, Reason: "the role allows it"}
-	asks      = Decision{Verdict: Ask, Reason: "the role needs a person's approval for this tool"}
-	ambiguous = Decision{Reason: "the arguments must be one JSON object in valid Unicode, with no key twice, even in another case"}
-	hidden    = Decision{Hidden: true, Reason: "the role does not name it"}
+	allowed = Decision{Verdict: Allow, Reason: "the role allows it"}
+	asks    = Decision{Verdict: Ask, Reason: "the role needs a person's approval for this tool"}
+	hidden  = Decision{Hidden: true, Reason: "the role does not name it"}
 )
 
 func allowIf(ok bool) Decision {
@@ -68,19 +65,17 @@ func allowIf(ok bool) Decision {
 	return hidden
 }
 
-// Decide answers a request or notification of a client.
-func (r Role) Decide(call Call) Decision {
+// Decide is [Role.DecideFor] for a caller of whom nothing is known.
+func (r Role) Decide(call Call) Decision { return r.DecideFor(context.Background(), Caller{}, call) }
+
+// DecideFor answers a request or notification of a client. Only a tool's [Decider]
+// gets ctx and the caller.
+func (r Role) DecideFor(ctx context.Context, caller Caller, call Call) Decision {
 	if tool, named := r.Tools[call.Name]; named && call.Method == callTool {
-		if tool.Ask {
-			if len(call.Arguments) > 0 && mcpwire.Check(call.Arguments) != nil {
-				return ambiguous
-			}
-			return tool.Args.decide(call.Arguments, asks)
-		}
-		return tool.Args.decide(call.Arguments, allowed)
+		return tool.decide(ctx, caller, call.Arguments)
 	}
 	if args, named := r.Prompts[call.Name]; named && call.Method == getPrompt {
-		return args.decide(call.Arguments, allowed)
+		return args.decide(call.Arguments)
 	}
 	if slices.Contains(r.Methods, call.Method) {
 		return allowed
@@ -104,6 +99,20 @@ func (r Role) Decide(call Call) Decision {
 		return allowIf((prompt && args == nil || call.Name == "" && len(call.URIs) > 0) && r.hasResources(call.URIs))
 	}
 	return hidden
+}
+
+func (t Tool) decide(ctx context.Context, caller Caller, arguments jsontext.Value) Decision {
+	decision := t.Args.decide(arguments)
+	if decision.Verdict == Allow && t.Decide.decide != nil {
+		decision = t.Decide.decide(ctx, caller, arguments)
+	}
+	if decision.Verdict != Allow || !t.Ask {
+		return decision
+	}
+	if len(arguments) > 0 && mcpwire.Check(arguments) != nil {
+		return ambiguous
+	}
+	return asks
 }
 
 // Lists reports whether the result of a list method, such as "tools/list", may
@@ -136,47 +145,7 @@ func (r Role) hasResources(uris []string) bool {
 func (r Role) hasResource(uri string) bool {
 	quoted, err := jsontext.AppendQuote(nil, uri)
 	return err == nil && r.Resources.passes(quoted) && everyReading(uri, func(uri string) bool {
-		return !slices.ContainsFunc(strings.FieldsFunc(uri, func(c rune) bool { return strings.ContainsRune("/?#", c) }), unclean)
+		segments := strings.FieldsFunc(uri, func(c rune) bool { return strings.ContainsRune("/?#", c) })
+		return !slices.ContainsFunc(segments, unclean)
 	})
-}
-
-// decide returns yes if the arguments pass.
-func (args Args) decide(arguments jsontext.Value, yes Decision) Decision {
-	if args == nil {
-		return yes
-	}
-	required := 0
-	for _, rule := range args {
-		if !rule.optional {
-			required++
-		}
-	}
-	var reason string
-	present := make([]string, 0, 8)
-	err := mcpwire.Members(arguments, func(name string, value jsontext.Value) bool {
-		switch rule, listed := args[name]; {
-		case !listed:
-			reason = fmt.Sprintf("only these arguments are allowed: %q", slices.Sorted(maps.Keys(args)))
-		case !rule.anything && bytes.IndexByte(value, '{') >= 0 && mcpwire.Check(value) != nil:
-			reason = ambiguous.Reason
-		case !rule.passes(value):
-			reason = fmt.Sprintf("the argument %q must be %s", name, rule)
-		case !rule.optional:
-			present = append(present, name)
-		}
-		return reason == ""
-	})
-	switch {
-	case err != nil:
-		return ambiguous
-	case reason != "":
-		return Decision{Reason: reason}
-	case len(present) < required:
-		for _, name := range slices.Sorted(maps.Keys(args)) {
-			if rule := args[name]; !rule.optional && !slices.Contains(present, name) {
-				return Decision{Reason: fmt.Sprintf("the argument %q is missing, and must be %s", name, rule)}
-			}
-		}
-	}
-	return yes
 }

@@ -25,14 +25,15 @@ func Hosts(hosts ...string) Rule {
 	if len(hosts) == 0 {
 		return badRule("Hosts needs a host")
 	}
-	return stringRule("an https URL with no user, space or backslash, on "+strings.Join(hosts, " or "), func(url string) bool {
+	want := "an https URL with no user, space or backslash, on " + strings.Join(hosts, " or ")
+	return stringRule(want, func(url string) bool {
 		host, secure := strings.CutPrefix(url, "https://")
 		if end := strings.IndexAny(host, "/?#"); end >= 0 {
 			host = host[:end]
 		}
 		// Parsers strip white space and turn backslashes into slashes, and some split at them.
-		return secure && slices.Contains(hosts, host) &&
-			!strings.ContainsFunc(url, func(c rune) bool { return c == '\\' || unicode.IsSpace(c) || unicode.IsControl(c) })
+		unsafe := func(c rune) bool { return c == '\\' || unicode.IsSpace(c) || unicode.IsControl(c) }
+		return secure && slices.Contains(hosts, host) && !strings.ContainsFunc(url, unsafe)
 	})
 }
 

@@ -12,20 +12,20 @@
 //
 // What a role does not name is denied. We cannot know how a server reads a
 // value, so a [Rule] passes only a spelling that every reader takes the same
-// way, and repairs nothing.
+// way, and repairs nothing. For a decision that needs several arguments or the
+// caller, such as "ask above 100", see [By].
 package policy
 
 import (
-	"errors"
-	"fmt"
 	"maps"
-	"regexp"
-	"slices"
 	"time"
+
+	"github.com/grantwire/grantwire/envelope"
 )
 
 // Roles are roles by name. A name is 1 to 64 ASCII letters, digits, dots,
-// hyphens and underscores.
+// hyphens and underscores. The names of the three presets, observe, control and
+// controlInterrupt, are reserved.
 type Roles map[string]Role
 
 // A Role says what its holder may do. Do not change one that is in use.
@@ -57,24 +57,56 @@ type Tools map[string]Tool
 
 // A Tool says how a tool may be called.
 type Tool struct {
-	Ask  bool // each call waits for a person's approval
+	// Ask makes each call wait for a person's approval.
+	Ask bool
+
+	// Args limits the arguments. Left out, it is [AnyArgs].
 	Args Args
+
+	// Decide judges each call that passes Args, as a whole and with its caller. It
+	// can deny the call or ask for approval, but cannot waive Ask. See [By].
+	Decide Decider
+
+	// Approvers are the only people who may decide on this tool's calls. Without
+	// any, all of the host's approvers may.
+	Approvers []envelope.PublicKey
+
+	// Quorum is how many approvers must agree. Zero means one.
+	Quorum int
+
+	// IdempotencyKey names an argument, such as "operation_id". A repeat with the
+	// same value gets the first call's result, and does not run. It needs Ask.
+	IdempotencyKey string
 }
 
 // Prompts are a role's prompts by name, each with the rules for its arguments. Only
 // one with nil Args offers completions.
 type Prompts map[string]Args
 
-// Args gives the rule for each argument. Nil allows any arguments. Otherwise only
-// those listed may be present, and each must be unless its rule is
-// [Rule.Optional], since the server's default could be anything.
+// Args gives the rule for each argument. Only those listed may be present, and each
+// must be unless its rule is [Rule.Optional], since the server's default could be
+// anything.
+//
+// Unlike most maps, a nil Args differs from an empty one: it sets no limit. Write
+// [AnyArgs] or [NoArgs] to say which you mean, and start from Args{} when you build
+// one in a loop.
 type Args map[string]Rule
 
+var (
+	// AnyArgs allows any arguments. It is nil.
+	AnyArgs Args
+
+	// NoArgs allows only a call without arguments.
+	NoArgs = Args{}
+)
+
 // Everything returns a role that allows all of MCP. Tools that [Role.With] adds
-// to it keep their rules.
+// to it keep their rules. The server must have each of those, since a misspelt name
+// would leave the real tool without its rule: see [Role.CheckServer].
 func Everything() Role {
 	return Role{Methods: []string{
-		callTool, getPrompt, listPrompts, readResource, listResources, listTemplates, subscribe, unsubscribe, complete, Sampling, Roots,
+		callTool, getPrompt, listPrompts, complete, Sampling, Roots,
+		readResource, listResources, listTemplates, subscribe, unsubscribe,
 	}}
 }
 
@@ -86,46 +118,4 @@ func (r Role) With(tools Tools) Role {
 	maps.Copy(all, tools)
 	r.Tools = all
 	return r
-}
-
-// ErrBadRole is the class of the errors of [Roles.Check].
-var ErrBadRole = errors.New("bad role")
-
-var roleName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
-
-// Check reports every mistake in the declarations, such as a pattern that does
-// not compile. A rule with a mistake passes nothing.
-func (roles Roles) Check() error {
-	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(roles)) {
-		role := roles[name]
-		report := func(where string, err error) {
-			if err != nil {
-				errs = append(errs, fmt.Errorf("%w %q: %s: %w", ErrBadRole, name, where, err))
-			}
-		}
-		if !roleName.MatchString(name) {
-			report("name", errors.New("want 1 to 64 letters, digits, dots, hyphens or underscores"))
-		}
-		if role.TTL != 0 && role.TTL < time.Second {
-			report("TTL", errors.New("want at least one second"))
-		}
-		report("Resources", role.Resources.err)
-		for tool, t := range role.Tools {
-			report(fmt.Sprintf("tool %q", tool), t.Args.mistake())
-		}
-		for prompt, args := range role.Prompts {
-			report(fmt.Sprintf("prompt %q", prompt), args.mistake())
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (args Args) mistake() error {
-	for _, name := range slices.Sorted(maps.Keys(args)) {
-		if err := args[name].mistake(); err != nil {
-			return fmt.Errorf("argument %q: %w", name, err)
-		}
-	}
-	return nil
 }

@@ -41,6 +41,10 @@ func Example() {
 	// deny: the argument "replicas" must be a number from 1 to 5
 }
 
+// ParseFloat reads these as about 3, and other languages as 3,000,000 and as infinity.
+var misread = "300000000000000023283064365386962890625" + strings.Repeat("0", 806-39) + "e-799|" +
+	"0." + strings.Repeat("0", 9999) + "3e100000"
+
 func TestRules(t *testing.T) {
 	for _, c := range []struct {
 		rule       policy.Rule
@@ -54,7 +58,10 @@ func TestRules(t *testing.T) {
 		{policy.OneOf(false), `false`, `true|0|"false"|null`},
 		{policy.Between(0, 10), `0|-0|10|5.5|1e1|10.0|1e-05|1e-400|9.99999999999999999999|0.` + strings.Repeat("0", 398),
 			`-1|11|10.0000000000000000001|-1e-400|1e400|"5"|true|null|[5]|1e-1000|1e-999999999|0.` + strings.Repeat("0", 399)},
-		{policy.Between(-1, 1), `0|1e-999999999`, `"0"|false|null|[]|{}|-1e400`},
+		{policy.Between(-1, 1), `0|1e-999`, `"0"|false|null|[]|{}|-1e400|1e-999999999`},
+		{policy.Between(1, 5), `3e0|0.003e+003|300E-2`, misread},
+		{policy.Each(policy.Between(1, 5)), `[3]`, "[" + strings.ReplaceAll(misread, "|", "]|[") + "]"},
+		{policy.Func("any", func(jsontext.Value) bool { return true }), `{"1e9999":["1e9999",1]}`, misread + `|{"a":[0,1e9999]}`},
 		{policy.Between(0.1, 0.3), `0.1|0.3|0.2`, `0.09999999999999999999|0.30000000000000000001`},
 		{policy.Between(1-1<<53, 1<<53-1), `9007199254740991|-9007199254740991`, `9007199254740992|9007199254740991.1`},
 		{policy.Between(3, 3), `3`, `2|4`},

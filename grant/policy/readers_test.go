@@ -49,11 +49,14 @@ func TestUnder(t *testing.T) {
 	longest := "/new/" + strings.Repeat("a", 4096-len(site+"/new/"))
 	for want, paths := range map[bool][]string{
 		true: {
-			"", "/index.html", "/INDEX.html", "/new/deep/file", "/my notes.txt", "/docs/résumé/Ünï 名前.md", "/.git", "/a..b", "/it's", "/100%.txt", "/100%face.txt", "/a%20b",
-			"/а／б", "/in", "/in/a", "/absin/a", "/docs/top/index.html", "/docs/home/in/top", "/soon", "/IN/a", "/outer", "/INDEX.html/a",
-			strings.Repeat("/here", 512), longest,
+			"/C# notes.md", "/a #1.txt", "/what?.md", "/a;b/c", "/docs/#draft#", "/in#/a",
+			"/index.html", "/INDEX.html", "/new/deep/file", "/my notes.txt", "/docs/résumé/Ünï 名前.md", "/.git", "/a..b", "/it's", "/100%.txt", "/100%face.txt", "/a%20b",
+			"/а／б", "/in", "/in/a", "/absin/a", "/docs/top/index.html", "/soon", "/IN/a", "/outer", "/INDEX.html/a",
+			strings.Repeat("/here", 511) + "/a", longest,
 		},
 		false: {
+			"/out#", "/out?", "/out;a", "/out#/a", "/out?a#b/c", "/out%23", "/out＃", "/out #", "/out;a/key", "/in;a/top;b/out",
+			"/..#", "/..?", "/..;/private", "/docs/top/..#", "/in/top/out/#a",
 			"-old", "x/a", "/", "//a", "/docs/", "/.", "/./a", "/..", "/docs/../index.html", "/../private", "/.. /private", "/.. ", `/.."`, "/...",
 			"/a ", "/a\u00a0", "/a\ufeff", "/a'", "/a\x00", "/a\nb", `/..\private`, "/%2e%2e/private", "/\uff0e\uff0e/private", "/\u2025／private",
 			"/out", "/out/key", "/out/new", "/abs/key", "/dangling", "/loop", "/twin", "/via", "/later", "/in/top/out", "/docs/home/out", "/index.html/a",
@@ -69,12 +72,21 @@ func TestUnder(t *testing.T) {
 			}
 		}
 	}
+	at := policy.AtOrUnder(site, os.DirFS("/"))
+	for _, path := range []string{"", "/here", "/HERE", "/docs/top", "/docs/home", "/docs/home/in/top", "/#a", "/here?a"} {
+		if passes(rule, site+path) || !passes(at, site+path) {
+			t.Errorf("%q is the directory itself, which only AtOrUnder should pass", path)
+		}
+	}
+	if passes(at, site+"/") || passes(at, site+"/..#") || passes(at, site+"/out") || !passes(at, site+"/a") {
+		t.Error("AtOrUnder differs from Under in more than the directory itself")
+	}
 	for _, path := range []string{"", "index.html", "~/a", " " + site, `"` + site + `"`, "file://" + site, filepath.Dir(site), strings.ToUpper(site)} {
 		if passes(rule, path) {
 			t.Errorf("%q passed", path)
 		}
 	}
-	if whole := policy.Under("/", os.DirFS(site)); !passes(whole, "/") || !passes(whole, "/docs") || passes(whole, "") || passes(whole, "//docs") {
+	if whole := policy.AtOrUnder("/", os.DirFS(site)); !passes(whole, "/") || !passes(whole, "/docs") || passes(whole, "") || passes(whole, "//docs") {
 		t.Error("the root directory is judged wrongly")
 	}
 	if passes(policy.Under(site, os.DirFS(site)), site+"/out") || passes(policy.Under(site+"/index.html", os.DirFS("/")), site+"/index.html") {

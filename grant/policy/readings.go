@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-const maxReadings = 16
+const maxReadings = 20
 
 var percentEscape = regexp.MustCompile(`%[[:xdigit:]]{2}`)
 
@@ -24,16 +24,37 @@ func percentDecode(text string) string {
 	}), "\ufffd")
 }
 
-// everyReading reports whether ok holds for a path or URI, and for whatever servers
-// make of it by decoding and normalising, in any order and however often.
+var segmentParameters = regexp.MustCompile(`;[^/]*`)
+
+// rewrites are what servers do to a path before they open it. One that reads it as a
+// URL drops the query, the fragment, or the parameters of a segment.
+var rewrites = []func(string) string{
+	percentDecode,
+	norm.NFKC.String,
+	func(text string) string { return strings.TrimRightFunc(text, trimmed) },
+	func(text string) string { return cutAt(text, "?") },
+	func(text string) string { return cutAt(text, "#") },
+	func(text string) string { return cutAt(text, ";") },
+	func(text string) string { return segmentParameters.ReplaceAllString(text, "") },
+}
+
+func cutAt(text, separator string) string {
+	if before, _, found := strings.Cut(text, separator); found {
+		return strings.TrimSuffix(before, "/")
+	}
+	return text
+}
+
+// everyReading reports whether ok holds for a path or URI, and for whatever the
+// rewrites make of it, in any order and however often.
 func everyReading(text string, ok func(string) bool) bool {
 	readings := []string{text}
 	for i := 0; i < len(readings); i++ {
 		if i == maxReadings || !ok(readings[i]) {
 			return false
 		}
-		for _, next := range []string{percentDecode(readings[i]), norm.NFKC.String(readings[i])} {
-			if !slices.Contains(readings, next) {
+		for _, rewrite := range rewrites {
+			if next := rewrite(readings[i]); !slices.Contains(readings, next) {
 				readings = append(readings, next)
 			}
 		}
@@ -47,7 +68,7 @@ func trimmed(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune("\
 // unclean reports whether some reader takes a name for "", "." or "..", or for more
 // than one name.
 func unclean(name string) bool {
-	return matchKey(name) == "" || strings.ContainsFunc(name, func(c rune) bool { return c == '\\' || unicode.IsControl(c) })
+	return matchKey(name) == "" || strings.Contains(name, `\`) || strings.ContainsFunc(name, unicode.IsControl)
 }
 
 // matchKey is the same for two names that some server or file system confuses.

@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"math/big"
 	"regexp"
@@ -29,11 +31,18 @@ var Any = Rule{pass: func(jsontext.Value) bool { return true }, want: "anything"
 
 // Func is a rule of your own. Want completes the sentence "the argument must
 // be". Pass gets one valid JSON value, which it must neither change nor keep, and
-// may be called concurrently.
-func Func(want string, pass func(jsontext.Value) bool) Rule { return Rule{pass: pass, want: want} }
+// may be called concurrently. No number in the value has over 400 characters, or an
+// exponent of over three digits, since readers disagree on those.
+func Func(want string, pass func(jsontext.Value) bool) Rule {
+	if pass == nil {
+		return badRule("Func needs a function")
+	}
+	return Rule{want: want, pass: func(value jsontext.Value) bool { return shortNumbers(value) && pass(value) }}
+}
 
 // Optional returns the rule for an argument that may be left out. Use it only
-// where the server's default is acceptable.
+// where the server's default is acceptable. Behind the guard, null counts as left
+// out: see [Role.DropNulls].
 func (r Rule) Optional() Rule {
 	r.optional = true
 	return r
@@ -102,18 +111,40 @@ func Between(least, most float64) Rule {
 	low, _ := new(big.Rat).SetString(from)
 	high, _ := new(big.Rat).SetString(to)
 	return Func("a number from "+from+" to "+to, func(value jsontext.Value) bool {
-		// Rounding keeps order, so only a value that rounds to a bound needs more care.
+		// Func has judged the spelling, so ParseFloat rounds correctly. That keeps order,
+		// and only a value that rounds to a bound needs more care.
 		rounded, err := strconv.ParseFloat(string(value), 64)
 		if err != nil || rounded != least && rounded != most {
 			return err == nil && least < rounded && rounded < most
 		}
-		_, exponent, _ := strings.Cut(strings.ToLower(string(value)), "e")
-		if len(value) > 400 || len(exponent) > len("-308") { // the exact value would be huge
-			return false
-		}
 		exact, ok := new(big.Rat).SetString(string(value))
 		return ok && exact.Cmp(low) >= 0 && exact.Cmp(high) <= 0
 	})
+}
+
+// shortNumbers reports whether each number in a valid value has a spelling that all
+// readers round alike. Go's ParseFloat drops digits after the 800th, and an
+// exponent's after the fifth, and can then be wrong by any factor.
+func shortNumbers(value jsontext.Value) bool {
+	switch value.Kind() {
+	case '0':
+		var exponent []byte
+		if e := bytes.IndexAny(value, "eE"); e >= 0 {
+			exponent = bytes.TrimLeft(value[e+1:], "+-")
+		}
+		return len(value) <= 400 && len(exponent) <= 3
+	case '[', '{':
+		for decoder := jsontext.NewDecoder(bytes.NewBuffer(value)); ; {
+			if decoder.PeekKind() == '0' {
+				if number, err := decoder.ReadValue(); err != nil || !shortNumbers(number) {
+					return false
+				}
+			} else if _, err := decoder.ReadToken(); err != nil {
+				return errors.Is(err, io.EOF)
+			}
+		}
+	}
+	return true
 }
 
 // Matches passes a string that the RE2 pattern matches whole.

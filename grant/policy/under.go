@@ -14,15 +14,25 @@ const (
 	maxLookups = 1024 // for one spelling of a path; ends a loop of links
 )
 
-// Under passes the absolute, clean path of dir or of anything below it, whether
-// or not that exists. Links are looked up in fsys, which is the whole file system as
-// the server sees it, such as os.DirFS("/").
+// Under passes the absolute, clean path of anything below dir, whether or not that
+// exists. Links are looked up in fsys, which is the whole file system as the server
+// sees it, such as os.DirFS("/").
 //
-// Servers follow links, trim spaces and quotes, decode percent signs, and match
-// names under case folding or Unicode normalisation. A path passes only if none of
-// that leads outside. A link that is swapped between this check and the call is
-// beyond any guard: a server stops that by opening its files through [os.Root].
-func Under(dir string, fsys fs.FS) Rule {
+// It does not pass dir itself, or a link to it. To write, move or remove a path is to
+// change the directory above it, where servers also put their temporary files.
+//
+// Servers follow links, trim spaces and quotes, decode percent signs, cut a path where
+// a URL's would end, and match names under case folding or Unicode normalisation. A
+// path passes only if none of that leads outside. A link that is swapped between this
+// check and the call is beyond any guard: a server stops that by opening its files
+// through [os.Root].
+func Under(dir string, fsys fs.FS) Rule { return pathRule(dir, fsys, false) }
+
+// AtOrUnder is [Under], but also passes dir itself. Use it for a tool that only reads,
+// such as one that lists or searches a directory.
+func AtOrUnder(dir string, fsys fs.FS) Rule { return pathRule(dir, fsys, true) }
+
+func pathRule(dir string, fsys fs.FS, itself bool) Rule {
 	_, showsLinks := fsys.(fs.ReadLinkFS)
 	if !showsLinks || !filepath.IsAbs(dir) {
 		return badRule(`Under needs an absolute path, and a file system that shows links, such as os.DirFS("/")`)
@@ -33,15 +43,20 @@ func Under(dir string, fsys fs.FS) Rule {
 		_, err = fs.ReadDir(inside, ".")
 	}
 	if err != nil {
-		return badRule(`Under: %s is no directory in the file system, which must be a whole one, such as os.DirFS("/"): %w`, dir, err)
+		return badRule(`Under: %s is no directory in the file system, `+
+			`which must be a whole one, such as os.DirFS("/"): %w`, dir, err)
 	}
-	root := directory{dir, inside}
-	return stringRule("an absolute, clean path that stays under "+root.path, root.holds)
+	want := "an absolute, clean path that stays under " + dir
+	if !itself {
+		want += ", and is not that directory itself"
+	}
+	return stringRule(want, directory{dir, inside, itself}.holds)
 }
 
 type directory struct {
-	path string
-	fsys fs.FS // of what is in it
+	path   string
+	fsys   fs.FS // of what is in it
+	itself bool  // whether a path may lead to the directory itself
 }
 
 // relative cuts the directory from the front of an absolute path.
@@ -55,13 +70,15 @@ func (d directory) relative(name string) (rest string, ok bool) {
 
 func (d directory) holds(name string) bool {
 	rest, ok := d.relative(name)
-	if !ok || name == d.path {
-		return ok
+	if !ok || len(name) > maxPath || rest == "" && name != d.path || strings.TrimRightFunc(rest, trimmed) != rest {
+		return false
 	}
-	return len(name) <= maxPath && everyReading(rest, func(rest string) bool {
+	return everyReading(rest, func(rest string) bool {
+		if rest == "" {
+			return d.itself
+		}
 		names, lookups := strings.Split(rest, "/"), maxLookups
-		return strings.TrimRightFunc(rest, trimmed) == rest && filepath.IsLocal(rest) &&
-			!slices.ContainsFunc(names, unclean) && d.staysInside(".", names, &lookups)
+		return filepath.IsLocal(rest) && !slices.ContainsFunc(names, unclean) && d.staysInside(".", names, &lookups)
 	})
 }
 
@@ -86,7 +103,10 @@ func (d directory) staysInside(at string, names []string, lookups *int) bool {
 	case err != nil:
 		return false
 	case info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0: // a junction on Windows is irregular
-		return len(rest) == 0 || info.IsDir() && d.staysInside(next, rest, lookups)
+		if len(rest) == 0 {
+			return next != "." || d.itself
+		}
+		return info.IsDir() && d.staysInside(next, rest, lookups)
 	}
 	target, err := fs.ReadLink(d.fsys, next)
 	// On Windows, C:a and \a are not absolute, yet neither starts at the link.
@@ -95,5 +115,6 @@ func (d directory) staysInside(at string, names []string, lookups *int) bool {
 		at = "."
 		target, inside = d.relative(target)
 	}
-	return err == nil && inside && d.staysInside(at, append(strings.Split(filepath.ToSlash(target), "/"), rest...), lookups)
+	names = append(strings.Split(filepath.ToSlash(target), "/"), rest...)
+	return err == nil && inside && d.staysInside(at, names, lookups)
 }
