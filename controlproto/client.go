@@ -82,12 +82,6 @@ func (c Client) Grant(ctx context.Context, grant Grant) (Bearer, error) {
 	return reply.Bearer, err
 }
 
-// List returns the session's grants, live and ended.
-func (c Client) List(ctx context.Context) ([]GrantInfo, error) {
-	reply, err := c.do(ctx, Request{verb: VerbList})
-	return reply.Grants, err
-}
-
 // Revoke ends one grant.
 func (c Client) Revoke(ctx context.Context, id GrantID) error {
 	req, err := NewRevoke(id)

@@ -138,7 +138,7 @@ func (v CustomVerb[Req, Res]) HandleWithUndo(handle func(context.Context, Req) (
 
 // handlerFor returns the handler with the longest name that starts the line.
 func (s *Server) handlerFor(line []byte) (found Handler) {
-	for _, h := range s.Verbs {
+	for _, h := range s.handlers() {
 		if len(h.name) > len(found.name) && startsWithWords(line, h.name) {
 			found = h
 		}

@@ -147,7 +147,7 @@ func appendGrants(b []byte, grants []GrantInfo) ([]byte, error) {
 		entries[ended[0]] = ""
 	}
 	if size > VerbList.maxReply() {
-		return nil, fmt.Errorf("%w: too many live grants to list; revoke-all still works", ErrTooLarge)
+		return nil, errTooManyToList
 	}
 	if entries = slices.DeleteFunc(entries, func(e string) bool { return e == "" }); len(entries) == 0 {
 		return b, nil

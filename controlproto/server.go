@@ -64,7 +64,8 @@ type Server struct {
 // Serve answers connections until ctx ends or l fails. It then closes l, cancels
 // the handlers, and waits until their replies are written. It returns nil if
 // ctx ended it, so Stop may simply cancel ctx. If l fails, other than by being
-// closed, Serve revokes every grant, since nobody else could.
+// closed, Serve revokes every grant, since nobody else could, unless the grants
+// are [SharedGrants] that other hosts can reach.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	err := checkHandlers(s.Verbs)
 	if s.Session == (SessionID{}) || s.MaxConns < 0 {
@@ -74,7 +75,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		l.Close()
 		return err
 	}
-	if err = s.accept(ctx, l); err != nil && !errors.Is(err, net.ErrClosed) && s.Grants != nil {
+	if err = s.accept(ctx, l); err != nil && !errors.Is(err, net.ErrClosed) && s.Grants != nil && !s.sharesGrants() {
 		err = errors.Join(err, s.call(context.WithoutCancel(ctx), VerbRevokeAll, s.Grants.RevokeAll))
 	}
 	return err
@@ -186,7 +187,7 @@ func (s *Server) handle(ctx context.Context, req Request) (a answer, err error) 
 			a.undo = func(ctx context.Context) error { return s.Grants.Revoke(ctx, a.grant) }
 		}
 	case verb == VerbList:
-		a.Grants, err = s.Grants.List(ctx)
+		a.Grants, err = s.list(ctx)
 	case verb == VerbRevoke:
 		err = s.Grants.Revoke(ctx, req.id)
 	case verb == VerbRevokeAll:

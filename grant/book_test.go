@@ -24,7 +24,10 @@ import (
 	"github.com/grantwire/grantwire/grant/policy"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	goleak.VerifyTestMain(m)
+}
 
 var observe = controlproto.Grant{Scopes: controlproto.Observe}
 
@@ -212,7 +215,7 @@ func TestRoles(t *testing.T) {
 		if checked, _ := b.Check(bearer); err != nil || checked != g || told[i] != g {
 			t.Fatalf("%+v: %v", c, err)
 		}
-		info := g.info()
+		info := g.entry.info()
 		if g.RoleName() != c.name || g.Label() != "editor" || fmt.Sprint(info.Scopes) != c.listed || info.ExpiresAt.Sub(info.CreatedAt) != c.lifetime {
 			t.Errorf("%+v: got %s, %+v", c, g.RoleName(), info)
 		}
@@ -248,12 +251,12 @@ func TestTeamLimits(t *testing.T) {
 			} else if !errors.Is(err, ErrFull) {
 				t.Fatal(err)
 			}
-			if i == 9 && minted != maxLive {
+			if i == 9 && minted != sessionMaxLive {
 				t.Errorf("one teammate got %d grants", minted)
 			}
 		}
 		label, _ := controlproto.ParseLabel(long + `""`)
-		for range maxLive {
+		for range sessionMaxLive {
 			if _, _, err := b.Mint(t.Context(), controlproto.Grant{Label: label, Scopes: controlproto.ControlInterrupt}); err != nil {
 				t.Fatal(err)
 			}

@@ -8,6 +8,10 @@
 //
 // A label is kept for display and never read. Package mcpguard enforces a book
 // on an MCP server.
+//
+// A book is in memory, and its grants end with the process. Give it a [Config.Store]
+// from package sqlbook, and they survive a restart and hold on every replica.
+// [Book.Identify] gives a grant to a subject that an identity provider has verified.
 package grant
 
 import (
@@ -27,6 +31,13 @@ var (
 	// ErrFull means that a grant must end before another is minted.
 	ErrFull = errors.New("too many live grants")
 
+	// ErrUnavailable means that the store could not answer. The grant may well be
+	// live: refuse the request, and let the client try again.
+	ErrUnavailable = errors.New("the store of grants is unavailable")
+
+	// ErrBadIdentity is an [Identity] with a bad subject, or whose token has expired.
+	ErrBadIdentity = errors.New("bad identity")
+
 	// ErrBadRequester is the refusal of [ParseRequester].
 	ErrBadRequester = errors.New("bad requester")
 
@@ -39,7 +50,7 @@ var (
 // An EndedError is [ErrUnknown] for the bearer of a grant that has ended.
 type EndedError struct {
 	ID    controlproto.GrantID
-	Cause error // ErrExpired, ErrRevoked or ErrClosed
+	Cause error // ErrExpired, ErrRevoked, ErrClosed, or ErrUnknownRole once a deploy has removed it
 }
 
 func (e *EndedError) Error() string { return e.Cause.Error() }

@@ -1,119 +1,110 @@
 package grant
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/grant/policy"
 )
 
-// A Requester is the teammate who asked for a team grant. The zero value is
-// invalid.
-type Requester struct{ id string }
-
-// ParseRequester takes 1 to 256 bytes of UTF-8 without control characters.
-func ParseRequester(s string) (Requester, error) {
-	if _, err := controlproto.ParseLabel(s); err != nil || s == "" {
-		return Requester{}, fmt.Errorf("%w: want 1 to 256 bytes of UTF-8 without control characters", ErrBadRequester)
-	}
-	return Requester{s}, nil
-}
-
-// Text returns the id byte for byte.
-func (r Requester) Text() controlproto.Text { return controlproto.Text(r.id) }
-
-// String returns the id escaped for display.
-func (r Requester) String() string { return r.Text().String() }
-
-// LogValue returns what String does.
-func (r Requester) LogValue() slog.Value { return r.Text().LogValue() }
-
-// MarshalJSON escapes every invisible character.
-func (r Requester) MarshalJSON() ([]byte, error) { return r.Text().MarshalJSON() }
-
-// MarshalText returns the id byte for byte.
-func (r Requester) MarshalText() ([]byte, error) { return []byte(r.id), nil }
-
-// UnmarshalText calls [ParseRequester].
-func (r *Requester) UnmarshalText(text []byte) (err error) {
-	*r, err = ParseRequester(string(text))
-	return err
-}
-
-// A Grant is authority that a [Book] gave. Its terms never change, and once it
-// is revoked or has expired it stays so.
+// A Grant is authority that a [Book] gave, unlike a [controlproto.Grant], which asks for
+// it. Once it is revoked or has expired it stays so. Compare grants by ID, since two
+// lookups can return different pointers.
 type Grant struct {
-	book      *Book
-	id        controlproto.GrantID
-	digest    [sha256.Size]byte // of the bearer
-	label     controlproto.Text
-	scopes    controlproto.Scopes // of a preset
-	role      string              // of Config.Roles, in place of scopes
-	requester Requester           // zero for the owner's
-	created   time.Time
-	expires   instant
-
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	book  *Book
+	entry Entry
+	ctx   context.Context // nil for a stored grant
 }
 
 // ID returns the id under which the grant is listed and revoked.
-func (g *Grant) ID() controlproto.GrantID { return g.id }
+func (g *Grant) ID() controlproto.GrantID { return g.entry.ID }
 
 // Label returns the text that came with the request. Nobody has verified it.
-func (g *Grant) Label() controlproto.Text { return g.label }
+func (g *Grant) Label() controlproto.Text { return g.entry.Label }
 
-// RoleName returns the name of the grant's role or preset.
-func (g *Grant) RoleName() string { return cmp.Or(g.role, g.scopes.String()) }
+// Subject returns the verified subject of a grant from [Book.Identify], and otherwise "".
+func (g *Grant) Subject() string { return g.entry.Subject }
+
+// RoleName returns the name of the grant's role or preset. No role has a preset's name.
+func (g *Grant) RoleName() string { return g.entry.Role }
+
+// Caller returns the grant as a role sees it.
+func (g *Grant) Caller() policy.Caller {
+	return policy.Caller{Grant: g.ID(), Role: g.RoleName(), Subject: g.Subject()}
+}
 
 // Scopes returns the grant's preset, which can be less than was asked for. A grant
 // for one of [Config.Roles] has no scope.
-func (g *Grant) Scopes() controlproto.Scopes { return g.scopes }
+func (g *Grant) Scopes() controlproto.Scopes { return preset(g.entry.Role) }
 
-// ExpiresAt returns when the grant expires.
-func (g *Grant) ExpiresAt() time.Time { return g.expires.wall }
+// ExpiresAt returns when the grant expires, unless [Book.Identify] extends it.
+func (g *Grant) ExpiresAt() time.Time { return g.entry.Expires }
 
 // Requester returns the teammate, if [Book.MintTeam] made the grant.
-func (g *Grant) Requester() (_ Requester, team bool) { return g.requester, g.isTeam() }
-
-func (g *Grant) isTeam() bool { return g.requester != Requester{} }
-
-// Context ends with the grant, with [Grant.Err] as its cause. Use it to
-// stop work, and Err to decide: after a clock step it may lag by ten seconds.
-func (g *Grant) Context() context.Context { return g.ctx }
-
-// Err returns nil while the grant is live, and then [ErrExpired], [ErrRevoked]
-// or [ErrClosed].
-func (g *Grant) Err() error {
-	g.book.lock()
-	defer g.book.mu.Unlock()
-	return context.Cause(g.ctx)
-}
+func (g *Grant) Requester() (_ Requester, team bool) { return g.entry.requester, g.entry.isTeam() }
 
 // String returns the id.
-func (g *Grant) String() string { return g.id.String() }
+func (g *Grant) String() string { return g.ID().String() }
 
-func (g *Grant) info() controlproto.GrantInfo {
-	cause := context.Cause(g.ctx)
-	scopes := g.scopes.List()
-	if g.role != "" {
-		scopes = []controlproto.Scope{controlproto.Scope("role:" + g.role)}
+// Check returns nil while the grant is live, in one read of the store. If that fails it
+// returns [ErrUnavailable]. Any other error is the grant's end: [ErrExpired],
+// [ErrRevoked] or [ErrClosed].
+func (g *Grant) Check(ctx context.Context) error {
+	_, err := g.book.Grant(ctx, g.ID())
+	if ended, ok := errors.AsType[*EndedError](err); ok {
+		return ended.Cause
 	}
-	return controlproto.GrantInfo{
-		ID:        g.id,
-		Label:     g.label,
-		Scopes:    scopes,
-		CreatedAt: g.created,
-		ExpiresAt: g.expires.wall,
-		Revoked:   cause != nil && !errors.Is(cause, ErrExpired),
-		Live:      cause == nil,
+	switch {
+	case !errors.Is(err, ErrUnknown):
+		return err
+	case g.ctx != nil: // the book has forgotten it
+		return context.Cause(g.ctx)
+	case g.book.now().wall.Before(g.entry.Expires):
+		return ErrRevoked
 	}
+	return ErrExpired
 }
 
-// listBytes bounds the size of a team grant's entry in a list. Escapes can double a label.
-func (g *Grant) listBytes() int { return 200 + 2*len(g.label) }
+// Err is [Grant.Check] without a context, for a book in memory.
+func (g *Grant) Err() error { return g.Check(context.Background()) }
+
+// Context ends with the grant, with the error of [Grant.Check] as its cause, or when the
+// book is closed. Use it to stop work that outlasts a request, and Check to decide: after
+// a clock step, or the revocation of a stored grant, it may lag by ten seconds.
+//
+// From the first call on, a stored grant costs a read every ten seconds.
+func (g *Grant) Context() context.Context {
+	if g.ctx != nil {
+		return g.ctx
+	}
+	ctx, cancel := context.WithCancelCause(g.book.open)
+	if watched, known := g.book.contexts.LoadOrStore(g.ID(), ctx); known {
+		cancel(nil)
+		return watched.(context.Context)
+	}
+	go func() {
+		defer g.book.contexts.Delete(g.ID())
+		cancel(g.watch(ctx))
+	}()
+	return ctx
+}
+
+// watch returns why a stored grant ended.
+func (g *Grant) watch(ctx context.Context) error {
+	for ctx.Err() == nil {
+		if err := g.Check(ctx); err != nil && !errors.Is(err, ErrUnavailable) {
+			return err
+		}
+		sleep := maxSleep
+		if left := g.entry.Expires.Sub(g.book.now().wall); left > 0 {
+			sleep = min(sleep, left)
+		}
+		select {
+		case <-time.After(sleep):
+		case <-ctx.Done():
+		}
+	}
+	return ErrClosed
+}

@@ -24,7 +24,7 @@ var controlPromises = []promise{
 	{fault{"A bearer does not print", "controlproto/secret.go",
 		`func (Bearer) String() string { return "[bearer]" }`, `func (b Bearer) String() string { return b.Reveal() }`}, suite{"controlproto", "TestSecretsNeverPrint"}},
 	{fault{"A host that loses its socket revokes every grant", "controlproto/server.go",
-		`&& s.Grants != nil {`, `&& false {`}, suite{"controlproto", "TestHostThatLosesItsPathRevokesAndLeavesTheNewSocket"}},
+		`&& s.Grants != nil &&`, `&& false &&`}, suite{"controlproto", "TestHostThatLosesItsPathRevokesAndLeavesTheNewSocket"}},
 	{fault{"No two values have the same signed bytes", "strict/encode.go",
 		`append(appendCount(b, len(part)), part...)`, `append(b, part...)`}, suite{"fuzz", "TestStrict"}},
 	{fault{"No field of a binding goes unbound", "seal/binding.go",
