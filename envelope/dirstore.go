@@ -63,23 +63,49 @@ func (d *DirStore) open() error {
 	if err := osfile.CheckOwned(info, 0o022); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
-	defer cancel()
-	lock, err := d.lock(ctx)
+	if err := d.create(); err != nil {
+		return err
+	}
+	lock, err := d.lockCaughtUp(context.Background())
+	if err != nil {
+		return err
+	}
+	return lock.Close()
+}
+
+// create makes the log of a new store.
+func (d *DirStore) create() error {
+	lock, err := d.lock(context.Background())
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if info, err = lock.Stat(); err != nil {
+	info, err := lock.Stat()
+	if err != nil {
 		return err
 	}
 	// If the lock file is not empty there was a log, and its loss is no new store.
-	if _, err := os.Stat(d.log.path()); info.Size() == 0 && errors.Is(err, fs.ErrNotExist) {
-		if err := errors.Join(osfile.SyncDir(filepath.Dir(d.log.dir)), d.log.replace(nil)); err != nil {
-			return err
+	if _, err := os.Stat(d.log.path()); info.Size() > 0 || !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return errors.Join(osfile.SyncDir(filepath.Dir(d.log.dir)), d.log.replace(nil))
+}
+
+// lockCaughtUp returns the lock, with every record of the log in the cache.
+func (d *DirStore) lockCaughtUp(ctx context.Context) (*os.File, error) {
+	for {
+		lock, err := d.lock(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err = d.log.catchUp(lock, d.cache); err == nil {
+			return lock, nil
+		}
+		lock.Close()
+		if !errors.Is(err, errUnlocked) {
+			return nil, err
 		}
 	}
-	return d.log.catchUp(lock, d.cache)
 }
 
 // lock excludes other processes until the file is closed. The log is replaced
@@ -93,6 +119,8 @@ func (d *DirStore) lock(ctx context.Context) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
 	if err := osfile.Lock(ctx, f); err != nil {
 		f.Close()
 		return nil, fmt.Errorf("waiting for the lock: %w", err)
@@ -121,14 +149,11 @@ func (d *DirStore) Spent(_ context.Context, claim Claim) bool { return d.cache.h
 func (d *DirStore) Spend(ctx context.Context, claim Claim) error { return d.group.Spend(ctx, claim) }
 
 func (d *DirStore) commit(ctx context.Context, claims []Claim, refusals []error) error {
-	lock, err := d.lock(ctx)
+	lock, err := d.lockCaughtUp(ctx)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if err := d.log.catchUp(lock, d.cache); err != nil {
-		return err
-	}
 	if err := d.log.compact(lock, d.cache, claims[0].Now); err != nil {
 		return err
 	}

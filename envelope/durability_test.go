@@ -156,11 +156,11 @@ func TestGroupCommit(t *testing.T) {
 		start := time.Now()
 		var group sync.WaitGroup
 		for n := range uint64(302) {
-			// The first waiter gives up while it is committing, and the second while it waits.
+			// The first waiter gives up while its batch commits, and the second before.
 			timeout, want := time.Hour, []error{nil, envelope.ErrReplay}[n%2]
 			switch n {
 			case 1:
-				timeout = 1500 * time.Millisecond
+				timeout, want = 1500*time.Millisecond, envelope.ErrUnavailable
 			case 2:
 				timeout, want = time.Millisecond, envelope.ErrUnavailable
 			}
@@ -172,6 +172,25 @@ func TestGroupCommit(t *testing.T) {
 		group.Wait()
 		if fmt.Sprint(sizes) != "[1 256 44]" || time.Since(start) > 3*time.Second+5*time.Millisecond {
 			t.Errorf("batches of %v took %v", sizes, time.Since(start))
+		}
+	})
+}
+
+// SQLite's wait for a lock, like a hung disk, does not end with its context.
+func TestGroupCommitKeepsDeadlinesWhileACommitIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := envelope.GroupCommit(func(context.Context, []envelope.Claim, []error) error {
+			time.Sleep(time.Minute)
+			return errDown
+		})
+		for timeout, want := range map[time.Duration]time.Duration{time.Second: time.Second, time.Hour: 10 * time.Second} {
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
+			start := time.Now()
+			wantErr(t, s.Spend(ctx, claim(1, 0, 0)), envelope.ErrUnavailable)
+			if cancel(); time.Since(start) != want {
+				t.Errorf("with %v, Spend took %v", timeout, time.Since(start))
+			}
+			time.Sleep(time.Minute)
 		}
 	})
 }

@@ -21,25 +21,26 @@ const (
 // in one durable write. A lone claim is committed at once. Concurrent claims
 // share a commit, in their order of arrival, and wait up to 5 ms for each other.
 //
-// Calls of commit never overlap. It sets refusals[i] for each claim that it
-// refuses, by the rules of [NonceStore]; two claims may have the same nonce. If it
-// returns an error, every claim fails with [ErrUnavailable]. So does a claim that
-// has waited for 10 seconds.
+// Calls of commit run in a goroutine of their own, and never overlap. It sets
+// refusals[i] for each claim that it refuses, by the rules of [NonceStore]; two
+// claims may have the same nonce. If it returns an error, every claim fails with
+// [ErrUnavailable]. So does a claim whose context ends, or that has waited for 10
+// seconds, even while commit is stuck. Such a claim may yet be spent.
 func GroupCommit(commit func(ctx context.Context, claims []Claim, refusals []error) error) NonceStore {
-	return &groupCommit{commit: commit, leader: make(chan struct{}, 1)}
+	return &groupCommit{commit: commit}
 }
 
 type groupCommit struct {
 	commit func(context.Context, []Claim, []error) error
-	leader chan struct{} // held by the caller that commits for the others
 
-	// Only the leader uses these.
+	// Only run uses these.
 	target           int       // the batch size worth waiting for
 	probed, lastBusy time.Time // the last probe, and the end of the last shared commit
 
 	mu      sync.Mutex
 	queue   []*pendingClaim
-	wanted  int           // the length of queue that the leader is waiting for
+	running bool          // whether a goroutine is in run
+	wanted  int           // the length of queue that gather is waiting for
 	arrived chan struct{} // closed at that length
 }
 
@@ -58,27 +59,34 @@ func (g *groupCommit) Spend(ctx context.Context, claim Claim) error {
 		g.wanted = 0
 		close(g.arrived)
 	}
-	g.mu.Unlock()
-	for len(p.result) == 0 {
-		select {
-		case err := <-p.result:
-			return err
-		case <-ctx.Done():
-			g.mu.Lock()
-			g.queue = slices.DeleteFunc(g.queue, func(other *pendingClaim) bool { return other == p })
-			g.mu.Unlock()
-			return canceled(ctx)
-		case g.leader <- struct{}{}:
-			g.lead()
-		}
+	if !g.running {
+		g.running = true
+		go g.run()
 	}
-	return <-p.result
+	g.mu.Unlock()
+	select {
+	case err := <-p.result:
+		return err
+	case <-ctx.Done():
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.queue = slices.DeleteFunc(g.queue, func(other *pendingClaim) bool { return other == p })
+		return canceled(ctx)
+	}
 }
 
-// lead commits one batch.
-func (g *groupCommit) lead() {
-	defer func() { <-g.leader }()
-	batch := g.gather()
+// run commits batches until the queue is empty.
+func (g *groupCommit) run() {
+	for more := true; more; {
+		g.commitBatch(g.gather())
+		g.mu.Lock()
+		more = len(g.queue) > 0
+		g.running = more
+		g.mu.Unlock()
+	}
+}
+
+func (g *groupCommit) commitBatch(batch []*pendingClaim) {
 	var claims []Claim
 	batch = slices.DeleteFunc(batch, func(p *pendingClaim) bool { return p.ctx.Err() != nil })
 	for _, p := range batch {

@@ -111,7 +111,7 @@ func (i *Issuer) decide(ctx context.Context, signed Signed, v *Verdict) error {
 	if err != nil {
 		return err
 	}
-	if err := checkSigned(ctx, i.config.Keys, e.Address, signed.Envelope, sig, Accelerator{}); err != nil {
+	if _, err := signingKeyOf(ctx, i.config.Keys, e.Address, signed.Envelope, sig, Accelerator{}); err != nil {
 		return err
 	}
 	if err := checkFresh(e.Time, v.VerifiedAt, MaxSkew, MaxSkew); err != nil {

@@ -43,6 +43,14 @@ func ParsePublicKey(s string) (PublicKey, error) {
 	return NewPublicKey(key[:])
 }
 
+// Ed25519 returns a copy of the key, or nil for the zero key.
+func (k PublicKey) Ed25519() ed25519.PublicKey {
+	if k == (PublicKey{}) {
+		return nil
+	}
+	return k.point[:]
+}
+
 // String returns the wire form, or "" for the zero key.
 func (k PublicKey) String() string {
 	if k == (PublicKey{}) {
@@ -101,18 +109,21 @@ func (k StaticKeys) Lookup(_ context.Context, address Address) ([]PublicKey, err
 	return k[address], nil
 }
 
-func checkSigned(ctx context.Context, keys Keys, from Address, line string, sig signature, with Accelerator) error {
+// signingKeyOf returns which of the address's keys signed the line.
+func signingKeyOf(
+	ctx context.Context, keys Keys, from Address, line string, sig signature, with Accelerator,
+) (PublicKey, error) {
 	candidates, err := keys.Lookup(ctx, from)
 	if err != nil {
-		return refusalOrUnavailable(err, "key lookup", ErrUnknownSender)
+		return PublicKey{}, refusalOrUnavailable(err, "key lookup", ErrUnknownSender)
 	}
 	if len(candidates) == 0 {
-		return ErrUnknownSender
+		return PublicKey{}, ErrUnknownSender
 	}
 	for _, key := range candidates {
 		if key.verify(line, sig, with) {
-			return nil
+			return key, nil
 		}
 	}
-	return fmt.Errorf("%w: no key of the sender's address signed this envelope", ErrBadSignature)
+	return PublicKey{}, fmt.Errorf("%w: no key of the sender's address signed this envelope", ErrBadSignature)
 }

@@ -3,6 +3,7 @@ package envelope
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"math"
 )
 
 // A DirStore's files are made of blocks: 28 bytes, then their CRC-32. A block
@@ -15,8 +16,8 @@ import (
 //
 // The log is a header, then a record for each accepted claim. It has dropped no
 // record dated within MaxSkew before the header's clock, or later. A record's age
-// is its verifier's clock less its time. Its index is the block's number, so a
-// block that is lost or moved shows.
+// is its verifier's clock less its time, or -32768 if that is less. Its index is
+// the block's number, so a block that is lost or moved shows.
 //
 // The lock file holds the mark: the log's clock, and a length that has been
 // synced. So a log that was cut, or replaced by an older copy, shows too.
@@ -68,7 +69,7 @@ func (b *block) putRecord(c Claim, offset int64) []byte {
 	bigEndian.PutUint32(b[2:], c.Address.node)
 	copy(b[6:], c.Nonce[:])
 	b.putTime(14, c.Time)
-	bigEndian.PutUint16(b[22:], uint16(c.Now-c.Time)) //nolint:gosec // within MaxSkew, in two's complement
+	bigEndian.PutUint16(b[22:], uint16(max(c.Now-c.Time, math.MinInt16))) //nolint:gosec // two's complement
 	bigEndian.PutUint32(b[24:], blockIndex(offset))
 	return b.seal()
 }

@@ -3,11 +3,13 @@ package envelope
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"sort"
 
 	"github.com/grantwire/grantwire/internal/osfile"
 )
@@ -29,16 +31,23 @@ var syncFile = (*os.File).Sync
 var errDamaged = errors.New("the nonces or lock file is damaged, cut short or gone; " +
 	"stop its verifiers, wait ten minutes, then delete the directory")
 
+// maxLockedRead is the most that a process reads while the others wait, in bytes.
+const maxLockedRead = 4096 * blockSize
+
+// errUnlocked means that catchUp has closed the lock, and must be called again.
+var errUnlocked = errors.New("the lock was released")
+
 func (l *nonceLog) path() string { return filepath.Join(l.dir, "nonces") }
 
-// catchUp gives the cache what other processes have accepted.
+// catchUp gives the cache what other processes have accepted. If that is much, it
+// gives up the lock first, and returns errUnlocked.
 func (l *nonceLog) catchUp(lock *os.File, cache *replayCache) error {
 	var mark block
 	markSize, err := lock.ReadAt(mark[:], 0)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	f, size, err := l.open()
+	f, size, err := l.open(cache)
 	if err != nil {
 		return err
 	}
@@ -54,9 +63,17 @@ func (l *nonceLog) catchUp(lock *os.File, cache *replayCache) error {
 	case !marked:
 		synced = size - blockSize // a writer that leaves no mark syncs each record
 	}
+	if marked && synced-l.end > maxLockedRead {
+		// What has been synced never changes, even if a compaction replaces the file.
+		lock.Close()
+		if l.end, err = readRecords(f, l.end, min(synced, size), cache.restore); err == nil && l.end < synced {
+			err = errDamaged
+		}
+		return cmp.Or(err, errUnlocked)
+	}
 	l.end, err = readRecords(f, l.end, size, func(c Claim) {
 		cache.restore(c)
-		if !hasMark {
+		if !hasMark && c.Time.Sub(c.Now) <= MaxSkew {
 			cache.cutoff.raise(c.Now - UnixTime(MaxSkew)) // that writer's cutoff followed its clock
 		}
 	})
@@ -80,8 +97,8 @@ func (l *nonceLog) catchUp(lock *os.File, cache *replayCache) error {
 	return syncFile(lock)
 }
 
-// open reads the header, and rewinds if the log has been compacted.
-func (l *nonceLog) open() (f *os.File, size int64, err error) {
+// open reads the header, and finds its place again if the log has been compacted.
+func (l *nonceLog) open(cache *replayCache) (f *os.File, size int64, err error) {
 	if f, err = os.Open(l.path()); errors.Is(err, os.ErrNotExist) {
 		return nil, 0, errDamaged
 	} else if err != nil {
@@ -96,21 +113,36 @@ func (l *nonceLog) open() (f *os.File, size int64, err error) {
 	case !header.valid() || header.headerClock() < l.clock:
 		err = errDamaged
 	default:
+		if size, err = f.Seek(0, io.SeekEnd); err != nil {
+			break
+		}
 		if header.headerClock() > l.clock || l.end == 0 {
-			l.clock, l.end = header.headerClock(), blockSize
+			l.clock, l.end = header.headerClock(), firstUnread(f, size, cache)
 		}
-		if size, err = f.Seek(0, io.SeekEnd); err == nil {
-			return f, size, nil
-		}
+		return f, size, nil
 	}
 	f.Close()
 	return nil, 0, err
 }
 
+// firstUnread returns an offset in a new log before which the cache has every
+// record. A compaction keeps the order, so if the cache has one record, it has read
+// all before it. A record that is unreadable, or that the cache has dropped, only
+// makes the search stop early.
+func firstUnread(f *os.File, size int64, cache *replayCache) int64 {
+	offset := func(i int) int64 { return int64(1+i) * blockSize }
+	return offset(sort.Search(int(size/blockSize)-1, func(i int) bool {
+		var b block
+		_, err := f.ReadAt(b[:], offset(i))
+		claim, ok := b.record(offset(i))
+		return err != nil || !ok || !cache.hasExactly(claim)
+	}))
+}
+
 // readRecords visits the records from offset on, and returns where they end:
 // at size, or at a block that is short or all zeros.
 func readRecords(f *os.File, offset, size int64, visit func(Claim)) (end int64, err error) {
-	r := bufio.NewReader(io.NewSectionReader(f, offset, size-offset))
+	r := bufio.NewReaderSize(io.NewSectionReader(f, offset, size-offset), int(min(size-offset, 64<<10)))
 	var b block
 	for ; size-offset >= blockSize; offset += blockSize {
 		if _, err := io.ReadFull(r, b[:]); err != nil || b == (block{}) {

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -212,4 +213,87 @@ func TestDirStoreLeavesNoFileOpen(t *testing.T) {
 			t.Errorf("%s is open", target)
 		}
 	}
+}
+
+// fill spends n nonces of one time, from first on.
+func fill(t *testing.T, s envelope.NonceStore, first, n uint64, at envelope.UnixTime) {
+	var group sync.WaitGroup
+	for worker := range min(n, 500) {
+		group.Go(func() {
+			for i := worker; i < n; i += 500 {
+				spend(t, s, claim(first+i, at, at), nil)
+			}
+		})
+	}
+	group.Wait()
+}
+
+// The damage would show if the store read the record again.
+func TestAnotherProcessRereadsNothingAfterACompaction(t *testing.T) {
+	recordSyncs(t)
+	for unread := range uint64(20) {
+		dir := filepath.Join(t.TempDir(), "d")
+		file, reader, compactor := filepath.Join(dir, "nonces"), openDir(dir), openDir(dir)
+		fill(t, reader, 1000, 10, 0)
+		fill(t, reader, 100, 50, 200)
+		fill(t, compactor, 0, unread, 200)
+		spend(t, compactor, claim(unread, 400, 400), nil) // compacts
+		data := must.Get(os.ReadFile(file))
+		if uint64(len(data)) != 32*(52+unread) {
+			t.Fatalf("the log has %d bytes", len(data))
+		}
+		data[32] ^= 1
+		must.Succeed(t, os.WriteFile(file, data, 0o600))
+		for n := range unread + 1 {
+			spend(t, reader, claim(n, 400, 400), envelope.ErrReplay)
+		}
+	}
+}
+
+// The log is open only while a store reads it.
+func TestALongLogIsReadWithoutTheLock(t *testing.T) {
+	if _, err := os.Stat("/proc/self/fd"); err != nil {
+		t.Skip("needs /proc")
+	}
+	const records = 50_000
+	recordSyncs(t)
+	dir := filepath.Join(t.TempDir(), "d")
+	fill(t, openDir(dir), 0, records, 0)
+	logIsOpen := func() bool {
+		return slices.ContainsFunc(must.Get(os.ReadDir("/proc/self/fd")), func(fd fs.DirEntry) bool {
+			target, _ := os.Readlink("/proc/self/fd/" + fd.Name())
+			return target == filepath.Join(dir, "nonces")
+		})
+	}
+	for range 100 {
+		opened, seen := make(chan *envelope.DirStore, 1), false
+		go func() { opened <- openDir(dir) }()
+		for !seen && len(opened) == 0 {
+			lock := must.Get(os.Open(filepath.Join(dir, "lock")))
+			must.Succeed(t, osfile.Lock(t.Context(), lock))
+			seen = logIsOpen()
+			lock.Close()
+			time.Sleep(time.Millisecond)
+		}
+		if s := <-opened; seen {
+			for n := uint64(0); n < records; n += 499 {
+				spend(t, s, claim(n, 0, 0), envelope.ErrReplay)
+			}
+			spend(t, s, claim(records, 0, 0), nil)
+			must.Succeed(t, os.Truncate(filepath.Join(dir, "nonces"), 32*records))
+			wantErr(t, openErr(dir), envelope.ErrUnavailable)
+			return
+		}
+	}
+	t.Error("each store held the lock for as long as it read")
+}
+
+// Its age does not fit in the record, and must not pass for the writer's clock.
+func TestARecordFarAheadInALogWithoutAMark(t *testing.T) {
+	dir, ahead := filepath.Join(t.TempDir(), "d"), claim(1, 1e5, 0)
+	ahead.FutureSkew = 1e5
+	spend(t, openDir(dir), ahead, nil)
+	must.Succeed(t, os.Remove(filepath.Join(dir, "lock")))
+	spend(t, openDir(dir), claim(2, 0, 0), nil)
+	spend(t, openDir(dir), ahead, envelope.ErrReplay)
 }

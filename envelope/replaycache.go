@@ -41,7 +41,7 @@ type shard struct {
 	swept    UnixTime // the cutoff at the last sweep
 
 	// Each record has its envelope's time. As an offset from base, a record takes
-	// 16 bytes. Only a jump of the clock leaves a time that is too far for that.
+	// 16 bytes. A jump of the clock, or an approval, leaves a time too far for that.
 	base UnixTime
 	near map[recordKey]int16
 	far  map[recordKey]UnixTime
@@ -71,13 +71,13 @@ func (c *replayCache) lock(claim Claim) (*shard, recordKey) {
 	s := &c.shards[maphash.Comparable(c.seed, key)%uint64(len(c.shards))]
 	s.mu.Lock()
 	if cutoff := c.cutoff.get(); s.near == nil || cutoff.Sub(s.swept) >= sweepInterval {
-		s.sweep(cutoff, claim.Time)
+		s.sweep(cutoff, claim.Now)
 	}
 	return s, key
 }
 
 func (c *replayCache) spend(claim Claim) error {
-	if err := checkFresh(claim.Time, claim.Now, MaxSkew, MaxSkew); err != nil {
+	if err := checkFresh(claim.Time, claim.Now, MaxSkew, max(MaxSkew, claim.FutureSkew)); err != nil {
 		return err
 	}
 	c.cutoff.expire(claim.Now, false)
@@ -95,7 +95,7 @@ func (c *replayCache) spend(claim Claim) error {
 	}
 	if s.full(key.sender) {
 		if c.cutoff.expire(claim.Now, true); c.cutoff.get() > s.swept {
-			s.sweep(c.cutoff.get(), claim.Time)
+			s.sweep(c.cutoff.get(), claim.Now)
 		}
 	}
 	if s.full(key.sender) {
@@ -111,6 +111,14 @@ func (c *replayCache) has(claim Claim) bool {
 	defer s.mu.Unlock()
 	_, spent := s.get(key)
 	return spent
+}
+
+// hasExactly is like has, but the record's time must be the claim's too.
+func (c *replayCache) hasExactly(claim Claim) bool {
+	s, key := c.lock(claim)
+	defer s.mu.Unlock()
+	t, spent := s.get(key)
+	return spent && t == claim.Time
 }
 
 // restore adds a claim that was accepted before, whether or not it fits.

@@ -19,8 +19,9 @@ type NonceStore interface {
 	//   - with [ErrStoreFull] rather than drop a record early, or let one sender
 	//     take all the room.
 	//
-	// It may drop a record once some claim's Now is over MaxSkew past the
-	// record's Time. Any other error counts as [ErrUnavailable].
+	// Time can be as far as FutureSkew after Now, which for an approval is days.
+	// The store may drop a record once some claim's Now is over MaxSkew past
+	// the record's Time. Any other error counts as [ErrUnavailable].
 	Spend(ctx context.Context, claim Claim) error
 }
 
@@ -31,7 +32,7 @@ type Claim struct {
 	Time    UnixTime // the envelope's
 
 	Now        UnixTime // the verifier's clock
-	FutureSkew Seconds  // the verifier's
+	FutureSkew Seconds  // the most that the verifier lets Time be after Now
 }
 
 func canceled(ctx context.Context) error {

@@ -72,6 +72,9 @@ type Sender struct {
 	Address Address
 	Time    UnixTime
 	Nonce   Nonce
+
+	// Key is the one of the address's keys that signed. It is zero if a [Registry] checked the signature.
+	Key PublicKey
 }
 
 // VerifyBytes checks syntax, signature, freshness, audience, body and replay, in
@@ -90,7 +93,8 @@ func (v *Verifier) Verify(ctx context.Context, signed Signed, body io.Reader) (S
 	if err != nil {
 		return Sender{}, err
 	}
-	if err := v.checkEnvelope(ctx, e, signed); err != nil {
+	key, err := v.checkEnvelope(ctx, e, signed)
+	if err != nil {
 		return Sender{}, err
 	}
 	hash, err := hashBody(body)
@@ -109,33 +113,33 @@ func (v *Verifier) Verify(ctx context.Context, signed Signed, body io.Reader) (S
 	if err != nil {
 		return Sender{}, refusalOrUnavailable(err, "nonce store", ErrReplay, ErrStale)
 	}
-	return Sender{e.Address, e.Time, e.Nonce}, nil
+	return Sender{e.Address, e.Time, e.Nonce, key}, nil
 }
 
-func (v *Verifier) checkEnvelope(ctx context.Context, e Envelope, signed Signed) error {
+func (v *Verifier) checkEnvelope(ctx context.Context, e Envelope, signed Signed) (key PublicKey, _ error) {
 	c := &v.config
 	sig, err := parseSignature(signed.Signature)
 	if err != nil {
-		return err
+		return key, err
 	}
 	if c.Keys != nil {
-		if err := checkSigned(ctx, c.Keys, e.Address, signed.Envelope, sig, c.Accelerator); err != nil {
-			return err
+		if key, err = signingKeyOf(ctx, c.Keys, e.Address, signed.Envelope, sig, c.Accelerator); err != nil {
+			return key, err
 		}
 	}
 	if err := checkFresh(e.Time, readClock(c.Now), c.PastSkew, c.FutureSkew); err != nil {
-		return err
+		return key, err
 	}
 	if e.Audience != c.Audience {
-		return fmt.Errorf("%w: %s, not %s", ErrWrongAudience, e.Audience, c.Audience)
+		return key, fmt.Errorf("%w: %s, not %s", ErrWrongAudience, e.Audience, c.Audience)
 	}
 	if c.Keys != nil {
-		return nil
+		return key, nil
 	}
 	// A registry is asked last: its calls are rate-limited, and its refusal gives no cause.
 	approval, err := c.Registry.Approve(ctx, signed)
 	if err == nil {
 		err = approval.verdict.approves(e)
 	}
-	return refusalOrUnavailable(err, "registry", ErrDenied)
+	return key, refusalOrUnavailable(err, "registry", ErrDenied)
 }

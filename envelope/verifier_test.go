@@ -78,7 +78,9 @@ func TestOnlyAGoodRequestSpendsItsNonce(t *testing.T) {
 	wantErr(t, verify(c, signed, strings.NewReader("x")), envelope.ErrWrongBody)
 
 	got, err := must.Get(envelope.NewVerifier(c)).Verify(t.Context(), signed, strings.NewReader(""))
-	if want := (envelope.Sender{Address: address, Time: epoch, Nonce: must.Get(envelope.Parse(signed.Envelope)).Nonce}); err != nil || got != want {
+	nonce := must.Get(envelope.Parse(signed.Envelope)).Nonce
+	want := envelope.Sender{Address: address, Time: epoch, Nonce: nonce, Key: newSigner(1).PublicKey()}
+	if err != nil || got != want {
 		t.Errorf("got %v, %v", got, err)
 	}
 	wantErr(t, verify(c, signed, nil), envelope.ErrReplay)

@@ -13,6 +13,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -60,11 +61,11 @@ func (d Dialect) Check(ctx context.Context, db *sql.DB) error {
 		return fmt.Errorf("unknown dialect %q", string(d))
 	}
 	for _, setting := range badSettings[d] {
-		bad, err := d.Number(ctx, db, `CASE WHEN (`+setting.condition+`) THEN 1 ELSE 0 END`)
+		bad, err := d.Numbers(ctx, db, `SELECT CASE WHEN (`+setting.condition+`) THEN 1 ELSE 0 END`)
 		if err != nil {
 			return err
 		}
-		if bad == 1 {
+		if slices.Contains(bad, 1) {
 			return errors.New(setting.cure)
 		}
 	}
@@ -99,20 +100,40 @@ func (d Dialect) OnPrimary(query string) string {
 	return query + ` OFFSET CAST(CASE WHEN ` + readOnly + ` THEN '` + usePrimary + `' ELSE '0' END AS BIGINT)`
 }
 
-// Number evaluates an expression whose value is small and not negative, without a
-// prepared statement, which would fail through PgBouncer in transaction mode.
-func (d Dialect) Number(ctx context.Context, db *sql.DB, expression string) (n int64, err error) {
+// Numbers returns the one column of a query that has no arguments. It leaves no
+// prepared statement behind, so it works through any pooler with any driver. Unless
+// the query is from [Dialect.OnPrimary], a replica may answer.
+func (d Dialect) Numbers(ctx context.Context, db *sql.DB, query string) ([]int64, error) {
 	if d == SQLite {
-		err = db.QueryRowContext(ctx, `SELECT (`+expression+`)`).Scan(&n)
-		return n, err
+		return scanNumbers(db.QueryContext(ctx, query))
 	}
-	// pgx prepares every query, but sends an Exec without arguments as plain text.
-	// So the answer comes as a count of rows.
-	result, err := db.ExecContext(ctx, `SELECT FROM generate_series(1, (`+expression+`))`)
+	// A transaction keeps the statement's whole life on one server connection.
+	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return result.RowsAffected()
+	defer tx.Rollback() //nolint:errcheck // it has only read
+	statement, err := tx.PrepareContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer statement.Close()
+	return scanNumbers(statement.QueryContext(ctx))
+}
+
+func scanNumbers(rows *sql.Rows, err error) (numbers []int64, _ error) {
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var n int64
+		if err := rows.Scan(&n); err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, n)
+	}
+	return numbers, rows.Err()
 }
 
 // WhileLocked calls try until it fails for another reason than a lock that someone

@@ -2,6 +2,7 @@
 package noncetest
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -52,6 +53,7 @@ func Check(ctx context.Context, subject Subject) error {
 const (
 	epoch       = 1790000000
 	created     = -1000 // when each history starts, long enough ago for any warm-up
+	week        = 7 * 24 * 60 * 60
 	rounds      = 40
 	largeRoom   = 4000
 	smallRoom   = 16
@@ -74,6 +76,21 @@ var rules = []struct {
 		for now := envelope.UnixTime(20); now <= 600; now += 20 {
 			r.want(nil, claim{node: 1, nonce: uint64(now), time: now, now: now}) // a chance to sweep
 			r.want(envelope.ErrReplay, claim{time: 300, now: now})
+		}
+	}},
+	{"a record dated a week ahead is kept, and makes nothing stale", largeRoom, func(r *run) {
+		if r.volatile {
+			r.restart(created - week)
+		}
+		ahead := claim{time: week, futureSkew: week}
+		r.want(nil, ahead)
+		for _, now := range []envelope.UnixTime{0, 400, 800, week / 2, week, week + 300} {
+			if !r.volatile {
+				r.restart(int64(now))
+			}
+			r.want(nil, claim{node: 1, nonce: uint64(now), time: now, now: now}) //nolint:gosec // not negative
+			ahead.now = now
+			r.want(envelope.ErrReplay, ahead)
 		}
 	}},
 	{"an expired envelope stays refused when the clock goes back", largeRoom, func(r *run) {
@@ -125,11 +142,7 @@ var rules = []struct {
 		}
 	}},
 	{"a short future skew cuts the wait after a start", largeRoom, func(r *run) {
-		c := claim{time: created + 6, now: created + 6}.full()
-		c.FutureSkew = 5
-		if err := r.store.Spend(r.ctx, c); err != nil {
-			r.fail("6 s after a start, with a future skew of 5 s: %w", err)
-		}
+		r.want(nil, claim{time: created + 6, now: created + 6, futureSkew: 5})
 	}},
 	{"processes share their records and their clock", largeRoom, func(r *run) {
 		first, second := r.pair()
@@ -174,16 +187,17 @@ var rules = []struct {
 
 // A claim has its times in seconds from the epoch above.
 type claim struct {
-	network   uint16
-	node      uint32
-	nonce     uint64
-	time, now envelope.UnixTime
+	network    uint16
+	node       uint32
+	nonce      uint64
+	time, now  envelope.UnixTime
+	futureSkew envelope.Seconds // zero means the usual one
 }
 
 func (c claim) full() envelope.Claim {
 	return envelope.Claim{
 		Address: envelope.NewAddress(c.network, c.node), Nonce: envelope.Nonce(binary.BigEndian.AppendUint64(nil, c.nonce)),
-		Time: epoch + c.time, Now: epoch + c.now, FutureSkew: envelope.MaxSkew,
+		Time: epoch + c.time, Now: epoch + c.now, FutureSkew: cmp.Or(c.futureSkew, envelope.MaxSkew),
 	}
 }
 

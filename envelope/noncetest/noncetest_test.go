@@ -42,6 +42,7 @@ func TestFaultyStoresAreCaught(t *testing.T) {
 		"a record is kept while its envelope can be fresh": {
 			"a second early": model(sweepsEarly), "counted from arrival": model(expiresFromArrival),
 		},
+		"a record dated a week ahead is kept, and makes nothing stale": {"ten minutes at most": model(keepsTenMinutes)},
 		"an expired envelope stays refused when the clock goes back": {
 			"never stale": model(neverStale), "the clock goes back": model(clockGoesBack),
 		},
@@ -95,6 +96,7 @@ const (
 	ignoresNetwork
 	sweepsEarly
 	expiresFromArrival
+	keepsTenMinutes
 	neverStale
 	clockGoesBack
 	unbounded
@@ -176,6 +178,8 @@ func (p process) Spend(ctx context.Context, c envelope.Claim) error {
 		dated--
 	case expiresFromArrival:
 		dated = c.Now
+	case keepsTenMinutes:
+		dated = min(dated, c.Now+300)
 	case clockGoesBack:
 		*p.now = c.Now
 	case warmsUp:

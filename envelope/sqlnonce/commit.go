@@ -3,7 +3,6 @@ package sqlnonce
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/grantwire/grantwire/envelope"
 )
@@ -81,7 +80,7 @@ func (s *Store) expire(ctx context.Context, now envelope.UnixTime) (err error) {
 		clear(s.credit)
 	}
 	if s.sweepAgain {
-		s.sweepAgain, err = s.table.sweep(ctx)
+		s.sweptTo, s.sweepAgain, err = s.table.sweep(ctx, s.sweptTo)
 	}
 	return err
 }
@@ -104,45 +103,36 @@ func (s *Store) refuseKnown(ctx context.Context, batch []pending) (rest []pendin
 	return rest, err
 }
 
-// refuseReplays takes one query for each claim that is stale or a replay, and one more.
-func (s *Store) refuseReplays(ctx context.Context, batch []pending) (rest []pending, err error) {
-	for len(batch) > 0 {
-		i, refusal, err := s.table.firstRefused(ctx, batch...)
-		if err != nil {
-			return nil, err
-		}
-		if refusal == nil {
-			break
-		}
-		s.refused[batch[i].key()] = refusal
-		batch = slices.DeleteFunc(batch, func(p pending) bool {
-			if s.refused[p.key()] != nil {
-				*p.refusal = s.refused[p.key()]
-			}
-			return s.refused[p.key()] != nil
-		})
+// refuseReplays refuses what is stale or a replay, also of an earlier claim of the batch.
+func (s *Store) refuseReplays(ctx context.Context, batch []pending) (rest []pending, _ error) {
+	refusals, err := s.table.lookUp(ctx, batch...)
+	if err != nil {
+		return nil, err
 	}
-	for _, p := range batch {
-		if *p.refusal == nil && slices.ContainsFunc(rest, func(q pending) bool { return q.Address == p.Address && q.Nonce == p.Nonce }) {
+	seen := map[envelope.Claim]bool{}
+	for i, p := range batch {
+		record := envelope.Claim{Address: p.Address, Nonce: p.Nonce}
+		switch {
+		case refusals[i] != nil:
+			*p.refusal, s.refused[p.key()] = refusals[i], refusals[i]
+		case *p.refusal != nil: // for its share
+		case seen[record]:
 			*p.refusal = envelope.ErrReplay
-		} else {
-			rest = append(rest, p)
+		default:
+			seen[record], rest = true, append(rest, p)
 		}
 	}
 	return rest, nil
 }
 
-func (s *Store) refuseOverShare(ctx context.Context, batch []pending) (rest []pending, err error) {
-	room := map[share]int64{}
+func (s *Store) refuseOverShare(ctx context.Context, batch []pending) (rest []pending, _ error) {
+	room, err := s.table.room(ctx, batch)
+	if err != nil {
+		return nil, err
+	}
 	for _, p := range batch {
-		share := p.share()
-		if _, known := room[share]; !known {
-			if room[share], err = s.table.room(ctx, share, len(batch)); err != nil {
-				return nil, err
-			}
-		}
-		if room[share]--; room[share] < 0 {
-			*p.refusal, s.full[share] = envelope.ErrStoreFull, true
+		if room[p.share()]--; room[p.share()] < 0 {
+			*p.refusal, s.full[p.share()] = envelope.ErrStoreFull, true
 		} else {
 			rest = append(rest, p)
 		}
@@ -152,12 +142,11 @@ func (s *Store) refuseOverShare(ctx context.Context, batch []pending) (rest []pe
 
 // refuseOvertaken refuses the inserted claims that the cutoff has passed.
 func (s *Store) refuseOvertaken(ctx context.Context, batch []pending) error {
-	for _, p := range batch {
-		if _, refusal, err := s.table.firstRefused(ctx, p); err != nil {
-			return err
-		} else if !errors.Is(refusal, envelope.ErrReplay) { // the others find their own record
-			*p.refusal = errDropped
+	refusals, err := s.table.lookUp(ctx, batch...)
+	for i, refusal := range refusals {
+		if !errors.Is(refusal, envelope.ErrReplay) { // the others find their own record
+			*batch[i].refusal = errDropped
 		}
 	}
-	return nil
+	return err
 }

@@ -39,6 +39,7 @@ type Store struct {
 	table table
 
 	raisedAt   envelope.UnixTime // when this process last raised the cutoff
+	sweptTo    int64             // the time from which the next sweep looks
 	sweepAgain bool
 
 	lookUps chan struct{} // a mutex for Spent that a context can interrupt
@@ -60,31 +61,37 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Store, error) {
 	if err := sqlsafe.WhileLocked(ctx, func() error { return t.prepare(ctx) }); err != nil {
 		return nil, fmt.Errorf("%w: preparing the nonce table as %s: %w", envelope.ErrUnavailable, config.Dialect, err)
 	}
-	s := &Store{table: t, lookUps: make(chan struct{}, 1), refused: map[envelope.Claim]error{}, full: map[share]bool{}, credit: map[share]int{}}
+	s := &Store{
+		table: t, lookUps: make(chan struct{}, 1),
+		refused: map[envelope.Claim]error{}, full: map[share]bool{}, credit: map[share]int{},
+	}
 	s.group = envelope.GroupCommit(func(ctx context.Context, claims []envelope.Claim, refusals []error) error {
 		batch := make([]pending, len(claims))
 		for i := range claims {
 			batch[i] = pending{claims[i], &refusals[i]}
 		}
-		if err := s.commit(ctx, batch); err != nil {
-			return fmt.Errorf("%w: nonce table: %w", envelope.ErrUnavailable, err)
-		}
-		return nil
+		return s.commit(ctx, batch)
 	})
 	return s, nil
 }
 
-var errDropped = fmt.Errorf("%w: the nonce table has dropped its records from the envelope's time; check the clocks", envelope.ErrStale)
+var errDropped = fmt.Errorf("%w: the nonce table has dropped its records from the envelope's time; check the clocks",
+	envelope.ErrStale)
 
 // Spend implements [envelope.NonceStore].
 func (s *Store) Spend(ctx context.Context, claim envelope.Claim) error {
 	if claim.Address == (envelope.Address{}) { // its row is the clock's
 		return fmt.Errorf("%w: the zero Address", envelope.ErrUnavailable)
 	}
-	if skew := max(claim.Time.Sub(claim.Now), claim.Now.Sub(claim.Time)); skew > envelope.MaxSkew {
-		return fmt.Errorf("%w: the envelope is %d s from the verifier's clock", envelope.ErrStale, skew)
+	age, lead := claim.Now.Sub(claim.Time), claim.Time.Sub(claim.Now)
+	if age > envelope.MaxSkew || lead > max(envelope.MaxSkew, claim.FutureSkew) {
+		return fmt.Errorf("%w: the envelope is %d s from the verifier's clock", envelope.ErrStale, max(age, lead))
 	}
-	return s.group.Spend(ctx, claim)
+	err := s.group.Spend(ctx, claim)
+	if errors.Is(err, envelope.ErrUnavailable) && !errors.Is(err, envelope.ErrStoreFull) {
+		return fmt.Errorf("nonce table: %w", err)
+	}
+	return err
 }
 
 // Spent reports whether the claim is known to be a replay; see [envelope.NonceStore].
@@ -97,6 +104,6 @@ func (s *Store) Spent(ctx context.Context, claim envelope.Claim) bool {
 	case <-ctx.Done():
 		return false
 	}
-	_, refusal, _ := s.table.firstRefused(ctx, pending{Claim: claim})
-	return errors.Is(refusal, envelope.ErrReplay)
+	refusals, err := s.table.lookUp(ctx, pending{Claim: claim})
+	return err == nil && errors.Is(refusals[0], envelope.ErrReplay)
 }

@@ -28,6 +28,9 @@ const (
 	// The number of records of a claim (s, n).
 	copies = `(SELECT count(*) FROM grantwire_nonces WHERE sender = s AND nonce = n)`
 
+	// The number of records in a share (s, t).
+	shareSize = `(SELECT count(*) FROM grantwire_nonces WHERE unix_time = t AND sender = s)`
+
 	maxGap      = 3600
 	keptRecords = 1000
 	sweepBatch  = 1000
@@ -49,17 +52,22 @@ type table struct {
 	perSecond int
 }
 
-func (t table) ask(ctx context.Context, format string, args ...any) (n int64, err error) {
+// ask runs a query that gives n numbers. A replica may answer it: a claim is
+// accepted only by an insert.
+func (t table) ask(ctx context.Context, n int, query string) (numbers []int64, err error) {
 	err = sqlsafe.WhileLocked(ctx, func() error {
-		n, err = t.rules.Number(ctx, t.db, fmt.Sprintf(format, args...))
+		numbers, err = t.rules.Numbers(ctx, t.db, query)
 		return err
 	})
-	return n, err
+	if err == nil && len(numbers) != n {
+		return nil, fmt.Errorf("a query gave %d rows, not %d", len(numbers), n)
+	}
+	return numbers, err
 }
 
-func (t table) write(ctx context.Context, format string, args ...any) (rows int64, err error) {
+func (t table) write(ctx context.Context, statement string) (rows int64, err error) {
 	err = sqlsafe.WhileLocked(ctx, func() error {
-		result, err := t.db.ExecContext(ctx, t.rules.BeforeWrite()+fmt.Sprintf(format, args...))
+		result, err := t.db.ExecContext(ctx, t.rules.BeforeWrite()+statement)
 		if err == nil {
 			rows, err = result.RowsAffected()
 		}
@@ -75,19 +83,20 @@ func (t table) prepare(ctx context.Context) error {
 	}
 	// A table that cannot be read is not a missing one: PostgreSQL could make a
 	// second, earlier on the search path, and so hide the history.
-	exists, err := t.rules.Number(ctx, t.db, t.hasTable)
+	exists, err := t.ask(ctx, 1, t.hasTable)
 	if err != nil {
 		return err
 	}
 	var failure error
-	if exists == 0 {
+	if exists[0] == 0 {
 		failure = t.create(ctx) // harmless if another process was first
 	}
-	if _, _, err := t.firstRefused(ctx, pending{}); err != nil {
+	if _, err := t.lookUp(ctx, pending{}); err != nil {
 		return errors.Join(err, failure)
 	}
-	keyed, err := t.ask(ctx, `SELECT CASE WHEN count(*) = 2 AND min(name) = 'nonce' AND max(name) = 'sender' THEN 1 ELSE 0 END FROM (%s) AS k`, t.keyColumns)
-	if err == nil && keyed == 0 {
+	keyed, err := t.ask(ctx, 1, `SELECT CASE WHEN count(*) = 2 AND min(name) = 'nonce' AND max(name) = 'sender'
+		THEN 1 ELSE 0 END FROM (`+t.keyColumns+`) AS k`)
+	if err == nil && keyed[0] == 0 {
 		return errNoKey
 	}
 	return err
@@ -113,22 +122,29 @@ func (t table) create(ctx context.Context) error {
 // past records that have keptRecords expired ones after them.
 func (t table) raiseCutoff(ctx context.Context, now envelope.UnixTime) error {
 	const (
-		records = `FROM grantwire_nonces WHERE sender <> ''`
-		from    = `(CASE WHEN ` + cutoff + ` > 0 THEN ` + cutoff + ` ELSE (SELECT unix_time ` + records + ` ORDER BY unix_time LIMIT 1) END)`
+		// Starting at the cutoff skips the rows that were deleted, but that PostgreSQL keeps for a backup.
+		records = `SELECT unix_time FROM grantwire_nonces WHERE sender <> '' AND unix_time >= ` + cutoff
+		from    = `CASE WHEN ` + cutoff + ` > 0 THEN ` + cutoff + ` ELSE (` + records + ` ORDER BY unix_time LIMIT 1) END`
 	)
-	_, err := t.write(ctx, `UPDATE grantwire_nonces SET unix_time = %[1]s WHERE `+clockRow+` AND unix_time < %[1]s`, fmt.Sprintf(
-		`(SELECT max(t) + 301 FROM (
-			SELECT (SELECT unix_time `+records+` AND unix_time < %[1]d AND unix_time <= `+from+` + %[2]d ORDER BY unix_time DESC LIMIT 1) AS t
-			UNION ALL SELECT (SELECT unix_time `+records+` AND unix_time < %[1]d ORDER BY unix_time DESC LIMIT 1 OFFSET %[3]d)) AS passed)`,
-		now-envelope.UnixTime(envelope.MaxSkew), maxGap, keptRecords))
+	expired := fmt.Sprintf(`%s AND unix_time < %d`, records, now-envelope.UnixTime(envelope.MaxSkew))
+	near := fmt.Sprintf(`%s AND unix_time <= %s + %d ORDER BY unix_time DESC LIMIT 1`, expired, from, maxGap)
+	far := fmt.Sprintf(`%s ORDER BY unix_time DESC LIMIT 1 OFFSET %d`, expired, keptRecords)
+	clock := `(SELECT max(t) + 301 FROM (SELECT (` + near + `) AS t UNION ALL SELECT (` + far + `)) AS passed)`
+	_, err := t.write(ctx, `UPDATE grantwire_nonces SET unix_time = `+clock+` WHERE `+clockRow+` AND unix_time < `+clock)
 	return err
 }
 
-// sweep deletes a batch of the records before the cutoff.
-func (t table) sweep(ctx context.Context) (more bool, err error) {
-	deleted, err := t.write(ctx, `DELETE FROM grantwire_nonces WHERE (%[1]s) IN (
-		SELECT %[1]s FROM grantwire_nonces WHERE unix_time < `+cutoff+` ORDER BY unix_time LIMIT %d %s)`, t.rowKey, sweepBatch, t.skipLocked)
-	return deleted == sweepBatch, err
+// sweep deletes a batch of the records before the cutoff. It looks for them from
+// the time that the last sweep returned, and so passes each deleted row about once.
+func (t table) sweep(ctx context.Context, from int64) (next int64, more bool, err error) {
+	const expiredSince = `unix_time >= %d AND unix_time < ` + cutoff
+	oldest, err := t.ask(ctx, 1, fmt.Sprintf(`SELECT coalesce((SELECT unix_time FROM grantwire_nonces
+		WHERE `+expiredSince+` ORDER BY unix_time LIMIT 1), `+cutoff+`, 0)`, from))
+	if err != nil {
+		return from, true, err
+	}
+	deleted, err := t.write(ctx, fmt.Sprintf(t.deleteSome, fmt.Sprintf(expiredSince, oldest[0]), sweepBatch))
+	return oldest[0], deleted == sweepBatch, err
 }
 
 // insert adds a record for every claim or, if any must be refused, for none.
@@ -145,38 +161,58 @@ func (t table) insert(ctx context.Context, batch []pending, checkShares bool) (o
 	slices.Sort(rows)
 	if checkShares {
 		sharesFit = fmt.Sprintf(`AND NOT EXISTS (SELECT 1 FROM claims GROUP BY s, t
-			HAVING count(*) + (SELECT count(*) FROM grantwire_nonces WHERE unix_time = t AND sender = s) > %d)`, t.perSecond)
+			HAVING count(*) + `+shareSize+` > %d)`, t.perSecond)
 	}
-	insert := fmt.Sprintf(`INTO grantwire_nonces SELECT s, n, t FROM claims WHERE %d >= `+cutoff+` %s %s`, oldest, t.allNew, sharesFit)
-	n, err := t.write(ctx, `WITH claims (s, n, t) AS (VALUES %[4]s)`+t.dialect.insert, insert, oldest, len(batch), strings.Join(rows, ","))
+	insert := fmt.Sprintf(`INTO grantwire_nonces SELECT s, n, t FROM claims WHERE %d >= %s %s %s`,
+		oldest, cutoff, t.allNew, sharesFit)
+	n, err := t.write(ctx, fmt.Sprintf(`WITH claims (s, n, t) AS (VALUES %[4]s)`+t.dialect.insert,
+		insert, oldest, len(batch), strings.Join(rows, ",")))
 	if err != nil && t.isDuplicate(err) {
 		return false, false, nil
 	}
 	return n >= int64(len(batch)), n > int64(len(batch)), err
 }
 
-// firstRefused finds the first claim that is stale or a replay, as the table is now.
-func (t table) firstRefused(ctx context.Context, batch ...pending) (i int, refusal, err error) {
+// lookUp returns, for each claim, errDropped, ErrReplay or nil, as the table is now.
+func (t table) lookUp(ctx context.Context, batch ...pending) ([]error, error) {
+	if len(batch) == 0 {
+		return nil, nil
+	}
 	rows := make([]string, len(batch))
 	for i, p := range batch {
-		rows[i] = fmt.Sprintf(`('%s','%s',%d,%d)`, p.Address.Hex(), p.Nonce, p.Time, 2*i+2)
+		rows[i] = fmt.Sprintf(`(%d,'%s','%s',%d)`, i, p.Address.Hex(), p.Nonce, p.Time)
 	}
-	switch code, err := t.ask(ctx, `WITH claims (s, n, t, code) AS (VALUES %s) SELECT CASE WHEN `+cutoff+` IS NULL THEN 0
-		ELSE coalesce(min(CASE WHEN t < `+cutoff+` THEN code WHEN `+copies+` > 0 THEN code + 1 END), 1) END FROM claims`, strings.Join(rows, ",")); {
-	case err != nil || code == 1:
-		return 0, nil, err
-	case code == 0:
-		return 0, nil, errEmptied
-	case code%2 == 0:
-		return int(code/2 - 1), errDropped, nil
-	default:
-		return int(code/2 - 1), envelope.ErrReplay, nil
+	meanings := []error{nil, envelope.ErrReplay, errDropped, errEmptied}
+	codes, err := t.ask(ctx, len(batch), `WITH claims (i, s, n, t) AS (VALUES `+strings.Join(rows, ",")+`)
+		SELECT CASE WHEN `+cutoff+` IS NULL THEN 3 WHEN t < `+cutoff+` THEN 2 WHEN `+copies+` > 0 THEN 1 ELSE 0 END
+		FROM claims ORDER BY i`)
+	if err != nil {
+		return nil, err
 	}
+	refusals := make([]error, len(batch))
+	for i, code := range codes {
+		if refusals[i] = meanings[code]; errors.Is(refusals[i], errEmptied) {
+			return nil, errEmptied
+		}
+	}
+	return refusals, nil
 }
 
-// room returns how many more records fit in a share, up to most.
-func (t table) room(ctx context.Context, s share, most int) (int64, error) {
-	return t.ask(ctx, `SELECT CASE WHEN free < 0 THEN 0 WHEN free < %[1]d THEN free ELSE %[1]d END
-		FROM (SELECT %d - count(*) AS free FROM grantwire_nonces WHERE unix_time = %d AND sender = '%s') AS share`,
-		most, t.perSecond, s.time, s.sender.Hex())
+// room returns how many more records fit in the share of each claim.
+func (t table) room(ctx context.Context, batch []pending) (map[share]int64, error) {
+	room := map[share]int64{}
+	var shares []share
+	var rows []string
+	for _, p := range batch {
+		if _, listed := room[p.share()]; !listed {
+			room[p.share()], shares = 0, append(shares, p.share())
+			rows = append(rows, fmt.Sprintf(`(%d,'%s',%d)`, len(rows), p.Address.Hex(), p.Time))
+		}
+	}
+	sizes, err := t.ask(ctx, len(shares), `WITH shares (i, s, t) AS (VALUES `+strings.Join(rows, ",")+`)
+		SELECT `+shareSize+` FROM shares ORDER BY i`)
+	for i, size := range sizes {
+		room[shares[i]] = int64(t.perSecond) - size
+	}
+	return room, err
 }

@@ -11,6 +11,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
@@ -81,6 +82,8 @@ func (s *Store) Ping(ctx context.Context) error {
 
 // Spend implements [envelope.NonceStore].
 func (s *Store) Spend(ctx context.Context, claim envelope.Claim) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // the nonce table's limit, with the wait for the member
+	defer cancel()
 	return s.locks.with(ctx, team.MemberAt(claim.Address), func() error { return s.nonces.Spend(ctx, claim) })
 }
 
