@@ -1,4 +1,5 @@
 import Spec.Http
+import Spec.Lifecycle
 import Spec.Reply
 import Spec.Seal
 
@@ -53,6 +54,29 @@ def text (name s : Bytes) : Bytes × Bytes :=
 def number (name : Bytes) (n : Int) : Bytes × Bytes := text name (integer n)
 def strings (name : Bytes) (list : List Bytes) : Bytes × Bytes := (name, writeArray (list.map quote))
 def only (name : Bytes) (result : Option Bytes) : Op Outputs := return [text name (← accepted result)]
+
+/-! ## The life of a request -/
+
+def states : List (Lifecycle.State × Bytes) := [
+  (.pending, b!"pending"), (.approved, b!"approved"), (.running, b!"running"), (.done, b!"done"),
+  (.denied, b!"denied"), (.withdrawn, b!"withdrawn"), (.expired, b!"expired"), (.void, b!"void")]
+
+def eventKinds : List (Bytes × Lifecycle.Kind) := [
+  (b!"tick", .tick), (b!"approve", .approve), (b!"deny", .deny), (b!"invalidate", .invalidate),
+  (b!"start", .start), (b!"finish", .finish)]
+
+/-- Gives the life after each event. -/
+def runEvents (i : Inputs) : Op Outputs := do
+  let mut life := Lifecycle.asked (← i.text b!"digest") (← i.nat b!"quorum") (← i.int b!"deadline")
+  let mut steps := []
+  for e in ← i.objects b!"events" do
+    let kind ← given (eventKinds.lookup (← e.text b!"kind"))
+    let (next, ok) := life.next ⟨kind, ← e.int b!"at", ← e.text b!"digest", ← e.text b!"by"⟩
+    life := next
+    steps := steps ++ [writeObject [
+      text b!"state" (← given (states.lookup life.state)), (b!"ok", writeBool ok),
+      number b!"deadline" life.deadline, strings b!"yes" life.yes]]
+  return [(b!"steps", writeArray steps)]
 
 /-! ## The control line -/
 
@@ -182,6 +206,7 @@ def operations : List (Bytes × (Inputs → Op Outputs)) := [
   (b!"strict.signed", fun i => do only b!"signed" ((← readMessage i).signedBytes (← readValue i))),
   (b!"strict.decode", fun i =>
     return [(b!"value", writeValue (← accepted ((← readMessage i).decode (← i.text b!"wire"))))]),
+  (b!"lifecycle.run", runEvents),
   (b!"seal.binding", fun i => do
     let version ← given ([(b!"v2", .v2), (b!"v3", .v3)].lookup (← i.text b!"version"))
     only b!"binding" ((← readBinding i).bytes version)),

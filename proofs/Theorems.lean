@@ -1,5 +1,6 @@
 import Lemmas.Control
 import Lemmas.Envelope
+import Lemmas.Lifecycle
 import Lemmas.Signed
 
 /-!
@@ -102,3 +103,39 @@ theorem envelope_one_spelling (s : Bytes) (e : Envelope) (h : Envelope.parse s =
 example : (Envelope.parse (b!"pilot-req-v1|0001abcd1234|1700000000|0123456789abcdef|" ++
     b!"e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855|api.example.com")).isSome := by
   decide +kernel
+
+/-! ## What a person approved is what runs
+
+Each theorem holds for any events in any order, even with a clock that goes back. The request was
+asked with the digest `d`, the quorum `q` and the deadline `t`. -/
+
+section
+open Lifecycle
+variable (d : Bytes) (q : Nat) (t : Int) (before : List Event) (e : Event)
+
+/-- What runs is the request's call, and enough different approvers signed its digest in time. -/
+theorem runs_what_was_signed (h : (asked d q t).runs before e) :
+    e.digest = d ∧ ∃ approvers : List Bytes, approvers.Nodup ∧ 0 < approvers.length ∧ q ≤ approvers.length ∧
+      ∀ k ∈ approvers, ∃ y ∈ before, y.kind = .approve ∧ y.approver = k ∧ y.digest = d ∧ y.time ≤ t :=
+  signed_of_runs h
+
+/-- Once a request has run, no later event runs it again. -/
+theorem runs_at_most_once (h : (asked d q t).runs before e) (between : List Event) (again : Event) :
+    ¬(asked d q t).runs (before ++ e :: between) again :=
+  Life.not_runs_again h
+
+/-- Nothing runs after a denial, a withdrawal or the grant's end. -/
+theorem never_runs_after_an_end (h : (asked d q t).runs before e) :
+    ∀ x ∈ before, x.kind ≠ .invalidate ∧ ¬(x.kind = .deny ∧ x.digest = d) :=
+  fun x hx => have harmless := (waits_of_runs h).harmless x hx; ⟨harmless.1, harmless.2.1⟩
+
+/-- Nothing runs once any event has been later than the deadline and the grace of a last yes. -/
+theorem never_runs_after_expiry (h : (asked d q t).runs before e) : ∀ x ∈ e :: before, x.time ≤ t + grace :=
+  timely_of_runs h
+
+example : (asked b!"call" 2 100).runs
+    [⟨.approve, 10, b!"call", b!"first"⟩, ⟨.approve, 90, b!"call", b!"second"⟩] ⟨.start, 120, b!"call", []⟩ := by
+  unfold Life.runs
+  decide +kernel
+
+end

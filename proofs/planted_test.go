@@ -44,6 +44,11 @@ var disagreements = map[string][]fault{
 		{"Go drops the mark of a declared binding", "../seal/binding.go", "append([]byte{0}, d.signed...)", "d.signed"},
 		{"Lean has a length of one byte", "Spec/Seal.lean", "prefixed 2", "prefixed 1"},
 	},
+	"TestLifeCycle": {
+		{"Go counts an approver twice", "../approval/lifecycle/lifecycle.go", "!slices.Contains(l.Yes, e.By)", "true"},
+		{"Go cannot withdraw", "../approval/lifecycle/lifecycle.go", "l.State = Withdrawn", ""},
+		{"Lean expires a second early", "Spec/Lifecycle.lean", "l.deadline < e.time", "l.deadline ≤ e.time"},
+	},
 	"TestHTTP": {
 		{"Go does not sign the query", "../envelope/signedhttp/signedhttp.go", "u.RawQuery", `""`},
 		{"Go escapes the path anew", "../envelope/signedhttp/signedhttp.go", "cmp.Or(u.RawPath, u.EscapedPath())", "cmp.Or(u.EscapedPath())"},
@@ -57,6 +62,7 @@ const beforeTheorems = "open Strict Control\n"
 var unsound = map[string][]fault{
 	`error: Lemmas/`: {
 		{"an envelope has two spellings", "Spec/Envelope.lean", "(decimal? time)", "(digits? time)"},
+		{"a request runs again", "Spec/Lifecycle.lean", "some { l with state := .done }", "some { l with state := .approved }"},
 	},
 	"uses .sorry.": {
 		{"an unfinished proof", "Theorems.lean", beforeTheorems, beforeTheorems + "theorem t : False := sorry\n"},
