@@ -2,6 +2,7 @@ package approval_test
 
 import (
 	"context"
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
@@ -28,8 +29,10 @@ func keyOf(name string) ed25519.PrivateKey {
 var (
 	first, second, outsider = must.Get(approval.NewApprover(keyOf("1"))), must.Get(approval.NewApprover(keyOf("2"))), must.Get(approval.NewApprover(keyOf("3")))
 
-	allTerms = approval.Terms{Session: "s", Grant: "g", Role: "r", Definition: []byte("d")}
+	allTerms = approval.Terms{Service: "here", Session: "s", Grant: "g", Role: "r", Subject: "u", Definition: []byte("d")}
 )
+
+var run = approval.Operation{Name: "run", Arguments: []byte("{}")}
 
 func newGate() *approval.Gate {
 	return must.Get(approval.NewGate(envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}), first.PublicKey(), second.PublicKey()))
@@ -90,17 +93,24 @@ func TestChangeAfterTheYesRunsNothing(t *testing.T) {
 	for key, value := range map[string]any{
 		"id": b64("another sixteen."), "session": "x", "grant": "x", "role": "x", "definition": b64(strings.Repeat("x", 32)),
 		"name": "x", "arguments": b64(`{"to":"bob"}`), "extra": b64(`{}`), "label": "x", "expires": r.ExpiresAt().Unix() + 1,
+		"service": "x", "asked": r.AskedAt().Unix() - 1, "subject": "x", "previous": b64(strings.Repeat("x", 32)),
 	} {
 		changed := must.Get(tamper(r, key, value))
 		must.Be(t, must.Err(gate.Spend(t.Context(), changed, yes, allTerms)), approval.ErrWrongRequest)
-		if repeats := key == "id" || key == "label" || key == "expires"; changed.Repeats(r) != repeats {
-			t.Errorf("with another %s, Repeats is %t", key, !repeats)
-		}
 	}
-	d := allTerms.Definition
-	for _, now := range []approval.Terms{
-		{Grant: "g", Role: "r", Definition: d}, {Session: "s", Role: "r", Definition: d}, {Session: "s", Grant: "g", Definition: d}, {Session: "s", Grant: "g", Role: "r"},
+	for _, change := range []func(*approval.Terms){
+		func(t *approval.Terms) { t.Service = "elsewhere" },
+		func(t *approval.Terms) { t.Service = "" },
+		func(t *approval.Terms) { t.Session = "" },
+		func(t *approval.Terms) { t.Grant = "" },
+		func(t *approval.Terms) { t.Role = "" },
+		func(t *approval.Terms) { t.Subject = "" },
+		func(t *approval.Terms) { t.Definition = nil },
+		func(t *approval.Terms) { t.Quorum = 2 },
+		func(t *approval.Terms) { t.Approvers = []envelope.PublicKey{second.PublicKey()} },
 	} {
+		now := allTerms
+		change(&now)
 		must.Be(t, must.Err(gate.Spend(t.Context(), r, yes, now)), approval.ErrChanged)
 	}
 	no := must.Get(first.Deny(t.Context(), r))
@@ -114,13 +124,25 @@ func TestOnlyAnApproverDecides(t *testing.T) {
 	must.Be(t, must.Err(gate.Spend(t.Context(), r, approval.Decision{Approved: true}, allTerms)), approval.ErrUnknownApprover)
 	must.Be(t, must.Err(gate.Spend(t.Context(), r, must.Get(outsider.Approve(t.Context(), r)), allTerms)), approval.ErrUnknownApprover)
 
-	yes := must.Get(first.Approve(t.Context(), r))
-	e := must.Get(envelope.Parse(yes.Envelope))
-	e.Audience = "api.example.com"
-	yes.Signed = envelope.Signed{Envelope: e.String(), Signature: base64.StdEncoding.EncodeToString(ed25519.Sign(keyOf("1"), []byte(e.String())))}
-	must.Be(t, must.Err(gate.Spend(t.Context(), r, yes, allTerms)), approval.ErrWrongRequest)
+	borrowed := must.Get(outsider.Approve(t.Context(), r))
+	borrowed.By = first.PublicKey()
+	must.Be(t, must.Err(gate.Spend(t.Context(), r, borrowed, allTerms)), approval.ErrUnknownApprover)
 
-	must.Be(t, must.Err(approval.NewApprover(must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)))), envelope.ErrBadKey)
+	named := allTerms
+	named.Approvers = []envelope.PublicKey{second.PublicKey(), outsider.PublicKey()}
+	r = must.Get(approval.Ask(run, named, ""))
+	for approver, want := range map[*approval.Approver]error{
+		first: approval.ErrUnknownApprover, outsider: approval.ErrUnknownApprover, second: nil,
+	} {
+		must.Be(t, gate.Verify(t.Context(), r, must.Get(approver.Approve(t.Context(), r))), want)
+	}
+
+	short := keyOf("1")[:31]
+	for _, key := range []crypto.Signer{
+		must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), short, &short, (*ed25519.PrivateKey)(nil), nil,
+	} {
+		must.Be(t, must.Err(approval.NewApprover(key)), envelope.ErrBadKey)
+	}
 	if must.Err(approval.NewGate(nil, first.PublicKey())) == nil || must.Err(approval.NewGate(envelope.NewMemoryStore(envelope.MemoryConfig{}))) == nil {
 		t.Error("a gate needs neither a store nor a key")
 	}
@@ -143,6 +165,7 @@ func TestExpiry(t *testing.T) {
 		must.Get(gate.Spend(t.Context(), spent, must.Get(first.Approve(t.Context(), spent)), allTerms))
 		for seconds, want := range map[int64]error{300: nil, 301: approval.ErrMalformed} {
 			ahead := must.Get(tamper(r, "expires", r.ExpiresAt().Unix()+seconds))
+			ahead = must.Get(tamper(ahead, "asked", r.AskedAt().Unix()+seconds))
 			must.Be(t, gate.Verify(t.Context(), ahead, must.Get(first.Approve(t.Context(), ahead))), want)
 		}
 		early := must.Get(first.Approve(t.Context(), late))
@@ -152,10 +175,8 @@ func TestExpiry(t *testing.T) {
 		time.Sleep(time.Second)
 		must.Be(t, must.Err(first.Approve(t.Context(), late)), approval.ErrExpired)
 		must.Be(t, must.Err(gate.Spend(t.Context(), late, early, allTerms)), approval.ErrExpired)
-		e := must.Get(envelope.Parse(lastMoment.Envelope))
-		e.Time++
-		lastMoment.Signed = envelope.Signed{Envelope: e.String(), Signature: base64.StdEncoding.EncodeToString(ed25519.Sign(keyOf("1"), []byte(e.String())))}
-		must.Be(t, must.Err(gate.Spend(t.Context(), late, lastMoment, allTerms)), approval.ErrExpired)
+		must.Be(t, gate.Verify(t.Context(), late, lastMoment), nil)
+		must.Be(t, gate.Verify(t.Context(), late, approval.SignYesAt(first, late, time.Now())), approval.ErrExpired)
 
 		time.Sleep(5*time.Minute - time.Second)
 		must.Get(gate.Spend(t.Context(), r, yes, allTerms))

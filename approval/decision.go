@@ -1,158 +1,165 @@
 package approval
 
 import (
-	"bytes"
 	"context"
 	"crypto"
 	"crypto/ed25519"
-	"crypto/sha256"
-	"encoding/binary"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/grantwire/grantwire/approval/lifecycle"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/strict"
 )
 
-// No service can have this name, so a decision is a valid request to none.
-const audience envelope.Audience = "approval.grantwire.invalid"
+// MaxReason bounds the reason for a denial, in bytes.
+const MaxReason = 2000
 
-// A Decision is a signed yes or no, as it is stored or sent. Only a [Gate] can
-// say whether it counts.
+// A Decision is a signed yes or no, as it is stored or sent. Store it whole, as JSON.
+// Nothing in it can be trusted before [Request.Verify] or a [Gate] has checked it.
 type Decision struct {
-	Approved bool `json:"approved"`
-	envelope.Signed
+	Approved bool               `json:"approved"`
+	By       envelope.PublicKey `json:"by,omitzero"`
+	Message  string             `json:"message,omitempty"`
+
+	// Version 1 has these in place of By and Message.
+	Envelope  string `json:"envelope,omitempty"`
+	Signature string `json:"signature,omitempty"`
+}
+
+// A Vote is what a decision says, once its signature is checked.
+type Vote struct {
+	By       envelope.PublicKey
+	Approved bool
+	Reason   string    // the approver's own words, not escaped
+	At       time.Time // by the approver's clock
+}
+
+// Event returns the vote as something that happens to r at a time.
+func (v Vote) Event(r Request, at time.Time) lifecycle.Event {
+	kind := lifecycle.Deny
+	if v.Approved {
+		kind = lifecycle.Approve
+	}
+	return lifecycle.Event{
+		Kind: kind, At: at.Unix(), Digest: lifecycle.Digest(r.digest), By: lifecycle.Approver(v.By.String()),
+	}
 }
 
 type answer struct {
 	digest   []byte
 	approved bool
+	time     int64
+	reason   string
 }
 
-var decisionMessage = strict.Define("approval-decision-v1",
-	strict.Required("digest", func(a *answer) *[]byte { return &a.digest }, strict.Bytes(sha256.Size, sha256.Size)),
-	strict.Required("approved", func(a *answer) *bool { return &a.approved }, strict.Bool()),
+var (
+	digestField   = strict.Required("digest", func(a *answer) *[]byte { return &a.digest }, hashType)
+	approvedField = strict.Required("approved", func(a *answer) *bool { return &a.approved }, strict.Bool())
+
+	decisionMessage = strict.Define("approval-decision-v2", digestField, approvedField,
+		strict.Required("time", func(a *answer) *int64 { return &a.time }, timeType),
+		strict.Optional("reason", func(a *answer) *string { return &a.reason }, strict.Lines(0, MaxReason)),
+	)
 )
 
-func (r Request) decisionBody(approved bool) []byte {
-	body, _ := decisionMessage.SignedBytes(answer{r.digest[:], approved}) // every digest and bool is valid
-	return body
-}
-
 // An Approver signs a person's decisions.
-type Approver struct{ signer *envelope.Signer }
+type Approver struct {
+	key    crypto.Signer
+	public envelope.PublicKey
+}
 
 // NewApprover takes an Ed25519 key, which may be held in an agent or in hardware.
 func NewApprover(key crypto.Signer) (*Approver, error) {
+	// A short private key panics when it is asked for its public half.
+	if pointer, ok := key.(*ed25519.PrivateKey); ok && pointer != nil {
+		key = *pointer
+	} else if ok {
+		key = nil
+	}
+	if private, ok := key.(ed25519.PrivateKey); key == nil || ok && len(private) != ed25519.PrivateKeySize {
+		return nil, fmt.Errorf("%w: a private key is 64 bytes; for a seed, use ed25519.NewKeyFromSeed", envelope.ErrBadKey)
+	}
 	raw, _ := key.Public().(ed25519.PublicKey)
 	public, err := envelope.NewPublicKey(raw)
 	if err != nil {
 		return nil, err
 	}
-	signer, err := envelope.NewSigner(addressOf(public), key)
-	return &Approver{signer}, err
+	return &Approver{key, public}, nil
 }
 
 // PublicKey returns the key to give to [NewGate].
-func (a *Approver) PublicKey() envelope.PublicKey { return a.signer.PublicKey() }
+func (a *Approver) PublicKey() envelope.PublicKey { return a.public }
 
 // Approve signs a yes. Show the person this very r, and not a copy from elsewhere.
 func (a *Approver) Approve(ctx context.Context, r Request) (Decision, error) {
-	return a.decide(ctx, r, true)
-}
-
-// Deny signs a no.
-func (a *Approver) Deny(ctx context.Context, r Request) (Decision, error) {
-	return a.decide(ctx, r, false)
-}
-
-func (a *Approver) decide(ctx context.Context, r Request, approved bool) (Decision, error) {
-	if time.Now().Unix() > r.expires {
+	now := time.Now().Unix()
+	if now > r.expires {
 		return Decision{}, ErrExpired
 	}
-	signed, err := a.signer.SignBytes(ctx, audience, r.decisionBody(approved))
-	return Decision{approved, signed}, err
+	return a.sign(ctx, answer{r.digest[:], true, now, ""})
 }
 
-func addressOf(key envelope.PublicKey) envelope.Address {
-	return addressFrom(sha256.Sum256([]byte(key.String())))
+// Deny signs a no. Until the operation starts, that also withdraws a yes.
+func (a *Approver) Deny(ctx context.Context, r Request) (Decision, error) {
+	return a.DenyBecause(ctx, r, "")
 }
 
-func addressFrom(hash [sha256.Size]byte) envelope.Address {
-	return envelope.NewAddress(binary.BigEndian.Uint16(hash[:]), binary.BigEndian.Uint32(hash[2:]))
+// DenyBecause is Deny with a reason, for the agent to read.
+func (a *Approver) DenyBecause(ctx context.Context, r Request, reason string) (Decision, error) {
+	return a.sign(ctx, answer{r.digest[:], false, time.Now().Unix(), reason})
 }
 
-// A Gate lets each approved request through once. It is safe for concurrent use.
-type Gate struct {
-	verifier *envelope.Verifier
-	spent    envelope.NonceStore
-}
-
-// NewGate takes the store that remembers spent requests, which all processes that
-// run them must share, and the keys of the people who may decide.
-func NewGate(spent envelope.NonceStore, approvers ...envelope.PublicKey) (*Gate, error) {
-	keys := envelope.StaticKeys{}
-	for _, key := range approvers {
-		keys[addressOf(key)] = append(keys[addressOf(key)], key)
+func (a *Approver) sign(ctx context.Context, says answer) (Decision, error) {
+	if err := ctx.Err(); err != nil {
+		return Decision{}, err
 	}
-	if spent == nil || len(keys) == 0 {
-		return nil, errors.New("approval: a Gate needs a nonce store and an approver's key")
+	message, err := decisionMessage.Sign(a.key, says)
+	if err != nil {
+		return Decision{}, err
 	}
-	verifier, err := envelope.NewVerifier(envelope.Config{Audience: audience, Keys: keys, Nonces: noStore{}})
-	return &Gate{verifier, spent}, err
+	return Decision{Approved: says.approved, By: a.public, Message: string(message)}, nil
 }
 
-// noStore leaves a decision's own nonce unspent, since it is the request that runs once.
-type noStore struct{}
-
-func (noStore) Spend(context.Context, envelope.Claim) error { return nil }
-
-// Verify checks that d is an approver's fresh decision about r, yes or no. It
-// spends nothing, so it is no reason to run anything.
-func (g *Gate) Verify(ctx context.Context, r Request, d Decision) error {
-	sender, err := g.verifier.VerifyBytes(ctx, d.Signed, r.decisionBody(d.Approved))
+// Verify returns what d says, if one of the approvers signed it about r. It reads no
+// clock and spends nothing, so it serves an audit, and is no reason to run anything.
+func (r Request) Verify(d Decision, approvers ...envelope.PublicKey) (Vote, error) {
+	read := r.readDecision
+	if r.service == "" && d.Message == "" {
+		read = r.readDecisionV1
+	}
+	vote, err := read(d, approvers)
 	switch {
-	case errors.Is(err, envelope.ErrWrongBody), errors.Is(err, envelope.ErrWrongAudience):
-		return ErrWrongRequest
-	case errors.Is(err, envelope.ErrStale):
-		return fmt.Errorf("%w: %w", ErrExpired, err)
 	case err != nil:
-		return ErrUnknownApprover
-	case int64(sender.Time) > r.expires:
-		return fmt.Errorf("%w: it was decided too late", ErrExpired)
-	case time.Until(r.ExpiresAt()) > 2*lifetime: // the store would have to keep it for too long
-		return fmt.Errorf("%w: it is dated in the future", ErrMalformed)
+		return Vote{}, err
+	case len(r.approvers) > 0 && !slices.Contains(r.approvers, vote.By.String()):
+		return Vote{}, fmt.Errorf("%w: the request names its approvers", ErrUnknownApprover)
+	case vote.Approved && vote.At.Unix() > r.expires:
+		return Vote{}, fmt.Errorf("%w: it was approved too late", ErrExpired)
 	}
-	return nil
+	return vote, nil
 }
 
-// Spend returns the operation to run, once, if d approves r and the terms are
-// still those of the request. Check the grant first, and run the operation at once.
-// A crash in between loses the operation, and never repeats it.
-//
-// A denial spends the request too, so that no later yes can run it.
-func (g *Gate) Spend(ctx context.Context, r Request, d Decision, now Terms) (Operation, error) {
-	if err := g.Verify(ctx, r, d); err != nil {
-		return Operation{}, err
+func (r Request) readDecision(d Decision, approvers []envelope.PublicKey) (Vote, error) {
+	if !slices.Contains(approvers, d.By) || d.Envelope != "" || d.Signature != "" {
+		return Vote{}, ErrUnknownApprover
 	}
-	definition := sha256.Sum256(now.Definition)
-	if d.Approved && !r.sameTerms(content{session: now.Session, grant: now.Grant, role: now.Role, definition: definition[:]}) {
-		return Operation{}, ErrChanged
+	signed, err := decisionMessage.Verify([]byte(d.Message), d.By.Ed25519())
+	if err != nil {
+		return Vote{}, fmt.Errorf("%w: %w", ErrUnknownApprover, err)
 	}
-	// The store keeps a record for MaxSkew after its time, which outlasts every decision.
-	switch err := g.spent.Spend(ctx, envelope.Claim{
-		Address: addressFrom(r.digest), Nonce: envelope.Nonce(r.digest[6:]), Time: envelope.UnixTime(r.expires),
-		Now: envelope.UnixTime(time.Now().Unix()), FutureSkew: envelope.MaxSkew,
-	}); {
-	case errors.Is(err, envelope.ErrReplay):
-		return Operation{}, ErrSpent
-	case errors.Is(err, envelope.ErrStale):
-		return Operation{}, ErrExpired
-	case err != nil:
-		return Operation{}, fmt.Errorf("%w: spending the request: %w", envelope.ErrUnavailable, err)
-	case !d.Approved:
-		return Operation{}, ErrDenied
+	says := signed.Value
+	if Digest(says.digest) != r.digest || says.approved != d.Approved {
+		return Vote{}, ErrWrongRequest
 	}
-	return Operation{r.operation.Name, bytes.Clone(r.operation.Arguments), bytes.Clone(r.operation.Extra)}, nil
+	return Vote{d.By, says.approved, says.reason, time.Unix(says.time, 0).UTC()}, nil
+}
+
+// denial returns the error for a no.
+func (v Vote) denial() error {
+	if v.Reason == "" {
+		return ErrDenied
+	}
+	return fmt.Errorf("%w, with the reason %q", ErrDenied, v.Reason)
 }

@@ -16,8 +16,9 @@ import (
 // fixed makes a request from all its texts, with nothing random.
 func fixed(texts ...string) (Request, error) {
 	return newRequest(content{
-		make([]byte, 16), texts[0], texts[1], texts[2], make([]byte, 32),
-		Operation{texts[3], []byte(texts[4]), []byte(texts[5])}, texts[6], 1790000000,
+		storedTerms: storedTerms{session: texts[0], grant: texts[1], role: texts[2], definition: make([]byte, 32)},
+		operation:   Operation{texts[3], []byte(texts[4]), []byte(texts[5])},
+		id:          make([]byte, 16), label: texts[6], expires: 1790000000,
 	})
 }
 

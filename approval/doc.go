@@ -6,25 +6,74 @@
 // to run. Whoever changes a stored request or decision can stop the operation, but
 // cannot run another.
 //
+// A [Host], such as the queue in grant/approvals, holds its requests itself. It
+// takes the decisions of several approvers, and gives a [Record] of each request.
+//
 // # One form
 //
 // Arguments have one form, which is shown, hashed and run: JSON without white
 // space or needless escapes, with the order of its keys and the spelling of its
 // numbers kept. JSON that two readers could take differently is refused.
 //
-// # Digest and decision
+// # Requests
 //
-// A request's digest is the SHA-256 of the signed bytes of the strict message
-// "approval-request-v1": a random id, the session, the grant, the role, the hash of
-// the operation's definition, the operation, the label and the expiry.
+// The formats are messages of package strict, which says how to get their signed
+// bytes. A request is the message "approval-request-v1", and its digest is the
+// SHA-256 of its signed bytes. Its fields, in order, are:
 //
-// A decision is an envelope for the audience "approval.grantwire.invalid". Its
-// body is the signed bytes of "approval-decision-v1": the digest, and yes or no.
-// Its address is the start of the SHA-256 of the approver's key. The nonce that is
-// spent comes from the digest, so one request runs once however many decisions it
-// gets.
+//	id          bytes         16 random bytes
+//	session     text
+//	grant       text
+//	role        text
+//	definition  bytes         the SHA-256 of the operation's definition
+//	name        text
+//	arguments   bytes         JSON in the one form
+//	extra       bytes         optional; JSON in the one form
+//	label       text
+//	expires     int           in seconds since 1970
 //
-// A request can be decided for five minutes, and a decision spent for five more.
+// These added fields follow, and are in the signed bytes only if they are present:
+//
+//	service     text
+//	asked       int           in seconds since 1970; if absent, 300 before expires
+//	subject     text
+//	approvers   list of text  public keys in padded base64, sorted
+//	quorum      int           2 or more; if absent, 1
+//	previous    bytes         the digest of the step before
+//	recorder    text          the public key that signs the request's record
+//
+// # Decisions
+//
+// A decision is a JSON object. Its "message" is the signed message
+// "approval-decision-v2", and "approved" and "by" repeat its answer and its key:
+//
+//	digest      bytes         the request's
+//	approved    bool
+//	time        int           in seconds since 1970
+//	reason      text          optional
+//
+// A yes counts if its time is not after the request's expiry. It can be spent until
+// that expiry, or for five minutes if that is longer.
+//
+// A request without a service can also have a decision of version 1, with the
+// members "approved", "envelope" and "signature". The envelope is for the audience
+// "approval.grantwire.invalid". Its body is the signed bytes of
+// "approval-decision-v1", which has the first two of the fields above.
+//
+// # Records
+//
+// A record is a JSON object with the members "request", "decisions", "state" and
+// "changed_at". For people and scripts, "digest", "tool" and "arguments" repeat parts
+// of the request. Its "outcome" is the signed message "approval-outcome-v1", by the
+// request's recorder:
+//
+//	digest      bytes          the request's
+//	decisions   list of bytes  the SHA-256 of each decision's message
+//	state       text           as in package lifecycle
+//	changed     int            in seconds since 1970
+//
+// An approver who signs a request also signs for its recorder. So the approvers' keys
+// are enough to check the whole record, and only the host can say what became of it.
 package approval
 
 import "errors"
@@ -35,8 +84,10 @@ var (
 	ErrMalformed       = errors.New("not a request that can be approved")
 	ErrUnknownApprover = errors.New("the decision is not signed by an approver's key")
 	ErrWrongRequest    = errors.New("the decision is about another request")
-	ErrChanged         = errors.New("the session, grant, role or definition has changed since approval was asked")
+	ErrChanged         = errors.New("the service, grant, role or definition has changed since approval was asked")
 	ErrExpired         = errors.New("the request or its decision has expired")
 	ErrSpent           = errors.New("the request was already spent")
 	ErrDenied          = errors.New("a person denied the request")
+	ErrNotFound        = errors.New("no request has that digest")
+	ErrBadRecord       = errors.New("the record does not hold")
 )

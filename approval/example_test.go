@@ -18,7 +18,7 @@ type checkpoint struct {
 	Decision approval.Decision
 }
 
-var terms = approval.Terms{Session: "thread-7", Role: "billing"}
+var terms = approval.Terms{Service: "billing-production", Session: "thread-7", Role: "billing"}
 
 // pause runs when the model asks for a tool that needs approval.
 func pause(tool, arguments string) ([]byte, error) {

@@ -53,7 +53,7 @@ func runAll(store string) {
 	must.Get(0, json.NewDecoder(os.Stdin).Decode(&all))
 	gate := must.Get(approval.NewGate(spent, approver.PublicKey()))
 	for _, a := range all {
-		if op, err := gate.Spend(ctx, a.Request, a.Decision, approval.Terms{}); !errors.Is(err, approval.ErrSpent) {
+		if op, err := gate.Spend(ctx, a.Request, a.Decision, approval.Terms{Service: "runner"}); !errors.Is(err, approval.ErrSpent) {
 			fmt.Printf("%s\n", must.Get(op, err).Arguments)
 		}
 	}
@@ -68,7 +68,7 @@ func race(t *testing.T, store string) {
 	const requests, runners, killsEach = 150, 4, 5
 	var all []approved
 	for i := range requests {
-		r := must.Get(approval.Ask(approval.Operation{Name: "run", Arguments: fmt.Append(nil, i)}, approval.Terms{}, ""))
+		r := must.Get(approval.Ask(approval.Operation{Name: "run", Arguments: fmt.Append(nil, i)}, approval.Terms{Service: "runner"}, ""))
 		for range 2 { // each is approved twice
 			all = append(all, approved{r, must.Get(approver.Approve(t.Context(), r))})
 		}
