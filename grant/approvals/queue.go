@@ -1,13 +1,18 @@
-// Package approvals holds a guard's calls until a person has decided on them. A
-// [Queue] is the guard's Approver, and serves "grantwire mcp pending", "approve",
-// "deny" and "review" on the control socket.
+// Package approvals holds a guard's calls until people have decided on them, and runs
+// each approved call once. (Package approval, in the singular, has the requests and
+// decisions themselves.)
+//
+// A [Queue] is the Approver of a guard's Config. It is also an [approval.Host], and so
+// serves "grantwire mcp pending", "approve", "deny", "review" and "audit".
+//
+// Every request follows package lifecycle. The queue keeps it in a [Store], which is
+// memory by default. Replicas that share a store act as one queue.
 package approvals
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -17,161 +22,145 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
-	"github.com/grantwire/grantwire/grant/mcpguard"
 )
 
-const (
-	maxPending = 8  // for each grant
-	maxEnded   = 64 // whose cause is remembered
-)
-
-// The classes of error, beside those of package approval.
-var (
-	ErrFull    = fmt.Errorf("the grant already has %d requests that wait for approval", maxPending)
-	ErrDecided = errors.New("the request was already decided")
-)
-
-// Config says who decides.
+// Config says who decides, and where requests are kept.
 type Config struct {
-	Session   controlproto.SessionID
-	Approvers []envelope.PublicKey // at least one
+	// Approvers decide on every tool that names none of its own. At least one is required.
+	Approvers []envelope.PublicKey
 
-	// Logger gets each request's digest and each signed decision, but no
-	// arguments. Nil means [slog.Default].
+	// Service is a name for the approver to see. The default is "mcp".
+	Service string
+
+	// Session is shown too, unless there is a Store, whose requests outlive a session.
+	Session controlproto.SessionID
+
+	// Store keeps the requests, and Book is the book of their grants. Without a Store
+	// they are kept in memory, and no Book is needed.
+	Store Store
+	Book  *grant.Book
+
+	// Lifetime is how long a request waits: five minutes by default, and never past its grant.
+	Lifetime time.Duration
+
+	// KeepRecords is how long a Store keeps a request that has ended, with its arguments.
+	// Zero means for ever. A call's result is kept for a day.
+	KeepRecords time.Duration
+
+	// OnRequest, if set, is called with each new request, in a goroutine of its own and on
+	// one replica. Use it to tell a person. Request.String is safe to show.
+	OnRequest func(approval.Request)
+
+	// Logger gets each change of a request and each signed decision, but no arguments.
+	// Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
-// A Queue holds the requests of one session. It is safe for concurrent use.
+// A Queue holds requests for approval. It is safe for concurrent use.
 type Queue struct {
-	session string
-	gate    *approval.Gate
-	log     *slog.Logger
+	config  Config
+	store   Store
+	watcher watcher
 
-	mu    sync.Mutex
-	open  []*entry // oldest first
-	ended []ending
+	// Without a Book, these are the grants that have asked and are live.
+	grants sync.Map // from controlproto.GrantID to *grant.Grant
+
+	// One of these is held while a grant's pending requests are counted and one is added.
+	opening [256]sync.Mutex
+
+	mu       sync.Mutex
+	sweeper  *time.Timer // set while a sweep is due
+	draining bool
+	busy     sync.WaitGroup // running calls and hooks
 }
 
-type entry struct {
-	request approval.Request
-	digest  string
-	grant   *grant.Grant
-	expires time.Time // of the request, and then of its decision
-
-	decided  chan struct{} // closed once decision is set
-	decision *approval.Decision
-	end      error // why it is no longer open
-}
-
-type ending struct {
-	digest string
-	cause  error
-}
-
-// NewQueue returns an empty queue.
+// NewQueue returns a queue.
 func NewQueue(config Config) (*Queue, error) {
-	// Requests end with this process, so there is no earlier one to replay.
-	gate, err := approval.NewGate(envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}), config.Approvers...)
-	if err != nil {
-		return nil, err
+	switch {
+	case len(config.Approvers) == 0 || slices.Contains(config.Approvers, envelope.PublicKey{}):
+		return nil, errors.New("approvals: a queue needs an approver's key")
+	case config.Store != nil && config.Book == nil:
+		return nil, errors.New("approvals: a queue with a Store needs the Book, to tell which grants have ended")
+	case config.Lifetime != 0 && config.Lifetime < time.Second, config.KeepRecords < 0:
+		return nil, errors.New("approvals: Lifetime must be a second or more, and KeepRecords not negative")
 	}
-	return &Queue{session: config.Session.String(), gate: gate, log: cmp.Or(config.Logger, slog.Default())}, nil
+	config.Approvers = slices.Clone(config.Approvers)
+	config.Service = cmp.Or(config.Service, "mcp")
+	config.Lifetime = cmp.Or(config.Lifetime, approval.DefaultLifetime)
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	if _, err := approval.Ask(approval.Operation{Name: "any", Arguments: []byte("{}")}, approval.Terms{Service: config.Service}, ""); err != nil {
+		return nil, errors.New("approvals: Service must be up to 256 bytes of text on one line")
+	}
+
+	q := &Queue{config: config, store: config.Store}
+	if config.Store == nil {
+		q.store = NewMemoryStore()
+	} else {
+		q.config.Session = controlproto.SessionID{}
+		q.sweepLater()
+	}
+	q.watcher.store = q.store
+	return q, nil
 }
 
-// Await implements [mcpguard.Approver].
-func (q *Queue) Await(ctx context.Context, call mcpguard.Call, recheck func() error) (none mcpguard.Call, _ error) {
-	terms := approval.Terms{Session: q.session, Grant: call.Grant.ID().String(), Role: call.Grant.RoleName(), Definition: call.Definition}
-	request, err := approval.Ask(approval.Operation{Name: call.Tool, Arguments: call.Arguments, Extra: call.Input}, terms, string(call.Grant.Label()))
-	if err != nil {
-		return none, err
-	}
-	e, err := q.join(request, call.Grant)
-	if err != nil {
-		return none, err
-	}
-	if err := q.wait(ctx, e); err != nil {
-		return none, err
-	}
-	if e.decision.Approved {
-		if err := cmp.Or(recheck(), ctx.Err()); err != nil {
-			return none, err
-		}
-	}
-	op, err := q.spend(ctx, e, terms)
-	if err != nil {
-		return none, err
-	}
-	call.Tool, call.Arguments, call.Input = op.Name, op.Arguments, op.Extra
-	return call, nil
-}
+// Lifetime returns how long a request waits at most.
+func (q *Queue) Lifetime() time.Duration { return q.config.Lifetime }
 
-// join returns the open request that this one repeats, or else opens this one.
-func (q *Queue) join(request approval.Request, g *grant.Grant) (*entry, error) {
-	q.lock()
-	defer q.mu.Unlock()
-	pending := 0
-	for _, e := range q.open {
-		if request.Repeats(e.request) {
-			return e, nil
-		}
-		if e.grant == g && e.decision == nil {
-			pending++
-		}
+// Drain starts no more calls, and waits for those that run, or for the end of ctx. Call it
+// before the book and the store are closed. What is approved but has not started stays so.
+func (q *Queue) Drain(ctx context.Context) error {
+	q.mu.Lock()
+	q.draining = true
+	if q.sweeper != nil {
+		q.sweeper.Stop()
 	}
-	if pending >= maxPending {
-		return nil, ErrFull
-	}
-	e := &entry{request: request, digest: request.Digest().String(), grant: g, expires: request.ExpiresAt(), decided: make(chan struct{})}
-	q.open = append(q.open, e)
-	q.log.Info("approval requested", "digest", e.digest, "grant", g.ID(), "role", g.RoleName(), "tool", controlproto.Text(request.Describe().Name))
-	return e, nil
-}
+	q.mu.Unlock()
 
-func (q *Queue) wait(ctx context.Context, e *entry) error {
+	done := make(chan struct{})
+	go func() {
+		q.busy.Wait()
+		close(done)
+	}()
 	select {
-	case <-e.decided:
+	case <-done:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(time.Until(e.request.ExpiresAt())):
 	}
-	q.lock()
-	defer q.mu.Unlock()
-	if e.decision == nil {
-		return fmt.Errorf("%w; repeat the call to ask again", approval.ErrExpired)
-	}
-	return nil
 }
 
-// spend holds the lock, so that a repeat of the call finds the request open or gone.
-func (q *Queue) spend(ctx context.Context, e *entry, terms approval.Terms) (approval.Operation, error) {
-	q.lock()
-	defer q.mu.Unlock()
-	if errors.Is(e.end, approval.ErrSpent) {
-		return approval.Operation{}, fmt.Errorf("%w, by an identical call that ran", e.end)
-	} else if e.end != nil {
-		return approval.Operation{}, e.end
-	}
-	op, err := q.gate.Spend(context.WithoutCancel(ctx), e.request, *e.decision, terms)
-	q.close(e, cmp.Or(err, approval.ErrSpent))
-	q.log.Info("approval spent", "digest", e.digest, "runs", err == nil)
-	return op, err
-}
-
-// lock also closes the requests that have expired, or whose grant has ended.
-func (q *Queue) lock() {
+// begin counts work that Drain waits for, unless Drain was called. End it with q.busy.Done.
+func (q *Queue) begin() bool {
 	q.mu.Lock()
-	for _, e := range slices.Clone(q.open) {
-		if err := e.grant.Err(); err != nil {
-			q.close(e, err)
-		} else if !time.Now().Before(e.expires) {
-			q.close(e, approval.ErrExpired)
-		}
+	defer q.mu.Unlock()
+	if !q.draining {
+		q.busy.Add(1)
+	}
+	return !q.draining
+}
+
+// remember lets checkGrant find a grant without a Book.
+func (q *Queue) remember(g *grant.Grant) {
+	if q.config.Book != nil {
+		return
+	}
+	if _, known := q.grants.LoadOrStore(g.ID(), g); !known {
+		context.AfterFunc(g.Context(), func() { q.grants.Delete(g.ID()) })
 	}
 }
 
-func (q *Queue) close(e *entry, cause error) {
-	e.end = cause
-	q.open = slices.DeleteFunc(q.open, func(other *entry) bool { return other == e })
-	q.ended = append(q.ended[max(0, len(q.ended)+1-maxEnded):], ending{e.digest, cause})
+// checkGrant returns nil, grant.ErrUnavailable, or why the grant has ended.
+func (q *Queue) checkGrant(id controlproto.GrantID) error {
+	ctx, cancel := storeContext()
+	defer cancel()
+	if q.config.Book != nil {
+		_, err := q.config.Book.Grant(ctx, id)
+		return err
+	}
+	if g, known := q.grants.Load(id); known {
+		return g.(*grant.Grant).Check(ctx)
+	}
+	return grant.ErrUnknown
 }
+
+func hasEnded(checked error) bool { return checked != nil && !errors.Is(checked, grant.ErrUnavailable) }

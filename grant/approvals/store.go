@@ -44,7 +44,7 @@ type Store interface {
 
 // The errors of a [Store].
 var (
-	ErrUnknown  = errors.New("no request has that digest")
+	ErrUnknown  = approval.ErrNotFound
 	ErrConflict = errors.New("the request was changed meanwhile")
 )
 

@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/approvals"
 	"github.com/grantwire/grantwire/grant/policy"
 	"github.com/grantwire/grantwire/mcpwire"
 )
@@ -34,13 +35,28 @@ type Call struct {
 	Input      []byte // nil, or a JSON object with inputResponses and requestState
 }
 
-// An Approver holds calls until a person has decided on them.
-type Approver interface {
-	// Await makes or joins the request for call, and waits for its decision or the
-	// end of ctx. On a yes it calls recheck, spends the approval only if that
-	// returns nil, and returns the call that was approved, which is what runs.
-	// The text of any error but the context's is shown to the agent.
-	Await(ctx context.Context, call Call, recheck func() error) (Call, error)
+// A starter hands the approved call back to its exchange.
+type starter struct {
+	x     *exchange
+	asked Call
+}
+
+func (s starter) Check(ctx context.Context, _ approvals.Call) error { return s.x.recheck(ctx, s.asked) }
+
+func (s starter) Run(_ context.Context, approved approvals.Call) approvals.Result {
+	return approvals.Result{Response: marshal([][]byte{approved.Arguments, approved.Input})}
+}
+
+func (x *exchange) await(ctx context.Context, c Call) (Call, error) {
+	call := approvals.Call{Grant: c.Grant, Tool: c.Tool, Definition: c.Definition, Arguments: c.Arguments, Input: c.Input}
+	result, err := x.Approver.Await(ctx, call, starter{x, c})
+	if err != nil {
+		return Call{}, err
+	}
+	var parts [2][]byte
+	err = json.Unmarshal(result.Response, &parts)
+	c.Arguments, c.Input = parts[0], parts[1]
+	return c, err
 }
 
 // serveApproved runs the call that a person approves in place of x.message.
@@ -66,10 +82,10 @@ func (x *exchange) serveApproved(c *call) (reply, *refusal) {
 		return reply{}, refused
 	}
 	switch {
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+	case errors.Is(err, approvals.ErrPending):
 		return x.toolError("pending", "This call is waiting for a person's approval, and has not run. Repeat exactly the same call to keep waiting."), nil
 	case err != nil:
-		return x.toolError("not-approved", "This call has not run: "+err.Error()), nil
+		return x.toolError("not-approved", err.Error()), nil
 	}
 	message, err := mcpwire.Read(approved.request(meta))
 	if err != nil || x.role.Decide(message.Call).Verdict == policy.Deny {
@@ -86,7 +102,7 @@ func (x *exchange) hold(c *call, asked Call, token jsontext.Value) (approved Cal
 	decided := make(chan struct{})
 	go func() {
 		defer close(decided)
-		approved, err = x.Approver.Await(ctx, asked, func() error { return x.recheck(ctx, asked) })
+		approved, err = x.await(ctx, asked)
 	}()
 	tick := time.Tick(progressInterval)
 	for n := 1.0; ; n++ {

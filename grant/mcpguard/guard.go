@@ -24,6 +24,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/approvals"
 	"github.com/grantwire/grantwire/grant/policy"
 	"github.com/grantwire/grantwire/ratelog"
 )
@@ -53,7 +54,7 @@ type Config struct {
 	Ask []controlproto.Scope
 
 	// Approver holds the calls that need approval. It is required if any do.
-	Approver Approver
+	Approver *approvals.Queue
 
 	// Hold is how long a call waits for a decision before the agent is told to
 	// repeat it. The default is 45 seconds, since clients give up after a minute.

@@ -1,0 +1,110 @@
+package approvals
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/grantwire/grantwire/approval"
+	"github.com/grantwire/grantwire/approval/lifecycle"
+	"github.com/grantwire/grantwire/grant"
+)
+
+// The classes of error of [Queue.Await], beside those of package approval.
+var (
+	ErrPending   = errors.New("the call waits for approval")
+	ErrRunning   = errors.New("the call is running")
+	ErrStarted   = errors.New("the call may have run")
+	ErrVoid      = errors.New("the request is void")
+	ErrFull      = fmt.Errorf("the grant already has %d requests that wait for approval", maxPending)
+	ErrKeyReused = errors.New("another call has used this idempotency key")
+
+	// ErrCancelled is the cause to give a caller's context when the agent cancels the call.
+	ErrCancelled = errors.New("the call was cancelled")
+)
+
+// An answer is an error whose text the model reads.
+type answer struct {
+	text    string
+	classes []error
+}
+
+func (a answer) Error() string   { return a.text }
+func (a answer) Unwrap() []error { return a.classes }
+
+var errRunning = &answer{
+	"This call was approved and is running. Repeat exactly the same call to get its result; it will not run twice.",
+	[]error{ErrRunning, ErrStarted},
+}
+
+// notAsked is for a call that opened no request.
+func notAsked(err error) error {
+	if errors.Is(err, grant.ErrUnavailable) {
+		return unknownFate(err) // it may repeat a call that ran
+	}
+	return fmt.Errorf("This call was not put to an approver: %w", err) //nolint:staticcheck // a sentence for the model
+}
+
+// unknownFate is for a request that cannot be read.
+func unknownFate(err error) error {
+	if !errors.Is(err, grant.ErrUnavailable) {
+		err = fmt.Errorf("%w: %w", grant.ErrUnavailable, err)
+	}
+	return fmt.Errorf("%w, so %w", err, ErrStarted)
+}
+
+// explain says what is true of a request that has no result to give.
+func (e *entry) explain() error {
+	const askAgain = " Repeat the call to ask again."
+	isStep := e.request.Describe().Previous != approval.Digest{}
+	notRun := "This call has not run: "
+	if isStep {
+		notRun = "The tool ran until it asked for input, and your answer was not passed to it: "
+	}
+	var text string
+	var class error
+	switch e.State {
+	case lifecycle.Pending, lifecycle.Approved:
+		text, class = e.waiting(isStep), ErrPending
+	case lifecycle.Denied, lifecycle.Withdrawn:
+		text, class = notRun+approval.ErrDenied.Error()+"."+e.reason(), approval.ErrDenied
+	case lifecycle.Expired:
+		text, class = notRun+"the request expired."+askAgain, approval.ErrExpired
+	case lifecycle.Void:
+		text, class = notRun+e.VoidCause+"."+askAgain, ErrVoid
+	default:
+		text, class = "This call ran earlier, and its result is no longer kept.", approval.ErrSpent
+		if e.Lost {
+			text = "This call was started, and its server stopped before it ended. It may have run: check before you ask again."
+		}
+	}
+	if isStep || e.State.Started() {
+		return &answer{text, []error{class, ErrStarted}}
+	}
+	return &answer{text, []error{class}}
+}
+
+func (e *entry) waiting(isStep bool) string {
+	const repeat = " Repeat exactly the same call to keep waiting."
+	switch {
+	case e.State == lifecycle.Approved:
+		return "This call is approved, and starts when you repeat exactly the same call."
+	case isStep:
+		return "The tool asked for input, and your answer is waiting for a person's approval." + repeat
+	case e.RanBefore != 0:
+		at := time.Unix(e.RanBefore, 0).UTC().Format(time.RFC3339)
+		return "An identical call was started earlier, and ended at " + at +
+			". Running it again is waiting for a person's approval." + repeat
+	}
+	return "This call is waiting for a person's approval, and has not run." + repeat
+}
+
+// reason returns the words of the approver who said no, if they gave any.
+func (e *entry) reason() string {
+	for _, d := range e.Decisions {
+		if vote, err := e.request.Verify(d, d.By); err == nil && vote.Reason != "" {
+			return " Their reason: " + vote.Reason
+		}
+	}
+	return ""
+}
