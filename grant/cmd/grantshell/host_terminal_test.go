@@ -89,3 +89,15 @@ func TestHostEndsWhenItsSocketIsTaken(t *testing.T) {
 		t.Errorf("status %d", status)
 	}
 }
+
+func TestCtrlDNeedsTheInterruptScope(t *testing.T) {
+	t.Parallel()
+	h := startRig(t, "--allow-input", "--", "sh", "-c", `echo "got $(wc -c)."; exec sleep 600`)
+	send := `{"text":"a","keys":["enter","ctrl_d"],"operation_id":"00000000-0000-4000-8000-000000000000"}`
+	if got := h.call(h.mint(controlproto.Control), "shell_send", send); !strings.Contains(got.Body, "scope interrupt") {
+		t.Errorf("without the scope: %s", got.Body)
+	}
+	bearer := h.mint(controlproto.ControlInterrupt)
+	h.call(bearer, "shell_send", send)
+	h.await(bearer, "2.")
+}

@@ -90,7 +90,7 @@ func send(in *adapter.Inputs, out corpus.Values) error {
 	var operations shelltools.Operations
 	var written []byte
 	for _, call := range calls {
-		input, err := call.Input()
+		input, err := call.Input(g.Scopes())
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,9 @@ import (
 func dropNulls(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		var args map[string]json.RawMessage
-		if call, ok := request.(*mcp.CallToolRequest); ok && bytes.Contains(call.Params.Arguments, []byte("null")) && json.Unmarshal(call.Params.Arguments, &args) == nil && args != nil {
+		call, ok := request.(*mcp.CallToolRequest)
+		mayHaveNull := ok && bytes.Contains(call.Params.Arguments, []byte("null"))
+		if mayHaveNull && json.Unmarshal(call.Params.Arguments, &args) == nil && args != nil {
 			maps.DeleteFunc(args, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
 			call.Params.Arguments, _ = json.Marshal(args) // it was just read
 		}
@@ -33,7 +35,8 @@ func schemaFor[T any]() *jsonschema.Schema {
 	for _, name := range terminal.Keys() {
 		key.Enum = append(key.Enum, string(name))
 	}
-	schema, err := jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[terminal.Key](): key}})
+	known := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[terminal.Key](): key}
+	schema, err := jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: known})
 	if err != nil {
 		panic(err) // the types are fixed
 	}

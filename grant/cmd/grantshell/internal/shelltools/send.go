@@ -3,12 +3,14 @@ package shelltools
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/terminal"
 )
@@ -21,31 +23,39 @@ const (
 
 // The refusals of shell_send's text and keys.
 var (
-	ErrBadText = errors.New("text: want up to 8192 bytes of UTF-8 with no control character but TAB, and none only with keys or enter; set enter to submit a line")
-	ErrBadKey  = errors.New("keys: want up to 32 of the names in the schema")
+	ErrBadText = errors.New("text: want up to 8192 bytes of UTF-8 with no control character but TAB and LF, " +
+		"and none only with keys or enter; set enter to submit a line, since LF does not")
+	ErrBadKey = errors.New("keys: want up to 32 of the names in the schema")
+
+	errEndOfInput = fmt.Errorf("%w; %s can end the program, so it needs the scope %s",
+		ErrBadKey, terminal.EndOfInput, controlproto.ScopeInterrupt)
 )
 
 // SendArgs are the arguments of shell_send.
 type SendArgs struct {
-	Text        string         `json:"text,omitempty" jsonschema:"up to 8192 bytes, with no control character but TAB"`
+	Text        string         `json:"text,omitempty" jsonschema:"up to 8192 bytes; no control character but TAB and LF"`
 	Keys        []terminal.Key `json:"keys,omitempty" jsonschema:"up to 32 keys to press after the text"`
 	Enter       bool           `json:"enter,omitempty" jsonschema:"press Enter last"`
 	OperationID string         `json:"operation_id" jsonschema:"a new version 4 UUID; use the same one to retry"`
 }
 
-// Input checks the text and the keys, and returns what they type.
-func (a SendArgs) Input() (terminal.Input, error) {
+// Input checks the text and the keys for a grant with these scopes, and returns what they type.
+func (a SendArgs) Input(scopes controlproto.Scopes) (terminal.Input, error) {
 	in := terminal.Input{Text: a.Text, Keys: slices.Clip(a.Keys)}
 	if a.Enter {
 		in.Keys = append(in.Keys, terminal.Enter)
 	}
-	control := func(r rune) bool { return r != '\t' && unicode.IsControl(r) }
+	control := func(r rune) bool { return r != '\t' && r != '\n' && unicode.IsControl(r) }
 	unknown := func(key terminal.Key) bool { return !slices.Contains(terminal.Keys(), key) }
 	switch {
-	case len(a.Text)+len(in.Keys) == 0, len(a.Text) > maxText, !utf8.ValidString(a.Text), strings.ContainsFunc(a.Text, control):
+	case len(a.Text)+len(in.Keys) == 0, len(a.Text) > maxText,
+		!utf8.ValidString(a.Text), strings.ContainsFunc(a.Text, control),
+		strings.HasSuffix(a.Text, "\n") && len(in.Keys) == 0: // the caller expects it to run
 		return terminal.Input{}, ErrBadText
 	case len(a.Keys) > maxKeys, slices.ContainsFunc(a.Keys, unknown):
 		return terminal.Input{}, ErrBadKey
+	case slices.Contains(a.Keys, terminal.EndOfInput) && !scopes.Has(controlproto.ScopeInterrupt):
+		return terminal.Input{}, errEndOfInput
 	}
 	return in, nil
 }
@@ -60,7 +70,7 @@ type sendResult struct {
 }
 
 func (t *tools) send(ctx context.Context, g *grant.Grant, args SendArgs) (sendResult, error) {
-	in, err := args.Input()
+	in, err := args.Input(g.Scopes())
 	if err != nil {
 		return sendResult{}, err
 	}

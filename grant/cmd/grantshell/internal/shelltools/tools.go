@@ -53,13 +53,17 @@ func Add(server *mcp.Server, term Terminal) map[string]controlproto.Scope {
 	})
 	add(r, controlproto.ScopeObserve, t.wait, &mcp.Tool{
 		Name: "shell_wait",
-		Description: "Wait up to 45 s for output after a cursor, or for literal text (contains) or a regular expression (pattern) in it. " +
+		Description: "Wait up to 45 s for output after a cursor, " +
+			"or for literal text (contains) or a regular expression (pattern) in it. " +
 			"Pass the cursor from shell_send to miss nothing. Typed text is echoed, and can match too.",
 	})
 	add(r, controlproto.ScopeInput, t.send, &mcp.Tool{
 		Name: "shell_send",
 		Description: "Type text, then press keys, then Enter; each is optional. After an error nothing was typed. " +
-			"A retry with the same operation_id types nothing again. After delivery_uncertain, look at the screen before sending more.",
+			"Text of several lines, such as a heredoc, is pasted at a shell's prompt and runs only on Enter. " +
+			"The key ctrl_d needs the scope interrupt. " +
+			"A retry with the same operation_id types nothing again. " +
+			"After delivery_uncertain, look at the screen before sending more.",
 	})
 	add(r, controlproto.ScopeInterrupt, t.interrupt, &mcp.Tool{
 		Name:        "shell_interrupt",
@@ -73,7 +77,9 @@ type registry struct {
 	scopes map[string]controlproto.Scope
 }
 
-func add[In, Out any](r registry, scope controlproto.Scope, run func(context.Context, *grant.Grant, In) (Out, error), tool *mcp.Tool) {
+type handler[In, Out any] = func(context.Context, *grant.Grant, In) (Out, error)
+
+func add[In, Out any](r registry, scope controlproto.Scope, run handler[In, Out], tool *mcp.Tool) {
 	r.scopes[tool.Name] = scope
 	tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: scope == controlproto.ScopeObserve}
 	tool.InputSchema, tool.OutputSchema = schemaFor[In](), schemaFor[Out]()

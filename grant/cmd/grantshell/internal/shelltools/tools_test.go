@@ -113,6 +113,7 @@ var argumentCases = []struct{ tool, args, want string }{
 	{"shell_send", `{"text":"a\tb","enter":true,"operation_id":"` + anID + `"}`, `"status":"delivered"`},
 	{"shell_send", `{"text":"","enter":true,"operation_id":"` + anID + `"}`, `"status":"delivered"`},
 	{"shell_send", `{"keys":["escape","up"],"operation_id":"` + anID + `"}`, `"status":"delivered"`},
+	{"shell_send", `{"text":"a\nb","keys":["ctrl_d"],"operation_id":"` + anID + `"}`, `"status":"delivered"`},
 	{"shell_send", `{"keys":["interrupt"],"operation_id":"` + anID + `"}`, ""},
 	{"shell_send", `{"operation_id":"` + anID + `"}`, ""},
 	{"shell_interrupt", `{"operation_id":"` + anID + `"}`, `"status":"delivered"`},
@@ -140,12 +141,15 @@ func try(t *testing.T, tool, args string) (result string) {
 				t.Errorf("accepted, though: %v", err)
 			}
 		}
-		if strings.ContainsFunc(sent.Text, func(r rune) bool { return r != '\t' && unicode.Is(unicode.Cc, r) }) || len(sent.Text) > 8192 {
+		if strings.ContainsFunc(sent.Text, func(r rune) bool { return r != '\t' && r != '\n' && unicode.Is(unicode.Cc, r) }) || len(sent.Text) > 8192 {
 			t.Errorf("accepted %q", sent.Text)
 		}
+		if strings.Contains(sent.Text, "\n") {
+			sent.Text = "\x1b[200~" + sent.Text + "\x1b[201~"
+		}
 		sent.Text += string(terminal.Input{Keys: sent.Keys}.Bytes())
-		if strings.ContainsAny(sent.Text, "\x03\x04\x1a\x1c") {
-			t.Errorf("a key signals or ends the input: %q", sent.Text)
+		if strings.ContainsAny(sent.Text, "\x03\x1a\x1c") {
+			t.Errorf("a key signals: %q", sent.Text)
 		}
 		if sent.Enter {
 			sent.Text += "\r"

@@ -30,7 +30,7 @@ type Display struct {
 	emulator *emulator
 	unclosed *time.Timer // runs while an escape string swallows lines
 
-	redactor redactor
+	redactor streamRedactor
 	text     []byte // only ever appended to or replaced, so readers need no copy
 	end      int64  // the cursor after text
 	closed   bool
@@ -54,18 +54,18 @@ func NewDisplay(size controlproto.Size, reply func(string)) *Display {
 func (d *Display) Draw(p []byte) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	spills := d.emulator.spills
+	dataLines := d.emulator.dataLines
 	d.emulator.write(p)
-	if d.unclosed != nil && (d.emulator.spills != spills || d.emulator.spill == 0) {
+	if d.unclosed != nil && (d.emulator.dataLines != dataLines || d.emulator.laterLines == 0) {
 		d.unclosed.Stop()
 		d.unclosed = nil
 	}
 	if d.unclosed == nil && d.emulator.swallowing() {
-		spills := d.emulator.spills
+		dataLines := d.emulator.dataLines
 		d.unclosed = time.AfterFunc(stringTimeout, func() {
 			d.mu.Lock()
 			defer d.mu.Unlock()
-			if d.emulator.spills == spills && d.emulator.swallowing() {
+			if d.emulator.dataLines == dataLines && d.emulator.swallowing() {
 				d.emulator.abandonString()
 				d.wake()
 			}
@@ -162,6 +162,7 @@ func (d *Display) Admit(g *grant.Grant, bearer controlproto.Bearer) {
 	// Nothing that was printed before now may come out later.
 	if d.emulator.swallowing() {
 		d.emulator.abandonString()
+		d.emulator.transcript.leaveRow()
 	}
 	d.emulator.transcript.flush(0)
 	d.publish()

@@ -89,6 +89,12 @@ func TestBearersAreRedacted(t *testing.T) {
 		"in a box": func(b string) []string {
 			return []string{"│" + b[:18] + "│\r\n│" + b[18:36] + "│\r\n│" + b[36:]}
 		},
+		"beside a pane": func(b string) []string {
+			return []string{"a | b " + b[:8] + "│one\r\n" + b[8:22] + "│two\r\n" + b[22:36] + "│six\r\n" + b[36:50] + "│ten"}
+		},
+		"in a table": func(b string) []string {
+			return []string{"|語|" + b[:15] + "|\r\n", "|ab|" + b[15:25] + "|x|\r\n", "|cd|" + b[25:40] + "|\r\n", "|ef|" + b[40:]}
+		},
 		"typed":                func(b string) []string { return strings.Split(b, "") },
 		"cut short":            func(b string) []string { return []string{b[:50] + " ..."} },
 		"without its start":    func(b string) []string { return []string{b[5:]} },

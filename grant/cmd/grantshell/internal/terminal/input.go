@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -20,9 +18,8 @@ const (
 	// Enter for a paste, and Escape and a letter for Alt.
 	keyGap = 40 * time.Millisecond
 
-	// lineEnders submit or discard a line: Enter, Ctrl-C, Ctrl-Z and Ctrl-\.
-	lineEnders = "\r\n\x03\x1a\x1c"
-	killLine   = "\x15"
+	// lineEnders make the kernel pass on or discard the line that it is gathering.
+	lineEnders = "\r\n" + ctrlC + ctrlD + ctrlU + ctrlZ + ctrlBackslash
 )
 
 // ErrNotTyped is an error after which none of the input has reached the program.
@@ -32,7 +29,9 @@ var (
 	errExited      = errors.New("the program has exited")
 	errOwnerTyping = errors.New("the owner has begun a line; try again once they have pressed Enter or Ctrl-C")
 	errNotReading  = errors.New("the program is not reading its input; try again later")
-	errLineTooLong = fmt.Errorf("no line editor is reading, and the kernel cuts a line at %d bytes; send shorter lines", maxLine)
+	errNoPaste     = errors.New("no line editor is reading, so each line would run as it came; send one line at a time")
+	errLineTooLong = fmt.Errorf(
+		"no line editor is reading, and the kernel cuts a line at %d bytes; send shorter lines", maxLine)
 )
 
 // A keyboard is the state of the program's input. Its lock is a channel, so
@@ -41,7 +40,7 @@ type keyboard struct {
 	lock      chan struct{}
 	line      int // bytes in the kernel's unfinished line, which it does not report
 	lastWrite time.Time
-	owner     ownerLine
+	owner     ownerInput
 }
 
 // ttyState is what the kernel reports of the program's input.
@@ -49,6 +48,16 @@ type ttyState struct {
 	canonical bool // the kernel gathers lines
 	unread    int  // bytes that the program could read now
 	interrupt byte // 0 if the kernel sends no signals
+	erase     byte
+}
+
+// erases reports whether key rubs out a character. A line editor takes either
+// form of Backspace, and the kernel only one.
+func (tty ttyState) erases(key string) bool {
+	if tty.canonical {
+		return key == string(rune(tty.erase))
+	}
+	return key == "\x7f" || key == "\b"
 }
 
 // inputState assumes the stricter mode if the kernel does not say, as after a
@@ -56,7 +65,7 @@ type ttyState struct {
 func (t *Terminal) inputState() ttyState {
 	tty, err := queryInput(t.tty)
 	if err != nil {
-		return ttyState{canonical: true}
+		return ttyState{canonical: true, interrupt: ctrlC[0]}
 	}
 	return tty
 }
@@ -94,15 +103,11 @@ func (t *Terminal) Type(ctx context.Context, in Input) (err error) {
 			t.mu.Lock()
 			editor := t.emulator.bracketedPaste && !tty.canonical
 			t.mu.Unlock()
-			in := in
-			if editor { // or it would take a TAB for the key that completes
-				in.Text = strings.ReplaceAll(in.Text, "\t", "\x1b[200~\t\x1b[201~")
-			}
 			if refusal := t.checkReady(tty, editor, in); refusal != nil {
 				return refusal
 			}
-			t.keyboard.owner = ownerLine{}
-			began, err = true, t.typeNow(ctx, tty, in)
+			t.grantTypes(tty, in)
+			began, err = true, t.typeNow(ctx, tty, in.text(editor), in.Keys)
 			return nil
 		})
 		return began || errors.Is(refusal, errExited)
@@ -113,13 +118,13 @@ func (t *Terminal) Type(ctx context.Context, in Input) (err error) {
 	return err
 }
 
-// checkReady allows a long line only to a line editor, which shows itself by
-// bracketed paste. Any other program in raw mode may be a relay such as ssh,
-// with a terminal behind it that cuts lines.
+// checkReady allows a long line, or several lines, only to a line editor, which
+// shows itself by bracketed paste. Any other program in raw mode may be a relay
+// such as ssh, with a terminal behind it that cuts lines.
 func (t *Terminal) checkReady(tty ttyState, editor bool, in Input) error {
-	p := in.Bytes()
-	stored := len(bytes.TrimRight(p, "\r\x7f\x15\x17")) // the kernel always takes Enter and the keys that erase
-	interrupt := slices.Contains(in.Keys, Interrupt)
+	p := in.bytes(editor)
+	stored := len(bytes.TrimRight(p, "\r\x04\x7f\x15\x17")) // the kernel always takes the keys that end or erase
+	interrupt := in.interrupts()
 	switch {
 	case interrupt && time.Since(t.keyboard.owner.lastAt) > ownerIdle:
 		return nil
@@ -127,6 +132,10 @@ func (t *Terminal) checkReady(tty ttyState, editor bool, in Input) error {
 		return errOwnerTyping
 	case interrupt:
 		return nil
+	case in.multiline() && !editor:
+		return errNoPaste
+	case in.multiline() && (tty.unread > 0 || time.Since(t.keyboard.lastWrite) < echoTimeout):
+		return errNotReading // earlier input may yet start a program that is no line editor
 	case !editor && stored > 0 && t.keyboard.line+stored > maxLine:
 		return errLineTooLong
 	case tty.unread > 0 && tty.unread+t.keyboard.line+len(p) >= maxLine: // an interrupt must still fit
@@ -135,13 +144,13 @@ func (t *Terminal) checkReady(tty ttyState, editor bool, in Input) error {
 	return nil
 }
 
-func (t *Terminal) typeNow(ctx context.Context, tty ttyState, in Input) error {
-	if err := t.typeText(ctx, tty, []byte(in.Text)); err != nil {
+func (t *Terminal) typeNow(ctx context.Context, tty ttyState, text []byte, keys []Key) error {
+	if err := t.typeText(ctx, tty, text); err != nil {
 		return err
 	}
 	reading, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
-	for _, key := range in.Keys {
+	for _, key := range keys {
 		t.mu.Lock()
 		p := []byte(key.sequence(t.emulator.applicationKeys))
 		t.mu.Unlock()
@@ -219,7 +228,7 @@ func (t *Terminal) write(ctx context.Context, tty ttyState, p []byte) error {
 	k := &t.keyboard
 	if k.lastWrite = time.Now(); tty.canonical {
 		k.line += n
-		if i := bytes.LastIndexAny(p[:n], lineEnders+killLine); i >= 0 {
+		if i := bytes.LastIndexAny(p[:n], lineEnders); i >= 0 {
 			k.line = n - 1 - i
 		}
 	}

@@ -145,17 +145,23 @@ func TestInterruptWaitsOnlyForAPause(t *testing.T) {
 // Each case has the screen before the owner's keys, the keys, and what they draw.
 func TestOwnerLineOnTheScreen(t *testing.T) {
 	for c, want := range map[[3]string]bool{
-		{"$ ", "\x1b[A", "ls"}:                       true,
-		{"$ ", "\x1b[A\x01", "ls\b\b"}:               true,
-		{"$ ", "\x1b[A\x1b[B", "ls\b\b\x1b[K"}:       false,
-		{"$ ", "ls\x17", "ls\b\b\x1b[K"}:             false,
-		{"$ ", xs(19) + "\t", xs(19)}:                true,
-		{"file", "\x1b[B", "\r\x1b[Kline\r\n:"}:      false,
-		{"Password: ", "secret", ""}:                 true,
-		{"$ ", "rm \\\r", "rm \\\r\n> "}:             true,
-		{"$ ", "rm 'a\r\r", "rm 'a\r\n> \r\n> "}:     true,
-		{"$ ", "rm 'a\r\x03", "rm 'a\r\n> ^C\r\n$ "}: false,
-		{"$ ", "node\r", "node\r\nWelcome.\r\n> "}:   false,
+		{"$ ", "\x1b[A", "ls"}:                          true,
+		{"$ ", "\x1b[A\x01", "ls\b\b"}:                  true,
+		{"$ ", "\x1b[A\x1b[B", "ls\b\b\x1b[K"}:          false,
+		{"$ ", "ls\x17", "ls\b\b\x1b[K"}:                false,
+		{"$ ", xs(19) + "\t", xs(19)}:                   true,
+		{"file", "\x1b[B", "\r\x1b[Kline\r\n:"}:         false,
+		{"Password: ", "secret", ""}:                    true,
+		{"$ ", "rm \\\r", "rm \\\r\n> "}:                true,
+		{"$ ", "rm 'a\r\r", "rm 'a\r\n> \r\n> "}:        true,
+		{"$ ", "rm 'a\r\x03", "rm 'a\r\n> ^C\r\n$ "}:    false,
+		{"$ ", "node\r", "node\r\nWelcome.\r\n> "}:      false,
+		{"> ", "\x1b[A\r", "1+1\r\n2\r\n> "}:            false,
+		{"db=# ", "drop\r", "drop\r\ndb-# "}:            true,
+		{"% ", "rm 'a\r", "rm 'a     ~/src\r\nquote> "}: true,
+		{"% ", "rm\x1b\r", "rm\r\n"}:                    true,
+		{"top│$ ", "rm 'a\r", "rm 'a\r\ntop│> "}:        true,
+		{"Password: ", "secret\x7f", ""}:                true,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			term := New()
@@ -173,13 +179,15 @@ func TestOwnerLineOnTheScreen(t *testing.T) {
 func TestOwnerLine(t *testing.T) {
 	for keys, want := range map[string]bool{
 		"a": true, "a\r": false, "a\rb": true, "a\x03": false, "a\x15": false, "aé\x7f": true, "aé\x7f\x7f": false,
-		"\x1b[A": true, "\x1bOA\r": false, "\x1b\r": false, "a\t\x7f": true, "ab\x1b[D\x15": true, "\x0c": false,
+		"\x1b[A": true, "\x1bOA\r": false, "\x1b\r": true, "a\t\x7f": true, "ab\x1b[D\x15": true, "\x0c": false,
+		"a\x1a": false, "a\b": true, "a\x16\r": true, "a\x16\x03": true, "a\x16\r\r": false,
 		"\x1b[200~a\r\x1b[201~": true, "\x1b[200~a\x1b[201~\r": false,
 		"\x1b[12;1R\x1b[?62;4c\x1b[I\x1b[<0;1;1M\x1b[M !!\x1b]11;rgb:0/0/0\x1b\\\x1bP>|tmux\x1b\\": false,
 	} {
-		var l ownerLine
-		if l.add([]byte(keys), 0); l.begun() != want {
-			t.Errorf("%q: got %+v", keys, l)
+		var o ownerInput
+		tty := ttyState{canonical: true, interrupt: ctrlC[0], erase: del}
+		if o.add([]byte(keys), tty, &newEmulator(small, nil).screen); o.line.begun() != want {
+			t.Errorf("%q: got %+v", keys, o)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -18,87 +17,145 @@ const (
 	ownerIdle = 3 * time.Second
 )
 
-// An ownerLine tracks whether the owner has begun a line and not finished it.
+// An ownerInput tracks whether the owner has begun a command and not finished it.
 // When in doubt they have, however long ago: a grant's text would join theirs.
+type ownerInput struct {
+	line    ownerLine
+	entered *ownerLine // the last line that they submitted, which may need more
+	lastAt  time.Time
+}
+
+// An ownerLine is what the owner's keys say of one line.
 type ownerLine struct {
 	length  int  // in characters
 	unknown bool // a key such as an arrow or Tab may have put any text there
-	pasting bool
-	column  int // of the cursor before the line
+	last    rune // the character at its end, or 0 if that is not known
+	column  int  // of the cursor before the line
 
-	last      rune // the last key, if it was a character
-	submitted rune // the last character before Enter, until another key comes
-	lastAt    time.Time
+	// ownPrompt says that the line began at a prompt which only looks like a
+	// continuation, as Node's does.
+	ownPrompt bool
+
+	pasting, quoting bool // the next key is text, whatever it is
+
+	// A program in raw mode may ignore a key that sends a signal, and keep the line.
+	suspended   bool       // the last key was Ctrl-Z or Ctrl-\
+	interrupted *cursorRow // what the screen showed at Ctrl-C, if that was the last key
 }
 
 var (
 	// keystroke matches one key, or one report from the owner's terminal.
-	keystroke = regexp.MustCompile(`(?s)\x1b\[M...|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P_][^\a\x1b]+(?:\a|\x1b\\)|\x1bO.|\x1b[^\x00-\x1f]|.`)
+	keystroke = regexp.MustCompile(`(?s)\x1b\[M...|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P_][^\a\x1b]+(?:\a|\x1b\\)|` +
+		`\x1bO.|\x1b[^\x00-\x0c\x0e-\x1f]|.`)
 
 	// report matches the answers to queries, and events of the focus and the mouse.
 	report = regexp.MustCompile(`^\x1b(?:\[[<>?M]|\[.*[IORcnty]$|[\]P_].)`)
 
-	// continuation matches the usual prompts of sh, zsh and Python for the rest of a command.
-	continuation = regexp.MustCompile(`^(?:(?:d?quote|heredoc|pipe|cmdand|cmdor|for|while|if|then)?>|\.\.\.)(?: |$)`)
+	// continuation matches the usual prompts for the rest of a command.
+	continuation = regexp.MustCompile(`^(?:` + strings.Join([]string{
+		`>>?`, // sh, Lua, PowerShell
+		`(?: ?(?:[bd]?quote|heredocd?|pipe|cmd\w+|for|while|until|if|then|else|case|function|cursh|subsh))+>`, // zsh
+		` *\.\.\.[>:]?`,    // Python, Node, SQLite, IPython
+		` +[-'"\x60]>`,     // MySQL
+		`\w+[-'"(]\*?[#>]`, // psql
+	}, "|") + `)(?: |$)`)
 )
 
-func (l *ownerLine) begun() bool { return l.length > 0 || l.unknown }
+func (l *ownerLine) begun() bool { return l.length > 0 || l.unknown || l.quoting }
 
-// add takes keys that were pressed with the cursor in this column.
-func (l *ownerLine) add(keys []byte, column int) {
+// add takes keys that were pressed at this screen.
+func (o *ownerInput) add(keys []byte, tty ttyState, s *screen) {
 	for _, key := range keystroke.FindAllString(string(keys), -1) {
-		if report.MatchString(key) || key == "\x0c" || key == "\x04" { // Ctrl-L and Ctrl-D add nothing
+		if report.MatchString(key) || !o.line.quoting && (key == ctrlL || key == ctrlD) { // these add nothing
 			continue
 		}
-		if !l.begun() {
-			l.column = column
+		if !o.line.begun() && !o.line.pasting {
+			o.line = ownerLine{column: s.x, ownPrompt: continuation.MatchString(s.paneText(s.y)) && !o.continued(s)}
 		}
-		switch r, _ := utf8.DecodeRuneInString(key); {
-		case key == "\x1b[200~", key == "\x1b[201~":
-			l.pasting = key == "\x1b[200~"
-		case l.pasting || !unicode.IsControl(r):
-			l.length, l.last = l.length+1, r
-		case key == "\r", key == "\n":
-			*l = ownerLine{submitted: cmp.Or(l.last, l.submitted)}
-		case strings.Contains(lineEnders, key), key == killLine && !l.unknown:
-			*l = ownerLine{}
-		case key == "\x7f", key == "\b":
-			l.length, l.last = max(l.length-1, 0), 0
-		default:
-			l.unknown, l.last = true, 0
+		o.press(key, tty, s)
+		o.lastAt = time.Now()
+	}
+}
+
+func (o *ownerInput) press(key string, tty ttyState, s *screen) {
+	l := &o.line
+	literal := l.pasting || l.quoting
+	l.quoting, l.suspended, l.interrupted = false, false, nil
+	switch r, _ := utf8.DecodeRuneInString(key); {
+	case key == pasteStart, key == pasteEnd:
+		l.pasting = key == pasteStart
+	case !unicode.IsControl(r):
+		l.length, l.last = l.length+1, r
+	case literal:
+		l.length, l.last = l.length+1, 0
+	case key == ctrlV:
+		l.quoting, l.unknown = true, true
+	case key == "\r", key == "\n":
+		if l.begun() {
+			o.entered = new(*l)
 		}
-		l.lastAt = time.Now()
+		*l = ownerLine{}
+	case key == ctrlC, key == ctrlZ, key == ctrlBackslash:
+		l.signal(key, tty, s)
+	case key == ctrlU && !l.unknown:
+		*l = ownerLine{}
+	case tty.erases(key):
+		l.length, l.last = max(l.length-1, 0), 0
+	default:
+		l.unknown, l.last = true, 0
+	}
+}
+
+// signal takes a key that usually sends a signal.
+func (l *ownerLine) signal(key string, tty ttyState, s *screen) {
+	switch {
+	case tty.canonical && tty.interrupt == 0: // the kernel takes it for text
+		l.unknown, l.last = true, 0
+	case tty.canonical, !l.begun():
+		*l = ownerLine{}
+	case key == ctrlC:
+		l.unknown, l.interrupted = true, new(s.cursorRow())
+	default:
+		l.suspended = true
 	}
 }
 
 // gone reports whether the screen shows that the owner's keys left no line.
-func (l *ownerLine) gone(s *screen) bool {
-	if time.Since(l.lastAt) < echoTimeout {
+func (o *ownerInput) gone(s *screen) bool {
+	l := &o.line
+	switch {
+	case time.Since(o.lastAt) < echoTimeout, l.quoting:
 		return false
-	}
-	if l.last == 0 { // they erased it, or only moved about
-		return s.x <= l.column && s.rows[s.y].width() <= s.x && (s.y == 0 || !s.rows[s.y-1].wrapped)
+	case l.interrupted != nil:
+		return *l.interrupted != s.cursorRow()
+	case l.last == 0 && !l.suspended: // they may have erased it, or only moved about
+		return l.unknown && s.atEmptyPrompt(l.column)
 	}
 	// After a key such as a pager's q comes a new prompt, which does not show it.
-	return s.prompted.After(l.lastAt) && time.Since(s.prompted) > echoTimeout &&
+	return s.prompted.After(o.lastAt) && time.Since(s.prompted) > echoTimeout &&
 		s.x > 1 && !strings.ContainsRune(string(s.rows[s.y].appendText(nil, s.x-2, s.x)), l.last)
 }
 
-// continued reports whether the program asks for the rest of the line that the
-// owner submitted, or may be about to.
-func (l *ownerLine) continued(s *screen) bool {
-	if l.submitted == 0 {
+// continued reports whether the program asks for the rest of the command that
+// the owner submitted, or may be about to.
+func (o *ownerInput) continued(s *screen) bool {
+	if o.entered == nil {
 		return false
 	}
-	if time.Since(l.lastAt) < echoTimeout {
+	above, last := s.paneText(s.y-1), o.entered.last
+	switch {
+	case time.Since(o.lastAt) < echoTimeout, strings.HasSuffix(above, `\`):
 		return true
-	}
-	text := func(y int) string { return string(s.rows[y].appendText(nil, 0, s.rows[y].width())) }
-	if s.y == 0 || !continuation.MatchString(text(s.y)) {
+	case !continuation.MatchString(s.paneText(s.y)):
 		return false
+	case continuation.MatchString(above):
+		return true
+	case last == 0, last == ' ':
+		return !o.entered.ownPrompt
 	}
-	above := text(s.y - 1) // a program with such a prompt of its own prints something first
-	return l.submitted == ' ' || strings.HasSuffix(above, string(l.submitted)) || continuation.MatchString(above)
+	// A program with such a prompt of its own prints something first. After
+	// the owner's line, zsh may show a second prompt on the right.
+	return strings.Contains(above+"  ", string(last)+"  ")
 }
 
 // ownerTyped needs the keyboard's lock.
@@ -106,16 +163,28 @@ func (t *Terminal) ownerTyped(tty ttyState, keys []byte) {
 	t.ownerIsTyping(tty)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.keyboard.owner.add(keys, t.emulator.x)
+	t.keyboard.owner.add(keys, tty, &t.emulator.screen)
+}
+
+// grantTypes notes that a grant's input is about to go in. It needs the keyboard's lock.
+func (t *Terminal) grantTypes(tty ttyState, in Input) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if in.interrupts() { // the one input that may meet the owner's line
+		t.keyboard.owner.line.signal(ctrlC, tty, &t.emulator.screen)
+	} else {
+		t.keyboard.owner = ownerInput{}
+	}
 }
 
 // ownerIsTyping needs the keyboard's lock.
 func (t *Terminal) ownerIsTyping(tty ttyState) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l, s := &t.keyboard.owner, &t.emulator.screen
-	if l.begun() && tty.unread+t.keyboard.line == 0 && l.gone(s) {
-		*l = ownerLine{submitted: l.submitted}
+	o, s := &t.keyboard.owner, &t.emulator.screen
+	if o.line.begun() && tty.unread+t.keyboard.line == 0 && o.gone(s) {
+		o.line = ownerLine{}
 	}
-	return l.begun() || l.continued(s)
+	// Until the program has read a line, nobody knows whether it needs more.
+	return o.line.begun() || o.entered != nil && tty.unread > 0 || o.continued(s)
 }

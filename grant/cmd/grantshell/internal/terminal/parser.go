@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"bytes"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -14,9 +15,10 @@ const (
 	esc = 0x1b
 	del = 0x7f
 
+	stringTerminator = 0x9c
+
 	maxParams = 32
 	maxParam  = 1<<16 - 1
-	maxString = 64 << 10 // bytes kept of an escape string, in case it is never closed
 )
 
 type parserState uint8
@@ -33,7 +35,7 @@ const (
 type sequence struct {
 	private, intermediate byte
 	malformed             bool
-	count                 int
+	count, lineFeeds      int
 	params                [maxParams]int
 	afterColon            [maxParams]bool
 }
@@ -54,11 +56,7 @@ type emulator struct {
 	seq     sequence
 	partial []byte // the start of a character that a read split
 
-	opener byte   // of the current string
-	viaC1  bool   // a C1 control began the current sequence
-	body   []byte // of the current string
-	spill  int    // where in body the lines that it may be swallowing start, or 0
-	spills int    // counts the times that spill was set
+	escapeString
 }
 
 func newEmulator(size controlproto.Size, reply func(string)) *emulator {
@@ -97,16 +95,16 @@ func (e *emulator) write(p []byte) {
 	}
 }
 
+// advanceRune takes a character that is not ASCII. As in tmux, a C1 control
+// begins no sequence: it is far more often part of text that was encoded twice.
 func (e *emulator) advanceRune(r rune) {
 	switch {
-	case r < 0xa0: // a C1 control stands for ESC and a letter
-		e.advance(esc)
-		e.advance(byte(r - 0x40)) //nolint:gosec // r is at least 0x80
-		e.viaC1 = true
-	case e.state == inText:
+	case e.state == inString && r == stringTerminator:
+		e.closeString()
+	case e.state == inString:
+		e.collect(r)
+	case e.state == inText && !unicode.IsControl(r):
 		e.print(r)
-	case e.state == inString && len(e.body) < maxString:
-		e.body = utf8.AppendRune(e.body, r)
 	}
 }
 
@@ -116,15 +114,20 @@ func (e *emulator) advance(b byte) {
 	switch {
 	case b == esc:
 		e.answerString()
-		e.state, e.viaC1 = inEscape, false
-		q.private, q.intermediate, q.malformed, q.count = 0, 0, false, 0
+		e.state = inEscape
+		q.private, q.intermediate, q.malformed, q.count, q.lineFeeds = 0, 0, false, 0, 0
 	case b == can || b == sub:
 		e.abandonString()
 		e.state = inText
 	case e.state == inString:
-		e.collect(b)
+		e.collect(rune(b))
 	case b < ' ':
 		e.execute(b)
+		if b == '\n' && e.state != inText {
+			if q.lineFeeds++; q.lineFeeds > 1 { // or a stray ESC [ would swallow any list of numbers
+				e.state = inText
+			}
+		}
 	case b == del:
 	case b < '0':
 		q.malformed = q.malformed || q.intermediate != 0
@@ -173,62 +176,5 @@ func (e *emulator) endEscape(final byte) {
 		e.state = inCSI
 	default:
 		e.escape(e.seq.intermediate, final)
-	}
-}
-
-// collect takes a byte of a string.
-func (e *emulator) collect(b byte) {
-	switch {
-	case b == bel && e.opener == ']':
-		e.answerString()
-		e.dropString()
-		e.state = inText
-	case b == '\n' && e.viaC1:
-		// Text that was encoded twice opens such strings, and never closes them.
-		e.dropString()
-		e.state = inText
-		e.execute('\r')
-		e.execute('\n')
-	case b == '\n' && (e.spill == 0 || isEncodedData(e.body[e.spill:])):
-		e.body = append(e.body[:0], b)
-		e.spill, e.spills = len(e.body), e.spills+1
-	case len(e.body) < maxString:
-		e.body = append(e.body, b)
-	}
-}
-
-// isEncodedData reports whether text is one line of wrapped base64 or the like.
-func isEncodedData(text []byte) bool {
-	return len(text) >= 60 && !bytes.ContainsAny(text, " \n")
-}
-
-// answerString answers the queries for colours, on which some programs wait.
-func (e *emulator) answerString() {
-	if e.state != inString || e.opener != ']' {
-		return
-	}
-	switch string(e.body) {
-	case "10;?":
-		e.reply("\x1b]10;rgb:ffff/ffff/ffff\a")
-	case "11;?":
-		e.reply("\x1b]11;rgb:0000/0000/0000\a")
-	}
-}
-
-func (e *emulator) dropString() { e.body, e.spill = e.body[:0], 0 }
-
-// swallowing reports whether an open string holds what may be ordinary lines.
-func (e *emulator) swallowing() bool { return e.spill > 0 && len(e.body) > e.spill }
-
-// abandonString gives up on a string that was not closed. Its first line is
-// taken for the string, and the rest for output that it swallowed. As on any
-// terminal, that does not reach the screen.
-func (e *emulator) abandonString() {
-	if e.spill > 0 && !e.concealed {
-		e.transcript.addLines(e.body[e.spill:])
-	}
-	e.dropString()
-	if e.state == inString {
-		e.state = inText
 	}
 }

@@ -9,6 +9,7 @@ import (
 const (
 	maxLine     = 1000 // bytes; the kernel's queue holds a little under 1,024
 	getTermios  = unix.TIOCGETA
+	setTermios  = unix.TIOCSETA
 	countUnread = 0x4004667f // FIONREAD
 )
 

@@ -9,6 +9,7 @@ import (
 const (
 	maxLine     = 4095 // bytes, without the newline
 	getTermios  = unix.TCGETS
+	setTermios  = unix.TCSETS
 	countUnread = unix.TIOCINQ
 )
 

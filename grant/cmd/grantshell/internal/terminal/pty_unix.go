@@ -32,6 +32,8 @@ func startOnPTY(cmd *exec.Cmd, size controlproto.Size, settings *term.State) (ou
 	ours = os.NewFile(uintptr(fd), "terminal")
 	if settings != nil {
 		err = errors.Join(err, control(theirs, func(fd int) error { return term.Restore(fd, settings) }))
+	} else {
+		err = errors.Join(err, control(theirs, useUTF8))
 	}
 	if err = errors.Join(err, setSize(ours, size)); err == nil {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs, theirs, theirs
@@ -42,6 +44,16 @@ func startOnPTY(cmd *exec.Cmd, size controlproto.Size, settings *term.State) (ou
 		return nil, nil, errors.Join(err, ours.Close(), theirs.Close())
 	}
 	return ours, theirs, nil
+}
+
+// useUTF8 makes Backspace erase a whole character from the kernel's line.
+func useUTF8(fd int) error {
+	settings, err := unix.IoctlGetTermios(fd, getTermios)
+	if err != nil {
+		return err
+	}
+	settings.Iflag |= unix.IUTF8
+	return unix.IoctlSetTermios(fd, setTermios, settings)
 }
 
 // control reaches the descriptor without putting it back in blocking mode.
@@ -89,7 +101,8 @@ func queryInput(tty *os.File) (state ttyState, err error) {
 		if err != nil {
 			return err
 		}
-		if state.canonical = settings.Lflag&unix.ICANON != 0; settings.Lflag&unix.ISIG != 0 {
+		state.canonical, state.erase = settings.Lflag&unix.ICANON != 0, settings.Cc[unix.VERASE]
+		if settings.Lflag&unix.ISIG != 0 {
 			state.interrupt = settings.Cc[unix.VINTR]
 		}
 		// Linux passes input on in the background, and a poll waits for that.

@@ -143,9 +143,31 @@ func undecided(text []byte) int {
 	return n
 }
 
+// columnContext is how many bytes of earlier text are kept for [redactColumns].
+const columnContext = 4 << 10
+
+// A streamRedactor redacts text that comes in parts, both along its lines and
+// down its columns.
+type streamRedactor struct {
+	lines   redactor
+	earlier []byte // not redacted
+}
+
+func (s *streamRedactor) redact(text []byte, live fragments) {
+	if len(text) == 0 {
+		return
+	}
+	s.earlier = append(s.earlier, text...)
+	s.lines.redact(text, live)
+	if hasBorder(s.earlier) {
+		redactColumns(s.earlier, text, live)
+	}
+	s.earlier = append(s.earlier[:0], s.earlier[max(0, len(s.earlier)-columnContext):]...)
+}
+
 // redactWhole redacts text that has no earlier part.
 func redactWhole(text []byte, live fragments) []byte {
-	new(redactor).redact(text, live)
+	new(streamRedactor).redact(text, live)
 	maskLast(text, undecided(text))
 	return text
 }

@@ -27,7 +27,7 @@ func columns(r rune) int {
 	switch {
 	case r < 0x300:
 		return 1
-	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf), 0x1160 <= r && r <= 0x11ff: // the last are Hangul's vowels and finals
+	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf), 0x1160 <= r && r <= 0x11ff: // and Hangul's vowels and finals
 		return 0
 	}
 	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
@@ -100,8 +100,11 @@ func fill(cells []cell, c cell) {
 }
 
 // width returns the number of columns up to the last one that is not blank.
-func (r *row) width() int {
-	n := len(r.cells)
+func (r *row) width() int { return r.widthBefore(MaxCols) }
+
+// widthBefore is the width of the columns before x.
+func (r *row) widthBefore(x int) int {
+	n := min(x, len(r.cells))
 	for n > 0 && r.cells[n-1] == blank {
 		n--
 	}

@@ -53,12 +53,19 @@ func (t *transcript) addTab(y, from, to int) {
 	}
 }
 
-// revise reads the line back from r, which changed at column x.
+// revise reads the line back from r, which changed at column x. It stays in that
+// pane: a piece of a bearer from another would not be recognised on its own.
 func (t *transcript) revise(r *row, y, x int) {
-	if t.row == y && x < t.end {
-		t.start, t.end = min(t.start, x), max(r.width(), x)
-		t.line = r.appendText(t.line[:0], t.start, t.end)
+	if t.row != y || x >= t.end {
+		return
 	}
+	from, to := r.pane(x)
+	if t.start < from || t.end > to {
+		t.endLine()
+		t.row, t.start = y, x
+	}
+	t.start, t.end = min(t.start, x), max(r.widthBefore(to), x)
+	t.line = r.appendText(t.line[:0], t.start, t.end)
 }
 
 func (t *transcript) carriageReturn(y int) {
@@ -99,8 +106,9 @@ func (t *transcript) commit(line []byte) {
 	t.ready, t.midLine = append(t.ready, rest...), t.midLine || len(rest) > 0
 }
 
-// addLines appends lines that were never drawn.
-func (t *transcript) addLines(text []byte) {
+// addLines appends lines that were never drawn. Text at column x of row y goes
+// on with the last of them.
+func (t *transcript) addLines(text []byte, y, x int) {
 	t.endLine()
 	t.commit(bytes.Map(func(r rune) rune {
 		if isTag(r) || unicode.IsControl(r) && r != '\n' && r != '\t' {
@@ -109,4 +117,5 @@ func (t *transcript) addLines(text []byte) {
 		return r
 	}, text))
 	t.midLine = t.ready[len(t.ready)-1] != '\n'
+	t.row, t.start, t.end = y, x, x
 }

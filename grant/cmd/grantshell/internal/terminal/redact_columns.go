@@ -1,0 +1,105 @@
+package terminal
+
+import (
+	"bytes"
+	"slices"
+	"unicode/utf8"
+)
+
+// A segment is the text of one line between two borders, from its first to its
+// last character that a word can hold.
+type segment struct {
+	column     int // after the border on its left
+	start, end int // in the text
+}
+
+func hasBorder(text []byte) bool {
+	return bytes.IndexByte(text, '|') >= 0 || // and the first bytes of box drawing:
+		bytes.Contains(text, []byte("\xe2\x94")) || bytes.Contains(text, []byte("\xe2\x95"))
+}
+
+// redactColumns finds the bearers in text that wrap beside other text, as in a
+// split window or a table. It overwrites them in masked, which is a copy of the
+// end of text.
+func redactColumns(text, masked []byte, live fragments) {
+	lines, offset := segmentsOf(text), len(text)-len(masked)
+	var joined []byte
+	for y, line := range lines {
+		for x := range line {
+			pieces := wrappedFrom(text, lines[y:], x)
+			joined = joined[:0]
+			for _, p := range pieces {
+				joined = append(append(joined, text[p.start:p.end]...), '\n')
+			}
+			new(redactor).redact(joined, live)
+			rest := joined
+			for _, p := range pieces {
+				for i := max(p.start, offset); i < p.end; i++ {
+					if rest[i-p.start] == '*' {
+						masked[i-offset] = '*'
+					}
+				}
+				rest = rest[p.end-p.start+1:]
+			}
+		}
+	}
+}
+
+// segmentsOf splits each line of text at its borders.
+func segmentsOf(text []byte) (lines [][]segment) {
+	var all []segment
+	var current segment
+	first, column := 0, 0
+	for i := 0; i < len(text); {
+		r, size := utf8.DecodeRune(text[i:])
+		column += columns(r)
+		switch {
+		case r == '\n':
+			all = append(all, current)
+			lines, first = append(lines, all[first:]), len(all)
+			current, column = segment{}, 0
+		case r == '|', isBoxDrawing(r):
+			all, current = append(all, current), segment{column: column}
+		case r == '_', isAlphanumeric(text[i]):
+			if current.end == 0 {
+				current.start = i
+			}
+			current.end = i + 1
+		}
+		i += size
+	}
+	return append(lines, append(all, current)[first:])
+}
+
+// wrappedFrom returns segment x of the first line and those below it into which
+// a bearer could go on from there, or nothing if there are none.
+func wrappedFrom(text []byte, lines [][]segment, x int) (pieces []segment) {
+	inBearer := func(b byte) bool { return base32[b] != 0 || bytes.IndexByte([]byte(bearerPrefix), b) >= 0 }
+	above := lines[0][x]
+	for y, length := 1, 0; y < len(lines) && length < len(bearerPrefix)+bearerLength; y++ {
+		if above.end == 0 || !inBearer(text[above.end-1]) {
+			break
+		}
+		x = segmentBelow(lines[y-1][:x+1], lines[y])
+		below := lines[y][x]
+		if below.end == 0 || !inBearer(text[below.start]) {
+			break
+		}
+		if pieces == nil {
+			pieces = append(pieces, above)
+		}
+		pieces, above, length = append(pieces, below), below, length+below.end-below.start
+	}
+	return pieces
+}
+
+// segmentBelow returns where in the next line the last segment of line would go
+// on: after the nearest border to its left that both lines have.
+func segmentBelow(line, next []segment) int {
+	for _, s := range slices.Backward(line) {
+		if x, found := slices.BinarySearchFunc(next, s.column, func(s segment, c int) int { return s.column - c }); found {
+			return x
+		}
+	}
+	return 0
+}

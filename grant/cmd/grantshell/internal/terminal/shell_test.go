@@ -1,0 +1,181 @@
+//go:build linux
+
+package terminal
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+// startShell runs an interactive bash, and waits for its prompt after setup.
+func startShell(t *testing.T, setup string) session {
+	s := start(t, `export TERM=xterm LC_ALL=C.UTF-8 HISTFILE= INPUTRC=/dev/null PS1='ready$ '; exec bash --norc -i`)
+	s.send(nil, setup+` PS1='$((1+1))$ '`, Enter)
+	s.await("2$ ")
+	return s
+}
+
+// Each case is a command, and then the owner's keys, each part after the echo of the last.
+func TestOwnersLineInBash(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		setup string
+		keys  []string
+	}{
+		"Ctrl-Z":                   {"", []string{"echo a", "\x1a"}},
+		"Ctrl-backslash":           {"", []string{"echo a", "\x1c"}},
+		"ignored Ctrl-C":           {"trap '' INT;", []string{"echo a", "\x03"}},
+		"quoted Enter":             {"", []string{"echo a", "\x16\r"}},
+		"Backspace to a backslash": {"", []string{`echo a \x`, "\x7f", "\r"}},
+		"Enter inside the line":    {"", []string{`echo 'a`, "\x01", "\r"}},
+		"recalled line":            {`history -s "echo 'a";`, []string{"\x1b[A", "\r"}},
+		"pasted lines":             {"", []string{"\x1b[200~echo 'a\r\x1b[201~", "\r"}},
+		"Ctrl-U in a continuation": {"", []string{"echo 'a\r", "b", "\x15"}},
+		"Ctrl-Z in a continuation": {"", []string{"echo 'a\r", "\x1a"}},
+		"the owner's own PS2":      {"PS2='more? '", []string{"echo a \\\r"}},
+		"typed ahead":              {"", []string{"sleep 600\r", "echo 'a\r"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := startShell(t, c.setup)
+			for _, keys := range c.keys {
+				s.owner(keys)
+				time.Sleep(echoTimeout)
+			}
+			s.send(errOwnerTyping, "ls", Enter)
+			if name == "ignored Ctrl-C" {
+				s.owner("\r")
+			} else {
+				s.owner("\x03")
+			}
+			s.sendSoon("echo $((6*7))", Enter)
+			s.await("\n42\n")
+		})
+	}
+}
+
+// sendSoon tries again while the program has yet to show that the owner is done.
+func (s session) sendSoon(text string, keys ...Key) {
+	s.t.Helper()
+	for range 10 {
+		if s.Type(s.t.Context(), Input{text, keys}) == nil {
+			return
+		}
+	}
+	s.t.Fatalf("cannot type at %q", s.Screen().Text)
+}
+
+func TestSuspendedProgramFreesTheKeyboard(t *testing.T) {
+	s := startShell(t, "")
+	s.send(nil, `bash -c 'stty -icanon -echo; echo $((6*7)); exec cat >/dev/null'`, Enter)
+	s.await("42")
+	s.owner("jj\x1b[A")
+	s.owner("\x1a")
+	s.await("Stopped")
+	s.sendSoon("kill -9 %1; echo $((7*7))", Enter)
+	s.await("49")
+}
+
+func TestHeredoc(t *testing.T) {
+	s := startShell(t, "")
+	s.send(nil, "echo $((6*7)); tr 'a\t' 'b-' <<END\na\ta\n\naa\nEND")
+	s.await("\nEND")
+	if time.Sleep(echoTimeout); strings.Contains(all(s.view), "42") {
+		t.Fatal("a line ran before Enter")
+	}
+	s.send(nil, "", Enter)
+	s.await("42\nb-b\n\nbb\n")
+	s.send(nil, "cat", Enter)
+	s.send(errNoPaste, "a\nb", Enter)
+}
+
+func TestEndOfInput(t *testing.T) {
+	s := start(t, `echo ready; echo "got $(wc -c)."`)
+	s.send(nil, xs(maxLine), "ctrl_d")
+	s.send(nil, "abc", Enter, "ctrl_d")
+	s.await("got 4099.")
+}
+
+func TestBackspaceErasesACharacter(t *testing.T) {
+	s := start(t, `echo ready; echo "got $(head -n 1 | wc -c)."`)
+	s.send(nil, "aé", "backspace", Enter)
+	s.await("got 2.")
+}
+
+func TestUnclosedTitleLosesNoLine(t *testing.T) {
+	t.Parallel()
+	numbered := func(n int, format string) (text string) {
+		var b strings.Builder
+		for i := range n {
+			fmt.Fprintf(&b, format, i)
+		}
+		return b.String()
+	}
+	for name, want := range map[string]string{
+		"many lines":    numbered(10_000, "línea número %d\n"),
+		"compact JSON":  numbered(50, `{"id":%d,"name":"`+xs(60)+"\"}\n"),
+		"hashes":        numbered(50, "%064x\n"),
+		"one long line": numbered(30_000, "%d,") + "\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := filepath.Join(t.TempDir(), "output")
+			if err := os.WriteFile(file, []byte(want), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			s := start(t, `echo ready; printf '\033]0;title\n'; cat `+strconv.Quote(file))
+			<-s.Done()
+			if got := all(s.view); !strings.HasSuffix(got, "\n"+want) || strings.Contains(got, "title") {
+				t.Errorf("got %d bytes, want %d", len(got), len(want))
+			}
+		})
+	}
+}
+
+func TestBearerInASplitWindow(t *testing.T) {
+	if _, err := exec.LookPath("tmux"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip("needs tmux")
+	}
+	t.Parallel()
+	for _, c := range []struct{ side, width string }{{"-h", "39"}, {"-hb", "39"}, {"-h", "11"}, {"-hb", "17"}} {
+		t.Run(c.side+c.width, func(t *testing.T) {
+			dir, err := os.MkdirTemp("/tmp", "tmux") // t.TempDir can be too long for a socket
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { os.RemoveAll(dir) })
+			tmux := func(args ...string) error {
+				return exec.Command("tmux", append([]string{"-S", dir + "/s"}, args...)...).Run() //nolint:gosec // our own arguments
+			}
+			t.Cleanup(func() { _ = tmux("kill-server") })
+			// The first pane has text on every row, and corrects each row once told to.
+			s := start(t, `export TERM=xterm LC_ALL=C.UTF-8 SHELL=/bin/bash; exec tmux -u -f /dev/null -S `+dir+`/s \
+				new 'yes other | head -n 20; echo ready; read -r; for y in {1..20}; do
+					printf "\033[$y;1Hxy"; sleep 0.01; printf "\b\033[Xz"; sleep 0.01; done; echo corrected; exec sleep 600' \
+				\; set status off`)
+			_, bearer := admit(t, s.Display)
+			show := `for i in 3 8 30; do printf "%${i}s%s\n" = ` + bearer + `; done; echo shown; exec sleep 600`
+			if err := tmux("split-window", "-d", c.side, "-l", c.width, show); err != nil {
+				t.Fatal(err)
+			}
+			s.await("shown")
+			s.send(nil, "", Enter)
+			s.await("corrected")
+			late, _ := admit(t, s.Display)
+			for name, text := range map[string]string{"screen": s.Screen().Text, "output": all(s.view), "new view": all(late)} {
+				for i := len(bearerPrefix); i+4 <= len(bearer); i++ {
+					if strings.Contains(text, bearer[i:i+4]) {
+						t.Fatalf("the %s shows a part of %s:\n%s", name, bearer, text)
+					}
+				}
+				if !strings.Contains(text, "********") {
+					t.Errorf("the %s has no bearer at all:\n%s", name, text)
+				}
+			}
+		})
+	}
+}
