@@ -29,7 +29,7 @@ jobs:
         with:
           node-version: 20 # the oldest that the example adapter supports
           package-manager-cache: false
-      - uses: mamba-org/setup-micromamba@v2 # for Lean and Node 22, from conda-forge
+      - uses: mamba-org/setup-micromamba@v3 # for Lean and Node 22, from conda-forge
       - run: .ci/run
       - name: Upload failing inputs
         if: failure()

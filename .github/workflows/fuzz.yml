@@ -68,7 +68,7 @@ jobs:
           RAPID_CHECKS: 2000
         run: go test -count=1 -timeout 40m work | tee test-report.txt
 
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         if: ${{ !cancelled() }}
       - name: Plant faults in the Go code and in the Lean specification
         if: ${{ !cancelled() }}
