@@ -52,7 +52,7 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	where.MCPURL = url + mcpPath
 
 	t := terminal.New()
-	allowed := grant.Config{MaxScopes: controlproto.Observe, OnMint: t.Admit}
+	allowed := grant.Config{MaxScopes: controlproto.Observe, OnMint: t.Admit, Logger: config.Logger}
 	if config.Input {
 		allowed.MaxScopes = controlproto.ControlInterrupt
 	}
