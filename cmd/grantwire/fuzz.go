@@ -29,6 +29,10 @@ func newFuzzCommand() *cobra.Command {
 sharing the budget among them. Building is not counted, and each target gets a
 second at least. A failure comes with the command that replays it.
 
+An input that runs for ten seconds is a hang, and a failure. If one is still
+running when a target's time ends, that target gets 30 seconds more to show a
+hang. If none shows, it is reported as "slow".
+
 Exits with 1 if a target fails, a package does not build, or nothing was fuzzed.
 Build flags, such as -race or -tags, go in GOFLAGS.`,
 		Example: `  grantwire fuzz --budget 10m
@@ -111,6 +115,8 @@ func (r *fuzzReport) add(result fuzzrun.Result) {
 		}
 	case result.Status == fuzzrun.Skipped:
 		r.printf("skip  %s", result.Target)
+	case result.Status == fuzzrun.Slow:
+		r.printf("slow  %s  an input was still running at the end, and may hang; raise --budget", result.Target)
 	case result.Execs == 0:
 		r.printf("ok    %s  running its corpus used all its time; raise --budget", result.Target)
 	default:
@@ -146,7 +152,7 @@ func (r *fuzzReport) finish(err error) error {
 		return err
 	case count[fuzzrun.Failed] > 0:
 		return fmt.Errorf("%d of %d fuzz targets failed", count[fuzzrun.Failed], len(r.results))
-	case count[fuzzrun.Passed] == 0:
+	case count[fuzzrun.Skipped] == len(r.results):
 		return errors.New("nothing was fuzzed: every target skipped itself")
 	}
 	return r.err

@@ -14,12 +14,15 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/grantwire/grantwire/dev/longtest"
 )
 
 // fuzzModule makes a module outside the checkout that requires ours, and enters it.
 func fuzzModule(t *testing.T, files map[string]string) {
 	t.Helper()
-	if testing.Short() || runtime.GOOS == "windows" || runtime.GOARCH == "386" {
+	longtest.Skip(t)
+	if runtime.GOOS == "windows" || runtime.GOARCH == "386" {
 		t.Skip("builds and fuzzes a module, and replays through sh")
 	}
 	checkout, err := filepath.Abs("../..")
@@ -179,6 +182,19 @@ func TestUnrelated(t *testing.T) { t.Fail() }`),
 
 	wantFuzz(t, "--budget 1s --run Skips", false, `^skip  `, `nothing was fuzzed`)
 	wantFuzz(t, "--budget 1s --run Skips|Not --json", true, `^{"package":"example.com/relay","name":"FuzzStoredNot","status":"ok"`)
+}
+
+func TestFuzzReportsAHangInAShortShare(t *testing.T) {
+	fuzzModule(t, map[string]string{"a_test.go": fuzzFile(`"os"; "time"`, `
+func FuzzHangs(f *testing.F) { f.Fuzz(func(_ *testing.T, b []byte) { for len(b) > 3 { time.Sleep(time.Second) } }) }
+func FuzzHangsOnce(f *testing.F) {
+	f.Fuzz(func(_ *testing.T, b []byte) {
+		if len(b) > 3 && os.Mkdir("once", 0o700) == nil { time.Sleep(time.Hour) }
+		time.Sleep(10 * time.Millisecond)
+	})
+}`)})
+	wantFuzz(t, "--budget 3s --run Hangs$", false, `hung or terminated`, `failed on testdata/fuzz/FuzzHangs/`)
+	wantFuzz(t, "--budget 3s --run Once", true, `^slow  example.com/relay.FuzzHangsOnce`)
 }
 
 // The fuzzer keeps any input that runs new code, ours included, so work of the

@@ -2,7 +2,13 @@
 
 package fuzzrun
 
-import "os/exec"
+import (
+	"os/exec"
+	"time"
+)
+
+// workerKilledAfter is a little under how long the fuzzing engine waits for a worker.
+const workerKilledAfter = 900 * time.Millisecond
 
 // runTree leaves cmd on our console, which hands Ctrl-C to it and its children.
 // It is killed if it still runs after cmd.WaitDelay.

@@ -5,7 +5,12 @@ package fuzzrun
 import (
 	"os/exec"
 	"syscall"
+	"time"
 )
+
+// workerKilledAfter is a little under how long the fuzzing engine waits for a
+// worker: a second, and another after an interrupt.
+const workerKilledAfter = 1800 * time.Millisecond
 
 // runTree gives cmd a process group, so that a signal reaches its compilers and
 // workers too. An interrupt comes first, on which a fuzzer saves what it found.

@@ -14,7 +14,8 @@ import (
 func Rerun(ctx context.Context, dir, target, input string) (status Status, report string, err error) {
 	pattern := runPattern(target, input)
 	var printed strings.Builder
-	err = child{path: "go", dir: dir, args: []string{"test", "-count=1", "-v", "-run=" + pattern, "."}, stdout: &printed, stderr: &printed}.run(ctx)
+	args := []string{"test", "-count=1", "-v", "-run=" + pattern, "."}
+	err = child{path: "go", dir: dir, args: args, stdout: &printed, stderr: &printed}.run(ctx)
 	output := printed.String()
 	status = Skipped
 	switch {
@@ -27,5 +28,6 @@ func Rerun(ctx context.Context, dir, target, input string) (status Status, repor
 	case output == "":
 		output = fmt.Sprint(err)
 	}
-	return status, fmt.Sprintf("%s\n%.4000s", goTestCommand("-C "+cli.ShellQuote(dir)+" -run "+cli.ShellQuote(pattern)), output), nil
+	command := goTestCommand("-C " + cli.ShellQuote(dir) + " -run " + cli.ShellQuote(pattern))
+	return status, fmt.Sprintf("%s\n%.4000s", command, output), nil
 }

@@ -18,6 +18,7 @@ const (
 	Passed  Status = "ok"
 	Failed  Status = "fail"
 	Skipped Status = "skip" // the target skipped itself
+	Slow    Status = "slow" // an input was still running at the end, and no hang was found
 )
 
 // A Result is the outcome of one target.

@@ -17,6 +17,11 @@ const minFuzzTime = time.Second
 // before it counts as hung.
 const hangTimeout = 3 * time.Minute
 
+// The fuzzing engine reports a hang only once an input has run for ten seconds.
+// If its time ends sooner, it kills that worker and passes. The sign is that it
+// ends late, and the target is then fuzzed again for hangSearch.
+const hangSearch = 30 * time.Second
+
 // A Runner fuzzes targets one after another.
 type Runner struct {
 	Budget   time.Duration     // for all targets; building is not counted
@@ -75,7 +80,7 @@ type job struct {
 }
 
 func (j job) run(ctx context.Context, share time.Duration) (Result, error) {
-	start, only := time.Now(), "^"+j.Name+"$"
+	start, only := time.Now(), runPattern(j.Name, "")
 
 	// Seeds and stored failures run apart, as the fuzzer may not get through
 	// them in its share, and would then pass.
@@ -87,17 +92,31 @@ func (j job) run(ctx context.Context, share time.Duration) (Result, error) {
 		return j.failure(log, log.failedSeed), nil
 	}
 
-	before := j.stored()
-	share = max(share-time.Since(start), minFuzzTime)
+	result, err := j.fuzz(ctx, max(share-time.Since(start), minFuzzTime))
+	if err != nil || result.Status != Slow {
+		return result, err
+	}
+	j.Progress(fmt.Sprintf("    an input was still running at the end; looking for a hang for %s", hangSearch))
+	again, err := j.fuzz(ctx, hangSearch)
+	if again.Status == Passed && result.Execs > 0 { // with none, the workers were only slow to start
+		again.Status = Slow
+	}
+	return again, err
+}
+
+// fuzz runs the fuzzing engine once.
+func (j job) fuzz(ctx context.Context, share time.Duration) (Result, error) {
 	args := []string{
-		"-test.run=^$", "-test.fuzz=" + only, "-test.fuzzcachedir=" + j.corpus, "-test.fuzztime=" + share.String(),
+		"-test.run=^$", "-test.fuzz=" + runPattern(j.Name, ""),
+		"-test.fuzzcachedir=" + j.corpus, "-test.fuzztime=" + share.String(),
 		// By default, one input that adds coverage can hold a worker for a minute.
 		"-test.fuzzminimizetime=" + min(max(share/100, 200*time.Millisecond), 2*time.Second).String(),
 	}
 	if j.Workers > 0 {
 		args = append(args, "-test.parallel="+strconv.Itoa(j.Workers))
 	}
-	log, failed, err = j.test(ctx, share+hangTimeout, args...)
+	before := j.stored()
+	log, failed, err := j.test(ctx, share+hangTimeout, args...)
 
 	// When time runs out during minimization, the file is the only sign of a finding.
 	written := slices.DeleteFunc(j.stored(), func(name string) bool { return slices.Contains(before, name) })
@@ -108,8 +127,10 @@ func (j job) run(ctx context.Context, share time.Duration) (Result, error) {
 		return Result{}, err
 	case failed && !log.onlyDeadline():
 		return j.failure(log, log.failedSeed), nil
-	case !log.started:
+	case !log.started():
 		return Result{Target: j.Target, Status: Skipped}, nil
+	case log.lastStatus.Sub(log.firstStatus) > share+workerKilledAfter:
+		return Result{Target: j.Target, Status: Slow, Execs: log.execs}, nil
 	}
 	return Result{Target: j.Target, Status: Passed, Execs: log.execs}, nil
 }
@@ -119,7 +140,8 @@ func (j job) test(ctx context.Context, limit time.Duration, args ...string) (log
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	log = &transcript{target: j.Name, progress: j.Progress, shown: time.Now()}
-	err = child{path: j.binary, dir: j.dir, args: append(args, "-test.paniconexit0"), stdout: log, stderr: log}.run(limited)
+	args = append(args, "-test.paniconexit0")
+	err = child{path: j.binary, dir: j.dir, args: args, stdout: log, stderr: log}.run(limited)
 	log.flush()
 	switch {
 	case ctx.Err() != nil:

@@ -28,7 +28,8 @@ type transcript struct {
 	partial    []byte
 	head, tail []string
 
-	started    bool
+	firstStatus, lastStatus time.Time // when the engine reported its progress
+
 	execs      int64
 	failedSeed string
 	deadline   bool // the fuzzing engine itself, not the target, reported a deadline
@@ -59,7 +60,9 @@ func (t *transcript) line(line string) {
 		if before != "" {
 			t.line(before)
 		}
-		t.started = true
+		if t.lastStatus = time.Now(); !t.started() {
+			t.firstStatus = t.lastStatus
+		}
 		if m := execCount.FindStringSubmatch(status); m != nil {
 			t.execs, _ = strconv.ParseInt(m[1], 10, 64)
 		}
@@ -72,7 +75,8 @@ func (t *transcript) line(line string) {
 	switch m := failedSeed.FindStringSubmatch(line); {
 	case m != nil && m[1] == t.target && t.failedSeed == "":
 		t.failedSeed, t.finding = m[2], true
-	case strings.Contains(line, "fuzz: minimizing "), strings.Contains(line, "Failing input written to "), strings.Contains(line, "panic: "):
+	case strings.Contains(line, "fuzz: minimizing "), strings.Contains(line, "Failing input written to "),
+		strings.Contains(line, "panic: "):
 		t.finding = true
 	case line == "    context deadline exceeded": // a target's own message would start with a file and line
 		t.deadline = true
@@ -88,6 +92,8 @@ func (t *transcript) line(line string) {
 	}
 }
 
+func (t *transcript) started() bool { return !t.firstStatus.IsZero() }
+
 // onlyDeadline reports whether a failed run merely lost a race in the fuzzing
 // engine, which before Go 1.27 can take the end of -fuzztime for an error.
-func (t *transcript) onlyDeadline() bool { return t.started && t.deadline && !t.finding }
+func (t *transcript) onlyDeadline() bool { return t.started() && t.deadline && !t.finding }
