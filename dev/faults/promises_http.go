@@ -1,10 +1,12 @@
 package main
 
 var httpPromises = []promise{
-	{fault{"A signature is valid for one method and target", "envelope/signedhttp/signedhttp.go",
+	{fault{"A signature is valid for one method and target", "envelope/signedhttp/form.go",
 		`[]string{method, path, u.RawQuery,`, `[]string{method, path[:0], u.RawQuery,`}, suite{"envelope/signedhttp", "TestEachCoveredPartChanged"}},
-	{fault{"A body-only signature is no signature of a route", "envelope/signedhttp/signedhttp.go",
-		`a += reservedSuffix + suffixVersion;`, `a += "";`}, suite{"envelope/signedhttp", "TestFormsRefuseEachOther"}},
+	{fault{"A body-only signature is no signature of a route", "envelope/signedhttp/form.go",
+		`a += reservedSuffix + "1"`, ``}, suite{"envelope/signedhttp", "TestFormsRefuseEachOther"}},
+	{fault{"A header that the form names cannot be changed", "envelope/signedhttp/form.go",
+		`part += ":" + values[i]`, `part += ":" + values[i][:0]`}, suite{"envelope/signedhttp", "TestEachFurtherHeaderChanged"}},
 	{fault{"A handler sees nothing unsigned in the body's trailers", "envelope/signedhttp/handler.go",
 		`r.TransferEncoding, r.Trailer, r.GetBody = nil, nil, nil`, `r.TransferEncoding, r.GetBody = nil, nil`}, suite{"envelope/signedhttp", "TestTrailersAreDropped"}},
 	{fault{"Another site gets no signature", "envelope/signedhttp/transport.go",

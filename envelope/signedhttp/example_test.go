@@ -49,7 +49,9 @@ func Example() {
 	defer server.Close()
 
 	// Its caller, and then one that does not sign.
-	transport, err := signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: "api.example.com", URL: server.URL})
+	transport, err := signedhttp.NewTransport(signedhttp.TransportConfig{
+		Signer: signer, Audience: "api.example.com", URL: server.URL,
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -48,24 +48,28 @@ func TestHashedBytes(t *testing.T) {
 
 func TestEachCoveredPartChanged(t *testing.T) {
 	changes := map[string]func(*http.Request){
-		"method":          func(r *http.Request) { r.Method = "PUT" },
-		"path":            func(r *http.Request) { r.URL.Path += "/" },
-		"path's escaping": func(r *http.Request) { r.URL.RawPath = "" },
-		"query":           func(r *http.Request) { r.URL.RawQuery = "x=2" },
-		"no query":        func(r *http.Request) { r.URL.RawQuery = "" },
-		"query into path": func(r *http.Request) { r.URL.RawPath, r.URL.Path, r.URL.RawQuery = "/v1/a%2Fbx", "/v1/a/bx", "=1" },
-		"type":            func(r *http.Request) { r.Header.Set("Content-Type", "text/html") },
-		"no type":         func(r *http.Request) { r.Header.Del("Content-Type") },
-		"second type":     func(r *http.Request) { r.Header.Add("Content-Type", "text/html") },
-		"encoding":        func(r *http.Request) { r.Header.Set("Content-Encoding", "gzip") },
-		"second encoding": func(r *http.Request) { r.Header["Content-Encoding"] = []string{"", "gzip"} },
-		"second envelope": func(r *http.Request) { r.Header.Add(signedhttp.EnvelopeHeader, "x") },
-		"body":            func(r *http.Request) { r.Body = io.NopCloser(strings.NewReader("jello")) },
-		"no body":         func(r *http.Request) { r.Body, r.ContentLength = nil, 0 },
+		"method":           func(r *http.Request) { r.Method = "PUT" },
+		"path":             func(r *http.Request) { r.URL.Path += "/" },
+		"path's escaping":  func(r *http.Request) { r.URL.RawPath = "" },
+		"query":            func(r *http.Request) { r.URL.RawQuery = "x=2" },
+		"no query":         func(r *http.Request) { r.URL.RawQuery = "" },
+		"query into path":  func(r *http.Request) { r.URL.RawPath, r.URL.Path, r.URL.RawQuery = "/v1/a%2Fbx", "/v1/a/bx", "=1" },
+		"type":             func(r *http.Request) { r.Header.Set("Content-Type", "text/html") },
+		"no type":          func(r *http.Request) { r.Header.Del("Content-Type") },
+		"second type":      func(r *http.Request) { r.Header.Add("Content-Type", "text/html") },
+		"encoding":         func(r *http.Request) { r.Header.Set("Content-Encoding", "gzip") },
+		"second encoding":  func(r *http.Request) { r.Header["Content-Encoding"] = []string{"", "gzip"} },
+		"second envelope":  func(r *http.Request) { r.Header.Add(signedhttp.EnvelopeHeader, "x") },
+		"type for one hop": func(r *http.Request) { r.Header.Set("Connection", "Content-Type") },
+		"body":             func(r *http.Request) { r.Body = io.NopCloser(strings.NewReader("jello")) },
+		"no body":          func(r *http.Request) { r.Body, r.ContentLength = nil, 0 },
 	}
 	bothProtocols(t, func(t *testing.T, major int) {
 		server := serve(t, major, newService(signedhttp.Config{}, nil))
 		for name, change := range changes {
+			if major == 2 && name == "type for one hop" { // HTTP/2 has no Connection header
+				continue
+			}
 			t.Run(name, func(t *testing.T) {
 				changed, original := sign(pinnedRequest(server.URL)), pinnedRequest(server.URL)
 				original.Header = changed.Header.Clone()

@@ -67,7 +67,8 @@ func NewHandler(config Config, next http.Handler) (http.Handler, error) {
 
 type senderKey struct{}
 
-// SenderFrom returns who signed the request that ctx belongs to.
+// SenderFrom returns who signed the request that ctx belongs to, and with which
+// of their keys.
 func SenderFrom(ctx context.Context) (sender envelope.Sender, ok bool) {
 	sender, ok = ctx.Value(senderKey{}).(envelope.Sender)
 	return sender, ok
@@ -126,14 +127,25 @@ func (h *handler) verify(r *http.Request, body *bodyReader) (envelope.Sender, er
 
 // explain adds what the verifier cannot know, since it sees no HTTP.
 func (h *handler) explain(cause error, signed envelope.Signed) error {
-	whole := !h.config.Form.bodyOnly
-	switch {
-	case errors.Is(cause, envelope.ErrWrongBody) && whole:
+	switch form := h.config.Form; {
+	case errors.Is(cause, envelope.ErrWrongBody) && form.headers != "":
+		return fmt.Errorf("%w, or else the method, path, query or a signed header is not; "+
+			"the client's signedhttp.Form must name exactly: %s", cause, form.headers)
+	case errors.Is(cause, envelope.ErrWrongBody) && !form.bodyOnly:
 		return fmt.Errorf("%w, or else the method, path, query, Content-Type or Content-Encoding is not", cause)
-	case errors.Is(cause, envelope.ErrWrongAudience) && strings.Contains(signed.Envelope, reservedSuffix) != whole:
-		return fmt.Errorf("%w; the client uses the other signedhttp.Form", cause)
+	case errors.Is(cause, envelope.ErrWrongAudience):
+		claimed, _ := envelope.Parse(signed.Envelope) // the verifier has read it
+		if service(claimed.Audience) == service(h.config.Verifier.Audience) {
+			return fmt.Errorf("%w; the client uses another signedhttp.Form", cause)
+		}
 	}
 	return cause
+}
+
+// service returns an audience without the suffix of its form.
+func service(a envelope.Audience) string {
+	name, _, _ := strings.Cut(string(a), reservedSuffix)
+	return name
 }
 
 func (h *handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
@@ -142,7 +154,8 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
 		status = http.StatusServiceUnavailable
 		w.Header().Set("Retry-After", "1")
 		// A client that disconnects or sends too much is not the operator's fault.
-		if left := r.Context().Err() != nil && errors.Is(cause, context.Canceled); !left && !errors.Is(cause, errOverBudget) {
+		left := r.Context().Err() != nil && errors.Is(cause, context.Canceled)
+		if !left && !errors.Is(cause, errOverBudget) {
 			level = slog.LevelError
 		}
 	} else if _, ok := errors.AsType[*http.MaxBytesError](cause); ok {

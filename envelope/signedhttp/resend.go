@@ -47,8 +47,8 @@ func sendOnce(base http.RoundTripper, req *http.Request, body []byte) (*http.Res
 			resp.Body.Close()
 		}
 		return nil, errResend
-	case err != nil || resp.StatusCode == http.StatusSwitchingProtocols: // its body must stay writable, and needs no context
-		cancel(nil)
+	case err != nil || resp.StatusCode == http.StatusSwitchingProtocols:
+		cancel(nil) // an upgraded connection's body must stay writable, and needs no context
 	case resp.Body != nil:
 		resp.Body = cancelOnClose{resp.Body, cancel}
 	}
@@ -66,8 +66,9 @@ func (c cancelOnClose) Close() error {
 }
 
 // isIdempotent is http.Transport's own rule. It resends any other request only
-// if the server cannot have seen it, or on HTTP/2 after a PROTOCOL_ERROR. Then
-// the same envelope is right, since it keeps the request from running twice.
+// if the server cannot have seen it, or on HTTP/2 after a PROTOCOL_ERROR, as
+// before Go 1.27. Then the same envelope is right, since it keeps the request
+// from running twice.
 func isIdempotent(req *http.Request) bool {
 	switch req.Method {
 	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:

@@ -80,13 +80,13 @@ func (t *transport) maySign(req *http.Request) bool {
 // clone copies req without the envelope that a relay's request may have come
 // with. net/http sends a header under any spelling of its key, so the signed
 // ones are moved to the spelling that Header.Get finds.
-func clone(req *http.Request) *http.Request {
+func (t *transport) clone(req *http.Request) *http.Request {
 	out := req.Clone(req.Context())
 	header := make(http.Header, len(req.Header)+2)
 	for key, values := range out.Header {
-		switch canonical := http.CanonicalHeaderKey(key); canonical {
-		case EnvelopeHeader, SignatureHeader:
-		case contentType, contentEncoding:
+		switch canonical := http.CanonicalHeaderKey(key); {
+		case canonical == EnvelopeHeader, canonical == SignatureHeader:
+		case t.Form.signs(canonical):
 			header[canonical] = append(header[canonical], values...)
 		default:
 			header[key] = values
@@ -101,7 +101,7 @@ func (t *transport) RoundTrip(req *http.Request) (resp *http.Response, err error
 	case t.maySign(req):
 		resp, err = t.sendSigned(req)
 	case req.Response != nil:
-		resp, err = t.Base.RoundTrip(clone(req))
+		resp, err = t.Base.RoundTrip(t.clone(req))
 	default:
 		if req.Body != nil {
 			req.Body.Close()
@@ -141,7 +141,7 @@ func (t *transport) sendSigned(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	for attempt := 1; ; attempt++ {
-		out := clone(req)
+		out := t.clone(req)
 		prefix, err := t.Form.prefix(cmp.Or(out.Method, http.MethodGet), out.URL.RequestURI(), out.Header)
 		if err != nil {
 			return nil, err

@@ -159,18 +159,37 @@ func serveResets(t *testing.T, code byte, resets int32) (*httptest.Server, *http
 func TestResendOnHTTP2(t *testing.T) {
 	const protocolError, refusedStream = 1, 7
 	for _, code := range []byte{protocolError, refusedStream} {
-		for method, body := range map[string]string{"GET": "", "POST": "hello"} {
+		// The transport resends exactly where net/http does, which after a
+		// PROTOCOL_ERROR is only before Go 1.27.
+		server, _, _ := serveResets(t, code, 1)
+		plain := &http.Client{Transport: &http.Transport{Protocols: server.Config.Protocols}}
+		t.Cleanup(plain.CloseIdleConnections)
+		resp, err := plain.Do(sign(request("GET", server.URL, "")))
+		resends := err == nil
+		if resends {
+			resp.Body.Close()
+		} else if code == refusedStream {
+			t.Fatal(err)
+		}
+
+		for method, body := range map[string]string{"GET": "", "POST": "hello", "DELETE": ""} {
 			server, client, seen := serveResets(t, code, 1)
-			expect(t, client, request(method, server.URL, body), 204)
-			if got := seen.take(); len(got) != 2 || got[0] == got[1] {
-				t.Errorf("%s after code %d: %q", method, code, got)
+			req := request(method, server.URL, body)
+			switch {
+			case !resends:
+				if _, err := client.Do(req); err == nil || len(seen.take()) != 1 {
+					t.Errorf("%s after code %d: want an error after one attempt, got %v", method, code, err)
+				}
+			case method == "DELETE": // with no body to ask for, it is resent as it is, and must not run twice
+				expect(t, client, req, 401)
+			default:
+				expect(t, client, req, 204)
+				if got := seen.take(); len(got) != 2 || got[0] == got[1] {
+					t.Errorf("%s after code %d: %q", method, code, got)
+				}
 			}
 		}
 	}
-
-	// With no body to ask for, this one is resent as it is, and must not run twice.
-	server, client, _ := serveResets(t, protocolError, 1)
-	expect(t, client, request("DELETE", server.URL, ""), 401)
 
 	server, client, seen := serveResets(t, refusedStream, 100)
 	if _, err := client.Get(server.URL); err == nil || len(seen.take()) != 8 {
