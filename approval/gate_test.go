@@ -118,3 +118,10 @@ func TestFingerprint(t *testing.T) {
 	}
 	must.Be(t, must.Err(approval.Fingerprint("run", []byte(`{"a":1,"A":2}`))), approval.ErrMalformed)
 }
+
+func TestAnApproverCannotSignALateYes(t *testing.T) {
+	r := ask("{}")
+	must.Be(t, must.Err(r.Verify(approval.SignYesAt(first, r, r.ExpiresAt()), first.PublicKey())), nil)
+	late := approval.SignYesAt(first, r, r.ExpiresAt().Add(time.Second))
+	must.Be(t, must.Err(r.Verify(late, first.PublicKey())), approval.ErrExpired)
+}

@@ -33,7 +33,7 @@ func (a answer) Error() string   { return a.text }
 func (a answer) Unwrap() []error { return a.classes }
 
 var errRunning = &answer{
-	"This call was approved and is running. Repeat exactly the same call to get its result; it will not run twice.",
+	"This call was approved and is running. Repeat exactly the same call to get its result; it runs only once.",
 	[]error{ErrRunning, ErrStarted},
 }
 
