@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -23,45 +24,83 @@ func (r Request) String() string { return r.Display(0) }
 // hide, or pass for others, are shown as escapes. A number that is not what it
 // seems gets a note.
 func (r Request) Display(columns int) string {
-	d, text := display{width: math.MaxInt}, r.Describe()
-	if columns > 0 {
-		d.width = max(columns, 40) - 3 // the gutter and the mark
+	d := newDisplay(columns)
+	d.request(r)
+	return d.end(r, "")
+}
+
+type display struct {
+	strings.Builder
+	revealer
+	width    int
+	warnings []string
+}
+
+func newDisplay(columns int) *display {
+	if columns <= 0 {
+		return &display{width: math.MaxInt}
 	}
+	return &display{width: max(columns, 40) - 3} // the gutter and the mark
+}
+
+func (d *display) request(r Request) {
+	text := r.Describe()
 	d.WriteString("┌─ Request for approval\n")
 	d.line("digest     " + r.Digest().String())
 	d.line("expires    " + r.ExpiresAt().Format(time.RFC3339))
+	if text.Service != "" {
+		d.text("service    ", text.Service)
+	}
 	d.text("session    ", text.Session)
 	d.text("grant      ", text.Grant)
 	d.text("role       ", text.Role)
+	if text.Quorum > 1 {
+		d.line(fmt.Sprintf("needs      %d approvers to agree", text.Quorum))
+	}
+	for _, key := range text.Approvers {
+		d.text("approver   ", key)
+	}
+	if text.Previous != (Digest{}) {
+		d.line("follows    " + text.Previous.String())
+		d.warn("This is the next step of an earlier call. Its extra is the agent's answer to the tool.")
+	}
 	d.WriteString("├─ The call\n")
 	d.text("name       ", text.Name)
 	d.json("arguments  ", text.Arguments)
 	if text.Extra != "" {
 		d.json("extra      ", text.Extra)
 	}
-	label := d.reveal(string(wire.AppendQuote(nil, text.Label)))
-	if notes := append(d.notes(), d.numberNotes...); len(notes) > 0 {
-		d.WriteString("├─ Take care\n")
-		for _, note := range notes {
-			d.line(note)
-		}
+}
+
+// end adds the notes, any further sections and who asks, and returns the display.
+func (d *display) end(r Request, sections string) string {
+	text := r.Describe()
+	subject, label := d.quote(text.Subject), d.quote(text.Label)
+	d.section("Take care", append(d.warnings, d.notes()...)...)
+	d.WriteString(sections)
+	if text.Subject != "" {
+		d.section("Subject, verified", subject)
 	}
-	d.WriteString("├─ Label, unverified\n")
-	d.line(label)
+	d.section("Label, unverified", label)
 	d.WriteString("└─\n")
 	return d.String()
 }
 
-type display struct {
-	strings.Builder
-	revealer
-	width       int
-	numberNotes []string
+func (d *display) warn(note string) { d.warnings = append(d.warnings, note) }
+
+// section writes nothing if there are no lines.
+func (d *display) section(title string, lines ...string) {
+	if len(lines) > 0 {
+		d.WriteString("├─ " + title + "\n")
+	}
+	for _, line := range lines {
+		d.line(line)
+	}
 }
 
-func (d *display) text(heading, text string) {
-	d.line(heading + d.reveal(string(wire.AppendQuote(nil, text))))
-}
+func (d *display) quote(text string) string { return d.reveal(string(wire.AppendQuote(nil, text))) }
+
+func (d *display) text(heading, text string) { d.line(heading + d.quote(text)) }
 
 // json gives each member and element of a value in its one form a line.
 func (d *display) json(heading, value string) {
@@ -95,7 +134,7 @@ func (d *display) json(heading, value string) {
 		case c == '-' || '0' <= c && c <= '9':
 			number := value[i : len(value)-len(strings.TrimLeft(value[i:], "+-.0123456789eE"))]
 			if note := numberNote(number); note != "" {
-				d.numberNotes = append(d.numberNotes, note)
+				d.warn(note)
 			}
 			i += len(number) - 1
 		}

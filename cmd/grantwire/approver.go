@@ -19,15 +19,8 @@ import (
 	"github.com/grantwire/grantwire/keyfile"
 )
 
-func withKey(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().String("key", "",
-		"the approver's key `file`; a public key signs through ssh-agent (default: your own key)")
-	return cmd
-}
-
-// loadApproverKey returns the key that --key names. Once ctx ends, it stops waiting
-// for ssh-agent.
-func loadApproverKey(ctx context.Context, cmd *cobra.Command) (crypto.Signer, error) {
+// loadApproverKey returns the key that --key names.
+func loadApproverKey(cmd *cobra.Command) (crypto.Signer, error) {
 	load := keyfile.DefaultApprover
 	if path, _ := cmd.Flags().GetString("key"); cmd.Flags().Changed("key") {
 		load = func() (keyfile.Key, error) { return keyfile.Load(path) }
@@ -43,7 +36,7 @@ func loadApproverKey(ctx context.Context, cmd *cobra.Command) (crypto.Signer, er
 		return signer, err
 	}
 	public, _ := wire.Std.Decode(key.String())
-	held := agentKey{ctx, public}
+	held := agentKey{cmd.Context, public}
 	// A missing key is told now, and not once the person has read a call.
 	return held, held.withAgent(func(agent.Agent, ssh.PublicKey) error { return nil })
 }
@@ -51,7 +44,7 @@ func loadApproverKey(ctx context.Context, cmd *cobra.Command) (crypto.Signer, er
 // An agentKey signs through ssh-agent. It connects for each signature, so that it
 // outlives a restart of the agent.
 type agentKey struct {
-	ctx    context.Context // a crypto.Signer's Sign takes none
+	ctx    func() context.Context // ends the wait for a confirmation
 	public ed25519.PublicKey
 }
 
@@ -83,7 +76,7 @@ func (k agentKey) withAgent(use func(agent.Agent, ssh.PublicKey) error) error {
 		return fmt.Errorf("reaching ssh-agent: %w", err)
 	}
 	defer conn.Close()
-	defer context.AfterFunc(k.ctx, func() { conn.Close() })()
+	defer context.AfterFunc(k.ctx(), func() { conn.Close() })()
 
 	client := agent.NewClient(conn)
 	held, err := client.List()

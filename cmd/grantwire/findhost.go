@@ -21,6 +21,10 @@ func findHost(host string) (controlproto.Client, error) {
 	if host == "" {
 		return controlproto.Client{}, cli.Usagef("HOST is empty; want a socket's path or a session id")
 	}
+	if isURL(host) {
+		return controlproto.Client{}, cli.Usagef("HOST: want a socket's path or a session id; " +
+			"a URL serves only pending, approve, deny, review and audit")
+	}
 	paths := []string{host}
 	if id, err := controlproto.ParseSessionID(host); err == nil {
 		paths = []string{id.SocketPath(), fmt.Sprintf("/tmp/shell-online-%d/%s.sock", os.Geteuid(), id)}
@@ -38,3 +42,5 @@ func findHost(host string) (controlproto.Client, error) {
 		return nil, fmt.Errorf("no host is listening at %s: %w", strings.Join(paths, " or "), err)
 	}}, nil
 }
+
+func isURL(host string) bool { return strings.Contains(host, "://") }

@@ -11,14 +11,26 @@ import (
 	"github.com/grantwire/grantwire/internal/cli"
 )
 
-const hostHelp = `HOST is a socket's path or a session id. Flags come before it, and -- before an
-id that starts with a dash. Whatever follows HOST is taken as it stands.`
+const hostHelp = `HOST is a socket's path, or a session id of 32 characters, whose ID.sock is in
+/tmp/grantwire-UID or /tmp/shell-online-UID. Flags come before HOST, and -- before
+an id that starts with a dash. Whatever follows HOST is taken as it stands.`
 
 type hostFunc func(cmd *cobra.Command, client controlproto.Client, args []string) error
 
 // hostCommand completes a command whose first argument is HOST, and which takes
 // from least to most after it.
 func hostCommand(cmd *cobra.Command, least, most int, run hostFunc) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := findHost(args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd, client, args[1:])
+	}
+	return withHostArgument(cmd, least, most)
+}
+
+func withHostArgument(cmd *cobra.Command, least, most int) *cobra.Command {
 	cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + "\n\n" + hostHelp
 	cmd.Flags().SetInterspersed(false)
 	cmd.DisableFlagsInUseLine = true
@@ -31,13 +43,6 @@ func hostCommand(cmd *cobra.Command, least, most int, run hostFunc) *cobra.Comma
 			return fmt.Errorf("%w; flags come before HOST", err)
 		}
 		return err
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := findHost(args[0])
-		if err != nil {
-			return err
-		}
-		return run(cmd, client, args[1:])
 	}
 	return cmd
 }

@@ -33,7 +33,7 @@ Exits with 0 for success, 1 for a refusal or failure, and 2 for bad usage.`,
 		newCheckCommand(), newReplayCommand(), newAdapterCommand(), newFuzzCommand(), newCaseCommand(), newInspectCommand(),
 		newKeygenCommand(), newPubkeyCommand(),
 		newSignCommand(), newVerifyCommand(), newSealCommand(), newOpenCommand(),
-		newMCPCommand(), newControlCommand(),
+		newMCPCommand(), newAuditCommand(), newControlCommand(),
 	)
 	return root
 }

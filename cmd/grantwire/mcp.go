@@ -23,6 +23,10 @@ func newMCPCommand() *cobra.Command {
 		withJSON(hostCommand(&cobra.Command{
 			Use:     "list [--json] HOST",
 			Short:   "List the grants, one a line: id, state, scopes, expiry and label",
+			Long: `List the grants, one a line: id, state, scopes, expiry and label.
+
+The state is live, revoked or expired. --json prints {"grants":[...]}, each with
+grant_id, label, scopes, created_at, expires_at, revoked and live.`,
 			Example: `  grantwire mcp list "$SESSION"`,
 		}, 0, 0, runList)),
 		hostCommand(&cobra.Command{
@@ -44,9 +48,10 @@ func newMCPCommand() *cobra.Command {
 			return client.RevokeAll(cmd.Context())
 		}),
 		newPendingCommand(),
-		newDecideCommand("approve", "Approve one pending call", true),
-		newDecideCommand("deny", "Deny one pending call", false),
+		newApproveCommand(),
+		newDenyCommand(),
 		newReviewCommand(),
+		newRecordsCommand(),
 	)
 	return cmd
 }
@@ -76,8 +81,9 @@ func runList(cmd *cobra.Command, client controlproto.Client, _ []string) error {
 			state = "revoked"
 		}
 		// Only the label, which is last, may hold a space.
-		lines = append(lines, fmt.Sprintf("%s  %-7s  %-23s  %s  %s", g.ID, state,
-			cmp.Or(strings.ReplaceAll(joinScopes(g.Scopes), " ", `\x20`), "-"), g.ExpiresAt.UTC().Format(time.RFC3339), g.Label))
+		scopes := cmp.Or(strings.ReplaceAll(joinScopes(g.Scopes), " ", `\x20`), "-")
+		expires := g.ExpiresAt.UTC().Format(time.RFC3339)
+		lines = append(lines, fmt.Sprintf("%s  %-7s  %-23s  %s  %s", g.ID, state, scopes, expires, g.Label))
 	}
 	return printResult(cmd, map[string][]entry{"grants": entries}, lines...)
 }

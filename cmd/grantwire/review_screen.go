@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -22,7 +24,7 @@ const (
 )
 
 // A screen is the raw terminal on which review shows calls and reads answers.
-type screen struct{ keys chan byte }
+type screen struct{ keys chan rune }
 
 // openScreen calls quit on Ctrl-C, on Ctrl-D, and when the terminal goes.
 func openScreen(quit func()) (_ screen, restore func(), _ error) {
@@ -31,7 +33,7 @@ func openScreen(quit func()) (_ screen, restore func(), _ error) {
 	if err != nil {
 		return screen{}, nil, err
 	}
-	s := screen{make(chan byte, 4096)}
+	s := screen{make(chan rune, 4096)}
 	go func() {
 		defer quit()
 		s.readKeys(os.Stdin)
@@ -42,7 +44,7 @@ func openScreen(quit func()) (_ screen, restore func(), _ error) {
 func (s screen) readKeys(keyboard io.Reader) {
 	const ctrlC, ctrlD = 3, 4
 	for in := bufio.NewReader(keyboard); ; {
-		key, err := in.ReadByte()
+		key, _, err := in.ReadRune()
 		if err != nil || key == ctrlC || key == ctrlD {
 			return
 		}
@@ -83,7 +85,7 @@ func (s screen) discardKeys(ctx context.Context, still time.Duration) {
 	}
 }
 
-// ask returns the line that was typed after the question appeared, in lower case.
+// ask returns the line that was typed after the question appeared.
 func (s screen) ask(ctx context.Context, question string) (answer string, err error) {
 	s.discardKeys(ctx, settleTime)
 	for err = s.say(question); err == nil; {
@@ -93,11 +95,12 @@ func (s screen) ask(ctx context.Context, question string) (answer string, err er
 		case key := <-s.keys:
 			switch {
 			case key == '\r' || key == '\n':
-				return strings.ToLower(strings.TrimSpace(answer)), s.say("\n")
+				return strings.TrimSpace(answer), s.say("\n")
 			case (key == '\b' || key == 0x7f) && answer != "":
-				answer, err = answer[:len(answer)-1], s.say("\b \b")
-			case ' ' <= key && key <= '~':
-				answer, err = answer+string(rune(key)), s.say(string(rune(key)))
+				_, size := utf8.DecodeLastRuneInString(answer)
+				answer, err = answer[:len(answer)-size], s.say("\b \b")
+			case unicode.IsPrint(key):
+				answer, err = answer+string(key), s.say(string(key))
 			}
 		}
 	}
@@ -113,8 +116,8 @@ func (s screen) page(ctx context.Context, rows []string, height int) (whole bool
 		if err := s.say(strings.Join(page, "") + more); err != nil {
 			return false, err
 		}
-		var key byte
-		for !strings.Contains(" \r\nq", string(rune(key))) { // an arrow is several bytes, and turns no page
+		var key rune
+		for !strings.ContainsRune(" \r\nq", key) { // an arrow is several bytes, and turns no page
 			select {
 			case key = <-s.keys:
 			case <-ctx.Done():

@@ -12,6 +12,7 @@ import (
 
 	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/approval/lifecycle"
+	"github.com/grantwire/grantwire/approval/mcpverbs"
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
 )
@@ -28,7 +29,7 @@ var ErrDecided = errors.New("the request was already decided")
 var _ approval.Host = (*Queue)(nil)
 
 // Verbs returns what a control server needs to show requests and take decisions.
-func (q *Queue) Verbs() []controlproto.Handler { return nil }
+func (q *Queue) Verbs() []controlproto.Handler { return mcpverbs.Verbs(q) }
 
 // Records implements [approval.Host].
 func (q *Queue) Records(ctx context.Context, query approval.Query) (page approval.Page, err error) {

@@ -165,7 +165,7 @@ func testTypeScriptClient(d desk) {
 	_, _ = io.Copy(io.Discard, out)
 	must.Succeed(d, node.Wait())
 	h.await(bearer, "from-node")
-	d.run(`{"pending":[]}`, "pending", "--json", h.Socket)
+	d.run(`{"pending":[],"approved":[]}`, "pending", "--json", h.Socket)
 }
 
 func testUnprintedBearer(d desk) {
