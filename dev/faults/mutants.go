@@ -24,6 +24,7 @@ var mutated = map[string][]string{
 	"seal":                 {corpusTests, "fuzz"},
 	"envelope":             {"envelope/noncetest", corpusTests, "fuzz"},
 	"approval":             {},
+	"approval/lifecycle":   {},
 	"grant/approvals":      {},
 	"grant":                {"grant/approvals", "grant/mcpguard", "grant/cmd/grantshell/internal/grantops"},
 	"grant/policy":         {},
