@@ -54,17 +54,8 @@ func mint(t testing.TB, book *grant.Book, role string) (*grant.Grant, controlpro
 	return g, bearer
 }
 
-func want(t testing.TB, err, class error) {
-	t.Helper()
-	if !errors.Is(err, class) {
-		t.Errorf("got %v, want %v", err, class)
-	}
-}
-
-func errorOf[T any](_ T, err error) error { return err }
-
-// A subject is two replicas' views of the same stores. In memory they are one.
-type subject struct {
+// A pair is two replicas' views of the same stores. In memory they are one.
+type pair struct {
 	*testing.T
 	a, b                 *grant.Book
 	requestsA, requestsB approvals.Store
@@ -74,7 +65,7 @@ const maxLive = 12
 
 // The checks run on a fake clock, each on empty stores.
 func TestConformance(t *testing.T) {
-	checks := map[string]func(subject){
+	checks := map[string]func(pair){
 		"Grants": checkGrants, "Limit": checkLimit, "List": checkList,
 		"Identity": checkIdentity, "RevokedIdentity": checkRevokedIdentity,
 		"Requests": checkRequests, "RequestLists": checkRequestLists, "OneWriterWins": checkOneWriterWins,
@@ -91,25 +82,25 @@ func TestConformance(t *testing.T) {
 			}
 			for name, check := range checks {
 				t.Run(name, func(t *testing.T) {
-					synctest.Test(t, func(t *testing.T) { check(newSubject(t, source)) })
+					synctest.Test(t, func(t *testing.T) { check(newPair(t, source)) })
 				})
 			}
 		})
 	}
 }
 
-func newSubject(t *testing.T, source string) subject {
+func newPair(t *testing.T, source string) pair {
 	if source == "" {
 		book, requests := bookOn(t, nil, maxLive), approvals.NewMemoryStore()
-		return subject{t, book, book, requests, requests}
+		return pair{t, book, book, requests, requests}
 	}
 	a, b := open(t, source), open(t, source)
 	must.Get(teamtest.Raw(t, source).Exec(`DELETE FROM grantwire_book_grants; DELETE FROM grantwire_book_requests;
 		UPDATE grantwire_book SET added = 0, live = 0`))
-	return subject{t, bookOn(t, a.Grants(), maxLive), bookOn(t, b.Grants(), maxLive), a.Requests(), b.Requests()}
+	return pair{t, bookOn(t, a.Grants(), maxLive), bookOn(t, b.Grants(), maxLive), a.Requests(), b.Requests()}
 }
 
-func checkGrants(s subject) {
+func checkGrants(s pair) {
 	ctx := s.Context()
 	revoked, revokedBearer := mint(s, s.a, "reader")
 	expired, expiredBearer := mint(s, s.a, "editor")
@@ -122,43 +113,43 @@ func checkGrants(s subject) {
 	if scopes := must.Get(s.b.Grant(ctx, last.ID())).Scopes(); scopes != controlproto.Observe {
 		s.Errorf("a preset has the scopes %v", scopes)
 	}
-	want(s, errorOf(s.b.Authenticate(ctx, controlproto.NewBearer())), grant.ErrUnknown)
-	want(s, errorOf(s.b.Grant(ctx, controlproto.NewGrantID())), grant.ErrUnknown)
-	want(s, s.b.Revoke(ctx, controlproto.NewGrantID()), grant.ErrUnknown)
+	must.Be(s, must.Err(s.b.Authenticate(ctx, controlproto.NewBearer())), grant.ErrUnknown)
+	must.Be(s, must.Err(s.b.Grant(ctx, controlproto.NewGrantID())), grant.ErrUnknown)
+	must.Be(s, s.b.Revoke(ctx, controlproto.NewGrantID()), grant.ErrUnknown)
 
 	done, cancel := context.WithCancel(ctx)
 	cancel()
 	watched := revoked.Context()
 	synctest.Wait()
-	want(s, s.b.Revoke(done, g.ID()), nil)
-	want(s, s.b.Revoke(ctx, g.ID()), nil)
-	want(s, revoked.Check(ctx), grant.ErrRevoked)
+	must.Succeed(s, s.b.Revoke(done, g.ID()))
+	must.Succeed(s, s.b.Revoke(ctx, g.ID()))
+	must.Be(s, revoked.Check(ctx), grant.ErrRevoked)
 	_, err := s.a.Authenticate(ctx, revokedBearer)
 	if ended, ok := errors.AsType[*grant.EndedError](err); !ok || ended.ID != g.ID() || !errors.Is(err, grant.ErrRevoked) {
 		s.Errorf("a revoked bearer gave %v", err)
 	}
 	time.Sleep(10 * time.Second)
 	synctest.Wait()
-	want(s, context.Cause(watched), grant.ErrRevoked)
+	must.Be(s, context.Cause(watched), grant.ErrRevoked)
 
 	time.Sleep(time.Until(expired.ExpiresAt()) - time.Millisecond)
-	want(s, errorOf(s.b.Authenticate(ctx, expiredBearer)), nil)
+	must.Succeed(s, must.Err(s.b.Authenticate(ctx, expiredBearer)))
 	<-expired.Context().Done()
 	if late := time.Since(expired.ExpiresAt()); late != 0 {
 		s.Errorf("the context ended %v after the grant", late)
 	}
-	want(s, errorOf(s.b.Authenticate(ctx, expiredBearer)), grant.ErrExpired)
-	want(s, s.b.Revoke(ctx, expired.ID()), nil)
-	want(s, expired.Check(ctx), grant.ErrExpired)
+	must.Be(s, must.Err(s.b.Authenticate(ctx, expiredBearer)), grant.ErrExpired)
+	must.Succeed(s, s.b.Revoke(ctx, expired.ID()))
+	must.Be(s, expired.Check(ctx), grant.ErrExpired)
 
 	_, bearer := mint(s, s.a, "reader")
-	want(s, s.b.RevokeAll(ctx), nil)
-	want(s, errorOf(s.a.Authenticate(ctx, bearer)), grant.ErrRevoked)
-	want(s, errorOf(s.a.Authenticate(ctx, lastBearer)), grant.ErrExpired)
+	must.Succeed(s, s.b.RevokeAll(ctx))
+	must.Be(s, must.Err(s.a.Authenticate(ctx, bearer)), grant.ErrRevoked)
+	must.Be(s, must.Err(s.a.Authenticate(ctx, lastBearer)), grant.ErrExpired)
 }
 
 // fill mints at both replicas at once, and returns the grants that there was room for.
-func (s subject) fill() (minted []*grant.Grant) {
+func (s pair) fill() (minted []*grant.Grant) {
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	for _, book := range []*grant.Book{s.a, s.b} {
@@ -166,7 +157,7 @@ func (s subject) fill() (minted []*grant.Grant) {
 			for range maxLive + 1 {
 				g, _, err := book.MintRole(s.Context(), "editor", controlproto.Label{}, controlproto.TTL{})
 				if err != nil {
-					want(s, err, grant.ErrFull)
+					must.Be(s, err, grant.ErrFull)
 					continue
 				}
 				mu.Lock()
@@ -179,23 +170,23 @@ func (s subject) fill() (minted []*grant.Grant) {
 	return minted
 }
 
-func checkLimit(s subject) {
+func checkLimit(s pair) {
 	first := s.fill()
 	for range 2 {
-		want(s, s.b.Revoke(s.Context(), first[0].ID()), nil)
+		must.Succeed(s, s.b.Revoke(s.Context(), first[0].ID()))
 	}
 	afterRevoke := s.fill()
 	time.Sleep(time.Hour + time.Minute)
-	want(s, s.b.Revoke(s.Context(), afterRevoke[0].ID()), nil)
+	must.Succeed(s, s.b.Revoke(s.Context(), afterRevoke[0].ID()))
 	afterExpiry := s.fill()
-	want(s, s.b.RevokeAll(s.Context()), nil)
+	must.Succeed(s, s.b.RevokeAll(s.Context()))
 	got := []int{len(first), len(afterRevoke), len(afterExpiry), len(s.fill())}
 	if !slices.Equal(got, []int{maxLive, 1, maxLive, maxLive}) {
 		s.Errorf("there was room for %v", got)
 	}
 }
 
-func checkList(s subject) {
+func checkList(s pair) {
 	var live, ended []controlproto.GrantInfo
 	for i := range 20 {
 		time.Sleep(time.Second)
@@ -208,7 +199,7 @@ func checkList(s subject) {
 			live = append(live, info)
 		} else {
 			ended = append(ended, info)
-			want(s, s.a.Revoke(s.Context(), g.ID()), nil)
+			must.Succeed(s, s.a.Revoke(s.Context(), g.ID()))
 		}
 	}
 	compare := func(list []controlproto.GrantInfo) {
@@ -228,7 +219,7 @@ func token(subject, role string) grant.Identity {
 	return grant.Identity{Subject: subject, Role: role, IssuedAt: time.Now(), Expires: time.Now().Add(5 * time.Minute)}
 }
 
-func checkIdentity(s subject) {
+func checkIdentity(s pair) {
 	ctx := s.Context()
 	ids := make([]controlproto.GrantID, 6)
 	var wg sync.WaitGroup
@@ -247,7 +238,7 @@ func checkIdentity(s subject) {
 			s.Fatalf("a refreshed token has %+v for %v", g.Caller(), left)
 		}
 	}
-	want(s, first.Check(ctx), nil)
+	must.Succeed(s, first.Check(ctx))
 	if list := must.Get(s.a.List(ctx)); len(list) != 1 || list[0].Label != "user:ann" || first.Label() != "" {
 		s.Errorf("the list is %+v", list)
 	}
@@ -259,29 +250,29 @@ func checkIdentity(s subject) {
 
 	stale := token("ann", "editor")
 	time.Sleep(2 * time.Hour)
-	want(s, errorOf(s.a.Identify(ctx, stale)), grant.ErrBadIdentity)
+	must.Be(s, must.Err(s.a.Identify(ctx, stale)), grant.ErrBadIdentity)
 	if g := must.Get(s.a.Identify(ctx, token("ann", "editor"))); g.ID() == ids[0] {
 		s.Error("an expired grant was revived")
 	}
-	want(s, first.Check(ctx), grant.ErrExpired)
-	want(s, errorOf(s.a.Identify(ctx, token("ann", "admin"))), grant.ErrUnknownRole)
+	must.Be(s, first.Check(ctx), grant.ErrExpired)
+	must.Be(s, must.Err(s.a.Identify(ctx, token("ann", "admin"))), grant.ErrUnknownRole)
 	for _, subject := range []string{"", "a\nb", "\xff", strings.Repeat("a", 257)} {
-		want(s, errorOf(s.a.Identify(ctx, token(subject, "editor"))), grant.ErrBadIdentity)
+		must.Be(s, must.Err(s.a.Identify(ctx, token(subject, "editor"))), grant.ErrBadIdentity)
 	}
 }
 
-func checkRevokedIdentity(s subject) {
+func checkRevokedIdentity(s pair) {
 	ctx, old := s.Context(), token("ann", "editor")
 	old.Expires = time.Now().Add(48 * time.Hour)
 	undated := old
 	undated.IssuedAt = time.Time{}
 	first := must.Get(s.a.Identify(ctx, old))
-	want(s, s.b.Revoke(ctx, first.ID()), nil)
+	must.Succeed(s, s.b.Revoke(ctx, first.ID()))
 	refused := func() {
 		s.Helper()
-		want(s, errorOf(s.a.Identify(ctx, old)), grant.ErrRevoked)
-		want(s, errorOf(s.a.Identify(ctx, undated)), grant.ErrRevoked)
-		want(s, first.Check(ctx), grant.ErrRevoked)
+		must.Be(s, must.Err(s.a.Identify(ctx, old)), grant.ErrRevoked)
+		must.Be(s, must.Err(s.a.Identify(ctx, undated)), grant.ErrRevoked)
+		must.Be(s, first.Check(ctx), grant.ErrRevoked)
 	}
 	refused()
 
@@ -295,12 +286,12 @@ func checkRevokedIdentity(s subject) {
 	mint(s, s.a, "editor")
 	refused()
 
-	want(s, s.b.RevokeAll(ctx), nil)
-	want(s, second.Check(ctx), grant.ErrRevoked)
+	must.Succeed(s, s.b.RevokeAll(ctx))
+	must.Be(s, second.Check(ctx), grant.ErrRevoked)
 	refused()
 	time.Sleep(2 * time.Hour)
 	undated.Expires = time.Now().Add(time.Hour)
-	want(s, errorOf(s.a.Identify(ctx, undated)), nil)
+	must.Succeed(s, must.Err(s.a.Identify(ctx, undated)))
 }
 
 func digest(parts ...any) approval.Digest { return sha256.Sum256(fmt.Append(nil, parts...)) }
@@ -323,19 +314,19 @@ func wantRow(t testing.TB, store approvals.Store, row approvals.Row) {
 	}
 }
 
-func checkRequests(s subject) {
+func checkRequests(s pair) {
 	ctx, row := s.Context(), newRow(1)
-	want(s, errorOf(s.requestsB.Get(ctx, approvals.NameOf(row.Digest))), approvals.ErrUnknown)
-	want(s, errorOf(s.requestsB.Latest(ctx, row.Key)), approvals.ErrUnknown)
-	want(s, s.requestsA.Replace(ctx, row), approvals.ErrConflict)
-	want(s, s.requestsA.Add(ctx, row), nil)
+	must.Be(s, must.Err(s.requestsB.Get(ctx, approvals.NameOf(row.Digest))), approvals.ErrUnknown)
+	must.Be(s, must.Err(s.requestsB.Latest(ctx, row.Key)), approvals.ErrUnknown)
+	must.Be(s, s.requestsA.Replace(ctx, row), approvals.ErrConflict)
+	must.Succeed(s, s.requestsA.Add(ctx, row))
 	wantRow(s, s.requestsB, row)
 
 	again := newRow(2)
 	again.Key = row.Key
-	want(s, s.requestsB.Add(ctx, again), approvals.ErrConflict)
+	must.Be(s, s.requestsB.Add(ctx, again), approvals.ErrConflict)
 	again.Attempt = 2
-	want(s, s.requestsB.Add(ctx, again), nil)
+	must.Succeed(s, s.requestsB.Add(ctx, again))
 	if latest := must.Get(s.requestsA.Latest(ctx, row.Key)); latest.Digest != again.Digest {
 		s.Errorf("the latest is attempt %d", latest.Attempt)
 	}
@@ -344,10 +335,10 @@ func checkRequests(s subject) {
 	row.Progress, row.Result = []byte("done"), []byte(strings.Repeat("\x00large", 1<<18))
 	forged := row
 	forged.Request, forged.Attempt = []byte("another"), 9
-	want(s, s.requestsB.Replace(ctx, forged), nil)
+	must.Succeed(s, s.requestsB.Replace(ctx, forged))
 	for _, version := range []int64{1, 2, 4} {
 		forged.Version = version
-		want(s, s.requestsA.Replace(ctx, forged), approvals.ErrConflict)
+		must.Be(s, s.requestsA.Replace(ctx, forged), approvals.ErrConflict)
 	}
 	wantRow(s, s.requestsA, row)
 
@@ -361,7 +352,7 @@ func checkRequests(s subject) {
 	}
 }
 
-func checkRequestLists(s subject) {
+func checkRequestLists(s pair) {
 	ctx, other := s.Context(), controlproto.NewGrantID()
 	var rows []approvals.Row
 	for n := range 24 {
@@ -371,7 +362,7 @@ func checkRequestLists(s subject) {
 			row.Grant = other
 		}
 		rows = append(rows, row)
-		want(s, s.requestsA.Add(ctx, row), nil)
+		must.Succeed(s, s.requestsA.Add(ctx, row))
 	}
 	for bits := range 16 {
 		f := approvals.Filter{Open: bits&1 != 0, Reverse: bits&2 != 0, Limit: 2}
@@ -406,7 +397,7 @@ func checkRequestLists(s subject) {
 }
 
 // This is what keeps an approved call from running twice.
-func checkOneWriterWins(s subject) {
+func checkOneWriterWins(s pair) {
 	race := func(write func(approvals.Store, int) error) {
 		s.Helper()
 		errs := make([]error, 8)
@@ -434,23 +425,23 @@ func checkOneWriterWins(s subject) {
 
 	var wg sync.WaitGroup
 	for i := range 8 {
-		wg.Go(func() { want(s, s.requestsB.Add(s.Context(), newRow(100+i)), nil) })
+		wg.Go(func() { must.Be(s, s.requestsB.Add(s.Context(), newRow(100+i)), nil) })
 	}
 	wg.Wait()
 }
 
-func checkPrune(s subject) {
+func checkPrune(s pair) {
 	ctx, now := s.Context(), time.Now().Truncate(time.Second)
 	var rows []approvals.Row
 	for n := range 8 {
 		row := newRow(n)
 		row.Open, row.Changed, row.Result = n >= 4, now.Add(time.Duration(n%4)*time.Second), []byte("result")
 		rows = append(rows, row)
-		want(s, s.requestsA.Add(ctx, row), nil)
+		must.Succeed(s, s.requestsA.Add(ctx, row))
 	}
-	want(s, s.requestsB.Prune(ctx, rows[1].Changed, rows[3].Changed), nil)
-	want(s, errorOf(s.requestsA.Get(ctx, approvals.NameOf(rows[0].Digest))), approvals.ErrUnknown)
-	want(s, errorOf(s.requestsA.Latest(ctx, rows[0].Key)), approvals.ErrUnknown)
+	must.Succeed(s, s.requestsB.Prune(ctx, rows[1].Changed, rows[3].Changed))
+	must.Be(s, must.Err(s.requestsA.Get(ctx, approvals.NameOf(rows[0].Digest))), approvals.ErrUnknown)
+	must.Be(s, must.Err(s.requestsA.Latest(ctx, rows[0].Key)), approvals.ErrUnknown)
 	rows[1].Result, rows[2].Result = nil, nil
 	for _, row := range rows[1:] {
 		wantRow(s, s.requestsA, row)
