@@ -71,11 +71,34 @@ func (t TTL) Seconds() int64 { return t.seconds }
 // String returns the seconds.
 func (t TTL) String() string { return strconv.FormatInt(t.seconds, 10) }
 
+// A grantBlob keeps the spelling of its scopes, since the protocol has several for
+// each set and a [strict.Parsed] value has one.
+type grantBlob struct {
+	label  Label
+	scopes spelledScopes
+	ttl    TTL
+}
+
+type spelledScopes struct {
+	set  Scopes
+	text string
+}
+
 var grantV2 = strict.Define("grant-v2",
-	strict.Required("label", func(g *Grant) *string { return &g.Label.text }, strict.Text(0, maxLabel)),
-	strict.Required("scopes", func(g *Grant) *Scopes { return &g.Scopes }, strict.Parsed(strict.Text(0, maxScopes), ParseScopes, Scopes.String)),
-	strict.Required("ttl", func(g *Grant) *int64 { return &g.TTL.seconds }, strict.Int[int64](0, math.MaxInt64)),
+	strict.Required("label", func(g *grantBlob) *string { return &g.label.text }, strict.Text(0, maxLabel)),
+	strict.Required("scopes", func(g *grantBlob) *spelledScopes { return &g.scopes },
+		strict.Parsed(strict.Text(0, maxScopes), parseSpelledScopes, func(s spelledScopes) string { return s.text })),
+	strict.Required("ttl", func(g *grantBlob) *int64 { return &g.ttl.seconds }, strict.Int[int64](0, math.MaxInt64)),
 )
+
+func parseSpelledScopes(text string) (spelledScopes, error) {
+	set, err := ParseScopes(text)
+	return spelledScopes{set, text}, err
+}
+
+func (g Grant) blob() grantBlob {
+	return grantBlob{g.Label, spelledScopes{g.Scopes, g.Scopes.String()}, g.TTL}
+}
 
 func decodeBlob(blob []byte) (Grant, error) {
 	if len(blob) > maxBlob {
@@ -87,7 +110,7 @@ func decodeBlob(blob []byte) (Grant, error) {
 	}
 	grant, err := grantV2.Decode(data)
 	if err == nil {
-		return grant, nil
+		return Grant{grant.label, grant.scopes.set, grant.ttl}, nil
 	}
 	class := ErrMalformed
 	if e, ok := errors.AsType[*strict.Error](err); ok && errors.Is(e, strict.ErrInvalid) {

@@ -125,7 +125,7 @@ func (r Request) Encode() ([]byte, error) {
 	case VerbRevoke:
 		return fmt.Appendf(nil, "mcp revoke %s\n", r.id), nil
 	case VerbGrant:
-		data, err := grantV2.Encode(r.grant)
+		data, err := grantV2.Encode(r.grant.blob())
 		if err != nil {
 			return nil, err
 		}

@@ -28,6 +28,9 @@ func Parsed[V, Wire any](as Type[Wire], parse func(Wire) (V, error), format func
 		if err != nil {
 			return none, parseError{err}
 		}
+		if !as.same(format(v), w) {
+			return none, errSecondSpelling
+		}
 		return v, nil
 	}
 	t := Type[V]{shape: as.shape, same: equalityOf[V]()}

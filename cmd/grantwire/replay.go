@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/grantwire/grantwire/cmd/grantwire/internal/coreops"
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/described"
 	"github.com/grantwire/grantwire/cmd/grantwire/internal/replay"
 	"github.com/grantwire/grantwire/internal/cli"
 	"github.com/grantwire/grantwire/internal/corpus"
@@ -33,12 +34,16 @@ func newReplayCommand() *cobra.Command {
 		Long: `Run the built-in corpus, or these .jsonl files and folders, on our codecs or on
 another implementation's adapter. It fails if a case fails or none passes.
 
+A PATH may be the description of a declared message, as its Describe method wrote
+it. That yields cases at each limit of each field, and hostile ones.
+
 A PATH may also be a failure file that go test -fuzz wrote. Such a file holds no
 right answer, so its fuzz target judges it, through go test in the package that
 the file lies in. With --against, the adapter is then compared with our codecs.`,
 		Example: `  grantwire replay
   grantwire replay -v --run 'legacy'
   grantwire replay --against 'node adapter.mjs' --require control.decode --junit report.xml
+  grantwire replay ticket.json --against 'ruby adapter.rb'
   grantwire replay fuzz/testdata/fuzz/FuzzControlDecode/582528ddfad69eb5`,
 		RunE: f.replay,
 	}
@@ -142,6 +147,10 @@ func loadPaths(paths []string) (cases []corpus.Case, failures []failureFile, err
 			}
 			failures = append(failures, failure)
 			continue
+		} else if described.Is(text) {
+			if found, err = described.Cases(text); err != nil {
+				return nil, nil, fmt.Errorf("%s: %w", path, err)
+			}
 		} else if found, err = corpus.Parse(path, text); err != nil {
 			return nil, nil, err
 		}

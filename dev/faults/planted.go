@@ -56,7 +56,7 @@ var faults = []fault{
 	{"grant: the label is not escaped", "strict/encode.go", `b = wire.AppendQuote(b, item)`, "b, _ = append(b, `\"`+item+`\"`...), wire.URL"},
 	{"grant: a set of scopes is rounded up to a preset", "controlproto/scopes.go", `set |= 1 << bit`, `set |= 2<<bit - 1`},
 	{"grant: the lifetime passes through a Duration", "controlproto/request.go",
-		`data, err := grantV2.Encode(r.grant)`, `r.grant.TTL.seconds = int64(time.Duration(r.grant.TTL.seconds) * time.Second / time.Second); data, err := grantV2.Encode(r.grant)`},
+		`data, err := grantV2.Encode(r.grant.blob())`, `r.grant.TTL.seconds = int64(time.Duration(r.grant.TTL.seconds) * time.Second / time.Second); data, err := grantV2.Encode(r.grant.blob())`},
 	{"grant: under a second becomes the default", "controlproto/grant.go", `if d < time.Second {`, `if d <= 0 {`},
 	{"id: only the length is checked", "controlproto/id.go", `strings.Trim(s, alphabet) != ""`, `strings.Trim(s, alphabet) == s`},
 	{"reply: a live grant is left out", "controlproto/reply.go", `; !g.Live {`, `; !g.Live || g.Revoked {`},

@@ -4,6 +4,7 @@
 //
 // Only this file needs Node. To test your own code, copy it and change the imports.
 
+import { define } from "../../strict/js/strict.mjs";
 import { Refusal, fromHex, fromUTF8, hex, need, utf8 } from "./bytes.mjs";
 import { decodeRequest, encodeRequest } from "./control.mjs";
 import { importPublicKey, importSeed } from "./ed25519.mjs";
@@ -21,6 +22,16 @@ const texts = (input, ...names) => Object.fromEntries(names.map((name) => [name,
 const binding = (input) => texts(input, "session", "requester", "request");
 const publicKey = (input) => importPublicKey(text(input, "public_key"));
 const verdict = (input) => ({ ...texts(input, "verdict", "signature"), envelope: bytes(input, "envelope") });
+
+// The cases of one description come together.
+let declared = {};
+function message({ description }) {
+  if (declared.description !== description) declared = { description, message: define(description) };
+  return declared.message;
+}
+
+const decoded = (input) => message(input).decode(bytes(input, "wire"));
+const signedBytes = (input, value) => ({ signed_bytes: hex(message(input).signedBytes(value)) });
 
 const UNSUPPORTED = Symbol();
 
@@ -51,6 +62,15 @@ const operations = new Map(Object.entries({
       })),
     }),
   }),
+
+  "strict.decode": (input) => signedBytes(input, decoded(input)),
+
+  "strict.encode": (input) => ({ wire: fromUTF8(message(input).encode(decoded(input))) }),
+
+  async "strict.verify"(input) {
+    const { value } = await message(input).verify(bytes(input, "signed"), input.public_key);
+    return signedBytes(input, value);
+  },
 
   "mcp.read": (input) => readMCP(text(input, "body")),
 

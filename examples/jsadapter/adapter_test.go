@@ -36,7 +36,7 @@ func needNode(t *testing.T) {
 		t.Skip(err)
 	}
 	// The go command repeats a cached pass unless a file that the test opened has changed.
-	for _, name := range must.Get(filepath.Glob("*.mjs")) {
+	for _, name := range append(must.Get(filepath.Glob("*.mjs")), "../../strict/js/strict.mjs") {
 		must.Get(os.ReadFile(name))
 	}
 }

@@ -1,13 +1,10 @@
 // Bytes, text and numbers, each with one spelling. JavaScript's own conversions
 // forgive too much to be used alone on what a peer sends.
 
-/** Input that must not be acted on. `kind` is a class of the corpus. */
-export class Refusal extends Error {
-  constructor(kind, message) {
-    super(message);
-    this.kind = kind;
-  }
-}
+import { Refusal } from "../../strict/js/strict.mjs";
+
+// Input that must not be acted on. Its `kind` is a class of the corpus.
+export { Refusal };
 
 export function need(condition, kind, message) {
   if (!condition) throw new Refusal(kind, message);

@@ -1,11 +1,16 @@
 // Requests on the control line. Free text travels only inside base64, where it
 // cannot end a field or a line.
 
+import { define } from "../../strict/js/strict.mjs";
 import { MAX_INT64, Refusal, base64url, digits, fromBase64url, fromUTF8, need, plainText, utf8 } from "./bytes.mjs";
-import * as json from "./json.mjs";
 
 const MAX_LINE = 2048;
 const MAX_BLOB = 1536;
+
+const grantV2 = define(`{"format":"grantwire strict v1","name":"grant-v2","max_size":${MAX_BLOB},"fields":[
+  {"key":"label","presence":"required","type":"text","most":256},
+  {"key":"scopes","presence":"required","type":"text","most":128},
+  {"key":"ttl","presence":"required","type":"int","min":"0","max":"${MAX_INT64}"}]}`);
 
 const PRESETS = new Map([
   ["observe", ["observe"]],
@@ -74,9 +79,8 @@ export function decodeRequest(wire, { legacy = false } = {}) {
     case "mcp grant-v2": {
       want(1);
       need(fields[0].length <= MAX_BLOB, "too-large", "the blob is too long");
-      const blob = fromUTF8(fromBase64url(fields[0], "malformed"), "malformed");
-      const [label, scopes, ttl] = json.exactly(blob, ["label", "scopes", "ttl"]);
-      return grant({ label: json.string(label), scopes: json.string(scopes), ttl });
+      const { label, scopes, ttl } = grantV2.decode(fromBase64url(fields[0], "malformed"));
+      return grant({ label, scopes, ttl: String(ttl) });
     }
     case "mcp grant": {
       if (!legacy) break;
@@ -108,8 +112,7 @@ export function encodeRequest(request) {
       return `mcp revoke ${grantID(request.grant_id)}\n`;
     case "grant": {
       const { label, ttl } = grant(request);
-      const blob = `{"label":${json.stringify(label)},"scopes":"${preset(request.scopes)}","ttl":${ttl}}`;
-      return `mcp grant-v2 ${base64url(utf8(blob))}\n`;
+      return `mcp grant-v2 ${base64url(grantV2.encode({ label, scopes: preset(request.scopes), ttl }))}\n`;
     }
   }
   throw new Refusal("unknown-command", "unknown command");

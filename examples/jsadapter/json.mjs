@@ -1,3 +1,6 @@
+// Nested JSON with keys that nobody declared, as in a reply or an MCP body. A declared
+// message is read by strict.mjs.
+//
 // JSON.parse keeps the last of two equal keys, rounds large integers and lets
 // lone surrogates through. So here it checks the grammar, and each value stays
 // source text until its reader says what type it must have.
@@ -34,13 +37,6 @@ export function object(source) {
     members.set(key, parts[i + 1]);
   }
   return members;
-}
-
-/** Returns the values of an object that has these keys and no others. */
-export function exactly(source, keys) {
-  const members = object(source);
-  need(members.size === keys.length && keys.every((key) => members.has(key)), "malformed", `want the keys ${keys}`);
-  return keys.map((key) => members.get(key));
 }
 
 export function string(source) {

@@ -1,13 +1,17 @@
 // The v2 seal: a secret that opens for one P-256 key under one binding.
 // WebCrypto in Node 20 has no ML-KEM, so v3 is left out.
 
-import { Refusal, base64url, fromBase64url, fromHex, fromUTF8, hex, need, plainText, sha256, utf8 } from "./bytes.mjs";
-import * as json from "./json.mjs";
+import { define } from "../../strict/js/strict.mjs";
+import { Refusal, base64url, fromBase64url, fromHex, hex, need, plainText, sha256, utf8 } from "./bytes.mjs";
 
 const P256 = { name: "ECDH", namedCurve: "P-256" };
 const NONCE_SIZE = 12;
 const TAG_SIZE = 16;
 const MAX_SECRET = 8192;
+
+const deliveryMessage = define(`{"format":"grantwire strict v1","name":"delivery","max_size":16384,"fields":[
+  {"key":"k","presence":"required","type":"text","most":16384},
+  {"key":"s","presence":"required","type":"text","most":16384}]}`);
 
 const refuse = (kind, message) => () => {
   throw new Refusal(kind, message);
@@ -66,8 +70,7 @@ export async function seal(recipient, binding, secret) {
 /** Take the binding from what you asked for, never from what came with the delivery. */
 export async function open(privateKey, binding, delivery) {
   const additionalData = associatedData(binding);
-  need(delivery.length <= 16384, "too-large", "the delivery is too long");
-  const [k, s] = json.exactly(fromUTF8(delivery, "malformed"), ["k", "s"]).map(json.string);
+  const { k, s } = deliveryMessage.decode(delivery);
   need(s.startsWith("v2."), "cannot-open", "not a v2 seal");
   const sealed = fromBase64url(s.slice(3), "malformed");
   const size = sealed.length - NONCE_SIZE - TAG_SIZE;

@@ -323,7 +323,10 @@ class Field {
     return this.presence !== "required" && (items.length === 0 || items[0] === this.zero);
   }
 
-  /** Reads the JSON of the field, and returns its items, which are not yet checked. @param {Reader} reader */
+  /**
+   * Reads the JSON of the field, and returns its items, which are not yet checked.
+   * @param {Reader} reader
+   */
   scan(reader) {
     if (!this.range) return [reader.item(this.type)];
     /** @type {string[]} */
@@ -333,7 +336,10 @@ class Field {
     return items;
   }
 
-  /** Checks the items, and returns their value. @param {string[]} items */
+  /**
+   * Checks the items, and returns their value.
+   * @param {string[]} items
+   */
   read(items) {
     /** @type {(type: Scalar, item: string, what?: string) => Item} */
     const one = (type, item, what = "") => {
@@ -359,7 +365,10 @@ class Field {
     return map;
   }
 
-  /** Checks a value, and returns its items, or none if it is left out. @param {unknown} value */
+  /**
+   * Checks a value, and returns its items, or none if it is left out.
+   * @param {unknown} value
+   */
   spell(value) {
     if (value === undefined && this.presence === "required") throw this.invalid("it is missing");
     const items = value === undefined ? [] : this.itemsOf(value);
@@ -546,8 +555,12 @@ const SMALL_ORDER = [
   "7v///////////////////////////////////////38=",
 ];
 
-/** Returns a key as a signed message names it. @param {PublicKey} key */
+/**
+ * Returns a key as a signed message names it.
+ * @param {PublicKey} key
+ */
 async function keyText(key) {
+  /** @type {Uint8Array | undefined} */
   let raw;
   if (typeof key === "string") raw = fromBase64(base64, key.trim());
   else if (isA(key, "Uint8Array")) raw = /** @type {Uint8Array} */ (key);

@@ -392,7 +392,9 @@ class _Field:
         return item
 
     def json(self, items: list[str]) -> str:
-        one: Callable[[str], str] = str if self.type.token else _quote
+        def one(item: str) -> str:
+            return item if self.type.token else _quote(item)
+
         if not self.range:
             return one(items[0])
         if not self.keys:

@@ -4,12 +4,14 @@ package coreops
 import (
 	"maps"
 
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/described"
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
 	"github.com/grantwire/grantwire/mcpwire"
 	"github.com/grantwire/grantwire/seal"
+	"github.com/grantwire/grantwire/strict"
 )
 
 // Table returns the operations of the codecs. They use the public API
@@ -33,6 +35,9 @@ func Table() adapter.Table {
 		"verdict.keyring":          {Run: verifyVerdictByKeyring},
 		"verdict.issue":            {Run: issueVerdict},
 		"mcp.read":                 {Run: readMCP, Judge: byArguments},
+		"strict.decode":            {Run: decodeDeclared},
+		"strict.encode":            {Run: encodeDeclared},
+		"strict.verify":            {Run: verifyDeclared},
 		"seal.key":                 {Run: parseSealKey},
 		"seal.seal":                {Run: sealSecret, Judge: byOpening},
 		"seal.open":                {Run: openDelivery},
@@ -63,6 +68,13 @@ var coreRefusals = []adapter.Refusal{
 	{Err: seal.ErrBadKey, Class: "bad-key"},
 	{Err: seal.ErrBadBinding, Class: "bad-binding"},
 	{Err: seal.ErrCannotOpen, Class: "cannot-open"},
+	{Err: strict.ErrMalformed, Class: described.Malformed},
+	{Err: strict.ErrTooLarge, Class: described.TooLarge},
+	{Err: strict.ErrInvalid, Class: described.Invalid},
+	{Err: strict.ErrOtherMessage, Class: described.OtherMessage},
+	{Err: strict.ErrUnknownKey, Class: described.UnknownKey},
+	{Err: strict.ErrBadSignature, Class: described.BadSignature},
+	{Err: strict.ErrBadKey, Class: described.BadKey},
 }
 
 type runFunc = func(*adapter.Inputs, corpus.Values) error
