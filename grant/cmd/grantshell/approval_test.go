@@ -25,24 +25,31 @@ import (
 
 // A desk is the grantwire command, as the person who decides has it.
 type desk struct {
-	*testing.T
+	testing.TB
 	binary string
 	env    []string
 }
 
-func TestApprovals(t *testing.T) {
-	t.Parallel()
+func buildGrantwire(t testing.TB) string {
 	binary := filepath.Join(t.TempDir(), "grantwire")
-	if out, err := exec.Command("go", "build", "-o", binary, "github.com/grantwire/grantwire/cmd/grantwire").CombinedOutput(); err != nil { //nolint:gosec // our own command
+	build := exec.Command("go", "build", "-o", binary, "github.com/grantwire/grantwire/cmd/grantwire") //nolint:gosec // ours
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+	return binary
+}
+
+func TestApprovals(t *testing.T) {
+	t.Parallel()
+	binary := buildGrantwire(t)
 	for name, test := range map[string]func(desk){
-		"Go client": testGoClient, "TypeScript client": testTypeScriptClient, "review": testReview,
-		"ssh-agent": testSSHAgent, "confirmations": testConfirmations, "unprinted bearer": testUnprintedBearer,
+		"Go client": testGoClient, "TypeScript client": testTypeScriptClient, "unprinted bearer": testUnprintedBearer,
+		"review": testReview, "ssh-agent": testSSHAgent, "confirmations": testConfirmations,
+		"surroundings": testSurroundings, "quorum": testQuorum, "audit": testAudit, "remote review": testRemoteReview,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(desk{T: t, binary: binary})
+			test(desk{TB: t, binary: binary})
 		})
 	}
 }
@@ -138,7 +145,7 @@ func testGoClient(d desk) {
 	}
 	text, err := os.ReadFile(log)
 	if screen := h.await(minted.Bearer, "approved-line"); strings.Contains(screen, "refused") || err != nil ||
-		strings.Count(string(text), `"signature"`) != 3 || strings.Contains(string(text), "-line") {
+		strings.Count(string(text), "approval-decision-v2") != 3 || strings.Contains(string(text), "-line") {
 		d.Errorf("the screen has %q, and the log:\n%s", screen, text)
 	}
 	d.run("!unknown role", "grant", "--role", "admin", h.Socket, "a")
@@ -237,7 +244,7 @@ func TestPublicHost(t *testing.T) {
 func TestApprovalsWalkThrough(t *testing.T) {
 	t.Parallel()
 	server := filepath.Join(doctest.Clone(), "grant/policy/testdata/node/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
-	desk{T: t}.needs("node", server)
+	desk{TB: t}.needs("node", server)
 	doctest.Page{
 		Path: "docs/approvals.md", Needs: []string{"curl", "jq"}, Before: "unset XDG_CONFIG_HOME\n",
 		Edits: []string{
