@@ -21,6 +21,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 )
 
@@ -39,17 +40,17 @@ var faults []fault
 // Measure fails t for a false alarm, a witness that is wrong, or a fault that the
 // search misses and that is not listed.
 func Measure(t *testing.T, missed ...string) {
-	if testing.Short() {
-		t.Skip("searches every model")
+	for _, f := range faults {
+		if !f.witness(false) || f.witness(true) {
+			t.Errorf("%s: the witness must break the faulty codec, and only that", f.name)
+		}
 	}
+	longtest.Skip(t)
 	found, random := 0, 0
 	for _, f := range faults {
 		t.Run(f.name, func(t *testing.T) {
-			if !f.witness(false) || f.witness(true) {
-				t.Error("the witness must break the faulty codec, and only that")
-			}
 			report := Report(t, func(tb testing.TB) { f.check(tb, false, 0) })
-			if strings.Contains(report, "\nmove: ") {
+			if strings.Contains(report, "\nid: ") {
 				found++
 				t.Log(report)
 			} else if !slices.Contains(missed, f.name) {

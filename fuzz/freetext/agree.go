@@ -26,7 +26,7 @@ type Readers[A any] struct {
 // Agree fails tb if both readers accept some wire and find different authority
 // in it, or if one panics. It also fails if a pass would prove nothing: if the two
 // accept no sample, or never find a second authority and there are no Words.
-func Agree[A any](tb testing.TB, r Readers[A]) {
+func Agree[A any](tb testing.TB, r Readers[A], options ...Option) {
 	tb.Helper()
 	if len(r.Samples) == 0 || r.First == nil || r.Second == nil {
 		tb.Fatal("freetext: the Readers need Samples, First and Second")
@@ -35,7 +35,8 @@ func Agree[A any](tb testing.TB, r Readers[A]) {
 		r.Equal = equal
 	}
 	property := search.Agree{Samples: r.Samples}
-	run := runner(func(in search.Input, o *search.Outcome) {
+	s := newSettings(tb, r.Tries, r.Words, options)
+	run := s.runner(func(in search.Input, o *search.Outcome) {
 		first, second := r.First([]byte(in.Parts[0])), r.Second([]byte(in.Parts[0]))
 		switch o.Got, o.Second = printed(first), printed(second); {
 		case len(first) == 0 && len(second) == 0:
@@ -48,12 +49,12 @@ func Agree[A any](tb testing.TB, r Readers[A]) {
 			o.Verdict = search.Violated
 		}
 	})
-	check(tb, property, newOptions(r.Tries, r.Words), run)
+	s.check(tb, property, run)
 	if f, ok := tb.(*testing.F); ok {
 		var seeds []search.Input
 		for _, wire := range r.Samples {
 			seeds = append(seeds, search.Input{Parts: []string{wire}})
 		}
-		fuzz(f, property, run, seeds)
+		s.fuzz(f, property, run, seeds)
 	}
 }

@@ -59,9 +59,9 @@ type Codec[A any] struct {
 //
 // The text includes paths that climb out of a directory, and under -fuzz may
 // be anything. Give code that acts on it a sandbox.
-func Check[A any](tb testing.TB, c Codec[A]) {
+func Check[A any](tb testing.TB, c Codec[A], options ...Option) {
 	tb.Helper()
-	options := newOptions(c.Tries, c.Words)
+	s := newSettings(tb, c.Tries, c.Words, options)
 	switch {
 	case c.Authority == nil || c.Decode == nil || c.Encode == nil && c.EncodeTexts == nil:
 		tb.Fatal("freetext: the Codec needs Authority, Encode and Decode")
@@ -77,9 +77,9 @@ func Check[A any](tb testing.TB, c Codec[A]) {
 	// The search takes the first few that differ. A fuzzer's input picks one of the
 	// draws by its first byte, so they must not depend on the seed.
 	const draws, searched = 256, 32
-	property := search.Text{Texts: c.Texts, Widens: c.Widens != nil}
+	property := search.Text{Texts: c.Texts}
 	var authorities []A
-	first := int(options.Seed%(1<<20)) * draws
+	first := int(s.Seed%(1<<20)) * draws
 	for i := 0; i < draws && len(authorities) < searched; i++ {
 		a := c.Authority.Example(first + i)
 		if !slices.ContainsFunc(authorities, func(b A) bool { return c.Equal(a, b) }) {
@@ -90,8 +90,8 @@ func Check[A any](tb testing.TB, c Codec[A]) {
 		property.Ordinary = append(property.Ordinary, c.Ordinary.Example(first+i))
 	}
 	property.Authorities = printed(authorities)
-	run := runner(func(in search.Input, o *search.Outcome) { c.try(authorities[in.Index], in.Parts, o) })
-	check(tb, property, options, run)
+	run := s.runner(func(in search.Input, o *search.Outcome) { c.try(authorities[in.Index], in.Parts, o) })
+	s.check(tb, property, run)
 
 	if f, ok := tb.(*testing.F); ok {
 		authorities = make([]A, draws)
@@ -103,7 +103,7 @@ func Check[A any](tb testing.TB, c Codec[A]) {
 		for i, text := range append(property.Ordinary[:min(len(property.Ordinary), 4)], "text", "a b", `"a",b`, "a\nb=c&d") {
 			seeds = append(seeds, search.Input{Index: i, Parts: slices.Repeat([]string{text}, c.Texts)})
 		}
-		fuzz(f, property, run, seeds)
+		s.fuzz(f, property, run, seeds)
 	}
 }
 

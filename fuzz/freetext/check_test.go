@@ -111,10 +111,13 @@ func TestEquality(t *testing.T) {
 	type private struct{ scopes []string }
 	c := freetext.Codec[private]{
 		Authority: rapid.SampledFrom([]private{{[]string{}}, {[]string{"read", "write"}}}),
-		Encode:    func(p private, _ string) ([]byte, error) { return []byte(strings.Join(p.scopes, " ")), nil },
-		Decode: func(wire []byte) []private {
-			return []private{{append([]string(nil), strings.Fields(string(wire))...)}}
+		Encode: func(p private, text string) ([]byte, error) {
+			return fmt.Appendf(nil, "%x %s", "."+text, strings.Join(p.scopes, " ")), nil
 		},
+		Decode: func(wire []byte) []private {
+			return []private{{append([]string(nil), strings.Fields(string(wire))[1:]...)}}
+		},
+		Tries: 2000,
 	}
 	freetext.Check(t, c)
 

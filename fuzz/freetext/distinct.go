@@ -32,21 +32,23 @@ type Joiner struct {
 // Distinct fails tb if two different lists of fields give the same bytes, or if
 // Join panics. It also fails if a pass would prove nothing: if Join refuses Fields
 // or all else, or is not deterministic.
-func Distinct(tb testing.TB, j Joiner) {
+func Distinct(tb testing.TB, j Joiner, options ...Option) {
 	tb.Helper()
 	if len(j.Fields) == 0 || j.Join == nil {
 		tb.Fatal("freetext: the Joiner needs Fields and Join")
 	}
 	property := search.Distinct{Fields: j.Fields, Equal: j.Equal}
-	run := runner(func(in search.Input, o *search.Outcome) {
+	s := newSettings(tb, j.Tries, j.Words, options)
+	run := s.runner(func(in search.Input, o *search.Outcome) {
 		if wire, err := j.Join(slices.Clone(in.Parts)); err != nil {
 			o.Verdict, o.Message = search.Refused, err.Error()
 		} else {
 			o.Verdict, o.Wire = search.Carried, string(wire)
 		}
 	})
-	check(tb, property, newOptions(j.Tries, j.Words), run)
+	s.check(tb, property, run)
 	if f, ok := tb.(*testing.F); ok {
-		fuzz(f, property, property.Pairs(run), []search.Input{{Parts: slices.Concat(j.Fields, j.Fields)}, {Parts: make([]string, 2*len(j.Fields))}})
+		seeds := []search.Input{{Parts: slices.Concat(j.Fields, j.Fields)}, {Parts: make([]string, 2*len(j.Fields))}}
+		s.fuzz(f, property, run, seeds)
 	}
 }

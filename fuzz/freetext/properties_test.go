@@ -31,7 +31,7 @@ func TestDistinctReports(t *testing.T) {
 		return j
 	}
 	for want, j := range map[string]freetext.Joiner{
-		"gave the same bytes\nfields: \"a\", \"\"\nfields: \"\", \"a\"\nwire:  \"a\"": joiner(func(f []string) string { return f[0] + f[1] }),
+		"gave the same bytes\nfields: \"x\", \"\"\nfields: \"\", \"x\"\nwire:  \"x\"": joiner(func(f []string) string { return f[0] + f[1] }),
 		"caused a panic\nfields: \"\", \"\"\n":                                        joiner(func(f []string) string { return f[0][:1] + quoted(f) }),
 		"different bytes twice":                                                       joiner(func(f []string) string { calls++; return fmt.Sprint(calls, f) }),
 		`not joined: "not today"`:                                                     only(""),

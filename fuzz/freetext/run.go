@@ -1,73 +1,105 @@
 package freetext
 
 import (
-	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"reflect"
+	"runtime"
 	"runtime/debug"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
-
-	gocmp "github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
+	"time"
 
 	"github.com/grantwire/grantwire/internal/search"
 )
 
-// defaultChecks is the default of -rapid.checks, which scales the budget.
-const defaultChecks = 100
-
-func flagValue(name string) string {
-	if f := flag.Lookup(name); f != nil {
-		return f.Value.String()
-	}
-	return ""
-}
-
-// newOptions applies rapid's flags.
-func newOptions(tries int, words []string) search.Options {
-	seed, _ := strconv.ParseUint(flagValue("rapid.seed"), 10, 64)
-	checks, _ := strconv.ParseInt(flagValue("rapid.checks"), 10, 64)
-	return search.Options{Seed: seed, Tries: max(int(int64(cmp.Or(tries, search.DefaultTries))*checks/defaultChecks), 1), Words: words}
-}
-
-// runner makes a panic in try into an outcome.
-func runner(try func(search.Input, *search.Outcome)) search.Runner {
-	one := func(in search.Input, o *search.Outcome) {
-		defer func() {
-			if p := recover(); p != nil {
-				o.Verdict, o.Message = search.Crashed, fmt.Sprintf("%q\n%s", fmt.Sprint(p), debug.Stack())
+// runner makes a panic or a hang in try into an outcome. It calls try for one
+// input at a time, on a goroutine that it abandons if a call does not return.
+func (s *settings) runner(try func(search.Input, *search.Outcome)) search.Runner {
+	return func(ctx context.Context, inputs []search.Input) ([]search.Outcome, error) {
+		const abandoned = -1
+		var finished atomic.Int64 // how many outcomes are final
+		outcomes, returned := make([]search.Outcome, len(inputs)), make(chan bool, 1)
+		go func() {
+			normally := false
+			defer func() { returned <- normally }()
+			for i := int64(0); i < int64(len(inputs)) && ctx.Err() == nil; i++ {
+				if recovering(try, inputs[i], &outcomes[i]); !finished.CompareAndSwap(i, i+1) {
+					break
+				}
 			}
+			normally = true
 		}()
-		try(in, o)
-	}
-	return func(_ context.Context, inputs []search.Input) ([]search.Outcome, error) {
-		outcomes := make([]search.Outcome, len(inputs))
-		for i, in := range inputs {
-			if one(in, &outcomes[i]); outcomes[i].Verdict == search.Crashed {
-				return outcomes[:i+1], nil
+
+		const looks = 10 // in one timeout
+		ticker := time.NewTicker(max(s.timeout/looks, time.Microsecond))
+		defer ticker.Stop()
+		for last, stalled := int64(0), 0; ; {
+			select {
+			case normally := <-returned:
+				if !normally {
+					runtime.Goexit() // try called Fatal or Skip
+				}
+				return outcomes[:finished.Load()], ctx.Err()
+			case <-ticker.C:
+			}
+			if n := finished.Load(); n != last || n == int64(len(inputs)) {
+				last, stalled = n, 0
+			} else if stalled++; stalled >= looks && finished.CompareAndSwap(n, abandoned) {
+				hung := search.Outcome{Verdict: search.Hung, Message: fmt.Sprintf("no answer within %v", s.timeout)}
+				return append(outcomes[:n:n], hung), nil
 			}
 		}
-		return outcomes, nil
 	}
 }
 
-func check(tb testing.TB, p search.Property, o search.Options, run search.Runner) {
+func recovering(try func(search.Input, *search.Outcome), in search.Input, o *search.Outcome) {
+	defer func() {
+		if p := recover(); p != nil {
+			stack := ownFrames(string(debug.Stack()))
+			o.Verdict, o.Message, o.Site = search.Crashed, fmt.Sprintf("%q\n%s", fmt.Sprint(p), stack), site(stack)
+		}
+	}()
+	try(in, o)
+}
+
+// ownFrames cuts a stack down to the frames between the panic and this package.
+func ownFrames(stack string) string {
+	if _, rest, ok := strings.Cut(stack, "\npanic("); ok {
+		stack = strings.SplitN(rest, "\n", 3)[2]
+	}
+	stack, _, _ = strings.Cut(stack, reflect.TypeFor[settings]().PkgPath()+".")
+	return stack
+}
+
+// site returns the files and lines of a stack's first frames, without its arguments.
+func site(stack string) (where string) {
+	for i, line := range strings.SplitN(stack, "\n", 5) {
+		if i%2 == 1 {
+			where += line
+		}
+	}
+	return where
+}
+
+// check searches, and fails tb unless that is a pass.
+func (s *settings) check(tb testing.TB, p search.Property, run search.Runner) {
 	tb.Helper()
 	// A fuzzing worker runs the target afresh, after its parent has searched.
 	if flagValue("test.fuzzworker") == "true" {
 		return
 	}
-	o.SourceWords = sourceWords()
-	result, _ := p.Search(context.Background(), o, run) // run has no errors
+	s.SourceWords = sourceWords()
+	result, _ := p.Search(context.Background(), s.Options, run) // run has no errors, and Known is checked
 	report, ok := result.Report(p)
 	switch checks := flagValue("rapid.checks"); {
 	case ok:
 		tb.Logf("freetext: %s", report)
-	case o.Seed != 0 || checks != strconv.Itoa(defaultChecks):
-		tb.Fatalf("freetext: %s\nTo repeat this search, pass -rapid.seed=%d -rapid.checks=%s.", report, o.Seed, checks)
+	case s.Seed != 0 || checks != strconv.Itoa(defaultChecks):
+		tb.Fatalf("freetext: %s\nTo repeat this search, pass -rapid.seed=%d -rapid.checks=%s.", report, s.Seed, checks)
 	default:
 		tb.Fatalf("freetext: %s", report)
 	}
@@ -76,9 +108,11 @@ func check(tb testing.TB, p search.Property, o search.Options, run search.Runner
 // fuzz gives the fuzzer the index and the parts themselves to mutate, so that
 // coverage can lead it to bytes that only the decoder knows. An input costs one
 // run and draws nothing: the fuzzer would take the coverage of our moves for the
-// codec's, and spend its time on that.
-func fuzz(f *testing.F, p search.Property, run search.Runner, seeds []search.Input) {
+// codec's, and spend its time on that. Failure files hold these same arguments,
+// so they must never change.
+func (s *settings) fuzz(f *testing.F, p search.Property, run search.Runner, seeds []search.Input) {
 	f.Helper()
+	limitMinimising()
 	for _, in := range seeds {
 		args := []any{byte(in.Index)} //nolint:gosec // there are few seeds
 		for _, part := range in.Parts {
@@ -90,29 +124,36 @@ func fuzz(f *testing.F, p search.Property, run search.Runner, seeds []search.Inp
 	for range seeds[0].Parts {
 		params = append(params, reflect.TypeFor[string]())
 	}
+	try := run
+	if d, ok := p.(search.Distinct); ok {
+		try = d.Pairs(run)
+	}
 	f.Fuzz(reflect.MakeFunc(reflect.FuncOf(params, nil, false), func(args []reflect.Value) []reflect.Value {
 		t, in := args[0].Interface().(*testing.T), search.Input{Index: int(args[1].Uint())} //nolint:gosec // a byte
 		for _, arg := range args[2:] {
 			in.Parts = append(in.Parts, arg.String())
 		}
-		if outcomes, _ := run(context.Background(), []search.Input{in}); outcomes[0].Failed() {
-			finding := &search.Finding{Input: in, Outcome: outcomes[0]}
-			_ = finding.Shrink(context.Background(), run) // run has no errors
-			t.Fatalf("freetext: %s", p.Describe(finding))
+		if !s.Allows(in) {
+			return nil
+		}
+		if outcomes, _ := try(context.Background(), []search.Input{in}); outcomes[0].Failed() {
+			examine := search.Options{Allow: s.Allow, Known: s.Known, Failure: &search.Finding{Input: in, Outcome: outcomes[0]}}
+			if result, _ := p.Search(context.Background(), examine, run); result.Findings != nil {
+				t.Fatalf("freetext: %s", p.Describe(&result.Findings[0]))
+			}
 		}
 		return nil
 	}).Interface())
 }
 
-var byValue = []gocmp.Option{gocmp.Exporter(func(reflect.Type) bool { return true }), cmpopts.EquateEmpty()}
-
-// equal asks DeepEqual first, which gives the usual answer many times faster.
-func equal[A any](a, b A) bool { return reflect.DeepEqual(a, b) || gocmp.Equal(a, b, byValue...) }
-
-func printed[A any](authorities []A) []string {
-	lines := make([]string, len(authorities))
-	for i, a := range authorities {
-		lines[i] = fmt.Sprintf("%+v", a)
+// limitMinimising keeps "go test -fuzz" from spending up to a minute on each input
+// that adds coverage, unless the user has asked for that. A report shrinks its
+// own finding.
+func limitMinimising() {
+	const name = "test.fuzzminimizetime"
+	chosen := false
+	flag.Visit(func(f *flag.Flag) { chosen = chosen || f.Name == name })
+	if !chosen && flagValue("test.fuzz") != "" {
+		_ = flag.Set(name, "0s") // the flag exists wherever test.fuzz does
 	}
-	return lines
 }

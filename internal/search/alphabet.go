@@ -42,12 +42,14 @@ var (
 	}
 )
 
+const punctuationChars = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+
 var (
-	punctuation = strings.Split("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", "")
-	controls    = strings.Split("\x00\x01\x02\x03\x04\x05\x06\a\b\t\n\v\f\r\x0e\x0f\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1b\x1c\x1d\x1e\x1f\x7f", "")
+	controls = strings.Split("\x00\x01\x02\x03\x04\x05\x06\a\b\t\n\v\f\r\x0e\x0f"+
+		"\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1b\x1c\x1d\x1e\x1f\x7f", "")
 
 	// marks are the characters that formats are commonly built from.
-	marks = slices.Concat(punctuation, []string{" ", "\n", "\r", "\t", "\x00"})
+	marks = strings.Split(punctuationChars+" \n\r\t\x00", "")
 
 	atoms = unique(slices.Concat(marks, controls, Spaces, Delimiters, Escapes, Oddities, BrokenUTF8, ignorables), maxEntries)
 
@@ -62,15 +64,15 @@ var (
 		"\u00ad", "\u200b", "\u200c", "\u200d", "\u200e", "\u2060", "\ufeff", "\ufe0f", "\u034f", "\u0301", "\u0338", "\ufffd", "\U000e0020",
 	}
 
-	// elastics have lengths that differ in bytes, UTF-16 units, code points and
-	// columns, or that change with case, normalisation, repair or unescaping.
-	elastics = []string{
+	// unstableLengths have lengths that differ in bytes, UTF-16 units, code points
+	// and columns, or that change with case, normalisation, repair or unescaping.
+	unstableLengths = []string{
 		"\u00e9", "\u00e9", "\u20ac", "\U0001f600", "e\u0301", "\u212a", "\u0130", "\u0131", "\u023a", "\u00df", "\ufb03", "\u200b",
 		"\xff", "\n", "\r\n", "\x00", " ", "%41", `\\`, "&amp;",
 	}
 
 	// commonLimits are the lengths at which buffers and columns commonly end.
-	commonLimits = []int{8, 16, 20, 30, 32, 40, 50, 63, 64, 72, 76, 80, 100, 120, 128, 200, 255, 256, 256, 500, 512, 998, 1000, 1024, 2048, 4096, 8192}
+	commonLimits = []int{8, 16, 20, 30, 32, 40, 50, 63, 64, 72, 76, 80, 100, 120, 128, 200, 255, 256, 256, 500, 512, 998, 1000, 1024, 2048, 4096, 8192, 1 << 16}
 
 	// commonKeys and commonNames mean something to many readers.
 	commonKeys  = []string{"role", "admin", "user", "scope", "id", "name", "type", "host", "path", "to", "cc", "bcc", "__proto__", "constructor"}

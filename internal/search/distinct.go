@@ -29,20 +29,17 @@ func (p Distinct) Pairs(run Runner) Runner {
 		}
 		joined, err := run(ctx, lists)
 		for _, in := range inputs {
-			if len(joined) == 0 {
+			own := atMost(len(in.Parts)/n, joined)
+			interrupted := slices.IndexFunc(own, Outcome.interrupts)
+			if interrupted < 0 && len(own)*n < len(in.Parts) {
 				break
 			}
-			o := joined[0]
-			if joined = joined[1:]; len(in.Parts) > n && len(joined) > 0 {
-				switch second := joined[0]; {
-				case second.Verdict == Crashed:
-					o = second
-				case o.Verdict == Carried && second.Verdict == Carried && o.Wire == second.Wire && !p.same(in.Parts[:n], in.Parts[n:]):
-					o.Verdict = Violated
-				}
-				joined = joined[1:]
+			o := own[max(interrupted, 0)]
+			if len(own) == 2 && o.Verdict == Carried && own[1].Verdict == Carried && o.Wire == own[1].Wire &&
+				!p.same(in.Parts[:n], in.Parts[n:]) {
+				o.Verdict = Violated
 			}
-			outcomes = append(outcomes, o)
+			outcomes, joined = append(outcomes, o), joined[len(own):]
 		}
 		return outcomes, err
 	}
@@ -55,10 +52,13 @@ func (p Distinct) same(a, b []string) bool {
 // Search looks for two lists with the same wire. It remembers every wire, so any
 // two of its inputs can collide, and the wire may be a hash.
 func (p Distinct) Search(ctx context.Context, o Options, run Runner) (Result, error) {
-	return conduct(ctx, o, p.Pairs(run), func(s *session) {
-		d := &distinctSearch{session: s, Distinct: p, m: s.newMutator("x"), lists: map[uint64][]string{}}
-		plain := Input{Parts: p.Fields, Move: "plain"}
-		switch twice := s.ask(plain, plain); {
+	return conduct(ctx, o, p.Pairs(run), func(Finding) kind { return collision }, func(s *session) {
+		if s.ordinary = special(p.Fields); s.replay() {
+			return
+		}
+		d := &distinctSearch{session: s, Distinct: p, format: s.newFormat(), lists: map[uint64][]string{}}
+		s.control = &Input{Parts: p.Fields, Move: "plain"}
+		switch twice := s.ask(*s.control, *s.control); {
 		case twice[0].Verdict != Carried:
 			s.result.Unproven = "the ordinary fields were not joined: " + quote(twice[0].Message)
 			return
@@ -67,13 +67,9 @@ func (p Distinct) Search(ctx context.Context, o Options, run Runner) (Result, er
 			return
 		default:
 			d.study(twice[0].Wire)
+			d.learn(*s.control, twice[0])
 		}
-		s.learn = d.learn
-		s.add(plain)
-		d.sweepFields()
-		several := int64(min(len(p.Fields)-1, 1))
-		s.explore(move{30 * several, d.shift}, move{20 * several, d.enumerate}, move{15, d.reread}, move{25, d.alias}, move{10, d.pad})
-		if len(d.lists) < 2 {
+		if s.explore(d.generate, d.learn); len(d.lists) < 2 {
 			s.result.Unproven = "every list but the ordinary one was refused"
 		}
 	})
@@ -82,34 +78,33 @@ func (p Distinct) Search(ctx context.Context, o Options, run Runner) (Result, er
 type distinctSearch struct {
 	*session
 	Distinct
-	m      *mutator
+	format *format
 	lists  map[uint64][]string // by the hash of their wire
-	shapes [][]*shape          // of the ordinary wire, by field
+	shapes []*shape            // of the ordinary wire, by field
 	gaps   []string            // what stands between two fields
-	recent pool                // lists, each followed by its wire
+	recent pool[[]string]      // lists, each followed by its wire
 }
 
 // study reads the ordinary wire, if it is not opaque.
 func (d *distinctSearch) study(wire string) {
-	d.m.names, d.m.keys = d.Fields, namesIn(wire)
+	f := d.format
 	for _, field := range d.Fields {
 		shapes := locate(wire, field, "")
-		d.shapes = append(d.shapes, shapes)
+		d.shapes = append(d.shapes, append(shapes, newShape("", field, ""))[0])
 		for _, s := range shapes {
 			for _, next := range d.Fields {
 				if gap, _, ok := strings.Cut(s.after(), next); ok && next != "" {
 					d.gaps = append(d.gaps, gap)
 				}
 			}
-			for _, joint := range s.joints {
-				d.m.hot = append(d.m.hot, strings.Split(joint, "")...)
-			}
+			f.keys = namesIn(s.wire)
+			f.delimiters = append(f.delimiters, strings.Split(strings.Join(s.joints, ""), "")...)
 		}
 	}
-	if d.gaps == nil && len(d.m.hot) == 1 {
-		d.m.keys, d.m.hot = nil, append(d.m.hot, separators...)
+	if len(f.delimiters) == 1 {
+		f.delimiters = append(f.delimiters, separators...)
 	}
-	d.m.hot = unique(d.m.hot, 24)
+	f.delimiters = unique(f.delimiters, 24)
 }
 
 func (d *distinctSearch) learn(in Input, o Outcome) {
@@ -126,207 +121,174 @@ func (d *distinctSearch) learn(in Input, o Outcome) {
 	if len(d.lists) == maxEntries {
 		clear(d.lists)
 	}
-	d.lists[key] = in.Parts
-	d.recent.keep(d.dice, Input{Parts: append(slices.Clip(in.Parts), o.Wire)})
-}
-
-// list returns the ordinary fields with two of them replaced.
-func (d *distinctSearch) list(move string, i int, a string, j int, b string) Input {
-	return Input{Parts: with(with(d.Fields, j, b), i, a), Move: move}
-}
-
-// shifted returns lists that collide if gap is what stands between fields i and j.
-func (d *distinctSearch) shifted(i, j int, gap, middle string) []Input {
-	a, b := d.Fields[i], d.Fields[j]
-	return []Input{
-		d.list("shift", i, a+gap+middle, j, b), d.list("shift", i, a, j, middle+gap+b),
-		d.list("shift", i, a+gap+b, j, ""), d.list("shift", i, "", j, a+gap+b), // an empty field may be left out
+	if d.lists[key] = in.Parts; len(o.Wire) <= 2048 {
+		d.recent.keep(append(slices.Clip(in.Parts), o.Wire))
 	}
 }
 
-func (d *distinctSearch) sweepFields() {
-	var moved, aliases []Input
-	for i, a := range d.Fields {
-		for j, b := range d.Fields {
-			if i == j || max(i-j, j-i) > 4 {
-				continue
-			}
-			for _, v := range [][2]string{{b, a}, {a, a}, {b, b}, {a, ""}, {"", a}, {b, ""}, {"", b}} {
-				moved = append(moved, d.list("swap", i, v[0], j, v[1]))
-			}
-			for k := range min(len(a+b), 64) + 1 {
-				moved = append(moved, d.list("shift", i, (a + b)[:k], j, (a + b)[k:]))
-			}
-			gaps := slices.Concat([]string{""}, d.gaps, separators)
-			if j == i+1 {
-				gaps = slices.Concat(gaps, atoms, d.Words)
-				for _, word := range d.SourceWords {
-					moved = append(moved, d.shifted(i, j, word, "x")[:2]...)
-				}
-				// A length of one or two bytes wraps round.
-				n := len(b)
-				for _, gap := range unique(slices.Concat(d.gaps, []string{string([]byte{byte(n)}), string([]byte{0, byte(n)}), string([]byte{byte(n), 0})}), 8) { //nolint:gosec // it wraps
-					moved = append(moved, d.shifted(i, j, gap, padding("a", 1<<8-len(gap)))[:2]...)
-					if len(gap) > 1 && i < 2 {
-						moved = append(moved, d.shifted(i, j, gap, padding("a", 1<<16-len(gap)))[:2]...)
-					}
-				}
-			}
-			for _, gap := range gaps {
-				for _, middle := range []string{"x", "0", ""} {
-					moved = append(moved, d.shifted(i, j, gap, middle)...)
-				}
-			}
-		}
-		texts := slices.Concat(slices.Concat(variants(a)...), atoms, commonNames, OddNumbers, d.Words)
-		head, tail := halves(a)
-		for _, piece := range slices.Concat(atoms, []string{"", "  ", "ss", "fi", "\ufb01", "k", "Aa", "BB", "ab", "ba", "/./", "/x/../"}) {
-			texts = append(texts, head+piece+tail)
-		}
-		for _, mark := range marks {
-			for _, piece := range spellings()[mark[0]].all() {
-				texts = append(texts, head+piece+tail)
-			}
-		}
-		for _, text := range texts {
-			aliases = append(aliases, Input{Parts: with(d.Fields, i, text), Move: "alias"})
-		}
-	}
-	d.sweep(20, moved)
-	d.sweep(25, aliases)
-}
-
-// two picks two fields, most often neighbours.
-func (d *distinctSearch) two() (i, j int) {
+// generate makes lists that are likely to collide with each other, or with an earlier one.
+func (d *distinctSearch) generate(g *generator) (inputs []Input) {
 	n := len(d.Fields)
-	if i = d.IntN(n - 1); d.oneIn(4) {
-		i = d.IntN(n)
-		return i, (i + 1 + d.IntN(n-1)) % n
+	i := g.below(n)
+	g.target = target{d.format, d.Fields[i], d.shapes[i], d.shapes[i], d.Fields[i : i+1], d.Fields}
+	name, j := "", (i+1)%n // most often a neighbour
+	if n > 2 && (j == 0 || g.sample(4) == 0) {
+		j = (i + 1 + g.sample(n-1)) % n
 	}
-	return i, i + 1
-}
-
-// gap returns what stands before field j, or guesses it if the wire does not show.
-func (d *distinctSearch) gap(j int) string {
-	if d.gaps != nil && !d.oneIn(3) {
-		return d.pick(d.gaps...)
-	}
-	m, n := d.m, len(d.Fields[j])
-	separator, quote := m.pick(m.pick(separators...), m.pick(separators...), m.atom()), m.pick("", "", "", `"`, "'")
-	switch d.IntN(8) {
+	i2, j2 := min(i, j), max(i, j)
+	var lists [][]string
+	switch several := min(n-1, 1); g.weighted(30, 10, 2, 30*several, several) {
 	case 0:
-		return m.pick("", separator) + m.pick(string(rune(n%128)), "\x00"+string(rune(n%128)), string(rune(n%128))+"\x00", strconv.Itoa(n), strconv.Itoa(n)+":")
-	case 1, 2:
-		return quote + separator + m.key() + m.pick("=", "=", ":", ": ", " ") + quote
+		lists = d.respelt(g, i)
+	case 1:
+		name, lists = "output as input", d.reread(g, i, j)
+	case 2:
+		name, lists = "long fields", d.long(g, i)
 	case 3:
-		return m.pick(separator+separator, " "+separator+" ", m.phrase(), m.soup())
+		name, lists = "shift boundary", d.shifted(g, i2, j2)
+	case 4:
+		name, lists = "short delimiters", d.delimited(g, i2, j2)
 	}
-	return quote + separator + quote
-}
-
-// shift moves the boundary between two fields.
-func (d *distinctSearch) shift() []Input {
-	i, j := d.two()
-	gap := d.gap(j)
-	middle := d.pick("x", "0", "", d.Fields[i], d.Fields[j])
-	switch d.IntN(12) {
-	case 0: // a length wraps round
-		middle = padding("a", 1<<8-len(gap))
-	case 1: // a length's digits run into the field: "1" "0…" is also "10" "…"
-		separator := d.pick("", "", d.pick(separators...))
-		b := d.Fields[j]
-		rest := padding("a", 8-len(separator)) + separator + strconv.Itoa(len(b)) + b
-		return []Input{d.list("shift", i, "0", j, rest), d.list("shift", i, separator+strconv.Itoa(len(rest))+padding("a", 8-len(separator)), j, b)}
-	case 2, 3, 4:
-		gap, _ = d.m.disguise(gap, "", 1)
+	if name != "" {
+		g.applied = slices.Insert(g.applied, 0, name)
 	}
-	return d.shifted(i, j, gap, middle)
-}
-
-// enumerate ends one field and starts the next with every short string of a
-// delimiter and an escape.
-func (d *distinctSearch) enumerate() (inputs []Input) {
-	i, j := d.two()
-	x := d.pick(d.gap(j), d.pick(d.m.hot...))
-	y := d.pick(`\`, `\`, `"`, "%", "x", d.pick(d.m.hot...), d.m.atom())
-	short := []string{"", x, y, x + x, x + y, y + x, y + y}
-	if d.oneIn(8) {
-		short = append(short, x+x+y, x+y+x, y+x+x, x+y+y, y+x+y, y+y+x)
-	}
-	a, b := d.Fields[i], d.Fields[j]
-	if d.oneIn(4) {
-		a, b = "", ""
-	}
-	for _, end := range short {
-		for _, start := range short {
-			inputs = append(inputs, d.list("enumerate", i, a+end, j, start+b))
-		}
+	for _, list := range lists {
+		inputs = append(inputs, g.input(0, list...))
 	}
 	return inputs
+}
+
+// respelt makes a field, and another form of it.
+func (d *distinctSearch) respelt(g *generator, i int) [][]string {
+	text := g.plain
+	switch g.weighted(2, 3, 2) {
+	case 1:
+		head, tail := halves(text)
+		piece := g.prefer(marks, atoms, foldings, climbs)
+		text = head + piece + tail
+	case 2:
+		text = g.text()
+	}
+	other := text
+	switch g.weighted(2, 2, 3) {
+	case 0:
+		other = g.apply(move{name: "alias", apply: (*generator).alias}, text)
+	case 1:
+		other = g.apply(move{name: "respell", apply: (*generator).respell}, text)
+	case 2:
+		other = g.rewrite(text, 1+g.few(1))
+	}
+	return [][]string{with(d.Fields, i, text), with(d.Fields, i, other)}
 }
 
 // reread offers the parts of a wire as fields. It finds an escape that is not
 // itself escaped, and a long field that is replaced by its digest.
-func (d *distinctSearch) reread() []Input {
-	n, i := len(d.Fields), d.IntN(len(d.Fields))
-	in := choose(d.dice, d.recent)
-	if in.Parts == nil {
-		return d.alias()
+func (d *distinctSearch) reread(g *generator, i, j int) [][]string {
+	n, recent := len(d.Fields), d.recent.items
+	if recent == nil {
+		return d.respelt(g, i)
 	}
-	fields, wire := in.Parts[:n], in.Parts[n]
+	earlier := recent[g.sample(len(recent))]
+	fields, wire := earlier[:n], earlier[n]
 	text := wire
-	if s := choose(d.dice, d.shapes[i]); s != nil && !d.oneIn(4) {
-		text = text[commonPrefix(text, s.before()):]
-		text = text[:len(text)-commonPrefix(reverse(text), reverse(s.after()))]
+	if !g.oneIn(4) {
+		text = text[commonPrefix(text, g.own.before()):]
+		text = text[:len(text)-commonSuffix(text, g.own.after())]
 	}
-	if cuts := tokenize(text); d.oneIn(3) {
-		text = text[cuts[d.few(len(cuts)-1)]:]
-		cuts = tokenize(text)
-		text = text[:cuts[len(cuts)-1-d.few(len(cuts)-1)]]
+	if cuts := tokenize(text); g.oneIn(3) {
+		from := g.few(len(cuts) - 1)
+		text = text[cuts[from]:cuts[len(cuts)-1-g.few(len(cuts)-1-from)]]
 	}
-	fields = with(fields, i, text)
-	if j := d.IntN(n); j != i && d.oneIn(2) {
-		cuts := tokenize(wire)
-		fields[j] = d.pick("", d.Fields[j], wire[choose(d.dice, cuts):])
+	if fields = with(fields, i, text); j != i && g.oneIn(2) {
+		fields[j] = g.pick("", d.Fields[j], wire[choose(&g.choices, tokenize(wire)):])
 	}
-	return []Input{{Parts: fields, Move: "reread"}}
+	return [][]string{fields}
 }
 
-func commonPrefix(a, b string) (n int) {
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
+// long makes long fields that differ in one place: the start, the middle or the end.
+func (d *distinctSearch) long(g *generator, i int) [][]string {
+	n := choose(&g.choices, commonLimits)
+	if g.short {
+		n = min(n, 256)
 	}
-	return n
+	fill := padding(g.pick("a", "a", "0", " ", "\n", "a\n", "\u00e9"), n)
+	lead, trail := g.plain+g.pick(fill, fill, ""), g.pick("", fill)
+	return [][]string{with(d.Fields, i, lead+"1"+trail), with(d.Fields, i, lead+"2"+trail)}
 }
 
-// alias makes a field, and other spellings of it.
-func (d *distinctSearch) alias() []Input {
-	m, i := d.m, d.IntN(len(d.Fields))
-	text := d.Fields[i]
-	switch d.IntN(6) {
+// gap returns what stands before field j, or guesses it if the wire does not show.
+func (d *distinctSearch) gap(g *generator, j int) string {
+	if d.gaps != nil && g.oneIn(2) {
+		return g.pick(d.gaps...)
+	}
+	n := len(d.Fields[j])
+	switch g.weighted(2, 2, 1, 2, 3, 1) {
 	case 0:
-		text = m.soup()
+		quote := g.pick("", "", "", `"`, "'")
+		return quote + g.prefer(separators, atoms) + quote
 	case 1:
-		text += m.soup()
-	case 2:
-		text = m.pick(m.fill(m.pick(grammars...)), m.phrase(), text+m.atom()+m.value())
+		return g.prefer(g.given, g.source, atoms)
+	case 2: // a length
+		low := char(byte(n % 128)) //nolint:gosec // less than 128
+		return g.pick("", g.pick(separators...)) + g.pick(low, "\x00"+low, low+"\x00", strconv.Itoa(n), strconv.Itoa(n)+":")
+	case 3: // a key
+		quote := g.pick("", "", "", `"`, "'")
+		return quote + g.pick(separators...) + g.key() + g.pick("=", "=", ":", ": ", " ") + quote
+	case 4:
+		return g.phrase()
 	}
-	other, move := m.disguise(text, "alias", 1+d.few(1))
-	return []Input{{Parts: with(d.Fields, i, text), Move: "alias"}, {Parts: with(d.Fields, i, other), Move: move}}
+	separator := g.pick(separators...)
+	return g.pick("", separator+separator, " "+separator+" ", g.tokens())
 }
 
-// pad makes long fields that differ in one place: the start, the middle or the end.
-func (d *distinctSearch) pad() (inputs []Input) {
-	i, n := d.IntN(len(d.Fields)), choose(d.dice, commonLimits)
-	if d.oneIn(100) {
-		n = longestText
+// shifted moves the boundary between two fields.
+func (d *distinctSearch) shifted(g *generator, i, j int) [][]string {
+	a, b := d.Fields[i], d.Fields[j]
+	list := func(a, b string) []string { return with(with(d.Fields, j, b), i, a) }
+	way := g.weighted(16, 4, 2, 1, 1)
+	gap, middle := d.gap(g, j), "x"
+	switch way {
+	case 1:
+		gap, middle = g.rewrite(gap, g.below(2)), g.pick("x", "0", "", a, b)
+	case 2: // a length of one or two bytes wraps round
+		middle = letters.padding(1<<8 - len(gap))
+		if !g.short && g.oneIn(4) {
+			middle = letters.padding(1<<16 - len(gap))
+		}
+	case 3: // a length's digits run into the field: "1" "0…" is also "10" "…"
+		separator := g.pick("", "", g.pick(separators...))
+		fill := letters.padding(8 - len(separator))
+		rest := fill + separator + strconv.Itoa(len(b)) + b
+		return [][]string{list("0", rest), list(separator+strconv.Itoa(len(rest))+fill, b)}
+	case 4: // the order is lost, an empty field is left out, or nothing parts the two
+		at := g.below(len(a+b) + 1)
+		return [][]string{
+			list(b, a), list(a, a), list(a, ""), list("", a), list((a + b)[:at], (a + b)[at:]),
+			list(a+gap+b, ""), list("", a+gap+b),
+		}
 	}
-	fill := padding(d.pick("a", "a", "0", " ", "\n", "a\n", "\u00e9"), n)
-	lead, trail := d.Fields[i]+d.pick(fill, fill, ""), d.pick("", fill)
-	for _, c := range []string{"1", "2"} {
-		inputs = append(inputs, Input{Parts: with(d.Fields, i, lead+c+trail), Move: "pad"})
+	return [][]string{list(a+gap+middle, b), list(a, middle+gap+b)}
+}
+
+// delimited ends one field and starts the next with every short string of a
+// delimiter and an escape.
+func (d *distinctSearch) delimited(g *generator, i, j int) (lists [][]string) {
+	x := g.pick(d.gap(g, j), g.pick(g.delimiters...))
+	y := g.pick(`\`, `\`, `"`, "%", "x", g.atom())
+	short := []string{"", x, y, x + x, x + y, y + x, y + y}
+	if g.oneIn(8) {
+		short = append(short, x+x+y, x+y+x, y+x+x, x+y+y, y+x+y, y+y+x)
 	}
-	return inputs
+	a, b := d.Fields[i], d.Fields[j]
+	if g.oneIn(4) {
+		a, b = "", ""
+	}
+	for _, end := range short {
+		for _, start := range short {
+			lists = append(lists, with(with(d.Fields, j, start+b), i, a+end))
+		}
+	}
+	return lists
 }
 
 // Pass implements [Property].
@@ -340,13 +302,19 @@ func (p Distinct) Describe(f *Finding) string {
 	for list := range slices.Chunk(f.Parts, len(p.Fields)) {
 		r.add("fields", quoteAll(list))
 	}
-	if f.Verdict == Crashed {
+	switch {
+	case f.interrupts():
 		r[0] = "a list of fields caused a " + f.crash()
-	} else {
+	case len(f.Wire) >= 8 && looksRandom(f.Wire):
+		r.add("wire", fmt.Sprintf("%x (hex)", f.Wire))
+	default:
 		r.add("wire", quote(f.Wire))
 	}
 	if !utf8.ValidString(strings.Join(f.Parts, " ")) {
-		r.add("note", "a field is not UTF-8. If no real one can be so, refuse it before joining.")
+		r.add("note", "a field is not UTF-8. If no real one can be so, declare that, or refuse it before joining.")
 	}
 	return r.finish(f)
 }
+
+// looksRandom tells a hash or a MAC from fields with a few bytes of framing.
+func looksRandom(s string) bool { return len(s)-len(strings.ToValidUTF8(s, "")) > len(s)/8 }

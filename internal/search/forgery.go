@@ -46,7 +46,8 @@ func loops(s *shape, n int) (best []string) {
 		}
 	}
 	wire := string(classes)
-	strangeness := func(left, right string) (unseen int) {
+	// novelty counts the pairs and triples across a seam that the wire does not have.
+	novelty := func(left, right string) (unseen int) {
 		left, right = left[max(0, len(left)-2):], right[:min(len(right), 2)]
 		seam := left + right
 		for size := 2; size <= 3; size++ {
@@ -67,7 +68,8 @@ func loops(s *shape, n int) (best []string) {
 	joints, ends := append(unique(s.joints, 6), ""), append(slices.Clone(s.values[:min(len(s.values), 4)]), s.hole-1)
 	var starts []int // near the hole, or just before a value
 	for from := range s.hole {
-		if from >= s.hole-reach || slices.ContainsFunc(ends, func(last int) bool { return from <= last && last < from+8 }) {
+		leadsTo := func(last int) bool { return from <= last && last < from+8 }
+		if from >= s.hole-reach || slices.ContainsFunc(ends, leadsTo) {
 			starts = append(starts, from)
 		}
 	}
@@ -77,7 +79,7 @@ func loops(s *shape, n int) (best []string) {
 				continue
 			}
 			for _, from := range starts {
-				flaws := strangeness(wire[:leave]+joint, wire[from:]) + strangeness(wire[:leave], joint)
+				flaws := novelty(wire[:leave]+joint, wire[from:]) + novelty(wire[:leave], joint)
 				for _, last := range ends {
 					if flaws > 2 || last < from || last >= s.hole {
 						continue
@@ -88,7 +90,7 @@ func loops(s *shape, n int) (best []string) {
 					}
 					l := loop{s.run(s.hole+1, leave) + joint + s.run(from, last+1), flaws + 2*unpaired(body)}
 					if last != s.hole-1 {
-						l.flaws += strangeness(body, wire[s.hole+1:])
+						l.flaws += novelty(body, wire[s.hole+1:])
 					}
 					for i := range len(body) {
 						if c := body[i : i+1]; c[0] >= 0x80 && strings.Count(wire, c) == 2 && strings.Count(body, c) == 1 {
@@ -105,6 +107,24 @@ func loops(s *shape, n int) (best []string) {
 		best = append(best, l.text)
 	}
 	return unique(best, n)
+}
+
+// records returns the runs of tokens around the hole that could be a whole field,
+// shortest first: their quotes and brackets pair up. The last is the whole wire.
+func (s *shape) records() []span {
+	if s.spans != nil {
+		return s.spans
+	}
+	for from := max(0, s.hole-12); from <= s.hole; from++ {
+		for to := s.hole + 1; to <= min(s.len(), s.hole+48); to++ {
+			if (to <= s.hole+4 || strings.Contains("}])>\n", s.token(to-1))) && unpaired(s.run(from, to)) == 0 {
+				s.spans = append(s.spans, span{from, to})
+			}
+		}
+	}
+	slices.SortStableFunc(s.spans, func(a, b span) int { return (a.to - a.from) - (b.to - b.from) })
+	s.spans = append(s.spans, span{0, s.len()})
+	return s.spans
 }
 
 // unpaired counts the kinds of quote and bracket that do not pair up in s.

@@ -12,6 +12,19 @@ var closers = []string{
 	`"""`, "'''", "\n```\n", "\n---\n", "\n...\n", "\nEOF\n", "\n.\n", "\r\n.\r\n", "\r\n\r\n", "</script>", "</KEY>", "\a", "\x1b\\",
 }
 
+// enclosures open and close a string, a group or a comment. The quotes come first.
+var enclosures = [][2]string{
+	{`"`, `"`}, {"'", "'"}, {"`", "`"}, {"[", "]"}, {"{", "}"}, {"(", ")"}, {"<", ">"}, {"/*", "*/"}, {"<!--", "-->"},
+	{"<![CDATA[", "]]>"}, {"<?", "?>"}, {"<b>", "</b>"}, {"${", "}"}, {"$(", ")"}, {"{{", "}}"}, {"{#", "#}"},
+	{"(*", "*)"}, {"{-", "-}"}, {"%", "%"}, {"#", "\n"}, {"--", "\n"}, {"//", "\n"}, {"\x1b]", "\a"},
+}
+
+// lookups expand to VAL for some reader.
+var lookups = []string{
+	"${KEY:VAL}", "${KEY:-VAL}", "${::-VAL}", "${x:-VAL}", "{{VAL}}", "{VAL,}", "[VAL]", `"VAL"`, "'VAL'", `\VAL`, "^VAL",
+	"<![CDATA[VAL]]>",
+}
+
 // terminators make a reader skip what follows, or take it for something else.
 var terminators = []string{
 	"#", " #", "-- ", " -- ", "//", "/*", "<!--", ";", "\x00", "\n", "\n\n", "\r\n\r\n", "?", "\\", "\x1a", "\x1b[8m", "\U0001f600", "\xff",

@@ -6,39 +6,90 @@ import (
 	"strings"
 )
 
+// A format is what a search has learned of the code under test.
+type format struct {
+	given  []string // the user's words
+	source []string // in the order of the source, where neighbours belong together
+	keys   []string // words that the wire or the printed authority always has
+	names  []string // the values of all authorities
+
+	delimiters []string      // of the format, with its escape characters
+	blocked    [128]bool     // characters that the encoder refuses, drops or escapes
+	escapes    [128]string   // what it writes for them
+	images     []string      // all of its escapes
+	filtered   []string      // longer pieces that it refuses or changes
+	dropped    []string      // pieces that it leaves out
+	rewritten  []string      // pieces that it changes in a way that upsets the decoder
+	breakers   []string      // short texts that upset the decoder, or that expand
+	live       [128][]string // spellings of a character that upset the decoder
+	limits     []limit
+
+	// nearMisses are texts that were filtered, that upset the decoder, and that
+	// were read although they have a breaker.
+	nearMisses [3]pool[string]
+}
+
+func (s *session) newFormat() *format {
+	return &format{given: s.Words, source: s.SourceWords, delimiters: []string{`\`}}
+}
+
+func (f *format) hasBlocked(s string) bool {
+	return strings.ContainsFunc(s, func(r rune) bool { return r < 128 && f.blocked[r] })
+}
+
+func (f *format) filteredIn(s string) string { return firstIn(s, f.filtered) }
+
+// firstIn returns the first of pieces that s contains, or "".
+func firstIn(s string, pieces []string) string {
+	for _, piece := range pieces {
+		if strings.Contains(s, piece) {
+			return piece
+		}
+	}
+	return ""
+}
+
+// addMinimal appends piece, unless the list is full or has a part of it.
+func addMinimal(list *[]string, piece string) {
+	if piece != "" && len(*list) < 32 && firstIn(piece, *list) == "" {
+		*list = append(*list, piece)
+	}
+}
+
 // probeOrdinary finds texts that the codec carries, and reports whether it
 // carries enough of them for a pass to mean something.
 func (t *textSearch) probeOrdinary() bool {
 	const probes = 64
-	ordinary := t.Ordinary
+	ordinary, c := t.Ordinary, choices{path: t.Seed}
 	for len(t.Ordinary) == 0 && len(ordinary) < probes {
 		word := make([]byte, 3+len(ordinary)%10)
 		for i := range word {
-			word[i] = "abcdefghijklmnopqrstuvwxyz"[t.IntN(26)]
+			word[i] = "abcdefghijklmnopqrstuvwxyz"[c.sample(26)]
 		}
 		ordinary = append(ordinary, string(word))
 	}
-	inputs := make([]Input, max(probes, len(t.Authorities)))
+	inputs := make([]Input, max(probes, len(t.authorities)))
 	for i := range inputs {
-		inputs[i] = Input{Index: i % len(t.Authorities), Move: "plain"}
+		inputs[i] = Input{Index: i % len(t.authorities), Move: "plain"}
 		for k := range t.Texts {
 			inputs[i].Parts = append(inputs[i].Parts, ordinary[(i*t.Texts+k)%len(ordinary)])
 		}
 	}
 	// The best text is long enough to find in a wire, and leaves room under a limit.
-	distance := func(parts []string) int { return max(6*t.Texts-size(parts), size(parts)-6*t.Texts) }
-	carried, refusal := 0, ""
+	distance := func(in *Input) int { return max(6*t.Texts-size(in.Parts), size(in.Parts)-6*t.Texts) }
+	carried, refusal := 0, "The declared domain excludes them."
 	for i, o := range t.ask(inputs...) {
 		if o.Verdict == Carried {
-			if carried++; t.plain == nil || distance(inputs[i].Parts) < distance(t.plain) {
-				t.plain, t.usable = inputs[i].Parts, []int{inputs[i].Index}
+			if carried++; t.control == nil || distance(&inputs[i]) < distance(t.control) {
+				t.control = &inputs[i]
 			}
 		} else if o.Verdict != NotRun {
-			refusal = "If its text has a form of its own, give examples of ordinary text. One refusal:\n" + strings.Join(t.details(inputs[i], o), "\n")
+			refusal = "One refusal:\n" + strings.Join(t.details(inputs[i], o), "\n")
 		}
 	}
 	if carried*4 < len(inputs) {
-		t.result.Unproven = fmt.Sprintf("the codec refuses nearly everything: it carried %d of %d ordinary texts. %s", carried, len(inputs), refusal)
+		t.result.Unproven = fmt.Sprintf("the codec refuses nearly everything: it carried %d of %d ordinary texts. "+
+			"If its text has a form of its own, give examples of ordinary text. %s", carried, len(inputs), refusal)
 	}
 	return t.result.Unproven == ""
 }
@@ -46,29 +97,30 @@ func (t *textSearch) probeOrdinary() bool {
 // probeFields learns, for each field, where it lands in each authority's wire
 // and what the encoder does to it.
 func (t *textSearch) probeFields() {
-	inputs := make([]Input, len(t.Authorities))
+	t.plain, t.usable = t.control.Parts, []int{t.control.Index}
+	inputs := make([]Input, len(t.authorities))
 	for a := range inputs {
 		inputs[a] = Input{a, t.plain, "plain"}
 	}
-	outcomes := t.ask(inputs...)
-	for a, o := range outcomes {
+	for a, o := range t.ask(inputs...) {
 		t.wires = append(t.wires, o.Wire)
 		if o.Verdict == Carried && !slices.Contains(t.usable, a) {
 			t.usable = append(t.usable, a)
 		}
 	}
 	for i, plain := range t.plain {
-		f := &field{mutator: t.newMutator(plain), index: i, shapes: make([][]*shape, len(inputs)), values: make([][]string, len(inputs))}
+		f := &field{format: t.newFormat(), plain: plain, index: i, shapes: make([][]*shape, len(inputs))}
 		t.fields = append(t.fields, f)
 		for _, a := range t.usable {
-			if f.shapes[a] = locate(outcomes[a].Wire, plain, ""); f.shapes[a] == nil {
-				f.shapes[a], f.opaque = []*shape{newShape(outcomes[a].Wire, plain, "")}, true
+			if f.shapes[a] = locate(t.wires[a], plain, ""); f.shapes[a] == nil {
+				f.shapes[a], f.opaque = []*shape{newShape(t.wires[a], plain, "")}, true
 			}
 		}
 		t.probeCharacters(f)
 		t.compareAuthorities(f)
 		t.probeSpellings(f)
-		t.probeLengths(f)
+		t.probePieces(f)
+		t.probeLimits(f)
 	}
 }
 
@@ -84,89 +136,207 @@ func halves(plain string) (head, tail string) {
 	return plain[:at], plain[at:]
 }
 
+// marked is like halves, with letters that make the place easy to find in a wire.
+func marked(plain string) (head, tail string) {
+	head, tail = halves(plain)
+	return head + "qz", "zq" + tail
+}
+
 // probe tries each piece between head and tail.
-func (t *textSearch) probe(f *field, authority int, head, tail string, pieces []string) []Outcome {
+func (t *textSearch) probe(f *field, head, tail string, pieces ...string) []Outcome {
 	inputs := make([]Input, len(pieces))
 	for i, piece := range pieces {
-		inputs[i] = Input{authority, with(t.plain, f.index, head+piece+tail), "character"}
+		inputs[i] = Input{t.usable[0], with(t.plain, f.index, head+piece+tail), "probe"}
 	}
-	return t.ask(inputs...)
+	outcomes := t.ask(inputs...)
+	for i, o := range outcomes {
+		t.noteUse(f, inputs[i], o)
+	}
+	return outcomes
+}
+
+// share returns as many of pieces as one probe of one field may try.
+func (t *textSearch) share(pieces []string) []string {
+	return unique(pieces, t.affordable()/(16*t.Texts))
 }
 
 // probeCharacters sees which characters the encoder refuses, drops or escapes,
 // and which make it change the wire around the text, as by adding quotes.
 func (t *textSearch) probeCharacters(f *field) {
-	const maxForcing = 5
-	head, tail := halves(f.plain)
-	head, tail = head+"qz", "zq"+tail
-	pieces := unique(slices.Concat(marks, controls, []string{"\u00e9", "\u200b", "\u00ad", "\xff", `'"`, "\n'\""}), maxEntries)
-	first, plainWord := t.usable[0], len(tokenize(f.plain)) == 2 // else its ends may have a form to keep
-
-	// A frame is the tokens beside the text, without the digits of a length.
-	frame := func(s *shape) string {
-		return strings.Map(func(r rune) rune {
-			if '0' <= r && r <= '9' {
-				return -1
-			}
-			return r
-		}, s.run(max(0, s.hole-4), s.hole)+"\x00"+s.run(s.hole+1, min(s.hole+4, s.len())))
-	}
-	frames, forcing := []string{frame(f.shapes[first][0])}, []string{}
-	for i, o := range t.probe(f, first, head, tail, pieces) {
+	const maxFrames, maxShapes = 6, 8
+	head, tail := marked(f.plain)
+	others := []string{"\u00e9", "\u200b", "\u00ad", "\xff", `'"`, "\n'\""}
+	pieces := unique(slices.Concat(marks, controls, others), maxEntries)
+	frames, reframing := []string{f.shapes[t.usable[0]][0].frame()}, []string{}
+	for i, o := range t.probe(f, head, tail, pieces...) {
 		piece, image := pieces[i], pieces[i]
 		if shapes := locate(o.Wire, head, tail); shapes != nil {
 			text := shapes[0].token(shapes[0].hole)
 			image = text[len(head) : len(text)-len(tail)]
-			if now := frame(shapes[0]); !slices.Contains(frames, now) && len(forcing) < maxForcing {
-				frames, forcing = append(frames, now), append(forcing, piece)
+			if frame := shapes[0].frame(); !slices.Contains(frames, frame) && len(frames) < maxFrames {
+				frames, reframing = append(frames, frame), append(reframing, piece)
 			}
 		}
-		switch {
-		case o.Verdict == Undecodable && len(piece) == 1:
-			f.breakers = append(f.breakers, piece)
-		case image == "":
-			f.dropped = append(f.dropped, piece)
-		case image != piece:
-			f.images = append(f.images, image)
-			f.hot = append(f.hot, image[:1])
-		}
-		if image != piece && o.Verdict == Undecodable {
-			f.rewritten = append(f.rewritten, piece)
-		}
-		if c := piece[0]; len(piece) == 1 && c < 128 && o.Verdict != Undecodable {
-			if f.blocked[c] = o.Verdict == Refused || image != piece; image != piece {
-				f.escapes[c] = image
+		f.noteCharacter(piece, image, o)
+	}
+	if len(tokenize(f.plain)) == 2 { // else its ends may have a form to keep
+		for i, o := range slices.Concat(t.probe(f, "", f.plain, marks...), t.probe(f, f.plain, "", marks...)) {
+			if o.Verdict == Refused {
+				f.blocked[marks[i%len(marks)][0]] = true
 			}
 		}
 	}
-	for _, outcomes := range [][]Outcome{t.probe(f, first, "", f.plain, marks), t.probe(f, first, f.plain, "", marks)} {
-		for i, o := range outcomes {
-			f.blocked[marks[i][0]] = f.blocked[marks[i][0]] || o.Verdict == Refused && plainWord
+	var inputs []Input
+	for _, piece := range reframing {
+		for _, a := range t.usable {
+			inputs = append(inputs, Input{a, with(t.plain, f.index, head+piece+tail), "probe"})
 		}
 	}
-	for _, a := range t.usable {
-		for _, o := range t.probe(f, a, head, tail, forcing) {
-			shapes := locate(o.Wire, head, tail)
-			f.shapes[a] = append(f.shapes[a], shapes[:min(len(shapes), 2, max(0, 8-len(f.shapes[a])))]...)
-		}
+	for i, o := range t.ask(inputs...) {
+		a := inputs[i].Index
+		f.shapes[a] = atMost(maxShapes, append(f.shapes[a], atMost(2, locate(o.Wire, head, tail))...))
 	}
-	for _, s := range f.shapes[first] {
-		near := s.run(max(0, s.hole-3), s.hole) + s.run(s.hole+1, min(s.hole+4, s.len()))
+	for _, s := range f.shapes[t.usable[0]] {
 		for _, c := range marks {
-			if strings.Contains(near, c) || strings.Contains(s.wire, c) && f.blocked[c[0]] {
-				f.hot = append(f.hot, c)
+			if strings.Contains(s.frame(), c) || strings.Contains(s.wire, c) && f.blocked[c[0]] {
+				f.delimiters = append(f.delimiters, c)
 			}
 		}
 	}
-	f.hot = unique(f.hot, 16)
+	f.delimiters = unique(f.delimiters, 16)
+}
+
+func (f *format) noteCharacter(piece, image string, o Outcome) {
+	switch upsets := o.upsets(); {
+	case upsets && image != piece:
+		f.rewritten = append(f.rewritten, piece)
+		fallthrough
+	case upsets:
+		addMinimal(&f.breakers, piece)
+	case len(piece) == 1 && piece[0] < 128:
+		if f.blocked[piece[0]] = o.Verdict == Refused || image != piece; image != piece {
+			f.escapes[piece[0]] = image
+		}
+	}
+	if image == "" {
+		f.dropped = append(f.dropped, piece)
+	} else if image != piece {
+		f.images, f.delimiters = append(f.images, image), append(f.delimiters, image[:1])
+	}
+}
+
+// upsets reports whether the text reached the decoder's syntax.
+func (o Outcome) upsets() bool { return o.Verdict == Undecodable || o.Verdict == Unreadable }
+
+// probeSpellings looks for spellings of a delimiter that still reach the decoder's syntax.
+func (t *textSearch) probeSpellings(f *field) {
+	head, tail := halves(f.plain)
+	for _, mark := range marks {
+		if !slices.ContainsFunc(f.shapes[t.usable[0]], func(s *shape) bool { return strings.Contains(s.wire, mark) }) ||
+			t.affordable() < DefaultTries/16 {
+			continue
+		}
+		c := mark[0]
+		all := slices.Concat(spellings()[c].styled, spellings()[c].alike)
+		for i, o := range t.probe(f, head, tail, all...) {
+			if o.upsets() {
+				f.live[c] = append(f.live[c], all[i])
+			}
+		}
+	}
+}
+
+// probePieces looks for longer pieces that the codec treats as more than the sum
+// of their characters: names that it reserves, runs that it filters, and tokens
+// that it expands.
+func (t *textSearch) probePieces(f *field) {
+	words := slices.Concat(t.Words, f.names, f.keys, commonNames, commonKeys, t.SourceWords)
+	for _, name := range t.refusedForItself(f, "", "", t.share(words)) {
+		addMinimal(&f.filtered, name)
+	}
+
+	pieces := slices.Concat(atoms, closers, terminators, f.shapes[t.usable[0]][0].joints, words)
+	for _, a := range marks {
+		for _, b := range marks {
+			pieces = append(pieces, a+b)
+		}
+	}
+	pieces = t.share(pieces)
+	slices.SortStableFunc(pieces, byLength)
+	head, tail := marked(f.plain)
+	var refused []string
+	for i, o := range t.probe(f, head, tail, pieces...) {
+		piece := pieces[i]
+		expected := respellBytes(piece, f.image)
+		_, image, _ := strings.Cut(o.Wire, head)
+		image, _, found := strings.Cut(image, tail)
+		switch changed := found && isText(piece) && !strings.EqualFold(image, expected); {
+		case len(piece) < 2:
+		case o.upsets() || changed && len(image) > len(expected)+2:
+			if firstIn(piece, f.breakers) == "" && (changed || wordPattern.FindString(piece) == piece) {
+				addMinimal(&f.rewritten, piece)
+			}
+			addMinimal(&f.breakers, piece)
+		case o.Verdict == Refused && isText(piece) && !f.hasBlocked(piece):
+			refused = append(refused, piece)
+		case changed:
+			if addMinimal(&f.filtered, piece); image == "" {
+				addMinimal(&f.dropped, piece)
+			}
+		}
+	}
+	for _, piece := range t.refusedForItself(f, head, tail, refused) {
+		addMinimal(&f.filtered, piece)
+	}
+	f.given = slices.Concat(f.given, atMost(8, f.filtered))
+}
+
+// image returns what the encoder writes for c.
+func (f *format) image(c byte) string {
+	if f.escapes[c] != "" || slices.Contains(f.dropped, char(c)) {
+		return f.escapes[c]
+	}
+	return char(c)
+}
+
+// refusedForItself returns the pieces that the encoder refuses, although it takes
+// others of the same form and length.
+func (t *textSearch) refusedForItself(f *field, head, tail string, pieces []string) (reserved []string) {
+	var refused, scrambled []string
+	for i, o := range t.probe(f, head, tail, pieces...) {
+		if piece := pieces[i]; o.Verdict == Refused && len(piece) > 1 && !f.hasBlocked(piece) {
+			other := respellBytes(piece, nextCharacter)
+			if other == piece {
+				other = letters.padding(len(piece))
+			}
+			refused, scrambled = append(refused, piece), append(scrambled, other)
+		}
+	}
+	for i, o := range t.probe(f, head, tail, scrambled...) {
+		if o.Verdict == Carried {
+			reserved = append(reserved, refused[i])
+		}
+	}
+	return reserved
+}
+
+// nextCharacter changes a letter or a digit for another of its kind.
+func nextCharacter(c byte) string {
+	switch {
+	case c == 'z' || c == 'Z' || c == '9':
+		c -= 3
+	case isWordByte(c) && c != '_':
+		c++
+	}
+	return char(c)
 }
 
 // compareAuthorities tells the values, which differ between authorities, from the
 // keys, which do not.
 func (t *textSearch) compareAuthorities(f *field) {
-	words, count := make([][]string, len(t.Authorities)), map[string]int{}
+	words, count := make([][]string, len(t.authorities)), map[string]int{}
 	for _, a := range t.usable {
-		words[a] = namesIn(t.Authorities[a])
+		words[a] = namesIn(t.authorities[a])
 		for _, s := range f.shapes[a] {
 			if isText(s.wire) || len(s.wire) < 256 {
 				words[a] = append(words[a], namesIn(s.before()+" "+s.after())...)
@@ -177,8 +347,9 @@ func (t *textSearch) compareAuthorities(f *field) {
 			count[word]++
 		}
 	}
+	f.values = make([][]string, len(t.authorities))
 	for i, a := range t.usable {
-		printed := namesIn(t.Authorities[a])
+		printed := namesIn(t.authorities[a])
 		for _, word := range words[a] {
 			switch {
 			case slices.Contains(t.plain, word):
@@ -195,27 +366,5 @@ func (t *textSearch) compareAuthorities(f *field) {
 			}
 		}
 	}
-	f.keys = unique(f.keys, 64)
-	for _, a := range t.usable[:min(len(t.usable), 3)] {
-		f.shapes[a][0].forgeries() // for random moves; too slow for every shape
-	}
-}
-
-// probeSpellings looks for spellings of a blocked character that still reach the
-// decoder's syntax. The sign is a wire that no longer decodes.
-func (t *textSearch) probeSpellings(f *field) {
-	head, tail := halves(f.plain)
-	for _, mark := range marks {
-		c := mark[0]
-		inWire := slices.ContainsFunc(f.shapes[t.usable[0]], func(s *shape) bool { return strings.Contains(s.wire, mark) })
-		if !inWire || t.left < 4*DefaultTries/16 {
-			continue
-		}
-		all := spellings()[c].all()
-		for i, o := range t.probe(f, t.usable[0], head, tail, all) {
-			if o.Verdict == Undecodable {
-				f.live[c] = append(f.live[c], all[i])
-			}
-		}
-	}
+	f.keys, f.names = unique(f.keys, 64), unique(slices.Concat(f.values...), 64)
 }

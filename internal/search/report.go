@@ -8,26 +8,31 @@ import (
 	"unicode/utf8"
 )
 
-// A Result is a finding, the reason why the search proves nothing, or a pass.
+// A Result is findings, the reason why the search proves nothing, or a pass.
 type Result struct {
 	Tried, Carried, Refused, Undecodable int
 
+	Findings []Finding // one for each fault, the most harmful first
+	Finding  *Finding  // the first of them
+	Known    []string  // those of Options.Known that were met
+	Unproven string    // set only if there are no Findings
+
+	Unread      *Finding // the shortest input that was Undecodable
 	SourceWords int
-	CutShort    bool   // the timeout came before the end of the tries
-	Warning     string // about a pass
-	Finding     *Finding
-	Unproven    string
+	CutShort    bool // the time ran out before the tries
 }
 
-func (r *Result) count(v Verdict) {
+func (r *Result) count(in Input, o Outcome) {
 	r.Tried++
-	switch v {
+	switch o.Verdict {
 	case Carried:
 		r.Carried++
 	case Refused:
 		r.Refused++
 	case Undecodable:
-		r.Undecodable++
+		if r.Undecodable++; r.Unread == nil || size(in.Parts) < size(r.Unread.Parts) {
+			r.Unread = &Finding{Input: in, Outcome: o}
+		}
 	}
 }
 
@@ -43,17 +48,32 @@ type Property interface {
 
 // Report says what the search showed, and whether that is a pass.
 func (r Result) Report(p Property) (report string, ok bool) {
-	switch {
-	case r.Finding != nil:
-		return p.Describe(r.Finding), false
-	case r.Unproven != "":
+	if r.Findings != nil {
+		reports := make([]string, len(r.Findings))
+		for i := range r.Findings {
+			reports[i] = p.Describe(&r.Findings[i])
+		}
+		return strings.Join(reports, "\n\nAlso, "), false
+	} else if r.Unproven != "" {
 		return "the check proves nothing: " + r.Unproven, false
 	}
-	report = fmt.Sprintf("%s\nIt read %d words from source code.", p.Pass(r), r.SourceWords)
-	if r.SourceWords == 0 {
-		report = p.Pass(r) + "\nIt found no source code to read, so give any words that only the decoder knows."
+	lines := rows{p.Pass(r)}
+	if r.Known != nil {
+		lines = append(lines, "That leaves out what is marked as known: "+strings.Join(r.Known, ", ")+".")
 	}
-	return strings.TrimSpace(report + "\n" + r.Warning), true
+	if r.SourceWords > 0 {
+		lines = append(lines, fmt.Sprintf("It read %d words from source code.", r.SourceWords))
+	} else {
+		lines = append(lines, "It found no source code to read, so give any words that only the decoder knows.")
+	}
+	if f := r.Unread; f != nil && f.Wire == "" {
+		lines = append(lines, "The shortest input that a reader refused: "+quoteAll(f.Parts))
+	} else if f != nil {
+		lines = append(lines, "The shortest text that could not be read back:")
+		lines.add("text", quoteAll(f.Parts))
+		lines.add("wire", quote(f.Wire))
+	}
+	return strings.Join(lines, "\n"), true
 }
 
 // rows builds the lines of a report.
@@ -69,7 +89,10 @@ func (r rows) finish(f *Finding) string {
 	if f.Move != "" {
 		r.add("move", f.Move)
 	}
-	if f.Verdict == Crashed {
+	if f.ID != "" {
+		r.add("id", f.ID)
+	}
+	if f.interrupts() {
 		lines := strings.Split(strings.TrimSpace(f.Message), "\n")
 		for i, line := range lines {
 			lines[i] = printable(strings.ReplaceAll(line, "\t", "    "))
@@ -83,7 +106,10 @@ func (r rows) finish(f *Finding) string {
 }
 
 func (o Outcome) crash() string {
-	if o.Exited {
+	switch {
+	case o.Verdict == Hung:
+		return "hang"
+	case o.Exited:
 		return "crash"
 	}
 	return "panic"

@@ -2,13 +2,14 @@
 // engine of package freetext and of "grantwire check", and imports only the
 // standard library.
 //
-// Each of [Text], [Distinct] and [Agree] works in three stages. It probes the
-// code under test to learn its format, sweeps through the small cases in order,
-// and spends the rest of its budget on random moves that build on what it has
-// learned. docs/kit.md names the moves.
+// A search first probes the code under test to learn its format. Then it makes
+// hostile text by applying moves, one after another, to ordinary text. A move is
+// a function of a stream of [choices], so one definition is both enumerated and
+// sampled. All moves are in the table in moves.go, and every property uses them.
+// A property only says where the text goes, and what a failure is.
 //
 // Inputs go to a [Runner] in batches, so that an adapter's requests can be
-// pipelined. The order of inputs depends only on the seed and on the outcomes.
+// pipelined. Their order depends only on the seed and on the outcomes.
 package search
 
 import (
@@ -16,7 +17,6 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
-	"math/rand/v2"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -27,141 +27,127 @@ const DefaultTries = 120_000
 
 const (
 	minTries   = 64 // for a pass
-	batchSize  = 512
+	batchSize  = 1024
 	maxEntries = 1 << 20 // of a table that grows with the search
 )
 
-// An Input is one try.
-type Input struct {
-	// Index picks the authority for [Text], and the sample that the wire was
-	// made from for [Agree].
-	Index int
-
-	// Parts are the texts, the fields, or the one wire. A finding of [Distinct]
-	// has two lists of fields, end to end.
-	Parts []string
-
-	Move string // what made it
-}
-
-// A Verdict is what became of an input.
-type Verdict uint8
-
-// The verdicts. For [Agree], Refused means by both readers and Undecodable by one.
-const (
-	NotRun      Verdict = iota
-	Carried             // the property held
-	Refused             // by the encoder
-	Undecodable         // encoded, but the decoder found no request
-	Violated
-	Crashed
-)
-
-// An Outcome is a verdict, with the evidence for a report.
-type Outcome struct {
-	Verdict Verdict
-	Wire    string
-	Got     []string // printed authorities; [Text] needs them only when Violated
-	Second  []string // those of the second reader
-	Message string   // of a refusal or a crash
-	Widened bool
-	Exited  bool // the crash was of an adapter, and not a panic
-}
-
-// Failed reports whether the outcome is a finding.
-func (o Outcome) Failed() bool { return o.Verdict >= Violated }
-
-// A Runner gives an outcome for each input, in order. It may stop after one that
-// crashed. An error ends the search.
-type Runner func(context.Context, []Input) ([]Outcome, error)
-
 // Options apply to every property.
 type Options struct {
-	Seed    uint64
-	Tries   int           // the budget, in which a long input counts as several; 0 for [DefaultTries]
-	Timeout time.Duration // if set, also ends the search
+	Seed  uint64
+	Tries int // a long input counts as several; 0 for [DefaultTries]
 
-	// Unlimited carries on with random moves after the budget, until Timeout.
-	Unlimited bool
+	// Budget and Limit, if set, end the search after that long. Budget is the
+	// user's choice. Limit is a default, so a search that it cuts proves too little.
+	Budget, Limit time.Duration
+	Timeout       time.Duration // the former name of Budget
 
-	Unicode bool // try only valid UTF-8
+	Unlimited bool // ignore Tries, and search until the Budget is spent
+
+	Unicode bool                   // try only valid UTF-8
+	Allow   func(text string) bool // if set, try only the texts, fields or wires that it accepts
+	Known   []string               // the IDs of findings that do not fail the search
 
 	Words       []string // from the user
 	SourceWords []string // from [SourceWords]
 
-	// Replay, if set, is the only input to try.
-	Replay *Input
+	// Either of these takes the place of the search.
+	Replay  *Input   // the only input to try
+	Failure *Finding // one that a fuzzer found, to shrink and identify
 
 	Progress func(tried int)
 }
 
-// A Finding is an input that fails.
-type Finding struct {
-	Input
-	Outcome
-	Unrepeatable bool // it passed when it was run again alone
+// Allows reports whether in lies within the declared domain.
+func (o *Options) Allows(in Input) bool {
+	return !slices.ContainsFunc(in.Parts, func(part string) bool {
+		return o.Unicode && !utf8.ValidString(part) || o.Allow != nil && !o.Allow(part)
+	})
 }
 
 // A session is the state of one search.
 type session struct {
 	Options
-	dice
-	ctx context.Context
+	findings
 	run Runner
 
-	// learn, if set, sees the outcome of every input that goes through add.
-	learn func(Input, Outcome)
+	// ctx ends the search. shrinking ends a little later, so that a finding
+	// from the last moment still gets short.
+	ctx, shrinking context.Context
 
-	// wantWidened keeps the search going for a while after a finding, for a
-	// harmful or a shorter one.
-	wantWidened bool
+	// control is an ordinary input that was carried. It is tried after every
+	// batch, to see that the code under test still works.
+	control *Input
 
 	result   Result
-	left     int64 // of the budget, in quarters of a try
-	queue    []Input
-	seen     map[uint64]struct{}
+	started  time.Time
+	left     int // of the budget, in tries
 	hashSeed maphash.Seed
+	halted   bool
 	err      error
 }
 
-// conduct runs search, then shrinks and repeats what it found.
-func conduct(ctx context.Context, o Options, run Runner, search func(*session)) (Result, error) {
+// conduct runs search, and sums up what it found. grade says how harmful a
+// violation is.
+func conduct(ctx context.Context, o Options, run Runner, grade func(Finding) kind, search func(*session)) (Result, error) {
+	o.Budget = cmp.Or(o.Budget, o.Timeout)
+	o.Tries = cmp.Or(o.Tries, DefaultTries)
 	s := &session{
-		Options: o, ctx: ctx, run: run,
-		dice: dice{rand.New(rand.NewPCG(o.Seed, 0))}, //nolint:gosec // a search must repeat
-		left: 4 * int64(cmp.Or(o.Tries, DefaultTries)),
-		seen: map[uint64]struct{}{}, hashSeed: maphash.MakeSeed(),
+		Options: o, run: run, ctx: ctx, shrinking: ctx,
+		started: time.Now(), left: o.Tries, hashSeed: maphash.MakeSeed(),
 	}
-	if o.Replay != nil {
-		s.ask(*o.Replay)
-		return s.result, s.err
+	if err := s.findings.init(o.Known, grade); err != nil {
+		return Result{}, err
 	}
-	if o.Timeout > 0 {
+	if limit := cmp.Or(o.Budget, o.Limit); limit > 0 {
 		var cancel context.CancelFunc
-		s.ctx, cancel = context.WithTimeout(ctx, o.Timeout)
+		s.ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+		s.shrinking, cancel = context.WithTimeout(ctx, limit+max(limit/10, 5*time.Second))
 		defer cancel()
 	}
 	s.result.SourceWords = len(unique(o.SourceWords, maxEntries))
 	search(s)
+
+	r := &s.result
 	if s.ctx.Err() != nil && ctx.Err() == nil {
-		s.err, s.result.CutShort = nil, s.left > 0
+		s.err, r.CutShort = nil, s.left > 0
 	}
-	if s.result.Tried < minTries && (s.result.CutShort || s.left <= 0) {
-		s.result.Unproven = fmt.Sprintf("the budget allowed only %d tries", s.result.Tried)
+	switch {
+	case r.CutShort && o.Budget == 0:
+		r.Unproven = fmt.Sprintf("the time ran out after %d tries of about %d. "+
+			"Choose a budget in time or in tries.", r.Tried, o.Tries)
+	case r.Tried < minTries && (r.CutShort || s.left <= 0) && o.Replay == nil:
+		r.Unproven = fmt.Sprintf("the budget allowed only %d tries", r.Tried)
 	}
-	if s.result.Finding != nil && s.err == nil {
-		s.result.Unproven = ""
-		s.err = s.result.Finding.Shrink(ctx, run)
+	if r.Findings, r.Known = s.findings.distinct(); r.Findings != nil {
+		r.Finding, r.Unproven = &r.Findings[0], ""
+	} else if r.Unread != nil && r.Unproven == "" && o.Replay == nil {
+		s.shrink(r.Unread)
 	}
-	return s.result, s.err
+	return *r, s.err
 }
 
-func (s *session) stopped() bool {
-	f := s.result.Finding
-	return s.err != nil || f != nil && (!s.wantWidened || f.Verdict == Crashed)
+// replay deals with Options.Replay or Failure, if one is set. A property calls it
+// once it knows which characters are ordinary, since a finding's ID depends on that.
+func (s *session) replay() bool {
+	if s.Replay != nil {
+		s.ask(*s.Replay)
+	} else if s.Failure != nil {
+		s.examine([]Finding{*s.Failure})
+	}
+	return s.Replay != nil || s.Failure != nil
 }
 
-func (s *session) done() bool { return s.left <= 0 && !s.Unlimited || s.stopped() }
+func (s *session) stopped() bool { return s.halted || s.err != nil || s.ctx.Err() != nil }
+
+// affordable returns how many more tries the budget and the time allow.
+func (s *session) affordable() int {
+	if s.Budget == 0 {
+		return max(s.left, 0)
+	}
+	spent := max(time.Since(s.started), time.Millisecond)
+	return max(0, min(s.left, int(float64(s.result.Tried)*float64(s.Budget-spent)/float64(spent))))
+}
 
 func size(parts []string) (n int) {
 	for _, part := range parts {
@@ -170,160 +156,98 @@ func size(parts []string) (n int) {
 	return n
 }
 
-func cost(in Input) int64 { return 4 * int64(1+size(in.Parts)/256) }
+func cost(in Input) int { return 1 + size(in.Parts)/512 }
 
-func (s *session) allowed(in Input) bool {
-	return !s.Unicode || !slices.ContainsFunc(in.Parts, func(part string) bool { return !utf8.ValidString(part) })
-}
-
-// ask runs inputs now, even past the budget, since the search cannot go on
-// without its probes. It returns an outcome for each; NotRun once it has stopped.
+// ask runs inputs now, even past the budget, since the search cannot go on without
+// its probes. It returns an outcome for each: NotRun for one that it left out.
 func (s *session) ask(inputs ...Input) []Outcome {
 	outcomes := make([]Outcome, len(inputs))
-	batch, places := make([]Input, 0, len(inputs)), make([]int, 0, len(inputs))
-	for i, in := range inputs {
-		if s.allowed(in) {
-			batch, places = append(batch, in), append(places, i)
-		}
-	}
-	for len(batch) > 0 && !s.stopped() {
+	for next := 0; next < len(inputs) && !s.stopped(); {
 		// Batches start small, so that a timeout loses little of a slow runner's work.
-		n := min(len(batch), batchSize, 8+s.result.Tried/4)
+		room := min(batchSize, 8+s.result.Tried/4, len(inputs)-next)
+		batch, places := make([]Input, 0, room), make([]int, 0, room)
+		for ; next < len(inputs) && len(batch) < room; next++ {
+			if in := inputs[next]; s.Replay != nil || s.Allows(in) && !s.avoids(in) {
+				batch, places = append(batch, in), append(places, next)
+			}
+		}
+		if len(batch) == 0 {
+			break
+		}
 		var got []Outcome
-		got, s.err = s.run(s.ctx, batch[:n])
+		if got, s.err = s.run(s.ctx, batch); len(got) < len(batch) {
+			next = places[len(got)]
+		}
+		var failed []Finding
 		for i, o := range got {
 			outcomes[places[i]] = o
-			s.record(batch[i], o)
+			s.left -= cost(batch[i])
+			if s.result.count(batch[i], o); o.Failed() {
+				failed = append(failed, Finding{Input: batch[i], Outcome: o})
+			}
 		}
-		if batch, places = batch[n:], places[n:]; s.Progress != nil {
+		if s.examine(failed); s.Progress != nil {
 			s.Progress(s.result.Tried)
 		}
 	}
 	return outcomes
 }
 
-func (s *session) record(in Input, o Outcome) {
-	s.left -= cost(in)
-	if s.result.count(o.Verdict); !o.Failed() {
-		return
+// explore spends the rest of the budget on what generate makes of each stream of
+// choices, and shows learn every outcome.
+func (s *session) explore(generate func(*generator) []Input, learn func(Input, Outcome)) {
+	var (
+		g       generator
+		seen    = map[uint64]struct{}{}
+		skipped int
+		excess  int // what long inputs have cost beyond their third of the budget
+	)
+	for turn := uint64(0); (s.left > 0 || s.Unlimited) && !s.stopped(); {
+		batch := make([]Input, 0, batchSize)
+		for planned, most := 0, max(min(s.left, batchSize), 16); planned < most; turn++ {
+			g = generator{choices: choices{turn: turn, path: s.Seed}, short: excess > 0, applied: g.applied[:0]}
+			for _, in := range generate(&g) {
+				key := s.key(in)
+				if _, tried := seen[key]; tried || !s.Allows(in) {
+					// These cost a little, so that a search that runs out of new inputs ends.
+					if skipped++; skipped%8 == 0 {
+						s.left--
+						planned++
+					}
+					continue
+				}
+				seen[key], batch = struct{}{}, append(batch, in)
+				planned += cost(in)
+				excess = max(excess+2*(cost(in)-1)-1, -batchSize)
+			}
+		}
+		for i, o := range s.ask(batch...) {
+			learn(batch[i], o)
+		}
+		learn(*s.control, s.checkControl())
+		if len(seen) >= maxEntries {
+			clear(seen)
+		}
 	}
-	if s.result.Finding == nil {
-		s.left = min(s.left, DefaultTries) // a quarter of a usual search
+}
+
+// checkControl ends the search if ordinary input is no longer carried.
+func (s *session) checkControl() Outcome {
+	o := s.ask(*s.control)[0]
+	if o.Verdict != Carried && o.Verdict != NotRun {
+		s.halted = true
+		s.result.Unproven = fmt.Sprintf("the code under test stopped working: within %d tries, "+
+			"it no longer accepted the ordinary input that it had accepted at first", s.result.Tried)
 	}
-	if f := (&Finding{Input: in, Outcome: o}); f.clearerThan(s.result.Finding) {
-		s.result.Finding = f
-	}
+	return o
 }
 
 func (s *session) key(in Input) uint64 {
 	key := uint64(in.Index) //nolint:gosec // a hash
 	for _, part := range in.Parts {
-		key = maphash.Comparable(s.hashSeed, [2]uint64{key, maphash.String(s.hashSeed, part)})
+		key = mix(key ^ maphash.String(s.hashSeed, part))
 	}
 	return key
-}
-
-// add queues an input, unless it has been tried.
-func (s *session) add(in Input) {
-	if s.done() {
-		return
-	}
-	key := s.key(in)
-	if _, tried := s.seen[key]; tried || !s.allowed(in) {
-		s.left-- // so that a search that runs out of new inputs ends
-		return
-	}
-	if len(s.seen) == maxEntries {
-		clear(s.seen)
-	}
-	s.seen[key] = struct{}{}
-	if s.queue = append(s.queue, in); len(s.queue) == batchSize {
-		s.flush()
-	}
-}
-
-func (s *session) flush() {
-	batch := s.queue
-	s.queue = make([]Input, 0, batchSize)
-	for i, o := range s.ask(batch...) {
-		if s.learn != nil {
-			s.learn(batch[i], o)
-		}
-	}
-}
-
-// sweep tries a list of small cases. If they would take more than the given
-// percentage of the budget that is left, it tries a random part of them.
-func (s *session) sweep(percent int64, inputs []Input) {
-	listed := map[uint64]bool{}
-	inputs = slices.DeleteFunc(inputs, func(in Input) bool {
-		key := s.key(in)
-		_, tried := s.seen[key]
-		tried, listed[key] = tried || listed[key], true
-		return tried || !s.allowed(in)
-	})
-	if most := max(s.left, 0) / 400 * percent; int64(len(inputs)) > most {
-		s.Shuffle(len(inputs), func(i, j int) { inputs[i], inputs[j] = inputs[j], inputs[i] })
-		inputs = inputs[:most]
-	}
-	for _, in := range inputs {
-		s.add(in)
-	}
-	s.flush()
-}
-
-// A move makes random inputs of one kind.
-type move struct {
-	share int64 // of the budget, relative to the other moves
-	make  func() []Input
-}
-
-// explore spends the rest of the budget. A move that makes long inputs makes
-// fewer of them, and does not starve the others.
-func (s *session) explore(moves ...move) {
-	credit := make([]int64, len(moves))
-	for !s.done() && s.ctx.Err() == nil {
-		for i, m := range moves {
-			for credit[i] += 4 * m.share; credit[i] > 0; {
-				for _, in := range m.make() {
-					credit[i] -= cost(in)
-					s.add(in)
-				}
-			}
-		}
-	}
-	s.flush()
-}
-
-// dice make the random choices.
-type dice struct{ *rand.Rand }
-
-func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
-
-// few returns a number from 0 to most, small more often than large.
-func (d dice) few(most int) int { return d.IntN(1 + d.IntN(most+1)) }
-
-func (d dice) pick(from ...string) string { return choose(d, from) }
-
-// choose returns the zero value if there is nothing to choose.
-func choose[T any](d dice, from []T) (chosen T) {
-	if len(from) > 0 {
-		chosen = from[d.IntN(len(from))]
-	}
-	return chosen
-}
-
-// A pool keeps a bounded sample of inputs that are worth changing further.
-type pool []Input
-
-func (p *pool) keep(d dice, in Input) {
-	switch {
-	case size(in.Parts) > 1024:
-	case len(*p) < 256:
-		*p = append(*p, in)
-	default:
-		(*p)[d.IntN(len(*p))] = in
-	}
 }
 
 // with returns a copy of parts with one of them replaced.
@@ -343,3 +267,6 @@ func unique(list []string, limit int) (kept []string) {
 	}
 	return kept
 }
+
+// atMost returns the first n of list.
+func atMost[T any](n int, list []T) []T { return list[:min(len(list), n)] }

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-func wordsOf(t *testing.T, source string) []string {
+func sourceWordsOf(t *testing.T, source string) []string {
 	path := filepath.Join(t.TempDir(), "source")
 	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
 		t.Fatal(err)
@@ -29,7 +29,7 @@ func TestSourceWords(t *testing.T) {
 		`{Input: "x == \"f\"", Want: []string{"g"}}; log("h")`:    "",
 		"\x00 == \"binary\"":                                      "",
 	} {
-		if got := strings.Join(wordsOf(t, source), " "); got != want {
+		if got := strings.Join(sourceWordsOf(t, source), " "); got != want {
 			t.Errorf("%s: got %q, want %q", source, got, want)
 		}
 	}
@@ -45,7 +45,7 @@ func TestWitnessesAreNotRead(t *testing.T) {
 			t.Fatal(err)
 		}
 		removed += len(witness.FindAll(source, -1))
-		if with, without := wordsOf(t, string(source)), wordsOf(t, witness.ReplaceAllString(string(source), "")); !slices.Equal(with, without) {
+		if with, without := sourceWordsOf(t, string(source)), sourceWordsOf(t, witness.ReplaceAllString(string(source), "")); !slices.Equal(with, without) {
 			t.Errorf("%s: a witness adds to the words:\n%q\n%q", file, with, without)
 		}
 	}
@@ -57,7 +57,7 @@ func TestWitnessesAreNotRead(t *testing.T) {
 func FuzzSourceWords(f *testing.F) {
 	f.Add("x == \"a\" || y.has(`b`, 'c') `json:\"d\"`")
 	f.Fuzz(func(t *testing.T, source string) {
-		if slices.Contains(wordsOf(t, source), "") {
+		if slices.Contains(sourceWordsOf(t, source), "") {
 			t.Error("an empty word")
 		}
 	})

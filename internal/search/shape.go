@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // A shape is a wire cut into tokens: words, and single other characters. One
@@ -15,7 +16,10 @@ type shape struct {
 	words  []int    // the tokens that are words
 	values []int    // the tokens that change with the authority
 	joints []string // the runs of punctuation
+
+	// These are worked out when they are first needed.
 	likely []string // see forgeries
+	spans  []span   // see records
 }
 
 // newShape keeps at most 2 KiB on each side of the hole.
@@ -53,6 +57,20 @@ func tokenize(s string) []int {
 	return append(cuts, len(s))
 }
 
+// A span is a run of tokens or of bytes.
+type span struct{ from, to int }
+
+// wordsOf returns where the words of s are.
+func wordsOf(s string) (words []span) {
+	cuts := tokenize(s)
+	for i, from := range cuts[:len(cuts)-1] {
+		if isWordByte(s[from]) {
+			words = append(words, span{from, cuts[i+1]})
+		}
+	}
+	return words
+}
+
 func (s *shape) len() int            { return len(s.cuts) - 1 }
 func (s *shape) run(i, j int) string { return s.wire[s.cuts[i]:s.cuts[j]] }
 func (s *shape) token(i int) string  { return s.run(i, i+1) }
@@ -79,7 +97,7 @@ func (s *shape) markValues(other *shape) {
 func locate(wire, head, tail string) (shapes []*shape) {
 	const maxShapes, maxBetween = 6, 64
 	lower := func(s string) string { // keeps every offset
-		return respellBytes(s, func(c byte) string { return strings.ToLower(string(rune(c))) })
+		return respellBytes(s, func(c byte) string { return strings.ToLower(char(c)) })
 	}
 	head, tail = lower(head), lower(tail)
 	for _, l := range peel(wire) {
@@ -120,4 +138,42 @@ func (s *shape) lineStart(i int) int {
 		i--
 	}
 	return i
+}
+
+// valueLines returns the other authority's values, from the start of their line.
+func (s *shape) valueLines() string {
+	if len(s.values) == 0 {
+		return s.wire
+	}
+	return s.run(s.lineStart(slices.Min(s.values)), slices.Max(s.values)+1)
+}
+
+// keyOfHole returns the last word before the hole, or -1.
+func (s *shape) keyOfHole() int {
+	if i, _ := slices.BinarySearch(s.words, s.hole); i > 0 {
+		return s.words[i-1]
+	}
+	return -1
+}
+
+// frame returns the tokens beside the hole, without the digits of a length.
+func (s *shape) frame() string {
+	near := s.run(max(0, s.hole-4), s.hole) + "a" + s.run(s.hole+1, min(s.hole+4, s.len()))
+	return strings.Join(strings.FieldsFunc(near, unicode.IsDigit), "")
+}
+
+func byLength(a, b string) int { return len(a) - len(b) }
+
+func commonPrefix(a, b string) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+func commonSuffix(a, b string) (n int) {
+	for n < min(len(a), len(b)) && a[len(a)-1-n] == b[len(b)-1-n] {
+		n++
+	}
+	return n
 }

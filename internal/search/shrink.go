@@ -1,70 +1,95 @@
 package search
 
 import (
-	"context"
 	"iter"
+	"slices"
 	"strings"
 )
 
-// clearerThan orders findings: harmful before harmless, then short before long.
-func (f *Finding) clearerThan(g *Finding) bool {
-	switch {
-	case g == nil:
-		return true
-	case f.Widened != g.Widened:
-		return f.Widened
+// shrink cuts characters out of f for as long as it fails in the same way and is
+// no less harmful. If none can go, it runs f again, to set Unrepeatable.
+func (s *session) shrink(f *Finding) {
+	// Text that must fill a limit cannot shrink, so the work is bounded. An exit
+	// costs a new process, and a hang a whole timeout.
+	const batchSize, allowance, exitCost = 32, 20_000, 300
+	left := min(allowance, max(s.left, allowance/(1+len(s.found)*len(s.found))))
+	try := func(inputs ...Input) []Outcome {
+		outcomes, err := s.run(s.shrinking, inputs)
+		if err != nil {
+			s.err, left = err, 0
+		}
+		for i, o := range outcomes {
+			left, s.left = left-cost(inputs[i]), s.left-cost(inputs[i])
+			if o.Verdict == Hung {
+				left = 0
+			} else if o.Exited {
+				left -= exitCost
+			}
+		}
+		return outcomes
 	}
-	return size(f.Parts) < size(g.Parts)
-}
+	if f.Verdict == Hung {
+		if s.control == nil {
+			return
+		}
+		if o := try(*s.control); len(o) == 0 || o[0].Verdict != Carried {
+			s.halted = true // it still holds a lock, so any input would seem to hang
+			return
+		}
+	}
 
-// Shrink cuts characters out of the finding for as long as it fails in the same
-// way and is no less harmful. Then it runs the result alone, to set Unrepeatable.
-func (f *Finding) Shrink(ctx context.Context, run Runner) error {
-	// Text that must fill a limit cannot shrink, so the work is bounded. A crash
-	// costs the most, as an adapter must start again.
-	const batch, crashCost = 32, 200
-	left := min(20_000, 16<<20/(size(f.Parts)+1))
-	for shrunk := true; shrunk && left > 0; {
-		shrunk = false
-		next, stop := iter.Pull(cuts(f.Parts))
-		for !shrunk && left > 0 {
-			var inputs []Input
-			for parts, ok := next(); ok; parts, ok = next() {
-				if inputs = append(inputs, Input{f.Index, parts, f.Move}); len(inputs) == batch {
-					break
+	// Empty text often fails for a reason of its own, which would hide this one.
+	mayEmpty, shrunk := slices.Contains(f.Parts, "") || f.Site != "" || !f.Failed(), false
+	step := func() (better bool) {
+		var pending []Input
+		flush := func() {
+			for len(pending) > 0 && left > 0 && !better {
+				outcomes := try(pending...)
+				for i, o := range outcomes {
+					g := Finding{Input: pending[i], Outcome: o}
+					if s.sign(&g); g.Verdict == f.Verdict && g.Site == f.Site && worstFirst(g, *f) < 0 {
+						*f, better = g, true
+					}
 				}
+				pending = pending[len(outcomes):]
 			}
-			if len(inputs) == 0 {
-				break
+		}
+		for parts := range shorter(f.Parts) {
+			in := Input{f.Index, parts, f.Move}
+			if s.Allows(in) && (mayEmpty || size(parts) > 0) && (f.Verdict == Hung || !s.avoids(in)) {
+				pending = append(pending, in)
 			}
-			outcomes, err := run(ctx, inputs)
-			if err != nil {
-				stop()
-				return err
-			}
-			left -= len(inputs)
-			for i, o := range outcomes {
-				if o.Verdict == Crashed {
-					left -= crashCost
-				}
-				if g := (Finding{Input: inputs[i], Outcome: o}); o.Verdict == f.Verdict && g.clearerThan(f) {
-					*f, shrunk = g, true
+			if len(pending) == batchSize {
+				if flush(); better || left <= 0 {
+					return better
 				}
 			}
 		}
-		stop()
+		flush()
+		return better
 	}
-	outcomes, err := run(ctx, []Input{f.Input})
-	f.Unrepeatable = err == nil && !outcomes[0].Failed()
-	return err
+	for s.err == nil && left > 0 && step() {
+		shrunk = true
+	}
+	if !shrunk && s.err == nil {
+		again := try(f.Input)
+		f.Unrepeatable = len(again) == 1 && again[0].Verdict != f.Verdict
+	}
 }
 
-// cuts yields parts with one run of characters removed, long runs first. It also
-// removes the same run from a second place, as the two must often go together.
-func cuts(parts []string) iter.Seq[[]string] {
+// shorter yields parts with a single character of punctuation left, and then with
+// one run of characters removed, long runs first. It also removes the same run
+// from a second place, as the two must often go together. Last, it puts a letter
+// in the place of each special character, which shows those that play no part.
+func shorter(parts []string) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
 		starts, longest := make([][]int, len(parts)), 0
 		for p, part := range parts {
+			for _, mark := range marks {
+				if len(part) > 1 && strings.Contains(part, mark) && !yield(with(parts, p, mark)) {
+					return
+				}
+			}
 			for i := range part {
 				starts[p] = append(starts[p], i)
 			}
@@ -86,6 +111,15 @@ func cuts(parts []string) iter.Seq[[]string] {
 						}
 					}
 				}
+			}
+		}
+		for _, odd := range unique(strings.Split(strings.Join(parts, ""), ""), 64) {
+			plainer := slices.Clone(parts)
+			for p, part := range parts {
+				plainer[p] = strings.ReplaceAll(part, odd, "x")
+			}
+			if special([]string{odd}) != 0 && !yield(plainer) {
+				return
 			}
 		}
 	}

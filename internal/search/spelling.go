@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"html"
 	"math/big"
-	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,9 +16,9 @@ import (
 
 // escapeStyles write an ASCII character in ways that some reader turns back into it.
 var escapeStyles = []func(c byte) string{
-	format("%%%02X"), format("%%%02x"), format("%%25%02X"), format("%%2525%02X"), format("%%u%04X"),
-	format(`\x%02x`), format(`\u%04x`), format(`\U%08x`), format(`\u{%x}`), format(`\%03o`), format(`\%02x`),
-	format("&#%d;"), format("&#x%x;"), format("&#%d"), format("&amp;#%d;"), format("=%02X"),
+	formatted("%%%02X"), formatted("%%%02x"), formatted("%%25%02X"), formatted("%%2525%02X"), formatted("%%u%04X"),
+	formatted(`\x%02x`), formatted(`\u%04x`), formatted(`\U%08x`), formatted(`\u{%x}`), formatted(`\%03o`), formatted(`\%02x`),
+	formatted("&#%d;"), formatted("&#x%x;"), formatted("&#%d"), formatted("&amp;#%d;"), formatted("=%02X"),
 	func(c byte) string { return strings.Trim(strconv.QuoteToASCII(string(rune(c))), `"`) },
 	func(c byte) string { return strings.Replace(html.EscapeString(string(rune(c))), "#34", "quot", 1) },
 	func(c byte) string { return "+" + base64.RawStdEncoding.EncodeToString([]byte{0, c}) + "-" }, // UTF-7
@@ -29,7 +29,7 @@ var escapeStyles = []func(c byte) string{
 	shifted(0xfee0), shifted(0xe0000), // full width, and tags
 }
 
-func format(layout string) func(byte) string {
+func formatted(layout string) func(byte) string {
 	return func(c byte) string { return fmt.Sprintf(layout, c) }
 }
 
@@ -58,16 +58,18 @@ var lookalikes = map[byte]string{
 	's': "ſśˢѕ", 't': "ťᵗᵀ", 'u': "úüᵘᵁ", 'v': "ṽᵛⱽ", 'w': "ŵʷᵂ", 'x': "ẋˣх", 'y': "ýʸу", 'z': "žᶻℤ",
 }
 
-// digraphs are pairs of letters, each before a character that folds to it.
-var digraphs = []string{"ss", "ß", "ss", "ẞ", "st", "ﬆ", "fi", "ﬁ", "fl", "ﬂ", "ff", "ﬀ", "ae", "æ", "oe", "ö", "m", "rn", "..", "\u2025"}
+// foldings are pairs: letters, and a character that becomes them when its case is
+// folded or it is normalised.
+var foldings = []string{
+	"i", "İ", "i", "ı", "s", "ſ", "k", "\u212a", "I", "İ", "I", "ı", "S", "ſ", "K", "\u212a", "ss", "ß", "ss", "ẞ",
+	"st", "ﬆ", "fi", "ﬁ", "fl", "ﬂ", "ff", "ﬀ", "ae", "æ", "oe", "ö", "m", "rn", "..", "\u2025",
+}
 
 // A spelling holds the ways to write one ASCII character.
 type spelling struct {
 	styled []string // the same index is the same style for every character
 	alike  []string
 }
-
-func (s spelling) all() []string { return slices.Concat(s.styled, s.alike) }
 
 var spellings = sync.OnceValue(func() (table [128]spelling) {
 	for c := range byte(128) {
@@ -78,8 +80,9 @@ var spellings = sync.OnceValue(func() (table [128]spelling) {
 		lower := unicode.ToLower(rune(c))
 		s.alike = strings.Split(lookalikes[byte(lower)], "")
 		if unicode.IsLetter(lower) {
-			// Bold small, bold capital and circled; then with a combining accent.
-			s.alike = append(s.alike, string(0x1d41a+lower-'a'), string(0x1d400+lower-'a'), string(0x24d0+lower-'a'), char+"\u0301")
+			// Bold small, bold capital, circled and full width; then with a combining accent.
+			s.alike = append(s.alike, string(0x1d41a+lower-'a'), string(0x1d400+lower-'a'), string(0x24d0+lower-'a'),
+				shifted(0xfee0)(c), char+"\u0301")
 			continue
 		}
 		for _, shield := range shields {
@@ -96,97 +99,28 @@ var spellings = sync.OnceValue(func() (table [128]spelling) {
 	return table
 })
 
-// variants returns other spellings of a name, in groups by kind. A writer tells
-// them from the name, and some reader does not.
-func variants(name string) [][]string {
-	if name == "" {
-		return [][]string{{""}}
-	}
-	last := len(name) - 1
-	cased := []string{
-		strings.ToUpper(name), strings.ToLower(name), strings.ToUpper(name[:1]) + name[1:], name[:last] + strings.ToUpper(name[last:]),
-	}
-	var alike, escaped, hidden, affixed, partial []string
-	for i := range min(len(name), 16) {
-		if c := name[i]; c < 128 {
-			for _, s := range spellings()[c].alike {
-				alike = append(alike, name[:i]+s+name[i+1:])
-			}
-			alike = append(alike, name[:i]+shifted(0xfee0)(c)+name[i+1:])
-			if i == 0 || !isWordByte(c) {
-				for _, s := range spellings()[c].styled {
-					escaped = append(escaped, name[:i]+s+name[i+1:])
-				}
-			}
-		}
-		partial = append(partial, name[:i], name[i:], name[:i]+"_"+name[i:], name[:i]+name[i+1:])
-	}
-	for _, wildcard := range []string{"*", "?", "_", "%", ".", ".*", "[a-z]"} {
-		partial = append(partial, name[:last]+wildcard, wildcard+name[1:], name[:1]+wildcard, strings.Repeat(wildcard, len(name)))
-	}
-	partial = append(partial, "["+name[:1]+"]"+name[1:], "{"+name+",x}", "("+name+")", "x|"+name, name+"?")
-	for i := 0; i < len(digraphs); i += 2 {
-		if strings.Contains(name, digraphs[i]) {
-			alike = append(alike, strings.Replace(name, digraphs[i], digraphs[i+1], 1))
-		}
-	}
-	for style := range escapeStyles {
-		escaped = append(escaped, respellBytes(name, func(c byte) string { return spellings()[c].styled[style] }))
-	}
-	half := (len(name) + 1) / 2
-	for _, s := range slices.Concat(ignorables, []string{name, ".", "-"}) {
-		hidden = append(hidden, name[:half]+s+name[half:])
-	}
-	for _, atom := range atoms {
-		affixed = append(affixed, name+atom, atom+name, name+atom+"x", "x"+atom+name)
-	}
-	cuts := tokenize(name)
-	for _, at := range cuts[1:min(len(cuts)-1, 8)] {
-		for _, s := range []string{" ", ".", "\x00", "+x", "(x)", name[at : at+1]} {
-			hidden = append(hidden, name[:at]+s+name[at:])
-		}
-		cased = append(cased, name[:at]+strings.ToUpper(name[at:]), strings.ToUpper(name[:at])+name[at:])
-	}
-	for _, s := range []string{"", "-", "_", ".", " "} {
-		cased = append(cased, strings.NewReplacer("-", s, "_", s, ".", s, " ", s).Replace(name))
-	}
-	cased = unique(cased, maxEntries)
-	trimmed := []string{name + " ", " " + name, name + "\t", name + "\n", name + "\r", name + "\x00", name + ".", name + "/", "\ufeff" + name, name + "x", "x" + name}
-	var wrapped []string
-	for _, form := range wrappers {
-		wrapped = append(wrapped, strings.ReplaceAll(form, "VAL", name))
-	}
-	for _, encode := range encodings {
-		wrapped = append(wrapped, encode(name))
-	}
-	for _, n := range []int{64, 300} {
-		wrapped = append(wrapped, name+strings.Repeat(" ", n)+"x")
-	}
-	groups := [][]string{cased, cased, trimmed, escaped, hidden, affixed, partial, wrapped}
-	if alike != nil {
-		groups = append(groups, alike, alike)
-	}
-	if n, ok := new(big.Int).SetString(name, 10); ok {
-		groups[0], groups[1] = numerals(n), OddNumbers
-	} else if addr, err := netip.ParseAddr(name); err == nil && addr.Is4() {
-		groups[0] = addresses(addr.As4())
-	}
-	return groups
+// trimmed are forms of a name with an end that many readers cut off.
+var trimmed = []string{
+	"VAL ", " VAL", "VAL\t", "VAL\n", "VAL\r", "VAL\x00", "VAL.", "VAL/", "\ufeffVAL", "VALx", "xVAL",
+	"VAL" + strings.Repeat(" ", 64) + "x", "VAL" + strings.Repeat(" ", 300) + "x",
 }
+
+// joints part the words of a name.
+var joints = regexp.MustCompile(`[-_. ]`)
 
 // wrappers enclose a name, and leave it the same name for some reader.
 var wrappers = []string{
 	`"VAL"`, "'VAL'", "`VAL`", "<VAL>", "[VAL]", "(VAL)", "{VAL}", "VAL[]", "VAL[0]", "VAL(x)", "(x)VAL", "VAL*", "VAL*0", "VAL;x=y",
 	"./VAL", "x/../VAL", "VAL/.", "VAL/x/..", "VAL..", "VAL. ", "VAL:80", "VAL::$DATA", "VAL~1", "xn--VAL-", "www.VAL", "<![CDATA[VAL]]>",
-	"/*VAL*/", "<!--VAL-->", "#VAL\n", "//VAL\n", ";VAL\n",
+	"{VAL,x}", "x|VAL", "VAL?", "/*VAL*/", "<!--VAL-->", "#VAL\n", "//VAL\n", ";VAL\n",
 }
 
 // encodings rewrite a whole text in a form that some reader decodes unasked.
 var encodings = []func(string) string{
 	func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) },
 	func(s string) string { return "=?utf-8?b?" + base64.StdEncoding.EncodeToString([]byte(s)) + "?=" },
-	func(s string) string { return "=?utf-8?q?" + respellMarks(s, format("=%02X")) + "?=" },
-	func(s string) string { return "utf-8''" + respellMarks(s, format("%%%02X")) },
+	func(s string) string { return "=?utf-8?q?" + respellMarks(s, formatted("=%02X")) + "?=" },
+	func(s string) string { return "utf-8''" + respellMarks(s, formatted("%%%02X")) },
 	func(s string) string { return fmt.Sprintf("%x", s) },
 	func(s string) string { return fmt.Sprintf("0x%x", s) },
 	strconv.Quote, strings.ToUpper, strings.ToLower, reverse,
@@ -220,6 +154,16 @@ func addresses(ip [4]byte) (forms []string) {
 	return append(forms, fmt.Sprint(n), fmt.Sprintf("0x%x", n), fmt.Sprintf("%d.%d", ip[0], n&0xffffff), "0.0.0.0", "[::]", "[::1]")
 }
 
+// char returns the string of one ASCII character.
+func char(c byte) string { return ascii[c : c+1] }
+
+var ascii = func() (all string) {
+	for c := range rune(128) {
+		all += string(c)
+	}
+	return all
+}()
+
 func isWordByte(c byte) bool {
 	return c >= 0x80 || c == '_' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
 }
@@ -241,7 +185,7 @@ func respellBytes(s string, spell func(byte) string) string {
 func respellMarks(s string, spell func(byte) string) string {
 	return respellBytes(s, func(c byte) string {
 		if isWordByte(c) {
-			return string(rune(c))
+			return char(c)
 		}
 		return spell(c)
 	})

@@ -1,0 +1,102 @@
+package search
+
+// choices is the stream of decisions from which one try is made.
+//
+// The decisions of all tries form a tree. Each node hands out its branches in
+// rotation, from a start that the seed fixes. So a move with few cases is
+// enumerated, with none repeated before all have come; a move with many is
+// sampled evenly; and neither needs any memory. Make the decisions that matter
+// most first, since those are the ones that are enumerated.
+type choices struct {
+	turn uint64 // how many earlier tries made the same decisions so far
+	path uint64 // a hash of the seed and of those decisions
+}
+
+// mix is the finaliser of SplitMix64.
+func mix(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// rotate returns the present position in a cycle of n, and how many cycles are complete.
+func (c *choices) rotate(n int) (position int, cycles uint64) {
+	c.path = mix(c.path)
+	size := uint64(n)                                      //nolint:gosec // positive
+	return int((c.turn + c.path>>1) % size), c.turn / size //nolint:gosec // less than n
+}
+
+// below returns a number from 0 to n-1.
+func (c *choices) below(n int) (i int) {
+	i, c.turn = c.rotate(n)
+	c.path += uint64(i) //nolint:gosec // positive
+	return i
+}
+
+// weighted returns the index of one of the weights.
+func (c *choices) weighted(weights ...int) (i int) {
+	total := 0
+	for _, w := range weights {
+		total += w
+	}
+	position, cycles := c.rotate(total)
+	for ; position >= weights[i]; i++ {
+		position -= weights[i]
+	}
+	c.turn = cycles*uint64(weights[i]) + uint64(position) //nolint:gosec // positive
+	c.path += uint64(i)
+	return i
+}
+
+// sample is like below, for a decision that is not worth enumerating. It leaves
+// the enumeration of later ones as it was.
+func (c *choices) sample(n int) int {
+	c.path = mix(c.path)
+	return int(mix(c.path^c.turn) % uint64(n)) //nolint:gosec // positive
+}
+
+func (c *choices) oneIn(n int) bool { return c.weighted(1, n-1) == 0 }
+
+// few returns a number from 0 to most, small more often than large.
+func (c *choices) few(most int) int { return c.below(1 + c.sample(most+1)) }
+
+func (c *choices) pick(from ...string) string { return choose(c, from) }
+
+// choose returns the zero value if there is nothing to choose.
+func choose[T any](c *choices, from []T) (chosen T) {
+	if len(from) > 0 {
+		chosen = from[c.below(len(from))]
+	}
+	return chosen
+}
+
+// prefer picks from one of the lists that are not empty, favouring the earlier.
+func (c *choices) prefer(lists ...[]string) string {
+	var last []string
+	for _, list := range lists {
+		if len(list) == 0 {
+			continue
+		}
+		if last != nil && !c.oneIn(3) {
+			break
+		}
+		last = list
+	}
+	return c.pick(last...)
+}
+
+// A pool keeps a bounded sample of what is worth changing further.
+type pool[T any] struct {
+	items []T
+	seen  uint64
+}
+
+func (p *pool[T]) keep(item T) {
+	const capacity = 256
+	if p.seen++; len(p.items) < capacity {
+		p.items = append(p.items, item)
+	} else {
+		p.items[mix(p.seen)%capacity] = item
+	}
+}
