@@ -22,7 +22,8 @@ type reservation struct {
 	bytes    int64
 }
 
-var errOverBudget = fmt.Errorf("%w: the sender's unverified bodies are over its share of Config.MaxBuffered", envelope.ErrUnavailable)
+var errOverBudget = fmt.Errorf("%w: the sender's unverified bodies are over its share of Config.MaxBuffered",
+	envelope.ErrUnavailable)
 
 func newBudget(bytes int64) *budget {
 	return &budget{free: bytes, senders: map[envelope.Address]int64{}, envelopes: map[envelope.Envelope]*reservation{}}

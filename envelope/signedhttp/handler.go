@@ -165,8 +165,9 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, cause error) {
 	}
 	claimed, _ := envelope.Parse(r.Header.Get(EnvelopeHeader))
 	const maxLogged = 256
+	path := r.URL.Path[:min(len(r.URL.Path), maxLogged)]
 	h.config.Logger.Log(r.Context(), level, "signed request refused", "status", status, "cause", cause,
-		"claimed_address", claimed.Address, "path", r.URL.Path[:min(len(r.URL.Path), maxLogged)], "remote", r.RemoteAddr)
+		"claimed_address", claimed.Address, "path", path, "remote", r.RemoteAddr)
 	if r.ProtoMajor == 1 && r.ContentLength != 0 {
 		w.Header().Set("Connection", "close") // or net/http would wait for the body before it answers
 	}

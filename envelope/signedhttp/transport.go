@@ -130,7 +130,8 @@ func (t *transport) readBody(req *http.Request) ([]byte, error) {
 		return nil, fmt.Errorf("signedhttp: reading a body of at most %d bytes: %w", t.MaxBody, err)
 	}
 	if req.ContentLength > 0 && req.ContentLength != int64(len(body)) {
-		return nil, fmt.Errorf("signedhttp: the body has %d bytes, but ContentLength is %d", len(body), req.ContentLength)
+		return nil, fmt.Errorf("signedhttp: the body has %d bytes, but ContentLength is %d",
+			len(body), req.ContentLength)
 	}
 	return body, nil
 }

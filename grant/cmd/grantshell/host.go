@@ -45,12 +45,13 @@ command's status, or with 0 after "grantwire control stop".`,
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // the command's flags are its own
-	flags.StringVar(&f.config.Socket, "socket", "", "the control socket's `path`, in a directory of mode 0700 (default: under /tmp, by session id)")
+	flags.StringVar(&f.config.Socket, "socket", "",
+		"the control socket's `path`, in a directory of mode 0700 (default: under /tmp, by session id)")
 	f.registerWeb(cmd)
 	flags.BoolVar(&f.allowInput, "allow-input", false, "let control grants type; without it every grant only observes")
 	flags.BoolVar(&f.readOnly, "read-only", false, "let no grant type, even with --allow-input")
 	flags.BoolVar(&f.config.LegacyGrant, "legacy-grant", false, "also read the old \"mcp grant\" line")
-	flags.StringVar(&f.log, "log", "", "append a JSON record of each MCP request and each fault to this `file`")
+	flags.StringVar(&f.log, "log", "", "append a JSON record of each MCP request, mint and fault to this `file`")
 	flags.BoolVar(&f.json, "json", false, "print the addresses as one line of JSON, and no instructions")
 	f.registerTeam(cmd)
 	return cmd
@@ -96,7 +97,8 @@ func (f *hostFlags) openLog(cmd *cobra.Command) error {
 
 func (f *hostFlags) announce(cmd *cobra.Command, where host.Addresses) error {
 	if where.NotJoined != nil {
-		cmd.PrintErrf("grantshell: no team access for now, and the host keeps trying: %s\n", cli.Escape(where.NotJoined.Error()))
+		cmd.PrintErrf("grantshell: no team access for now, and the host keeps trying: %s\n",
+			cli.Escape(where.NotJoined.Error()))
 	}
 	if !f.json {
 		target := where.Session.String()

@@ -22,10 +22,13 @@ type hostWebFlags struct {
 func (f *hostFlags) registerWeb(cmd *cobra.Command) {
 	f.listen.register(cmd, "the `address` for MCP; any but loopback needs TLS")
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.publicHosts, "public-host", nil, "accept this `name` in the Host header, behind a proxy that ends TLS; may be repeated")
+	flags.StringArrayVar(&f.publicHosts, "public-host", nil,
+		"accept this `name` in the Host header, behind a proxy that ends TLS; may be repeated")
 	flags.BoolVar(&f.ask, "ask", false, "hold each call that types or interrupts until a person approves it")
-	flags.DurationVar(&f.config.Hold, "hold", 45*time.Second, "with --ask, how long a call waits before the agent is told to repeat it")
-	flags.StringArrayVar(&f.approvers, "approver", nil, "with --ask, the key `file` of someone who may decide; may be repeated (default: your own key)")
+	flags.DurationVar(&f.config.Hold, "hold", 45*time.Second,
+		"with --ask, how long a call waits before the agent is told to repeat it")
+	flags.StringArrayVar(&f.approvers, "approver", nil,
+		"with --ask, the key `file` of someone who may decide; may be repeated (default: your own key)")
 }
 
 func (f *hostFlags) checkWeb(cmd *cobra.Command) (err error) {

@@ -84,7 +84,8 @@ func Find(ctx context.Context, patterns []string, match *regexp.Regexp) ([]Targe
 	if found == 0 {
 		return nil, fmt.Errorf("no fuzz targets in %s", strings.Join(patterns, " "))
 	}
-	if targets = slices.DeleteFunc(targets, func(t Target) bool { return !match.MatchString(t.Name) }); len(targets) == 0 {
+	targets = slices.DeleteFunc(targets, func(t Target) bool { return !match.MatchString(t.Name) })
+	if len(targets) == 0 {
 		return nil, fmt.Errorf("no fuzz targets match %s, of %d found", match, found)
 	}
 	slices.SortStableFunc(targets, func(a, b Target) int { return strings.Compare(a.Package, b.Package) })

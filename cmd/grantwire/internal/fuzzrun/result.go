@@ -39,7 +39,8 @@ func (t Target) failure(log *transcript, input string) Result {
 	// The engine's own advice works only in the package's directory.
 	r.Output = slices.DeleteFunc(r.Output, func(line string) bool {
 		line = strings.TrimSpace(line)
-		return line == "" || line == "FAIL" || line == "To re-run:" || strings.HasPrefix(line, "go test -run="+t.Name+"/")
+		return line == "" || line == "FAIL" || line == "To re-run:" ||
+			strings.HasPrefix(line, "go test -run="+t.Name+"/")
 	})
 	r.Replay = goTestCommand("-run " + cli.ShellQuote(runPattern(t.Name, input)) + " " + t.Package)
 

@@ -69,7 +69,8 @@ func lifetime(in *adapter.Inputs, out corpus.Values) error {
 func send(in *adapter.Inputs, out corpus.Values) error {
 	var calls []shelltools.SendArgs
 	for _, call := range in.Objects("calls") {
-		args := shelltools.SendArgs{Text: call.Text("text"), Enter: call.Has("enter") && call.Bool("enter"), OperationID: call.Text("operation_id")}
+		args := shelltools.SendArgs{Text: call.Text("text"), OperationID: call.Text("operation_id")}
+		args.Enter = call.Has("enter") && call.Bool("enter")
 		if call.Has("keys") {
 			for _, key := range call.Strings("keys") {
 				args.Keys = append(args.Keys, terminal.Key(key))

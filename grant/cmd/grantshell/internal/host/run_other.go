@@ -9,5 +9,6 @@ import (
 
 // Run refuses on this system.
 func Run(context.Context, Config) (status int, err error) {
-	return 0, errors.New("the host needs a Unix terminal and socket, so it runs on Linux and macOS only; on Windows, use WSL")
+	return 0, errors.New("the host needs a Unix terminal and socket, " +
+		"so it runs on Linux and macOS only; on Windows, use WSL")
 }

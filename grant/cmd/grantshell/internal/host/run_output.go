@@ -40,7 +40,10 @@ func afterLastRead(ctx context.Context, t *terminal.Terminal) <-chan struct{} {
 		defer close(finished)
 		<-t.Done()
 		exited, lastRead := time.Now(), time.Now()
-		for unread := t.Unread(); unread > 0 && ctx.Err() == nil && time.Since(lastRead) < grace && time.Since(exited) < maxLinger; {
+		for unread := t.Unread(); unread > 0 && ctx.Err() == nil; {
+			if time.Since(lastRead) >= grace || time.Since(exited) >= maxLinger {
+				return
+			}
 			time.Sleep(10 * time.Millisecond)
 			before := unread
 			if unread = t.Unread(); unread < before {

@@ -28,7 +28,7 @@ var (
 	ErrConflict       = errors.New("operation_id: conflict, since it was used with other arguments; make a new one")
 )
 
-var uuid4 = regexp.MustCompile(`^[[:xdigit:]]{8}-[[:xdigit:]]{4}-4[[:xdigit:]]{3}-[89abAB][[:xdigit:]]{3}-[[:xdigit:]]{12}$`)
+var uuid4 = regexp.MustCompile(`^(?i)[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`)
 
 // Operations does each operation of a grant once. The zero value is ready.
 type Operations struct {
@@ -55,7 +55,9 @@ type operation struct {
 
 // Do calls run, unless g has used id before. If run fails it must have typed
 // nothing, and id stays unused.
-func (o *Operations) Do(ctx context.Context, g *grant.Grant, id string, in terminal.Input, run func() (Receipt, error)) (Receipt, error) {
+func (o *Operations) Do(
+	ctx context.Context, g *grant.Grant, id string, in terminal.Input, run func() (Receipt, error),
+) (Receipt, error) {
 	if !uuid4.MatchString(id) {
 		return Receipt{}, ErrBadOperationID
 	}
@@ -91,7 +93,10 @@ func (o *Operations) Do(ctx context.Context, g *grant.Grant, id string, in termi
 
 func (o *Operations) historyOf(g *grant.Grant) *history {
 	h, known := o.grants.LoadOrStore(g, &history{
-		make(chan struct{}, 1), maphash.MakeSeed(), rate.NewLimiter(operationRate, operationBurst), map[[16]byte]operation{},
+		lock:    make(chan struct{}, 1),
+		seed:    maphash.MakeSeed(),
+		limiter: rate.NewLimiter(operationRate, operationBurst),
+		done:    map[[16]byte]operation{},
 	})
 	if !known {
 		context.AfterFunc(g.Context(), func() { o.grants.Delete(g) })

@@ -83,10 +83,11 @@ func add[In, Out any](r registry, scope controlproto.Scope, run handler[In, Out]
 	r.scopes[tool.Name] = scope
 	tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: scope == controlproto.ScopeObserve}
 	tool.InputSchema, tool.OutputSchema = schemaFor[In](), schemaFor[Out]()
-	mcp.AddTool(r.server, tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
+	call := func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
 		out, err := run(ctx, mcpguard.GrantFrom(ctx), in)
 		return nil, out, err
-	})
+	}
+	mcp.AddTool(r.server, tool, call)
 }
 
 type statusResult struct {

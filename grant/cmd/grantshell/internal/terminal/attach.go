@@ -66,5 +66,6 @@ func (t *Terminal) send(conn net.Conn, p []byte) {
 
 // repaint returns what shows the screen on another terminal.
 func (s Screen) repaint() []byte {
-	return fmt.Appendf(nil, "\x1b[H\x1b[2J%s\x1b[%d;%dH", strings.ReplaceAll(s.Text, "\n", "\r\n"), s.CursorRow, s.CursorCol)
+	rows := strings.ReplaceAll(s.Text, "\n", "\r\n")
+	return fmt.Appendf(nil, "\x1b[H\x1b[2J%s\x1b[%d;%dH", rows, s.CursorRow, s.CursorCol)
 }

@@ -141,6 +141,49 @@ func FuzzRedactor(f *testing.F) {
 	})
 }
 
+// Whatever stands in the other pane, and however narrow the bearer's is.
+func FuzzRedactColumns(f *testing.F) {
+	f.Add("other", uint8(20), uint8(3), true)
+	f.Add("A|gw_|", uint8(0), uint8(0), false)
+	const bearer = "gw_ABCDEFGHIJKLMNOPQRSTUVWXYZ234567ABCDEFGHIJKLMNOPQRST"
+	f.Fuzz(func(t *testing.T, other string, width, indent uint8, onLeft bool) {
+		other = strings.ReplaceAll(other, "\n", "")
+		var text []byte
+		var places []int
+		for piece := range slices.Chunk([]byte(strings.Repeat(".", int(indent))+bearer), 1+int(width)) {
+			if !onLeft {
+				text = append(text, other+"│"...)
+			}
+			for _, b := range piece {
+				places, text = append(places, len(text)), append(text, b)
+			}
+			if onLeft {
+				text = append(text, "│"+other...)
+			}
+			text = append(text, '\n')
+		}
+		text = redactWhole(text, nil)
+		if slices.ContainsFunc(places, func(i int) bool { return base32[text[i]] != 0 }) {
+			t.Errorf("got %q", text)
+		}
+	})
+}
+
+func BenchmarkDraw(b *testing.B) {
+	for name, line := range map[string]string{
+		"plain":   "web-1  : 12:00:01 INFO GET /api/items/42 took 3 ms, status 200\r\n",
+		"borders": "web-1  | 12:00:01 INFO GET /api/items/42 took 3 ms, status 200\r\n",
+	} {
+		b.Run(name, func(b *testing.B) {
+			d, output := NewDisplay(controlproto.Size{}, nil), []byte(strings.Repeat(line, 250))
+			b.SetBytes(int64(len(output)))
+			for b.Loop() {
+				d.Draw(output)
+			}
+		})
+	}
+}
+
 func TestViewKeepsTheEnd(t *testing.T) {
 	d := NewDisplay(small, nil)
 	view, _ := admit(t, d)

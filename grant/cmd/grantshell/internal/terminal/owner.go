@@ -32,9 +32,8 @@ type ownerLine struct {
 	last    rune // the character at its end, or 0 if that is not known
 	column  int  // of the cursor before the line
 
-	// ownPrompt says that the line began at a prompt which only looks like a
-	// continuation, as Node's does.
-	ownPrompt bool
+	prompt    string // the text before the line
+	continues bool   // that prompt asked for the rest of a command
 
 	pasting, quoting bool // the next key is text, whatever it is
 
@@ -59,6 +58,10 @@ var (
 		` +[-'"\x60]>`,     // MySQL
 		`\w+[-'"(]\*?[#>]`, // psql
 	}, "|") + `)(?: |$)`)
+
+	// unfinished matches a line with an open quote, pipe, block or heredoc.
+	unfinished = regexp.MustCompile(`^(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*` +
+		`(?:'[^']*|"(?:[^"\\]|\\.)*|[|({]|&&|\bdo|\bthen|<<.*)$`)
 )
 
 func (l *ownerLine) begun() bool { return l.length > 0 || l.unknown || l.quoting }
@@ -70,7 +73,7 @@ func (o *ownerInput) add(keys []byte, tty ttyState, s *screen) {
 			continue
 		}
 		if !o.line.begun() && !o.line.pasting {
-			o.line = ownerLine{column: s.x, ownPrompt: continuation.MatchString(s.paneText(s.y)) && !o.continued(s)}
+			o.line = ownerLine{column: s.x, prompt: s.paneText(s.y), continues: o.entered.needsMore(s)}
 		}
 		o.press(key, tty, s)
 		o.lastAt = time.Now()
@@ -96,7 +99,7 @@ func (o *ownerInput) press(key string, tty ttyState, s *screen) {
 		}
 		*l = ownerLine{}
 	case key == ctrlC, key == ctrlZ, key == ctrlBackslash:
-		l.signal(key, tty, s)
+		o.signal(key, tty, s)
 	case key == ctrlU && !l.unknown:
 		*l = ownerLine{}
 	case tty.erases(key):
@@ -107,8 +110,11 @@ func (o *ownerInput) press(key string, tty ttyState, s *screen) {
 }
 
 // signal takes a key that usually sends a signal.
-func (l *ownerLine) signal(key string, tty ttyState, s *screen) {
-	switch {
+func (o *ownerInput) signal(key string, tty ttyState, s *screen) {
+	if key == ctrlC && o.entered != nil {
+		o.entered.interrupted = new(s.cursorRow())
+	}
+	switch l := &o.line; {
 	case tty.canonical && tty.interrupt == 0: // the kernel takes it for text
 		l.unknown, l.last = true, 0
 	case tty.canonical, !l.begun():
@@ -127,7 +133,7 @@ func (o *ownerInput) gone(s *screen) bool {
 	case time.Since(o.lastAt) < echoTimeout, l.quoting:
 		return false
 	case l.interrupted != nil:
-		return *l.interrupted != s.cursorRow()
+		return l.discarded(s)
 	case l.last == 0 && !l.suspended: // they may have erased it, or only moved about
 		return l.unknown && s.atEmptyPrompt(l.column)
 	}
@@ -136,26 +142,36 @@ func (o *ownerInput) gone(s *screen) bool {
 		s.x > 1 && !strings.ContainsRune(string(s.rows[s.y].appendText(nil, s.x-2, s.x)), l.last)
 }
 
-// continued reports whether the program asks for the rest of the command that
-// the owner submitted, or may be about to.
-func (o *ownerInput) continued(s *screen) bool {
-	if o.entered == nil {
+// discarded reports whether the program has acted on a Ctrl-C.
+func (l *ownerLine) discarded(s *screen) bool {
+	return l.interrupted != nil && *l.interrupted != s.cursorRow()
+}
+
+// needsMore reports whether the program asks for the rest of a line that the
+// owner submitted. l may be nil.
+func (l *ownerLine) needsMore(s *screen) bool {
+	if l == nil || l.discarded(s) {
 		return false
 	}
-	above, last := s.paneText(s.y-1), o.entered.last
+	prompt, above := s.paneText(s.y), s.paneText(s.y-1)
+	typed, found := strings.CutPrefix(above, l.prompt)
+	nothingPrinted := found && l.prompt != ""
 	switch {
-	case time.Since(o.lastAt) < echoTimeout, strings.HasSuffix(above, `\`):
+	case strings.HasSuffix(above, `\`):
 		return true
-	case !continuation.MatchString(s.paneText(s.y)):
+	case nothingPrinted && prompt == l.prompt && l.continues,
+		nothingPrinted && prompt != l.prompt && unfinished.MatchString(typed):
+		return true // whatever the prompt looks like
+	case !continuation.MatchString(prompt):
 		return false
 	case continuation.MatchString(above):
 		return true
-	case last == 0, last == ' ':
-		return !o.entered.ownPrompt
+	case l.last == 0, l.last == ' ':
+		return l.continues || !continuation.MatchString(l.prompt)
 	}
-	// A program with such a prompt of its own prints something first. After
-	// the owner's line, zsh may show a second prompt on the right.
-	return strings.Contains(above+"  ", string(last)+"  ")
+	// A program whose own prompt looks like a continuation, as Node's does, prints
+	// something first. After the owner's line, zsh may show a prompt on the right.
+	return strings.Contains(above+"  ", string(l.last)+"  ")
 }
 
 // ownerTyped needs the keyboard's lock.
@@ -171,7 +187,7 @@ func (t *Terminal) grantTypes(tty ttyState, in Input) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if in.interrupts() { // the one input that may meet the owner's line
-		t.keyboard.owner.line.signal(ctrlC, tty, &t.emulator.screen)
+		t.keyboard.owner.signal(ctrlC, tty, &t.emulator.screen)
 	} else {
 		t.keyboard.owner = ownerInput{}
 	}
@@ -185,6 +201,7 @@ func (t *Terminal) ownerIsTyping(tty ttyState) bool {
 	if o.line.begun() && tty.unread+t.keyboard.line == 0 && o.gone(s) {
 		o.line = ownerLine{}
 	}
-	// Until the program has read a line, nobody knows whether it needs more.
-	return o.line.begun() || o.entered != nil && tty.unread > 0 || o.continued(s)
+	// Until the program has read a line and answered, nobody knows whether it needs more.
+	unanswered := o.entered != nil && (tty.unread > 0 || time.Since(o.lastAt) < echoTimeout)
+	return o.line.begun() || unanswered || o.entered.needsMore(s)
 }

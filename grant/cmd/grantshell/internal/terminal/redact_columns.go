@@ -96,8 +96,9 @@ func wrappedFrom(text []byte, lines [][]segment, x int) (pieces []segment) {
 // segmentBelow returns where in the next line the last segment of line would go
 // on: after the nearest border to its left that both lines have.
 func segmentBelow(line, next []segment) int {
+	byColumn := func(s segment, column int) int { return s.column - column }
 	for _, s := range slices.Backward(line) {
-		if x, found := slices.BinarySearchFunc(next, s.column, func(s segment, c int) int { return s.column - c }); found {
+		if x, found := slices.BinarySearchFunc(next, s.column, byColumn); found {
 			return x
 		}
 	}

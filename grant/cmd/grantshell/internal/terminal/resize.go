@@ -14,7 +14,10 @@ const (
 
 // fit cuts size to the largest grid, and fills a zero from old.
 func fit(size, old controlproto.Size) controlproto.Size {
-	return controlproto.Size{Cols: min(cmp.Or(size.Cols, old.Cols), MaxCols), Rows: min(cmp.Or(size.Rows, old.Rows), MaxRows)}
+	return controlproto.Size{
+		Cols: min(cmp.Or(size.Cols, old.Cols), MaxCols),
+		Rows: min(cmp.Or(size.Rows, old.Rows), MaxRows),
+	}
 }
 
 func (s *screen) size() controlproto.Size {

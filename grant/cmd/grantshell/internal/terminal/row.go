@@ -27,7 +27,8 @@ func columns(r rune) int {
 	switch {
 	case r < 0x300:
 		return 1
-	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf), 0x1160 <= r && r <= 0x11ff: // and Hangul's vowels and finals
+	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf),
+		0x1160 <= r && r <= 0x11ff: // Hangul's vowels and finals
 		return 0
 	}
 	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {

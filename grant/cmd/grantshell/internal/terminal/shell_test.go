@@ -28,25 +28,23 @@ func TestOwnersLineInBash(t *testing.T) {
 		setup string
 		keys  []string
 	}{
-		"Ctrl-Z":                   {"", []string{"echo a", "\x1a"}},
-		"Ctrl-backslash":           {"", []string{"echo a", "\x1c"}},
-		"ignored Ctrl-C":           {"trap '' INT;", []string{"echo a", "\x03"}},
-		"quoted Enter":             {"", []string{"echo a", "\x16\r"}},
-		"Backspace to a backslash": {"", []string{`echo a \x`, "\x7f", "\r"}},
-		"Enter inside the line":    {"", []string{`echo 'a`, "\x01", "\r"}},
-		"recalled line":            {`history -s "echo 'a";`, []string{"\x1b[A", "\r"}},
-		"pasted lines":             {"", []string{"\x1b[200~echo 'a\r\x1b[201~", "\r"}},
-		"Ctrl-U in a continuation": {"", []string{"echo 'a\r", "b", "\x15"}},
-		"Ctrl-Z in a continuation": {"", []string{"echo 'a\r", "\x1a"}},
-		"the owner's own PS2":      {"PS2='more? '", []string{"echo a \\\r"}},
-		"typed ahead":              {"", []string{"sleep 600\r", "echo 'a\r"}},
+		"Ctrl-Z":                      {"", []string{"echo a", "\x1a"}},
+		"Ctrl-backslash":              {"", []string{"echo a", "\x1c"}},
+		"ignored Ctrl-C":              {"trap '' INT;", []string{"echo a", "\x03"}},
+		"quoted Enter":                {"", []string{"echo a", "\x16\r"}},
+		"Backspace to a backslash":    {"", []string{`echo a \x`, "\x7f", "\r"}},
+		"Enter inside the line":       {"", []string{`echo 'a`, "\x01", "\r"}},
+		"recalled line":               {`history -s "echo 'a";`, []string{"\x1b[A", "\r"}},
+		"pasted lines":                {"", []string{"\x1b[200~echo 'a\r\x1b[201~", "\r"}},
+		"Ctrl-U in a continuation":    {"", []string{"echo 'a\r", "b", "\x15"}},
+		"Ctrl-Z in a continuation":    {"", []string{"echo 'a\r", "\x1a"}},
+		"the owner's own PS2":         {"PS2='more? '", []string{"echo a \\\r"}},
+		"an open quote at such a PS2": {"PS2='more? '", []string{"echo 'a\r", "b\r"}},
+		"typed ahead":                 {"", []string{"sleep 600\r", "echo 'a\r"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := startShell(t, c.setup)
-			for _, keys := range c.keys {
-				s.owner(keys)
-				time.Sleep(echoTimeout)
-			}
+			s.ownerSlowly(c.keys)
 			s.send(errOwnerTyping, "ls", Enter)
 			if name == "ignored Ctrl-C" {
 				s.owner("\r")
@@ -56,6 +54,28 @@ func TestOwnersLineInBash(t *testing.T) {
 			s.sendSoon("echo $((6*7))", Enter)
 			s.await("\n42\n")
 		})
+	}
+}
+
+func TestOwnersFinishedCommandFreesTheKeyboard(t *testing.T) {
+	t.Parallel()
+	for _, keys := range [][]string{
+		{`PS1="it's$ "` + "\r"}, {"echo 'a\r", "b'\r"}, {"cat <<E\r", "a\r", "E\r"}, {": 'a\r", "'\r"},
+		{"echo ax", "\x7f", "\r"}, {"echo a", "\x17", "\x17"}, {"echo a ", "\x03"},
+	} {
+		t.Run(keys[0], func(t *testing.T) {
+			s := startShell(t, "PS2='more? '")
+			s.ownerSlowly(keys)
+			s.sendSoon("echo $((6*7))", Enter)
+			s.await("\n42\n")
+		})
+	}
+}
+
+func (s session) ownerSlowly(parts []string) {
+	for _, keys := range parts {
+		s.owner(keys)
+		time.Sleep(echoTimeout)
 	}
 }
 
