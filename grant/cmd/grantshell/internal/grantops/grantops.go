@@ -6,6 +6,7 @@ package grantops
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -51,7 +52,7 @@ func lifetime(in *adapter.Inputs, out corpus.Values) error {
 	if err := cmp.Or(scopesErr, ttlErr); err != nil {
 		return err
 	}
-	book := grant.NewBook(config)
+	book := newBook(config)
 	defer book.Close()
 	if _, _, err := book.Mint(context.Background(), controlproto.Grant{Scopes: scopes, TTL: ttl}); err != nil {
 		return err
@@ -63,6 +64,12 @@ func lifetime(in *adapter.Inputs, out corpus.Values) error {
 	// Rounding up gives back the moment that the session has run.
 	adapter.SetInt(out, "seconds", (list[0].ExpiresAt.Sub(list[0].CreatedAt)+time.Second-1)/time.Second)
 	return nil
+}
+
+// newBook returns a book for one case, whose grants are not worth a record.
+func newBook(config grant.Config) *grant.Book {
+	config.Logger = slog.New(slog.DiscardHandler)
+	return grant.NewBook(config)
 }
 
 // send makes the calls in order under one grant, and stops at a refusal.
@@ -78,7 +85,7 @@ func send(in *adapter.Inputs, out corpus.Values) error {
 		}
 		calls = append(calls, args)
 	}
-	ctx, book := context.Background(), grant.NewBook(grant.Config{MaxScopes: controlproto.Control})
+	ctx, book := context.Background(), newBook(grant.Config{MaxScopes: controlproto.Control})
 	defer book.Close()
 	_, bearer, err := book.Mint(ctx, controlproto.Grant{Scopes: controlproto.Control})
 	if err != nil {

@@ -22,7 +22,7 @@ var errNotServed = errors.New("the guard passed nothing on")
 // readMCP posts the body to a guard whose role allows everything, and reports what
 // the server behind it was asked.
 func readMCP(in *adapter.Inputs, out corpus.Values) error {
-	book := grant.NewBook(grant.Config{Roles: policy.Roles{"all": policy.Everything()}})
+	book := newBook(grant.Config{Roles: policy.Roles{"all": policy.Everything()}})
 	defer book.Close()
 	_, bearer, err := book.MintRole(context.Background(), "all", controlproto.Label{}, controlproto.TTL{})
 	if err != nil {

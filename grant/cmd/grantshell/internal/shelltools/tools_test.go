@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -48,7 +49,10 @@ func (r *recorder) Type(_ context.Context, in terminal.Input) error {
 }
 
 func newBook(t *testing.T, term *recorder) *grant.Book {
-	book := grant.NewBook(grant.Config{MaxScopes: controlproto.ControlInterrupt, OnMint: term.Admit})
+	book := grant.NewBook(grant.Config{
+		MaxScopes: controlproto.ControlInterrupt, OnMint: term.Admit,
+		Logger: slog.New(slog.DiscardHandler),
+	})
 	t.Cleanup(book.Close)
 	return book
 }

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,7 @@ import (
 )
 
 func admit(t *testing.T, d *Display) (view *View, bearer string) {
-	book := grant.NewBook(grant.Config{})
+	book := grant.NewBook(grant.Config{Logger: slog.New(slog.DiscardHandler)})
 	t.Cleanup(book.Close)
 	_, secret, _ := book.Mint(t.Context(), controlproto.Grant{Scopes: controlproto.Observe})
 	g, err := book.Check(secret)

@@ -159,8 +159,8 @@ func (l *ownerLine) needsMore(s *screen) bool {
 	switch {
 	case strings.HasSuffix(above, `\`):
 		return true
-	case nothingPrinted && prompt == l.prompt && l.continues,
-		nothingPrinted && prompt != l.prompt && unfinished.MatchString(typed):
+	case nothingPrinted && l.continues && prompt == l.prompt,
+		nothingPrinted && !l.continues && prompt != l.prompt && unfinished.MatchString(typed):
 		return true // whatever the prompt looks like
 	case !continuation.MatchString(prompt):
 		return false

@@ -3,6 +3,7 @@ package terminal
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -46,43 +47,64 @@ func redactColumns(text, masked []byte, live fragments) {
 }
 
 // segmentsOf splits each line of text at its borders.
-func segmentsOf(text []byte) (lines [][]segment) {
-	var all []segment
-	var current segment
-	first, column := 0, 0
-	for i := 0; i < len(text); {
-		r, size := utf8.DecodeRune(text[i:])
-		column += columns(r)
-		switch {
-		case r == '\n':
-			all = append(all, current)
-			lines, first = append(lines, all[first:]), len(all)
-			current, column = segment{}, 0
-		case r == '|', isBoxDrawing(r):
-			all, current = append(all, current), segment{column: column}
-		case r == '_', isAlphanumeric(text[i]):
-			if current.end == 0 {
-				current.start = i
-			}
-			current.end = i + 1
+func segmentsOf(text []byte) [][]segment {
+	lines := make([][]segment, 0, bytes.Count(text, []byte("\n"))+1)
+	all := make([]segment, 0, 2*cap(lines))
+	for start := 0; start < len(text); {
+		end := start + bytes.IndexByte(text[start:], '\n')
+		if end < start {
+			end = len(text)
 		}
-		i += size
+		first, column := len(all), 0
+		for start <= end {
+			n, width, borderSize := untilBorder(text[start:end])
+			all = append(all, trim(text, segment{column, start, start + n}))
+			start, column = start+n+max(borderSize, 1), column+width+1
+		}
+		lines = append(lines, all[first:])
 	}
-	return append(lines, append(all, current)[first:])
+	return lines
+}
+
+// untilBorder returns the bytes and columns before the first border of line, and its size.
+func untilBorder(line []byte) (n, width, borderSize int) {
+	for n < len(line) {
+		if b := line[n]; b < utf8.RuneSelf && b != '|' {
+			n, width = n+1, width+1
+			continue
+		}
+		r, size := utf8.DecodeRune(line[n:])
+		if r == '|' || isBoxDrawing(r) {
+			return n, width, size
+		}
+		n, width = n+size, width+columns(r)
+	}
+	return n, width, 0
+}
+
+func trim(text []byte, s segment) segment {
+	inWord := func(b byte) bool { return b == '_' || isAlphanumeric(b) }
+	for s.start < s.end && !inWord(text[s.start]) {
+		s.start++
+	}
+	for s.start < s.end && !inWord(text[s.end-1]) {
+		s.end--
+	}
+	return s
 }
 
 // wrappedFrom returns segment x of the first line and those below it into which
 // a bearer could go on from there, or nothing if there are none.
 func wrappedFrom(text []byte, lines [][]segment, x int) (pieces []segment) {
-	inBearer := func(b byte) bool { return base32[b] != 0 || bytes.IndexByte([]byte(bearerPrefix), b) >= 0 }
+	inBearer := func(b byte) bool { return base32[b] != 0 || strings.IndexByte(bearerPrefix, b) >= 0 }
 	above := lines[0][x]
 	for y, length := 1, 0; y < len(lines) && length < len(bearerPrefix)+bearerLength; y++ {
-		if above.end == 0 || !inBearer(text[above.end-1]) {
+		if above.start == above.end || !inBearer(text[above.end-1]) {
 			break
 		}
 		x = segmentBelow(lines[y-1][:x+1], lines[y])
 		below := lines[y][x]
-		if below.end == 0 || !inBearer(text[below.start]) {
+		if below.start == below.end || !inBearer(text[below.start]) {
 			break
 		}
 		if pieces == nil {
