@@ -9,8 +9,8 @@
 // by its own wall clock, so keep the clocks in step.
 //
 // Give each service a database of its own, since a bearer works wherever its role's name
-// is declared. The tables' names start with grantwire_book, so they can stand beside your
-// own, and beside those of the account service.
+// is declared. The tables' names start with grantwire_, so they can stand beside your own,
+// and the account service can use the same database.
 //
 // # What is stored
 //
@@ -39,10 +39,14 @@ package sqlbook
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"embed"
+	"fmt"
 	"time"
 
+	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/envelope/sqlnonce"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
 	"github.com/grantwire/grantwire/grant/internal/sqldb"
@@ -65,17 +69,33 @@ var schema = sqldb.Schema{Migrations: migrations, VersionTable: "grantwire_book_
 var ErrNewerRelease = sqldb.ErrNewerRelease
 
 // A DB is an open database. It is safe for concurrent use.
-type DB struct{ db *sqldb.DB }
+type DB struct {
+	db     *sqldb.DB
+	id     string
+	nonces *sqlnonce.Store
+}
 
 // Open opens a postgres:// URL, or the path of a SQLite file, which it creates for its
 // owner only. It makes or upgrades the tables, and refuses a database whose settings could
 // lose a write. No error repeats a URL, which may hold a password.
 func Open(ctx context.Context, source string) (*DB, error) {
-	db, err := sqldb.Open(ctx, source, schema)
+	opened, err := sqldb.Open(ctx, source, schema)
 	if err != nil {
 		return nil, err
 	}
-	return &DB{db}, nil
+	db := &DB{db: opened}
+	err = db.write(ctx, func(t *sqldb.Tx) {
+		t.Exec(`UPDATE grantwire_book SET id = $1 WHERE id = ''`, rand.Text())
+		t.Err = t.Query(`SELECT id FROM grantwire_book`).Scan(&db.id)
+	})
+	if err == nil {
+		db.nonces, err = sqlnonce.Open(ctx, opened.Writes(), sqlnonce.Config{Dialect: opened.Dialect()})
+	}
+	if err != nil {
+		_ = db.Close()
+		return nil, fmt.Errorf("opening the database: %w", err)
+	}
+	return db, nil
 }
 
 // Grants returns the store for [grant.Config].
@@ -83,6 +103,14 @@ func (db *DB) Grants() grant.Store { return grants{db} }
 
 // Requests returns the store for [approvals.Config].
 func (db *DB) Requests() approvals.Store { return requests{db} }
+
+// ID returns a random name that the database got when it was first opened, for the Config
+// of package approvalhttp. It is no secret.
+func (db *DB) ID() string { return db.id }
+
+// Nonces returns the store for the Config of package approvalhttp, with which a signed
+// request is accepted once, whichever replica gets it.
+func (db *DB) Nonces() envelope.NonceStore { return db.nonces }
 
 // Close waits for the calls in progress, and ends no grant.
 func (db *DB) Close() error { return db.db.Close() }

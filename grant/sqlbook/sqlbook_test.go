@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/dev/pipetest"
+	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
@@ -74,6 +76,26 @@ func TestADatabaseThatCannotAnswerEndsNoGrant(t *testing.T) {
 		}
 	}
 	must.Be(t, must.Err(book.Authenticate(ctx, must.Get(controlproto.ParseBearer("ey.a.token")))), grant.ErrUnknown)
+}
+
+func TestReplicasThatStartTogetherShareAnIDAndNonces(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		source := database(t)
+		var replicas [3]*sqlbook.DB
+		var wg sync.WaitGroup
+		for i := range replicas {
+			wg.Go(func() { replicas[i] = open(t, source) })
+		}
+		wg.Wait()
+		id := replicas[0].ID()
+		if id == "" || replicas[1].ID() != id || replicas[2].ID() != id || open(t, database(t)).ID() == id {
+			t.Errorf("the ID %q is not this database's alone", id)
+		}
+		now := envelope.UnixTime(time.Now().Unix())
+		claim := envelope.Claim{Address: envelope.NewAddress(0, 1), Time: now, Now: now}
+		must.Succeed(t, replicas[0].Nonces().Spend(t.Context(), claim))
+		must.Be(t, replicas[1].Nonces().Spend(t.Context(), claim), envelope.ErrReplay)
+	})
 }
 
 func TestADeployChangesRoles(t *testing.T) {

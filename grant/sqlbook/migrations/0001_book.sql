@@ -2,10 +2,11 @@
 
 -- One row. Every write that adds or ends a grant locks it first.
 CREATE TABLE grantwire_book (
+	id    TEXT NOT NULL,   -- random; the first Open sets it
 	added BIGINT NOT NULL, -- the last seq of a grant
 	live  BIGINT NOT NULL  -- how many grants have live set, so that no mint has to count them
 );
-INSERT INTO grantwire_book VALUES (0, 0);
+INSERT INTO grantwire_book VALUES ('', 0, 0);
 
 CREATE TABLE grantwire_book_grants (
 	id         TEXT NOT NULL PRIMARY KEY,
