@@ -4,192 +4,223 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"net/http"
-	"regexp"
-	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
 	"github.com/grantwire/grantwire/grant/policy"
 	"github.com/grantwire/grantwire/mcpwire"
 )
 
-const (
-	progressInterval = 5 * time.Second
-	logLevelKey      = mcp.MetaKeyLogLevel //nolint:staticcheck // deprecated, but clients send it
-)
+// A waiter is a request that waits for the approval queue. It is also the
+// [approvals.Runner] of its call, if that is approved while it waits.
+type waiter struct {
+	request  *request
+	call     *call
+	settings settings
+	progress progress
 
-// A Call is a tool call that needs a person's approval. Nothing of the request
-// but this, the progress token and the protocol's own settings reaches the server.
-type Call struct {
-	Grant      *grant.Grant
-	Tool       string
-	Definition []byte // the tool's JSON, as the server lists it
-	Arguments  []byte // a JSON object, as it was received
-	Input      []byte // nil, or a JSON object with inputResponses and requestState
+	streams  bool
+	outgoing chan *jsonrpc.Request  // the tool's notifications
+	left     chan struct{}          // closed once nobody takes from outgoing
+	started  chan (<-chan struct{}) // for each step that it starts, a channel that closes at its end
+	stepDone <-chan struct{}        // of the last one
 }
 
-// A starter hands the approved call back to its exchange.
-type starter struct {
-	x     *exchange
-	asked Call
+// serveApproved has a person asked about a call, and returns the result of what they approve.
+func (r *request) serveApproved(m mcpwire.Message) (*jsonrpc.Response, *refusal) {
+	w := &waiter{
+		request: r, streams: r.streams,
+		outgoing: make(chan *jsonrpc.Request), left: make(chan struct{}), started: make(chan (<-chan struct{}), 1),
+	}
+	w.call = &call{name: &callName{r.session, parseID(m.ID)}, counted: true, values: r.handlerValues()}
+	w.call.extra = *noExtra() // nobody is shown the headers
+	w.call.extra.TokenInfo = r.client.extra().TokenInfo
+	w.call.ctx, w.call.cancel = context.WithCancelCause(r.holder.ctx)
+	defer w.leave()
+	if refused := r.holder.addCall(w.call); refused != nil {
+		return nil, refused
+	}
+	asked, rejection := w.prepare(m)
+	if rejection != nil {
+		return rejection, nil
+	}
+
+	r.started = true // an earlier request may have started it
+	deadline := time.Now().Add(r.holder.guard.config.Hold)
+	for {
+		result, err := w.await(asked, deadline)
+		if r.ctx.Err() != nil {
+			return nil, r.aborted()
+		}
+		if err != nil {
+			return w.noResult(m, asked, err)
+		}
+		response := responseOf(result, parseID(m.ID))
+		if !result.NeedsInput || r.sessionless() {
+			return response, nil
+		}
+		// In the older revisions, the question goes to the client as a request.
+		if asked.Input, err = w.askClient(jsontext.Value(response.Result)); err != nil {
+			return w.noResult(m, asked, err)
+		}
+		if soon := time.Now().Add(min(r.holder.guard.config.Hold, time.Second)); deadline.Before(soon) {
+			deadline = soon // the answer must still reach the queue
+		}
+	}
 }
 
-func (s starter) Check(ctx context.Context, _ approvals.Call) error { return s.x.recheck(ctx, s.asked) }
-
-func (s starter) Run(_ context.Context, approved approvals.Call) approvals.Result {
-	return approvals.Result{Response: marshal([][]byte{approved.Arguments, approved.Input})}
-}
-
-func (x *exchange) await(ctx context.Context, c Call) (Call, error) {
-	call := approvals.Call{Grant: c.Grant, Tool: c.Tool, Definition: c.Definition, Arguments: c.Arguments, Input: c.Input}
-	result, err := x.Approver.Await(ctx, call, starter{x, c})
+// prepare returns the call to ask about. If it could not run, nobody is asked, and
+// prepare returns the response that the server would give.
+func (w *waiter) prepare(m mcpwire.Message) (asked approvals.Call, rejection *jsonrpc.Response) {
+	r := w.request
+	definition, err := r.holder.guard.catalog.definition(r.ctx, r.grant, m.Name)
 	if err != nil {
-		return Call{}, err
+		return asked, r.fail(m, undeclared, errUnknownTool)
 	}
-	var parts [2][]byte
-	err = json.Unmarshal(result.Response, &parts)
-	c.Arguments, c.Input = parts[0], parts[1]
-	return c, err
-}
+	schema := member(definition, "inputSchema")
+	if r.sessionless() {
+		if err := r.client.checkParams(copiedParams(schema, nil), m.Arguments); err != nil {
+			return asked, r.fail(m, badRequest, err)
+		}
+	}
+	var invalid *jsonrpc.Error
+	if w.settings, invalid = r.settings(m); invalid != nil {
+		return asked, r.fail(m, badRequest, invalid)
+	}
+	if w.settings.progress {
+		w.progress.token = member(m.Meta, "progressToken")
+	}
 
-// serveApproved runs the call that a person approves in place of x.message.
-func (x *exchange) serveApproved(c *call) (reply, *refusal) {
-	if x.message.ID == nil {
-		return reply{status: http.StatusAccepted}, nil // no caller would wait
+	asked = approvals.Call{
+		Grant: r.grant, Tool: m.Name, Rule: r.holder.role.Tools[m.Name], Definition: definition, Arguments: m.Arguments,
 	}
-	asked := Call{Grant: x.grant, Tool: x.message.Name, Arguments: x.message.Arguments}
 	if asked.Arguments == nil {
 		asked.Arguments = []byte("{}")
 	}
-	if input := pick(x.message.Params, "inputResponses", "requestState"); len(input) > 0 {
-		asked.Input = marshal(input)
+	if err := checkSchema(schema, asked.Arguments); err != nil {
+		return asked, r.toolError(m, badRequest, `validating "arguments": `+err.Error())
 	}
-	var err error
-	if asked.Definition, err = x.definition(c.ctx, asked.Tool); err != nil {
-		return x.rpcError("undeclared", jsonrpc.CodeInvalidParams, "unknown tool"), nil
+	if asked.Input, err = readInput(m.Params); err != nil {
+		return asked, r.fail(m, badRequest, invalidParams(err.Error()))
 	}
-	meta := protocolMeta(x.message.Meta)
+	return asked, nil
+}
 
-	approved, err := x.hold(c, asked, meta["progressToken"])
+// await waits for the call's result until the deadline. When the server drains, it
+// stops waiting for a decision, but not for a call that is running.
+func (w *waiter) await(asked approvals.Call, deadline time.Time) (approvals.Result, error) {
+	result, err := w.awaitUntil(w.request.draining, asked, deadline)
+	if errors.Is(err, approvals.ErrRunning) && w.request.ctx.Err() == nil && time.Now().Before(deadline) {
+		return w.awaitUntil(context.Background(), asked, deadline)
+	}
+	return result, err
+}
+
+// awaitUntil keeps the client informed while the queue has the call.
+func (w *waiter) awaitUntil(
+	interrupt context.Context, asked approvals.Call, deadline time.Time,
+) (result approvals.Result, err error) {
+	r := w.request
+	ctx, cancel := context.WithDeadline(w.call.ctx, deadline)
+	defer cancel()
+	defer context.AfterFunc(r.ctx, cancel)()
+	defer context.AfterFunc(interrupt, cancel)()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		result, err = r.holder.guard.config.Approver.Await(ctx, asked, w)
+	}()
+
+	// A refusal to send ends r.ctx, and so the wait.
+	w.report()
+	for tick := time.Tick(progressInterval); ; {
+		select {
+		case <-done:
+			return result, err
+		case w.stepDone = <-w.started:
+		case <-tick:
+			w.report()
+		case <-r.keepAlive():
+			r.client.push(nil)
+		case message := <-w.outgoing:
+			if message = w.progress.translate(message); message != nil {
+				_ = r.push(message)
+			}
+		}
+	}
+}
+
+func (w *waiter) report() {
+	if message := w.progress.waiting(); message != nil {
+		_ = w.request.push(message)
+	}
+}
+
+// noResult answers a call that the queue has not run, or has not finished.
+func (w *waiter) noResult(m mcpwire.Message, asked approvals.Call, err error) (*jsonrpc.Response, *refusal) {
+	r := w.request
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		return reply{}, refused
+		return nil, r.withhold(refused)
 	}
 	switch {
-	case errors.Is(err, approvals.ErrPending):
-		return x.toolError("pending", "This call is waiting for a person's approval, and has not run. Repeat exactly the same call to keep waiting."), nil
-	case err != nil:
-		return x.toolError("not-approved", err.Error()), nil
+	case errors.Is(err, grant.ErrUnavailable):
+		return nil, r.withhold(grantRefusal(err))
+	case errors.Is(err, approvals.ErrPending), errors.Is(err, errNoAnswer):
+		return r.toolError(m, pending, err.Error()), nil
+	case errors.Is(err, approvals.ErrRunning):
+		return r.toolError(m, running, err.Error()), nil
+	case errors.Is(err, approval.ErrDenied), errors.Is(err, approval.ErrExpired), errors.Is(err, approvals.ErrVoid):
+		r.holder.stopParked(asked)
 	}
-	message, err := mcpwire.Read(approved.request(meta))
-	if err != nil || x.role.Decide(message.Call).Verdict == policy.Deny {
-		return x.toolError("denied", "This call has not run: the grant's role does not allow what was approved"), nil
-	}
-	c.approved = true
-	return x.forward(c, x.request(c, message.Params))
+	return r.toolError(m, notApproved, err.Error()), nil
 }
 
-// hold waits for the Approver, and meanwhile sends progress if there is a token.
-func (x *exchange) hold(c *call, asked Call, token jsontext.Value) (approved Call, err error) {
-	ctx, cancel := context.WithTimeout(c.ctx, x.Hold)
-	defer cancel()
-	decided := make(chan struct{})
+// leave frees the waiter's place. If its client hung up on a call that it started, that
+// client can still cancel the call.
+func (w *waiter) leave() {
+	close(w.left)
+	h, c := w.request.holder, w.call
+	remove := func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.removeCall(c)
+	}
+	if w.stepDone == nil || w.request.ctx.Err() == nil {
+		remove()
+		return
+	}
+	h.mu.Lock()
+	c.counted = false
+	h.mu.Unlock()
 	go func() {
-		defer close(decided)
-		approved, err = x.await(ctx, asked)
+		<-w.stepDone
+		remove()
 	}()
-	tick := time.Tick(progressInterval)
-	for n := 1.0; ; n++ {
-		if token != nil && x.acceptsStream {
-			// Progress must rise, so ours stays below what the tool is likely to report.
-			params := map[string]any{"progressToken": token, "progress": n / 1e6, "message": "waiting for a person's approval"}
-			_ = x.sendEvent(encode(&jsonrpc.Request{Method: "notifications/progress", Params: marshal(params)})) // a refusal ends ctx
-		}
-		select {
-		case <-tick:
-		case <-decided:
-			return approved, err
-		}
-	}
 }
 
-// recheck repeats every check, since a link or a tool may have changed in the wait.
-func (x *exchange) recheck(ctx context.Context, asked Call) error {
-	definition, err := x.definition(ctx, asked.Tool)
-	refused := x.check(ctx)
-	switch decision := x.role.Decide(x.message.Call); {
+// Check repeats every check just before an approved call starts, since a link or a tool
+// may have changed in the wait.
+func (w *waiter) Check(ctx context.Context, approved approvals.Call) error {
+	r, g := w.request, w.request.holder.guard
+	if refused := g.checkConsent(ctx, r.grant); refused != nil {
+		return errors.Join(grant.ErrUnavailable, refused) // which leaves the approval unspent
+	}
+	call := policy.Call{Method: methodCallTool, Name: approved.Tool, Arguments: approved.Arguments}
+	decision := r.decide(ctx, call)
+	definition, err := g.catalog.definition(ctx, r.grant, approved.Tool)
+	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case refused != nil:
-		return refused
 	case decision.Verdict == policy.Deny:
-		return errors.New(decision.Reason)
-	case err != nil || !bytes.Equal(definition, asked.Definition):
-		return errors.New("the tool has changed since approval was asked; repeat the call to ask again")
+		return errors.New("the grant's role no longer allows it: " + decision.Reason)
+	case err != nil || !bytes.Equal(definition, approved.Definition):
+		return errors.New("the tool has changed since approval was asked")
 	}
-	return nil
-}
-
-// protocolMeta keeps of _meta what the protocol needs, and none of the agent's free
-// text but the progress token. The SDK refuses a version that it does not know.
-func protocolMeta(all jsontext.Value) map[string]jsontext.Value {
-	meta := pick(all, "progressToken", mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, logLevelKey)
-	if kind := meta["progressToken"].Kind(); kind != '"' && kind != '0' {
-		delete(meta, "progressToken")
-	}
-	if meta[mcp.MetaKeyProtocolVersion].Kind() != '"' {
-		delete(meta, mcp.MetaKeyProtocolVersion)
-	}
-	if !logLevel.Match(meta[logLevelKey]) {
-		delete(meta, logLevelKey)
-	}
-	if claimed := meta[mcp.MetaKeyClientCapabilities]; claimed != nil {
-		type flag *struct{} // present or not, and nothing more
-		var known struct {
-			Elicitation *struct {
-				Form flag `json:"form,omitzero"`
-				URL  flag `json:"url,omitzero"`
-			} `json:"elicitation,omitzero"`
-			Sampling *struct {
-				Context flag `json:"context,omitzero"`
-				Tools   flag `json:"tools,omitzero"`
-			} `json:"sampling,omitzero"`
-			Roots flag `json:"roots,omitzero"`
-		}
-		_ = json.Unmarshal(claimed, &known) // what cannot be read is not claimed
-		meta[mcp.MetaKeyClientCapabilities] = marshal(known)
-	}
-	return meta
-}
-
-var logLevel = regexp.MustCompile(`^"(debug|info|notice|warning|error|critical|alert|emergency)"$`)
-
-// request spells the call's arguments and input byte for byte.
-func (c Call) request(meta map[string]jsontext.Value) []byte {
-	params := pick(c.Input, "inputResponses", "requestState")
-	params["name"] = marshal(c.Tool)
-	params["_meta"] = marshal(meta)
-	body := append([]byte(`{"jsonrpc":"2.0","method":"tools/call","params":{"arguments":`), c.Arguments...)
-	for key, value := range params {
-		body = append(append(body, `,"`+key+`":`...), value...)
-	}
-	return append(body, "}}"...)
-}
-
-// pick returns those of the keys that an object has.
-func pick(object jsontext.Value, keys ...string) map[string]jsontext.Value {
-	picked := map[string]jsontext.Value{}
-	_ = mcpwire.Members(object, func(key string, value jsontext.Value) bool { // what is no object has no key
-		if slices.Contains(keys, key) {
-			picked[key] = value
-		}
-		return true
-	})
-	return picked
+	_, err = r.holder.findParked(approved)
+	return err
 }

@@ -2,142 +2,99 @@ package mcpguard
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
-	"strconv"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/grantwire/grantwire/grant/policy"
+	"github.com/grantwire/grantwire/grant/approvals"
 )
 
-const (
-	methodInitialize = "initialize"
-	methodCallTool   = "tools/call"
-	methodCancelled  = "notifications/cancelled"
-	methodListen     = "subscriptions/listen"
-)
-
-// A call joins an exchange to the server, for one message that the role has let
-// through or for a GET.
+// A call is a message that has been let through and is not finished. It is at the
+// server, or else waits for the approval queue and has no session.
 type call struct {
-	session   *session
-	id        jsonrpc.ID      // valid if a response is due
-	ctx       context.Context // ends with the exchange, or on a cancellation
-	cancel    context.CancelFunc
-	outgoing  chan jsonrpc.Message
-	abandoned chan struct{} // closed once nobody takes from outgoing
-	streams   bool          // the client takes more than the response
-	counted   bool          // toward MaxCalls
-	approved  bool
-	panicked  atomic.Bool
-	extra     mcp.RequestExtra // its address tells a handler which call it serves
+	session *session
+	id      jsonrpc.ID // the response with this id finishes it
+	name    *callName  // nil if no client can cancel it
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
 
-	users int // its exchange and its handler; under holder.mu
+	// What its handler gets.
+	values context.Context
+	extra  mcp.RequestExtra // its address tells the middleware which call it serves
+
+	response chan *jsonrpc.Response // has room for it
+	outgoing chan *jsonrpc.Request  // ahead of the response; nil if the client takes none
+	left     <-chan struct{}        // closed once nobody takes from outgoing
+
+	notification bool
+	survives     bool // it goes on when its client disconnects
+	panicked     atomic.Bool
+
+	// Under holder.mu.
+	counted bool  // toward MaxCalls
+	queued  int64 // its share of the backlog
 }
 
-func parseID(raw jsontext.Value) jsonrpc.ID {
-	var value any // what is no id stays invalid
-	if raw.Kind() == '"' {
-		text, _ := jsontext.AppendUnquote(nil, raw)
-		value = string(text)
-	} else if n, err := strconv.ParseFloat(string(raw), 64); err == nil {
-		value = n
-	}
-	id, _ := jsonrpc.MakeID(value)
-	return id
+// A callName is how a cancellation refers to a call.
+type callName struct {
+	session *session // the client's, or nil
+	id      jsonrpc.ID
 }
 
-func (h *holder) startCall(x *exchange) (*call, *refusal) {
-	c := &call{session: x.session, streams: x.acceptsStream, users: 1, outgoing: make(chan jsonrpc.Message), abandoned: make(chan struct{})}
-	if c.session == nil {
-		if c.session = h.newSession(); x.message.Method == methodInitialize {
-			c.session.id = rand.Text()
-		}
-	}
-	if x.message.Method != "" { // the id of a response is the server's
-		c.id = parseID(x.message.ID)
-	}
-	c.counted = c.id.IsValid() && !mayUse(policy.Role{}, x.message.Method) // a ping always gets in
+// addCall counts c until [holder.removeCall]. So hanging up on a tool that goes on
+// frees no place.
+func (h *holder) addCall(c *call) *refusal {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case c.counted && count(h.calls, func(c *call) bool { return c.counted }) >= h.MaxCalls:
-		return nil, tooMany("calls in flight", "MaxCalls", h.MaxCalls)
-	case h.findCall(c.session, c.id) != nil:
-		return nil, badRequest("a request with this id is in flight in this session")
-	case x.listens && c.session.listener != nil:
-		return nil, hasListener
-	case x.listens:
-		c.session.listener = c
+	switch limit := h.guard.config.MaxCalls; {
+	case c.counted && count(h.calls, func(c *call) bool { return c.counted }) >= limit:
+		return overLimit("calls in flight", "MaxCalls", limit)
+	case c.queued > 0 && h.backlog > maxHeldBytes:
+		return overLimit("bytes waiting for the server", "the limit", maxHeldBytes)
+	case c.session == nil:
+	case c.session.stopped:
+		return errNoSession
+	case c.session.findCall(c.id) != nil:
+		return refuse(badRequest, "a request with this id is in flight in this session")
 	}
-	c.ctx, c.cancel = context.WithCancel(x.ctx)
 	h.calls = append(h.calls, c)
-	return c, nil
+	h.backlog += c.queued
+	return nil
 }
 
-// findCall needs h.mu.
-func (h *holder) findCall(in *session, id jsonrpc.ID) *call {
-	for _, c := range h.calls {
-		if c.session == in && c.id == id && id.IsValid() {
+// removeCall needs h.mu.
+func (h *holder) removeCall(c *call) {
+	c.cancel(nil)
+	h.dequeue(c)
+	h.calls = without(h.calls, c)
+}
+
+// dequeue needs h.mu.
+func (h *holder) dequeue(c *call) {
+	h.backlog -= c.queued
+	c.queued = 0
+}
+
+// findCall needs holder.mu.
+func (s *session) findCall(id jsonrpc.ID) *call {
+	for _, c := range s.holder.calls {
+		if c.session == s && c.id == id {
 			return c
 		}
 	}
 	return nil
 }
 
-// joinCall returns the call that a handler is to serve, or nil if that is over. The
-// id cannot tell, since a client may have used it again for another call.
-func (s *session) joinCall(extra *mcp.RequestExtra) *call {
-	h := s.holder
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	s.dequeue(extra)
-	for _, c := range h.calls {
-		if &c.extra == extra {
-			c.users++
-			return c
-		}
-	}
-	return nil
-}
-
-// abandon is leave for the call's exchange.
-func (c *call) abandon() {
-	close(c.abandoned)
-	c.leave()
-	c.markQueue()
-}
-
-// leave cancels the call. It counts until both its exchange and its handler have
-// left, so hanging up on a tool that goes on frees no place.
-func (c *call) leave() {
-	c.cancel()
-	h := c.session.holder
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if c.session.listener == c {
-		c.session.listener = nil
-	}
-	if c.users--; c.users == 0 {
-		h.calls = slices.DeleteFunc(h.calls, func(other *call) bool { return other == c })
-	}
-}
-
-// cancelCall acts on a cancellation, which the SDK cannot match to a call that is
-// held or has no session. Clients without a session that share a bearer may use
+// cancelCall acts on a cancellation, which the SDK cannot match to a call that needs
+// approval or has no session. Clients without a session that share a bearer may use
 // the same id; then neither call is cancelled.
-func (h *holder) cancelCall(x *exchange) {
-	id := parseID(pick(x.message.Params, "requestId")["requestId"])
+func (h *holder) cancelCall(name callName) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	meant := func(c *call) bool {
-		return c.id == id && (c.session == x.session || x.session == nil && c.session.id == "")
-	}
+	meant := func(c *call) bool { return c.name != nil && *c.name == name }
 	if count(h.calls, meant) == 1 {
-		h.calls[slices.IndexFunc(h.calls, meant)].cancel()
+		h.calls[slices.IndexFunc(h.calls, meant)].cancel(approvals.ErrCancelled)
 	}
 }

@@ -24,7 +24,10 @@ import (
 func (f *fixture) serve(t *testing.T, writeTimeout time.Duration) (send func(r *http.Request, withheld int) net.Conn) {
 	l, web := make(pipetest.Listener), &http.Server{Handler: f, ReadHeaderTimeout: time.Second, IdleTimeout: time.Second, WriteTimeout: writeTimeout}
 	go func() { _ = web.Serve(l) }()
-	t.Cleanup(func() { _ = web.Close() })
+	t.Cleanup(func() {
+		_ = web.Close()
+		time.Sleep(time.Second) // net/http lingers on a connection whose body it has not read
+	})
 	return func(r *http.Request, withheld int) net.Conn {
 		var wire bytes.Buffer
 		must.Succeed(t, r.Write(&wire))
@@ -74,7 +77,7 @@ func TestSlowClients(t *testing.T) {
 			}
 		}
 
-		late, long := send(calling(bearer, "observe"), 0), send(calling(f.mint(controlproto.Observe), "block"), 0)
+		late, long := send(calling(bearer, "observe"), 0), send(jsonOnly(calling(f.mint(controlproto.Observe), "block")), 0)
 		_ = f.book.Revoke(t.Context(), must.Get(f.book.Check(bearer)).ID())
 		synctest.Wait()
 		if got := must.Get(io.ReadAll(late)); len(got) > 0 {

@@ -1,156 +1,147 @@
 package mcpguard
 
 import (
-	"context"
-	"reflect"
+	"bytes"
+	"cmp"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/grant/policy"
 )
 
-// allPages calls next, and for a list gathers every page. The SDK's cursor spells
-// the name of a page's last entry, which the role may not be meant to see.
-func allPages(ctx context.Context, next mcp.MethodHandler, method string, req mcp.Request) (mcp.Result, error) {
-	page := func() (mcp.Result, error) {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		return next(ctx, method, req)
-	}
-	switch r := req.(type) {
-	case *mcp.ListToolsRequest:
-		return gather(page, &orNew(&r.Params).Cursor, func(l *mcp.ListToolsResult) (*[]*mcp.Tool, string) { return &l.Tools, l.NextCursor })
-	case *mcp.ListPromptsRequest:
-		return gather(page, &orNew(&r.Params).Cursor, func(l *mcp.ListPromptsResult) (*[]*mcp.Prompt, string) { return &l.Prompts, l.NextCursor })
-	case *mcp.ListResourcesRequest:
-		return gather(page, &orNew(&r.Params).Cursor, func(l *mcp.ListResourcesResult) (*[]*mcp.Resource, string) { return &l.Resources, l.NextCursor })
-	case *mcp.ListResourceTemplatesRequest:
-		return gather(page, &orNew(&r.Params).Cursor, func(l *mcp.ListResourceTemplatesResult) (*[]*mcp.ResourceTemplate, string) {
-			return &l.ResourceTemplates, l.NextCursor
-		})
-	}
-	return next(ctx, method, req)
+// lists gives, for each method that lists, the key of its entries and of an entry's name.
+var lists = map[string]struct{ entries, name string }{
+	methodListTools:            {"tools", "name"},
+	methodListPrompts:          {"prompts", "name"},
+	"resources/list":           {"resources", "uri"},
+	"resources/templates/list": {"resourceTemplates", "uriTemplate"},
 }
 
-func orNew[T any](p **T) *T {
-	if *p == nil {
-		*p = new(T)
+// filter shows a role only what it may use, and keeps the result out of caches. It works
+// on the JSON that is about to leave, so it holds whichever handler made that.
+func filter(role policy.Role, method string, response *jsonrpc.Response) *jsonrpc.Response {
+	if response.Error != nil {
+		return response
 	}
-	return *p
+	result := jsontext.Value(response.Result)
+	if method == methodCallTool && !bytes.Contains(result, []byte(`"inputRequests"`)) {
+		return response // nothing below applies, and a tool's result can be large
+	}
+	list, isList := lists[method]
+	var denial *jsonrpc.Error
+	result = rewrite(result, func(key string, value jsontext.Value) jsontext.Value {
+		switch {
+		case isList && key == list.entries:
+			return filterList(role, method, elements(value))
+		case key == "capabilities" && (method == methodInitialize || method == methodDiscover):
+			return filterCapabilities(role, value)
+		case key == "cacheScope":
+			return marshal("private")
+		case key == "ttlMs":
+			return marshal(0)
+		case key == "inputRequests": // from 2026-07-28 on, the server's requests travel in its result
+			for _, input := range members(value) {
+				denial = cmp.Or(denial, mayRequest(role, unquote(member(input, "method"))))
+			}
+		}
+		return value
+	})
+	if denial != nil {
+		return &jsonrpc.Response{ID: response.ID, Error: denial}
+	}
+	return &jsonrpc.Response{ID: response.ID, Result: []byte(result)}
 }
 
-func gather[List, Entry any](page func() (mcp.Result, error), cursor *string, parts func(*List) (entries *[]Entry, next string)) (mcp.Result, error) {
-	all := []Entry{}
-	for {
-		result, err := page()
-		if err != nil {
-			return nil, err
-		}
-		shared, ok := any(result).(*List)
-		if !ok {
-			return nil, errInternal // it could not be filtered
-		}
-		list := *shared
-		entries, next := parts(&list)
-		if all, *cursor = append(all, *entries...), next; next == "" {
-			*entries = all
-			return any(&list).(mcp.Result), nil
-		}
-	}
-}
-
-// filter shows a role only what it may use, and keeps the result out of caches.
-func filter(role policy.Role, result mcp.Result) (mcp.Result, error) {
-	var inputs mcp.InputRequestMap
-	switch result = uncached(result); r := result.(type) {
-	case *mcp.ListToolsResult:
-		r.Tools = slices.DeleteFunc(r.Tools, func(t *mcp.Tool) bool { return !role.Lists("tools/list", t.Name) })
-	case *mcp.ListPromptsResult:
-		r.Prompts = slices.DeleteFunc(r.Prompts, func(p *mcp.Prompt) bool { return !role.Lists("prompts/list", p.Name) })
-	case *mcp.ListResourcesResult:
-		r.Resources = slices.DeleteFunc(r.Resources, func(r *mcp.Resource) bool { return !role.Lists("resources/list", r.URI) })
-	case *mcp.ListResourceTemplatesResult:
-		r.ResourceTemplates = slices.DeleteFunc(r.ResourceTemplates, func(t *mcp.ResourceTemplate) bool {
-			return !role.Lists("resources/templates/list", t.URITemplate)
-		})
-	case *mcp.InitializeResult:
-		shown := *r
-		shown.Capabilities, result = capabilities(role, r.Capabilities), &shown
-	case *mcp.DiscoverResult:
-		r.Capabilities = capabilities(role, r.Capabilities)
-	case *mcp.CallToolResult:
-		inputs = r.InputRequests
-	case *mcp.GetPromptResult:
-		inputs = r.InputRequests
-	case *mcp.ReadResourceResult:
-		inputs = r.InputRequests
-	}
-	// From 2026-07-28 on, a server's requests of the client travel in its result.
-	for _, input := range inputs {
-		method := policy.Sampling
-		switch input.(type) {
-		case *mcp.ElicitParams:
+func filterList(role policy.Role, method string, entries []jsontext.Value) jsontext.Value {
+	var shown []jsontext.Value
+	for _, entry := range entries {
+		name := unquote(member(entry, lists[method].name))
+		switch {
+		case !role.Lists(method, name):
 			continue
-		case *mcp.ListRootsParams: //nolint:staticcheck // deprecated, but servers still send it
-			method = policy.Roots
+		case method == methodListTools && role.Tools[name].Args != nil:
+			entry = replace(entry, "inputSchema", filterSchema(role.Tools[name].Args, member(entry, "inputSchema")))
+		case method == methodListPrompts && role.Prompts[name] != nil:
+			arguments := slices.DeleteFunc(elements(member(entry, "arguments")), func(argument jsontext.Value) bool {
+				return !allows(role.Prompts[name], unquote(member(argument, "name")))
+			})
+			entry = replace(entry, "arguments", marshal(arguments))
 		}
-		if !role.Requests(method) {
-			return nil, errMayNotRequest(method)
+		shown = append(shown, entry)
+	}
+	return marshal(shown)
+}
+
+// filterSchema leaves out the arguments that the role would deny.
+func filterSchema(args policy.Args, schema jsontext.Value) jsontext.Value {
+	return rewrite(schema, func(key string, value jsontext.Value) jsontext.Value {
+		switch key {
+		case "properties":
+			return rewrite(value, func(name string, property jsontext.Value) jsontext.Value {
+				if !allows(args, name) {
+					return nil
+				}
+				return property
+			})
+		case "required":
+			return marshal(slices.DeleteFunc(elements(value), func(name jsontext.Value) bool {
+				return !allows(args, unquote(name))
+			}))
 		}
+		return value
+	})
+}
+
+func allows(args policy.Args, name string) bool {
+	_, listed := args[name]
+	return listed
+}
+
+func filterCapabilities(role policy.Role, all jsontext.Value) jsontext.Value {
+	prompts, resources := hasPrompts(role), hasResources(role)
+	hidden := map[string]bool{
+		"prompts":     !prompts,
+		"resources":   !resources,
+		"completions": !prompts && !resources && !mayUse(role, "completion/complete"),
 	}
-	return result, nil
+	return rewrite(all, func(name string, capability jsontext.Value) jsontext.Value {
+		if hidden[name] {
+			return nil
+		}
+		return capability
+	})
 }
 
-func errMayNotRequest(method string) *jsonrpc.Error {
-	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "the grant's role does not let the server ask the client for " + method}
-}
-
-// uncached returns a copy of a cacheable result, marked private and stale. It
-// uses reflection to cover the types that a later SDK adds.
-func uncached(result mcp.Result) mcp.Result {
-	if _, ok := result.(mcp.CacheableResult); !ok {
-		return result
+// mayReachClient judges a request or notification of the server.
+func mayReachClient(role policy.Role, message *jsonrpc.Request) *jsonrpc.Error {
+	switch {
+	case message.IsCall():
+		return mayRequest(role, message.Method)
+	case message.Method == "notifications/prompts/list_changed" && !hasPrompts(role),
+		message.Method == "notifications/resources/list_changed" && !hasResources(role):
+		return errRefused
 	}
-	clone := reflect.New(reflect.TypeOf(result).Elem())
-	clone.Elem().Set(reflect.ValueOf(result).Elem())
-	clone.Elem().FieldByName("Cacheable").Set(reflect.ValueOf(mcp.Cacheable{CacheScope: "private"}))
-	return clone.Interface().(mcp.Result)
+	return nil
 }
 
+func mayRequest(role policy.Role, method string) *jsonrpc.Error {
+	if role.Requests(method) {
+		return nil
+	}
+	return &jsonrpc.Error{
+		Code:    jsonrpc.CodeInvalidRequest,
+		Message: "the grant's role does not let the server ask the client for " + method,
+	}
+}
+
+// mayUse reports whether the role allows one of the methods, whatever it names.
 func mayUse(role policy.Role, methods ...string) bool {
 	return slices.ContainsFunc(methods, func(method string) bool {
 		return role.Decide(policy.Call{Method: method}).Verdict == policy.Allow
 	})
 }
 
-func hasPrompts(role policy.Role) bool   { return mayUse(role, "prompts/list", "prompts/get") }
+func hasPrompts(role policy.Role) bool   { return mayUse(role, methodListPrompts, "prompts/get") }
 func hasResources(role policy.Role) bool { return mayUse(role, "resources/list", "resources/read") }
-
-// capabilities leaves out what the role cannot use.
-func capabilities(role policy.Role, all *mcp.ServerCapabilities) *mcp.ServerCapabilities {
-	shown := *orNew(&all)
-	if !hasPrompts(role) {
-		shown.Prompts = nil
-	}
-	if !hasResources(role) {
-		shown.Resources = nil
-	}
-	if shown.Prompts == nil && shown.Resources == nil && !mayUse(role, "completion/complete") {
-		shown.Completions = nil
-	}
-	return &shown
-}
-
-// mayNotify reports whether a notification is about something that the role sees.
-func mayNotify(role policy.Role, method string) bool {
-	switch method {
-	case "notifications/prompts/list_changed":
-		return hasPrompts(role)
-	case "notifications/resources/list_changed":
-		return hasResources(role)
-	}
-	return true
-}

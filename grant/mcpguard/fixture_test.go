@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -21,7 +22,10 @@ import (
 	"github.com/grantwire/grantwire/grant/policy"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	goleak.VerifyTestMain(m)
+}
 
 const secret = "TERMINAL-TEXT"
 
@@ -175,4 +179,19 @@ func (a answer) want(t interface {
 	if a.Code != status || a.has(secret) != shown || a.Header().Get("Cache-Control") != "no-store" {
 		t.Errorf("got %d %v %s; want %d, no-store, and shown=%t", a.Code, a.Header(), a.Body, status, shown)
 	}
+}
+
+var refusalEvent = regexp.MustCompile(`\n\nevent: message\ndata: .*revoked.*\n\n$`)
+
+// wantCutOff is for a call that was quiet for so long that its response became a stream.
+func (a answer) wantCutOff(t *testing.T) {
+	t.Helper()
+	if a.want(t, 200, false); !refusalEvent.Match(a.Body.Bytes()) || !a.has("may have run") {
+		t.Errorf("got %q, want a refusal as the last event", a.Body)
+	}
+}
+
+func jsonOnly(r *http.Request) *http.Request {
+	r.Header.Set("Accept", "application/json")
+	return r
 }

@@ -4,80 +4,167 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
-	"slices"
-	"strings"
+	"crypto/rand"
 
-	"github.com/go-json-experiment/json"
-	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/grantwire/grantwire/grant/policy"
+	"github.com/grantwire/grantwire/mcpwire"
 )
 
-// forward gives the server the message that the guard has read, passes on what the
-// server sends meanwhile, and returns the reply.
-func (x *exchange) forward(c *call, message jsonrpc.Message) (reply, *refusal) {
-	s := c.session
-	if x.ctx.Err() != nil {
-		return reply{}, x.aborted()
+// maxInitialize bounds the params that a session keeps, decoded to many times their size.
+const maxInitialize = 128 << 10
+
+// forward gives the server a message that the role allows, and returns its response.
+func (r *request) forward(m mcpwire.Message) (*jsonrpc.Response, *refusal) {
+	switch {
+	case m.Method == methodCancelled:
+		r.holder.cancelCall(callName{r.session, parseID(member(m.Params, "requestId"))})
+	case m.Method == methodInitialize && len(m.Params) > maxInitialize:
+		return nil, overSize(maxInitialize)
+	case m.Method == methodInitialize && r.session == nil:
+		return r.initialize(m)
 	}
-	x.putMiddlewareFirst()
-	if s != x.session {
-		var err error
-		if s.server, err = x.server.Connect(context.WithValue(x.ctx, sessionKey{}, s), s, x.sessionOptions()); err != nil {
-			return reply{}, &refusal{status: http.StatusInternalServerError, outcome: "failed", message: "internal error", cause: err}
+	s := r.session
+	if s == nil {
+		s = new(session)
+		if refused := r.holder.connect(s, r.assumedState(m.Method)); refused != nil {
+			return nil, refused
 		}
-		go s.cleanUp()
-		defer func() {
-			if s != x.session { // only an initialize that succeeds keeps it
-				s.end()
-			}
-		}()
+		defer s.end()
 	}
-	if request, ok := message.(*jsonrpc.Request); ok { // a response waits in no queue
-		if refused := x.enqueue(c, request); refused != nil {
-			return reply{}, refused
-		}
+	if _, isList := lists[m.Method]; isList {
+		return r.allPages(s, m)
 	}
-	if s.deliver(message); !c.id.IsValid() {
-		return reply{status: http.StatusAccepted}, nil
+	response, refused := r.roundTrip(s, m)
+	if m.Method == methodSetLevel && response != nil && response.Error == nil {
+		r.holder.mu.Lock()
+		s.logLevel = logLevel(member(m.Params, "level"))
+		r.holder.mu.Unlock()
 	}
-	response, refused := x.relay(c)
-	if refused != nil {
-		return reply{}, refused
-	}
-	if c.panicked.Load() {
-		x.outcome = "panicked"
-	}
-	var begun struct {
-		Version string `json:"protocolVersion"`
-	}
-	if s != x.session && s.id != "" && json.Unmarshal(response.Result, &begun) == nil {
-		if refused := x.addSession(x, s, begun.Version); refused != nil {
-			return reply{}, refused
-		}
-		x.w.Header().Set(sessionHeader, s.id)
-	}
-	return x.replyWith(response), nil
+	return response, refused
 }
 
-// relay sends the server's notifications and requests until the call's response comes.
-func (x *exchange) relay(c *call) (*jsonrpc.Response, *refusal) {
+// initialize begins a session, and keeps it if the server agrees.
+func (r *request) initialize(m mcpwire.Message) (*jsonrpc.Response, *refusal) {
+	s := &session{id: rand.Text(), capabilities: readCapabilities(member(m.Params, "capabilities"))}
+	if refused := r.holder.connect(s, nil); refused != nil {
+		return nil, refused
+	}
+	r.streams = false // the session's id must go ahead of everything
+	response, refused := r.roundTrip(s, m)
+	if refused == nil && response.Error == nil {
+		refused = r.keepSession(s, unquote(member(jsontext.Value(response.Result), "protocolVersion")))
+	}
+	if r.session == nil {
+		s.end()
+	}
+	return response, refused
+}
+
+// assumedState lets a message come without a session in the revisions that have them,
+// as the SDK's own transport does.
+func (r *request) assumedState(method string) *mcp.ServerSessionState {
+	if r.sessionless() {
+		return nil
+	}
+	revision := cmp.Or(r.revision, batchRevision)
+	state := &mcp.ServerSessionState{
+		NegotiatedProtocolVersion: revision, LogLevel: "info",
+		InitializeParams: &mcp.InitializeParams{ProtocolVersion: revision},
+	}
+	if method != methodInitialized {
+		state.InitializedParams = new(mcp.InitializedParams)
+	}
+	return state
+}
+
+// roundTrip delivers one message, and waits for the response if one is due.
+func (r *request) roundTrip(s *session, m mcpwire.Message) (*jsonrpc.Response, *refusal) {
+	if r.ctx.Err() != nil {
+		return nil, r.aborted()
+	}
+	c := &call{values: r.handlerValues(), extra: r.client.extra(), left: r.ctx.Done()}
+	c.ctx, c.cancel = context.WithCancelCause(r.holder.ctx)
+	params := bytes.Clone(m.Params) // or the whole body would wait in the queue
+	if m.ID == nil {
+		c.id, c.notification = stringID(rand.Text()), true
+		return nil, s.deliver(c, m.Method, params)
+	}
+
+	c.id = parseID(m.ID)
+	c.name = &callName{r.session, c.id}
+	c.counted = !mayUse(policy.Role{}, m.Method) // a ping always gets in
+	c.survives = c.counted && r.session != nil   // in a session, only a cancellation means one
+	if r.streams {
+		c.outgoing = make(chan *jsonrpc.Request)
+	}
+	var l *listener
+	if m.Method == methodListen {
+		var stop func()
+		var refused *refusal
+		if l, stop, refused = r.listenTo(s); refused != nil {
+			c.cancel(nil)
+			return nil, refused
+		}
+		defer stop()
+		c.counted, c.survives = false, false
+	}
+	isCall := c.counted
+	if refused := s.deliver(c, m.Method, params); refused != nil {
+		return nil, refused
+	}
+	r.started = r.started || isCall
+
+	response, refused := r.relay(c, l)
+	if refused != nil && (refused != errHungUp || !c.survives) {
+		c.cancel(refused)
+	}
+	if c.panicked.Load() {
+		r.outcome = panicked
+	}
+	return response, refused
+}
+
+// handlerValues returns a context with the values of the request, and its grant.
+func (r *request) handlerValues() context.Context {
+	return context.WithValue(context.WithoutCancel(r.ctx), grantKey{}, r.grant)
+}
+
+// relay sends the client what the server has for it, until the call's response comes.
+// The listener is nil unless r is a stream of notifications.
+func (r *request) relay(c *call, l *listener) (*jsonrpc.Response, *refusal) {
+	var ready, draining <-chan struct{}
+	if l != nil {
+		ready, draining = l.ready, r.draining.Done()
+	}
 	for {
 		var refused *refusal
 		select {
-		case <-x.ctx.Done():
-			refused = x.aborted()
-		case <-c.session.closed:
-			refused = cmp.Or(x.startSending(), noSession)
-		case <-x.keepAlive:
-			refused = x.sendEvent(nil)
+		case response := <-c.response:
+			return response, nil
 		case message := <-c.outgoing:
-			if response, ok := message.(*jsonrpc.Response); ok {
-				return response, nil
+			refused = r.push(message)
+		case <-ready:
+			if message := l.next(); message != nil {
+				refused = r.push(message)
 			}
-			refused = x.sendEvent(encode(message))
+		case <-r.keepAlive():
+			r.client.push(nil)
+		case <-draining:
+			if c.response == nil {
+				return nil, nil
+			}
+			draining = nil
+			c.cancel(nil) // the server then answers, which tells the client that the stream is over
+		case <-c.session.ctx.Done():
+			if len(c.response) == 0 {
+				refused = cmp.Or(r.maySend(), errNoSession)
+			}
+		case <-r.ctx.Done():
+			refused = r.aborted()
 		}
 		if refused != nil {
 			return nil, refused
@@ -85,64 +172,43 @@ func (x *exchange) relay(c *call) (*jsonrpc.Response, *refusal) {
 	}
 }
 
-// sessionOptions lets a message come without a session in the revisions that have them.
-func (x *exchange) sessionOptions() *mcp.ServerSessionOptions {
-	state := new(mcp.ServerSessionState)
-	if !x.sessionless() && x.message.Method != methodInitialize {
-		state.NegotiatedProtocolVersion, state.LogLevel = cmp.Or(x.version, batchRevision), "info"
-		state.InitializeParams = &mcp.InitializeParams{ProtocolVersion: state.NegotiatedProtocolVersion}
-		if x.message.Method != "notifications/initialized" { // as the SDK's own transport does
-			state.InitializedParams = new(mcp.InitializedParams)
+// allPages gathers a list into one page. The SDK's cursor spells the name of a page's
+// last entry, which the role may not be meant to see.
+func (r *request) allPages(s *session, m mcpwire.Message) (*jsonrpc.Response, *refusal) {
+	key, entries := lists[m.Method].entries, []jsontext.Value{}
+	for {
+		response, refused := r.roundTrip(s, m)
+		if refused != nil || response.Error != nil {
+			return response, refused
 		}
-	}
-	return &mcp.ServerSessionOptions{State: state}
-}
-
-// request makes a request for the server out of what the role was asked about.
-func (x *exchange) request(c *call, params []byte) *jsonrpc.Request {
-	// Tools can read the header, and a client or proxy may repeat the bearer in it.
-	header := make(http.Header, len(x.r.Header))
-	for name, values := range x.r.Header {
-		if !slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, x.bearer.Reveal()) }) {
-			header[name] = slices.Clone(values) // which share an array with those left out
+		page := asObject(jsontext.Value(response.Result))
+		if page[key] == nil {
+			return &jsonrpc.Response{ID: response.ID, Error: errInternal}, nil // it could not be filtered
 		}
+		entries = append(entries, elements(page[key])...)
+		if unquote(page["nextCursor"]) == "" {
+			page[key] = marshal(entries)
+			return &jsonrpc.Response{ID: response.ID, Result: []byte(marshal(page))}, nil
+		}
+		params := asObject(m.Params)
+		params["cursor"] = page["nextCursor"]
+		m.Params = marshal(params)
 	}
-	if x.session == nil {
-		delete(header, sessionHeader) // it may be another grant's
-	}
-	c.extra = mcp.RequestExtra{
-		Header: header, TokenInfo: auth.TokenInfoFromContext(x.ctx),
-		CloseSSEStream: func(mcp.CloseSSEStreamArgs) {}, // no event is kept, so a stream could not be resumed
-	}
-	// A copy of params keeps the rest of the body from waiting in the queue too.
-	return &jsonrpc.Request{ID: c.id, Method: x.message.Method, Params: bytes.Clone(params), Extra: &c.extra}
 }
 
-// replyWith gives a response the status that the request's revision has for it.
-func (x *exchange) replyWith(response *jsonrpc.Response) reply {
-	var code int64
-	if failure, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
-		code = failure.Code
+// answer takes the client's response to a request of the server, or of the guard.
+func (r *request) answer(response *jsonrpc.Response) {
+	s := r.session
+	if s == nil {
+		return // nothing can have been asked
 	}
-	r := reply{status: http.StatusOK, body: encode(response)}
-	switch {
-	case code == mcp.CodeUnsupportedProtocolVersion, code == mcp.CodeHeaderMismatch:
-		r.status = http.StatusBadRequest
-	case !response.ID.IsValid():
-		return reply{status: http.StatusAccepted} // a notification has no answer
-	case !x.sessionless():
-	case code == jsonrpc.CodeMethodNotFound:
-		r.status = http.StatusNotFound
-	case code == jsonrpc.CodeInvalidParams, code == mcp.CodeMissingRequiredClientCapabilities:
-		r.status = http.StatusBadRequest
+	r.holder.mu.Lock()
+	asker := s.questions[response.ID]
+	delete(s.questions, response.ID)
+	r.holder.mu.Unlock()
+	if asker != nil {
+		asker <- response
+	} else {
+		s.put(response)
 	}
-	return r
-}
-
-func encode(message jsonrpc.Message) []byte {
-	data, err := jsonrpc.EncodeMessage(message)
-	if response, ok := message.(*jsonrpc.Response); ok && err != nil { // a handler's error has data that is not JSON
-		return encode(&jsonrpc.Response{ID: response.ID, Error: errInternal})
-	}
-	return data
 }

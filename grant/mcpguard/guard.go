@@ -1,11 +1,23 @@
 // Package mcpguard enforces a [grant.Book] and its roles on a server of the
 // official MCP Go SDK, over Streamable HTTP.
 //
-// The guard reads each message with [mcpwire.Read], and asks the grant's
-// [policy.Role] about it. It is the server's transport, so the server gets only
-// what was decided on. It checks the grant when a request arrives, before a call
-// runs, and before each message leaves. Sessions and streams belong to one grant,
-// and end with it.
+// The guard is the server's transport, so the server gets only messages that the
+// guard has read and decided on, and sends none past it. A request takes these steps
+// once, in this order:
+//
+//  1. Its Host, Origin and bearer are checked, which gives its grant.
+//  2. It is counted toward the grant's limits, and its body is read with [mcpwire.Read].
+//  3. The grant's [policy.Role] allows it, denies it, or has a person asked.
+//  4. The server answers it, and the result is cut down to what the role may see.
+//  5. The grant is checked again before each message leaves.
+//
+// Sessions and streams belong to one grant, and end with it. MCP's tasks are not served.
+//
+// # Reading the source
+//
+// What is enforced is in enforce.go, watch.go, filter.go, approve.go and run.go, which
+// know nothing of HTTP. The files named http*.go are the transport. The others connect
+// the two to the SDK's server.
 package mcpguard
 
 import (
@@ -26,7 +38,6 @@ import (
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
 	"github.com/grantwire/grantwire/grant/policy"
-	"github.com/grantwire/grantwire/ratelog"
 )
 
 // A LiveCheck says whether a team grant may be used at this moment. No is
@@ -39,8 +50,8 @@ type LiveCheck interface {
 
 // Config says what a server offers, and to whom.
 type Config struct {
-	// Book is required. Its roles are enforced as they are declared, and Tools,
-	// Methods and Ask declare the three presets.
+	// Book is required. Its roles are enforced as they are declared, and Tools and
+	// Methods declare the roles of the three presets.
 	Book *grant.Book
 
 	// Tools gives the scope that each tool needs. A preset can neither list nor
@@ -50,28 +61,39 @@ type Config struct {
 	// Methods does the same for [policy.Role.Methods], such as "resources/read".
 	Methods map[string]controlproto.Scope
 
-	// Ask lists scopes whose Tools wait for a person's approval on each call.
+	// Ask lists scopes whose Tools wait for a person's approval on each call, under
+	// every role that may call them.
 	Ask []controlproto.Scope
+
+	// IdempotencyKeys gives [policy.Tool.IdempotencyKey] for the tools that Ask covers:
+	// for each, the name of an argument such as "operation_id".
+	IdempotencyKeys map[string]string
 
 	// Approver holds the calls that need approval. It is required if any do.
 	Approver *approvals.Queue
 
-	// Hold is how long a call waits for a decision before the agent is told to
-	// repeat it. The default is 45 seconds, since clients give up after a minute.
+	// Hold is how long a call that needs approval waits for the decision and the
+	// result, before the agent is told to repeat it. The default is 45 seconds, since
+	// clients give up after a minute.
 	Hold time.Duration
+
+	// SignIn, if set, takes an identity provider's tokens beside the book's bearers.
+	SignIn *SignIn
 
 	// LiveCheck is asked about team grants. Without one they are refused.
 	LiveCheck LiveCheck
 
-	// AllowHost accepts further names in the Host header, given in lower case
-	// and without a port. Loopback and the server's own address always pass.
+	// AllowHost accepts further names in the Host header, given in lower case and
+	// without a port. Loopback, the server's own address and the host of SignIn's
+	// resource always pass.
 	AllowHost func(name string) bool
 
 	// Origins lists other sites whose pages may call, such as
 	// "https://app.example". They also need a CORS handler in front of the guard.
 	Origins []string
 
-	// ResourceMetadata is a URL for WWW-Authenticate to name (RFC 9728).
+	// ResourceMetadata is a URL for WWW-Authenticate to name (RFC 9728). With SignIn,
+	// the default is that of the metadata which the guard serves.
 	ResourceMetadata string
 
 	// MaxBody bounds a request's body, at the SDK's 4 MiB by default.
@@ -85,95 +107,82 @@ type Config struct {
 	// notifications, at 64 by default. A new session replaces the longest idle one.
 	MaxSessions int
 
-	// Logger gets a record of each request: refusals at Warn, the rest at Info.
-	// Those without a live grant are rate-limited to 60 a minute. Nil logs no request.
+	// Logger gets a record of each request: refusals at Warn, the rest at Info. Those
+	// without a live grant are rate-limited to 60 a minute. If it is nil, no request is
+	// logged, and warnings about the configuration and panics go to [slog.Default].
 	Logger *slog.Logger
 }
 
+// A guard is the enforcement for one server.
 type guard struct {
-	Config
-	server     *mcp.Server
-	roles      policy.Roles
-	presets    policy.Roles
-	unknownLog *slog.Logger // for unauthenticated requests
-	endedLog   *slog.Logger // for bearers of ended grants, which those cannot crowd out
-	holders    sync.Map     // from *grant.Grant to *holder
+	config  Config
+	logger  *slog.Logger
+	roles   policy.Roles // the book's and the presets'
+	server  *mcp.Server
+	catalog *catalog
+	bound   sync.Once // see [guard.connect]
+
+	mu      sync.Mutex
+	holders map[controlproto.GrantID]*holder // of the grants that have something open
 }
 
-// New returns the handler that serves server under config. From then on the
-// server answers through a guard alone. The guard comes before all of the server's
-// middleware, whenever that is added.
+// New returns the handler that serves server under config. From then on the server
+// answers through a guard alone. Its middleware, whenever that is added, gets only
+// what the guard has allowed, and what it returns is filtered like any result.
 //
-// New lists the server's tools and prompts. It fails if a declared name is a typo of
-// one of them, and logs any other that is missing, since it may be added later.
+// New lists the server's tools and prompts, and holds each role to them with
+// [policy.Role.CheckServer]. A missing name that can do no harm is logged, since it
+// may be added later.
+//
+// [http.Server.Shutdown] drains the guard: streams of notifications end, calls that
+// wait for a decision are told to repeat, and running calls send their results.
+// After it, call [approvals.Queue.Drain], and only then close the book.
 func New(server *mcp.Server, config Config) (http.Handler, error) {
-	if err := config.check(); err != nil {
+	g, err := newGuard(server, config)
+	if err != nil {
 		return nil, fmt.Errorf("mcpguard: %w", err)
 	}
-	g := &guard{Config: config, server: server, roles: config.Book.Roles(), presets: config.presetRoles()}
-	g.Tools, g.Methods, g.Origins = maps.Clone(g.Tools), maps.Clone(g.Methods), slices.Clone(g.Origins)
-	g.Hold = cmp.Or(g.Hold, 45*time.Second)
-	g.MaxBody = cmp.Or(g.MaxBody, mcp.DefaultMaxRequestBodyBytes)
-	g.MaxCalls = cmp.Or(g.MaxCalls, 64)
-	g.MaxSessions = cmp.Or(g.MaxSessions, 64)
-	g.Logger = cmp.Or(g.Logger, slog.New(slog.DiscardHandler))
-	g.unknownLog, g.endedLog = ratelog.Logger(g.Logger), ratelog.Logger(g.Logger)
-	if err := g.checkNames(cmp.Or(config.Logger, slog.Default())); err != nil {
+	t, err := newTransport(g)
+	if err != nil {
 		return nil, fmt.Errorf("mcpguard: %w", err)
 	}
-	return g, nil
+	server.AddReceivingMiddleware(bindCall)
+	return t, nil
 }
 
-func (c Config) check() error {
-	if c.Book == nil || c.MaxBody < 0 || c.MaxCalls < 0 || c.MaxSessions < 0 || c.Hold < 0 {
-		return errors.New("a Config needs a Book, and limits that are not negative")
+func newGuard(server *mcp.Server, config Config) (*guard, error) {
+	if server == nil || config.Book == nil {
+		return nil, errors.New("New needs a server, and a Config with a Book")
 	}
-	for _, declared := range []map[string]controlproto.Scope{c.Tools, c.Methods} {
-		for name, scope := range declared {
-			if !controlproto.ControlInterrupt.Has(scope) {
-				return fmt.Errorf("%w: %q must need observe, input or interrupt", controlproto.ErrBadScopes, name)
-			}
-		}
+	if config.MaxBody < 0 || config.MaxCalls < 0 || config.MaxSessions < 0 || config.Hold < 0 {
+		return nil, errors.New("a limit of the Config is negative")
 	}
-	for _, scope := range c.Ask {
-		if !controlproto.ControlInterrupt.Has(scope) {
-			return fmt.Errorf("%w: Ask has %q; want observe, input or interrupt", controlproto.ErrBadScopes, scope)
-		}
+	config.Tools, config.Methods = maps.Clone(config.Tools), maps.Clone(config.Methods)
+	config.Origins = slices.Clone(config.Origins)
+	config.Hold = cmp.Or(config.Hold, 45*time.Second)
+	config.MaxBody = cmp.Or(config.MaxBody, mcp.DefaultMaxRequestBodyBytes)
+	config.MaxCalls = cmp.Or(config.MaxCalls, 64)
+	config.MaxSessions = cmp.Or(config.MaxSessions, 64)
+
+	roles, err := config.roles()
+	if err != nil {
+		return nil, err
 	}
-	for method := range c.Methods {
-		switch method {
-		case methodInitialize, "notifications/initialized", "server/discover", "ping", "tools/list", methodCancelled, methodCallTool, methodListen:
-			return fmt.Errorf("%q cannot be declared: the guard has its own rule for it", method)
-		}
+	g := &guard{
+		config: config, logger: cmp.Or(config.Logger, slog.Default()), roles: roles, server: server,
+		holders: map[controlproto.GrantID]*holder{},
 	}
-	return c.Book.Roles().Check()
+	if g.catalog, err = newCatalog(server, g.logger); err != nil {
+		return nil, err
+	}
+	return g, g.checkRoles()
 }
 
-// presetRoles turns each preset into a role, so that one decision serves all grants.
-func (c Config) presetRoles() policy.Roles {
-	roles := policy.Roles{}
-	for _, preset := range []controlproto.Scopes{controlproto.Observe, controlproto.Control, controlproto.ControlInterrupt} {
-		role := policy.Role{Tools: policy.Tools{}}
-		for name, scope := range c.Tools {
-			if preset.Has(scope) {
-				role.Tools[name] = policy.Tool{Ask: slices.Contains(c.Ask, scope)}
-			}
-		}
-		for method, scope := range c.Methods {
-			if preset.Has(scope) {
-				role.Methods = append(role.Methods, method)
-			}
-		}
-		roles[preset.String()] = role
-	}
-	return roles
-}
+type grantKey struct{}
 
 // GrantFrom returns the grant that a handler runs under. It is nil if ctx did not
-// come through a guard.
+// come through a guard. Tell grants apart by [grant.Grant.ID], not by their address.
 func GrantFrom(ctx context.Context) *grant.Grant {
-	if s := sessionFrom(ctx); s != nil {
-		return s.holder.grant
-	}
-	return nil
+	g, _ := ctx.Value(grantKey{}).(*grant.Grant)
+	return g
 }

@@ -252,7 +252,7 @@ func TestBadConfig(t *testing.T) {
 		{Book: book, MaxBody: -1},
 		{Book: book, MaxSessions: -1},
 		{Book: book, Hold: -1},
-		{Book: book, Methods: map[string]controlproto.Scope{"resource/read": "observe"}},
+		{Book: book, IdempotencyKeys: map[string]string{"a": "id"}, Tools: map[string]controlproto.Scope{"a": "input"}},
 		{Book: book, Ask: []controlproto.Scope{"control"}},
 		{Book: book, Ask: []controlproto.Scope{"input"}, Tools: map[string]controlproto.Scope{"a": "input"}},
 		{Book: grant.NewBook(grant.Config{Roles: policy.Roles{"r": {Tools: policy.Tools{"a": {Ask: true}}}}})},
@@ -283,7 +283,7 @@ func TestNothingLeavesAfterRevocation(t *testing.T) {
 func TestLiveCheck(t *testing.T) { synctest.Test(t, testLiveCheck) }
 
 func testLiveCheck(t *testing.T) {
-	for failAt := 1; failAt <= 4; failAt++ {
+	for failAt := 1; failAt <= 3; failAt++ {
 		for _, status := range []int{401, 403, 503} {
 			var f *fixture
 			var asked atomic.Int64
@@ -302,12 +302,12 @@ func testLiveCheck(t *testing.T) {
 			if f.runs.Store(0); asked.Load() != 0 {
 				t.Fatal("the live check was asked about the owner's grant")
 			}
-			if a := f.post(f.mintTeam(), call("observe")); failAt == 4 {
+			if a := f.post(f.mintTeam(), call("observe")); failAt == 3 {
 				a.want(t, 200, true)
 			} else {
 				a.want(t, status, false)
 			}
-			if ran := f.runs.Load() > 0; ran != (failAt > 2) || failAt != 3 && asked.Load() != int64(min(failAt, 3)) {
+			if ran := f.runs.Load() > 0; ran != (failAt > 1) || failAt != 2 && asked.Load() != int64(min(failAt, 2)) {
 				t.Errorf("with %d at check %d: asked %d times, and the tool ran: %t", status, failAt, asked.Load(), ran)
 			}
 		}
@@ -322,10 +322,10 @@ func TestLateConsentSendsNothing(t *testing.T) {
 		var asked atomic.Int64
 		f := newFixture(t, mcpguard.Config{LiveCheck: liveFunc(func() (bool, error) {
 			n := asked.Add(1)
-			if n == 3 { // before the result leaves
+			if n == 2 { // before the result leaves
 				time.Sleep(1500 * time.Millisecond)
 			}
-			return n <= 3, nil
+			return n <= 2, nil
 		})})
 		f.post(f.mintTeam(), call("observe")).want(t, 403, false)
 	})
@@ -348,8 +348,8 @@ func TestEndedGrantIsFreed(t *testing.T) {
 		f := newFixture(t, mcpguard.Config{})
 		bearer := f.mint(controlproto.Observe)
 		ended := weak.Make(must.Get(f.book.Check(bearer)))
-		f.do(inSession("POST", f.initialize(bearer, "2025-11-25"), bearer, call("block"))).want(t, 401, false) // at expiry
-		for range 300 {                                                                                        // more than the book remembers
+		f.do(inSession("POST", f.initialize(bearer, "2025-11-25"), bearer, call("block"))).wantCutOff(t) // at expiry
+		for range 300 {                                                                                  // more than the book remembers
 			f.mint(controlproto.Observe)
 			must.Succeed(t, f.book.RevokeAll(t.Context()))
 		}
@@ -386,6 +386,6 @@ func TestLimitsAndCancelling(t *testing.T) {
 		if f.do(request("http://localhost/", busy, call("block")).WithContext(ctx)); time.Since(start) != time.Second {
 			t.Error("the call outlasted its client")
 		}
-		(<-second).want(t, 401, false) // at expiry
+		(<-second).wantCutOff(t) // at expiry
 	})
 }

@@ -1,7 +1,6 @@
 package mcpguard
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -13,79 +12,176 @@ import (
 )
 
 const (
-	// ioTimeout is how long a client gets to send a body or take a message, and a
-	// live check to answer.
-	ioTimeout = 10 * time.Second
-
 	// A grant may have two requests for each call, so that all can be answered or
 	// cancelled at once, and this many more.
 	spareRequests = 8
+
+	// maxHeldBytes bounds the bodies of a grant's requests in flight, and also its
+	// messages that wait for the server.
+	maxHeldBytes = 32 << 20
+
+	// A grant's sessions end when it has had no request open for this long, since many
+	// clients never end theirs.
+	maxIdle = time.Hour
 )
 
 // A holder is all that one grant has open. Nothing in it is shared with another.
 type holder struct {
-	*guard
+	guard     *guard
 	grant     *grant.Grant
 	role      policy.Role
-	bodyBytes atomic.Int64 // of the requests in flight
+	ended     <-chan struct{} // closes with the grant; nil for a stored book, which has to be asked
+	ctx       context.Context // ends when the holder is dropped, and with it every session
+	cancel    context.CancelFunc
+	woken     chan struct{}
+	pins      atomic.Int64
+	bodyBytes atomic.Int64
 
 	mu        sync.Mutex
-	exchanges []*exchange
+	requests  []*request
 	calls     []*call
-	sessions  []*session // least recently used first
-	backlog   int64      // the sum of what is queued, in ended sessions too
+	sessions  []*session      // of clients, least recently used first
+	parked    map[string]*run // approved calls that wait for an answer, by its requestState
+	backlog   int64           // see [session.deliver]
+	unchecked bool            // the last check of the grant got no answer
 }
 
-func (g *guard) holderOf(under *grant.Grant) *holder {
-	found, known := g.holders.Load(under)
-	if !known {
-		roles := g.roles
-		if under.Scopes() != 0 {
-			roles = g.presets
+// pin returns a grant's holder, and keeps it from being dropped until release is called.
+func (g *guard) pin(under *grant.Grant) (_ *holder, release func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	h := g.holders[under.ID()]
+	if h == nil {
+		h = &holder{guard: g, grant: under, role: g.roles[under.RoleName()], woken: make(chan struct{}, 1)}
+		h.ctx, h.cancel = context.WithCancel(context.Background())
+		if !g.config.Book.Shared() {
+			h.ended = under.Context().Done()
 		}
-		h := &holder{guard: g, grant: under, role: roles[under.RoleName()]}
-		if found, known = g.holders.LoadOrStore(under, h); !known {
-			go h.watch()
-		}
+		g.holders[under.ID()] = h
+		go h.watch()
 	}
-	return found.(*holder)
+	h.pins.Add(1)
+	signal(h.woken)
+	return h, func() { h.pins.Add(-1) }
 }
 
-// admit counts x among the grant's requests.
-func (h *holder) admit(x *exchange) *refusal {
+// admit counts r among its grant's requests. Call [request.release] if it succeeds.
+func (g *guard) admit(ctx context.Context, r *request) *refusal {
+	h, release := g.pin(r.grant)
+	defer release()
+	r.holder = h
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case h.grant.Context().Err() != nil: // the watcher may have gone
-		return h.ended()
-	case (count(h.exchanges, func(x *exchange) bool { return !x.listens })-spareRequests)/2 >= h.MaxCalls:
-		return tooMany("requests in flight", "MaxCalls", h.MaxCalls)
+	if n := count(h.requests, func(r *request) bool { return !r.listens }); (n-spareRequests)/2 >= g.config.MaxCalls {
+		return overLimit("requests in flight", "MaxCalls", g.config.MaxCalls)
 	}
-	x.ctx, x.cancel = context.WithCancelCause(x.r.Context())
-	h.exchanges = append(h.exchanges, x)
+	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	h.requests = append(h.requests, r)
 	return nil
 }
 
-// admitListener moves x from the grant's requests to its streams of notifications.
-func (h *holder) admitListener(x *exchange) *refusal {
+// admitListener moves r from the grant's requests to its streams of notifications.
+func (r *request) admitListener() *refusal {
+	h := r.holder
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case !x.acceptsStream:
-		return notAcceptable
-	case count(h.exchanges, func(x *exchange) bool { return x.listens }) >= h.MaxSessions:
-		return tooMany("streams open", "MaxSessions", h.MaxSessions)
+	if limit := h.guard.config.MaxSessions; count(h.requests, func(r *request) bool { return r.listens }) >= limit {
+		return overLimit("streams open", "MaxSessions", limit)
 	}
-	x.listens = true
+	r.listens = true
 	return nil
 }
 
-func (h *holder) release(x *exchange) {
-	x.cancel(nil)
-	h.bodyBytes.Add(-x.bodySize)
+func (r *request) release() {
+	r.cancel(nil)
+	h := r.holder
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.exchanges = slices.DeleteFunc(h.exchanges, func(other *exchange) bool { return other == x })
+	h.requests = without(h.requests, r)
+}
+
+func (h *holder) idle() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.pins.Load() == 0 && len(h.requests)+len(h.calls)+len(h.parked) == 0
+}
+
+// sleep waits for an idle grant's next request, without asking the book. It drops the
+// holder, and returns false, if there is no session to keep or no request comes.
+func (h *holder) sleep() (woken bool) {
+	select {
+	case <-h.woken: // from a request that is over
+	default:
+	}
+	h.mu.Lock()
+	hasSession := len(h.sessions) > 0
+	h.mu.Unlock()
+	if hasSession && h.idle() {
+		select {
+		case <-h.woken:
+			return true
+		case <-h.ended:
+		case <-time.After(maxIdle):
+		}
+	}
+
+	h.guard.mu.Lock()
+	defer h.guard.mu.Unlock()
+	if !h.idle() || len(h.woken) > 0 { // a request came meanwhile
+		return true
+	}
+	delete(h.guard.holders, h.grant.ID())
+	h.cancel()
+	return false
+}
+
+// keepSession makes s the session of r's client. It makes room by ending the session
+// that has been idle for longest.
+func (r *request) keepSession(s *session, revision string) *refusal {
+	h := r.holder
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if limit := h.guard.config.MaxSessions; len(h.sessions) >= limit {
+		idle := slices.IndexFunc(h.sessions, func(s *session) bool {
+			return !slices.ContainsFunc(h.requests, func(r *request) bool { return r.session == s })
+		})
+		if idle < 0 {
+			return overLimit("sessions in use", "MaxSessions", limit)
+		}
+		h.sessions[idle].end()
+		h.sessions = slices.Delete(h.sessions, idle, idle+1)
+	}
+	h.sessions = append(h.sessions, s)
+	r.session, s.kept, s.revision = s, true, revision
+	return nil
+}
+
+// joinSession puts r in one of the grant's own sessions.
+func (r *request) joinSession(id string) *refusal {
+	h := r.holder
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	i := slices.IndexFunc(h.sessions, func(s *session) bool { return s.id == id && s.ctx.Err() == nil })
+	if i < 0 {
+		return errNoSession
+	}
+	r.session = h.sessions[i]
+	h.sessions = append(slices.Delete(h.sessions, i, i+1), r.session)
+	return nil
+}
+
+// endSession ends the session of r, with its other requests.
+func (r *request) endSession() {
+	h := r.holder
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.sessions = without(h.sessions, r.session)
+	for _, other := range h.requests {
+		if other != r && other.session == r.session {
+			other.cancel(errNoSession)
+		}
+	}
+	r.session.end()
 }
 
 func count[T any](list []T, match func(T) bool) (n int) {
@@ -97,89 +193,14 @@ func count[T any](list []T, match func(T) bool) (n int) {
 	return n
 }
 
-// check decides whether the grant may be used now.
-func (h *holder) check(ctx context.Context) *refusal {
-	refused := h.liveCheck(ctx)
-	if h.grant.Err() != nil {
-		return h.ended()
-	}
-	return refused
+func without[T comparable](list []T, item T) []T {
+	return slices.DeleteFunc(list, func(other T) bool { return other == item })
 }
 
-func (h *holder) ended() *refusal { return grantEnded(context.Cause(h.grant.Context())) }
-
-func (h *holder) liveCheck(ctx context.Context) *refusal {
-	requester, team := h.grant.Requester()
-	if !team {
-		return nil
-	}
-	if h.LiveCheck == nil {
-		return noConsent
-	}
-	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
-	defer cancel()
-	switch yes, err := h.LiveCheck.Authorized(ctx, requester, h.grant.ID()); {
-	case err != nil:
-		return unavailable(err)
-	case !yes:
-		return noConsent
-	}
-	return nil
-}
-
-// watch ends the grant's open requests when it may no longer be used. It ends them
-// together, at a time that none of their results has a say in.
-func (h *holder) watch() {
-	for tick := time.Tick(time.Second); h.grant.Context().Err() == nil; {
-		select {
-		case <-tick:
-			if h.setDeadlines() {
-				h.abort(h.check(h.grant.Context()))
-			}
-		case <-h.grant.Context().Done():
-		}
-	}
-	h.abort(h.ended())
-	h.endSessions()
-	h.holders.Delete(h.grant)
-}
-
-// setDeadlines sets one for each client that is being waited on, and reports
-// whether any request is open. Few clients are ever slow, and this spares the
-// others two timers a request.
-func (h *holder) setDeadlines() (open bool) {
-	deadline := time.Now().Add(ioTimeout - time.Second)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, x := range h.exchanges {
-		switch {
-		case x.hasDeadline:
-		case x.phase == reading:
-			_ = x.conn().SetReadDeadline(deadline)
-		case x.phase == sending:
-			_ = x.conn().SetWriteDeadline(deadline)
-		}
-		x.hasDeadline = true
-	}
-	return len(h.exchanges) > 0
-}
-
-// abort ends every request with all, or if that is nil, those that failed a check of
-// their own. It also cuts off a message that is on its way, so that a client cannot
-// put off its reading until after a revocation.
-func (h *holder) abort(all *refusal) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, x := range h.exchanges {
-		refused := cmp.Or(all, x.withheld)
-		if refused == nil || x.ctx.Err() != nil {
-			continue
-		}
-		switch x.cancel(refused); x.phase {
-		case reading:
-			_ = x.conn().SetReadDeadline(time.Now().Add(time.Second))
-		case sending:
-			_ = x.conn().SetWriteDeadline(time.Unix(1, 0))
-		}
+// signal wakes whoever waits on a channel with a buffer of one.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

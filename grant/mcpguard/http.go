@@ -2,231 +2,259 @@ package mcpguard
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
+	"log/slog"
 	"net/http"
-	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/mcpwire"
+	"github.com/grantwire/grantwire/ratelog"
 )
 
 const (
 	sessionHeader = "Mcp-Session-Id"
 	versionHeader = "Mcp-Protocol-Version"
 
-	batchRevision       = "2025-03-26" // the only one with batches
-	sessionlessRevision = "2026-07-28" // the first without sessions
-
-	// maxHeldBodies bounds the bytes that a grant's other requests may hold while
-	// one more is read.
-	maxHeldBodies = 32 << 20
-
-	// maxInitialize bounds the params that a session keeps, decoded to many times their size.
-	maxInitialize = 128 << 10
+	jsonType   = "application/json"
+	streamType = "text/event-stream"
 )
 
-var revisions = mcp.SupportedProtocolVersions()
+// A transport serves a guard over Streamable HTTP.
+type transport struct {
+	guard    *guard
+	signIn   *signIn // nil without [Config.SignIn]
+	metadata string  // the URL that a challenge names
 
-func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := &exchange{w: w, r: r}
-	refused := g.authenticate(x)
-	if refused == nil {
-		refused = x.admit(x)
+	log        *slog.Logger
+	unknownLog *slog.Logger // for unauthenticated requests
+	endedLog   *slog.Logger // for bearers of ended grants, which those cannot crowd out
+
+	shutdowns sync.Map // from *http.Server to the context that its Shutdown ends
+}
+
+func newTransport(g *guard) (*transport, error) {
+	t := &transport{guard: g, metadata: g.config.ResourceMetadata}
+	t.log = cmp.Or(g.config.Logger, slog.New(slog.DiscardHandler))
+	t.unknownLog, t.endedLog = ratelog.Logger(t.log), ratelog.Logger(t.log)
+	if g.config.SignIn != nil {
+		var err error
+		if t.signIn, err = newSignIn(*g.config.SignIn); err != nil {
+			return nil, err
+		}
+		t.metadata = cmp.Or(t.metadata, t.signIn.metadataURL.String())
 	}
-	if refused == nil {
-		defer x.release(x)
-		refused = x.serve()
+	return t, nil
+}
+
+// An exchange is one HTTP request with its response. The response is plain JSON, whose
+// status a refusal can replace, unless something has to go out ahead of it.
+type exchange struct {
+	transport *transport
+	w         http.ResponseWriter
+	r         *http.Request
+	request   request
+	began     time.Time
+
+	bearer      string
+	token       *auth.TokenInfo      // if the bearer is an identity provider's
+	endedID     controlproto.GrantID // if the bearer's grant has ended
+	acceptsJSON bool
+	bodySize    int64
+	message     mcpwire.Message
+	streaming   bool
+}
+
+func (t *transport) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if t.signIn != nil && t.signIn.servesMetadata(r) {
+		t.signIn.metadata.ServeHTTP(w, r)
+		return
 	}
+	x := &exchange{transport: t, w: w, r: r, began: time.Now()}
+	x.request = request{client: x, revision: r.Header.Get(versionHeader), draining: t.shutdown(r)}
+	x.acceptsJSON, x.request.streams = accepts(r.Header["Accept"])
+	refused := x.serve()
 	if refused != nil {
-		g.refuse(x, refused)
+		x.refuse(refused)
 	}
-	g.log(x, refused)
+	x.log(refused)
+}
+
+// shutdown returns a context that ends when the request's server begins to shut down.
+// Shutdown waits for every open request, and a stream would never end by itself.
+func (t *transport) shutdown(r *http.Request) context.Context {
+	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
+	if server == nil {
+		return context.Background()
+	}
+	found, known := t.shutdowns.Load(server)
+	if !known {
+		ctx, cancel := context.WithCancel(context.Background())
+		server.RegisterOnShutdown(cancel)
+		found, _ = t.shutdowns.LoadOrStore(server, ctx)
+	}
+	return found.(context.Context)
 }
 
 // serve answers the request, or returns why it does not.
 func (x *exchange) serve() *refusal {
-	var body []byte
-	switch x.r.Method {
-	case http.MethodPost:
-		var refused *refusal
-		if body, refused = x.readBody(); refused != nil {
-			x.message.ID = peekID(body)
-			return refused
-		}
-	case http.MethodGet, http.MethodDelete:
-		if x.r.ContentLength != 0 {
-			return badRequest("only a POST may have a body")
-		}
-	default:
-		return badMethod
+	r := &x.request
+	if refused := x.authenticate(); refused != nil {
+		return refused
 	}
-	// Left in place, a deadline would cancel a long call.
-	x.enter(working)
-	_, _ = x.conn().SetReadDeadline(time.Time{}), x.conn().SetWriteDeadline(time.Time{})
+	if x.token != nil { // a stream must not outlast the token, though the grant does
+		var cancel context.CancelFunc
+		r.draining, cancel = context.WithDeadline(r.draining, x.token.Expiration)
+		defer cancel()
+	}
+	if refused := x.transport.guard.admit(x.r.Context(), r); refused != nil {
+		return refused
+	}
+	defer r.release()
+	defer func() { r.holder.bodyBytes.Add(-x.bodySize) }()
 
+	body, refused := x.readBody()
+	if refused != nil {
+		x.message.ID = peekID(body)
+		return refused
+	}
 	var unreadable error
 	if x.message, unreadable = mcpwire.Read(body); unreadable != nil {
 		x.message.ID = peekID(body)
 	}
-	if refused := x.check(x.ctx); refused != nil {
+	if refused := r.mayStart(); refused != nil {
 		return refused
 	}
-	if x.version = x.r.Header.Get(versionHeader); x.version != "" && !x.sessionless() && !slices.Contains(revisions, x.version) {
-		return badRequest("unsupported protocol version; this server has " + strings.Join(revisions, ", "))
+	if err := x.checkRevision(); err != nil && !r.sessionless() { // see checkHeaders for the others
+		return x.send(r.fail(x.message, badRequest, err))
 	}
-	if id := x.r.Header.Get(sessionHeader); id != "" && !x.sessionless() {
-		if refused := x.joinSession(x, id); refused != nil {
+	if id := x.r.Header.Get(sessionHeader); id != "" && !r.sessionless() {
+		if refused := r.joinSession(id); refused != nil {
 			return refused
 		}
 	}
-	x.acceptsJSON, x.acceptsStream = accepts(x.r.Header["Accept"])
+
 	switch {
 	case x.r.Method != http.MethodPost:
 		return x.serveSession()
 	case mediaType(x.r.Header.Get("Content-Type")) != jsonType:
-		return notJSON
-	case !x.acceptsJSON && !x.acceptsStream:
-		return notAcceptable
-	case jsontext.Value(body).Kind() == '[' && (x.session == nil && x.version == batchRevision || x.session != nil && x.session.version == batchRevision):
+		return errNotJSON
+	case !x.acceptsJSON && !r.streams:
+		return errNotAcceptable
+	case jsontext.Value(body).Kind() == '[' && r.negotiated() == batchRevision:
 		return x.serveBatch(body)
 	case unreadable != nil:
-		return badRequest(unreadable.Error())
+		return refuse(badRequest, "%v", unreadable)
 	}
-	return x.send(x.serveMessage(body))
-}
-
-func (x *exchange) sessionless() bool { return x.version >= sessionlessRevision }
-
-// serveSession serves a GET, which listens to a session, or a DELETE, which ends it.
-func (x *exchange) serveSession() *refusal {
-	if x.session == nil {
-		return badMethod
-	}
-	if x.r.Method == http.MethodDelete {
-		x.endSession(x)
-		return x.send(reply{status: http.StatusNoContent}, nil)
-	}
-	if refused := x.admitListener(x); refused != nil {
-		return refused
-	}
-	c, refused := x.startCall(x)
+	response, refused := x.serveMessage(body)
 	if refused != nil {
 		return refused
 	}
-	defer c.abandon()
-	if refused = x.sendEvent(nil); refused == nil {
-		_, refused = x.relay(c) // no response is due
+	if x.message.Method == methodInitialize && r.session != nil {
+		x.w.Header().Set(sessionHeader, r.session.id)
 	}
-	return refused
+	return x.send(response)
+}
+
+// serveMessage serves x.message, which was read from body.
+func (x *exchange) serveMessage(body []byte) (*jsonrpc.Response, *refusal) {
+	r := &x.request
+	if x.message.Method == "" {
+		message, _ := jsonrpc.DecodeMessage(body) // nil on an error
+		response, ok := message.(*jsonrpc.Response)
+		if !ok {
+			return nil, refuse(badRequest, "it is not a JSON-RPC response")
+		}
+		r.answer(response)
+		return nil, nil
+	}
+	if err := x.checkHeaders(); err != nil {
+		return r.fail(x.message, badRequest, err), nil
+	}
+	if x.message.Method == methodListen && !r.streams {
+		return nil, errNotAcceptable
+	}
+	return r.serve(x.message)
+}
+
+// serveSession serves a GET, which listens to a session, or a DELETE, which ends it.
+func (x *exchange) serveSession() *refusal {
+	switch r := &x.request; {
+	case r.session == nil:
+		return errBadMethod
+	case x.r.Method == http.MethodDelete:
+		r.endSession()
+		return x.reply(http.StatusNoContent, nil)
+	case !r.streams:
+		return errNotAcceptable
+	default:
+		return r.listen()
+	}
 }
 
 // serveBatch serves the messages in turn, each as if it had come alone.
 func (x *exchange) serveBatch(body []byte) *refusal {
-	var bodies []jsontext.Value
-	if json.Unmarshal(body, &bodies) != nil || len(bodies) == 0 || len(bodies) > x.MaxCalls {
-		return badRequest(fmt.Sprintf("a batch must be 1 to %d messages, in valid Unicode and with no key twice", x.MaxCalls))
-	}
-	messages := make([]mcpwire.Message, len(bodies))
-	for i, body := range bodies {
-		var err error
-		if messages[i], err = mcpwire.Read(body); err != nil {
-			return badRequest(err.Error())
-		}
-		if method := messages[i].Method; method == methodInitialize || method == methodListen {
-			return badRequest(method + " cannot be in a batch")
-		}
+	r := &x.request
+	bodies, messages, err := readBatch(body, x.transport.guard.config.MaxCalls)
+	if err != nil {
+		return refuse(badRequest, "%v", err)
 	}
 	var responses [][]byte
-	var lastRefusal *refusal
+	var unanswered *refusal // of a message to which no response is due
 	for i, body := range bodies {
 		x.message = messages[i]
-		answer, refused := x.serveMessage(body)
-		if refused != nil && (refused.ofGrant || x.ctx.Err() != nil) {
-			return x.withhold(refused)
+		if i > 0 { // the last one took time
+			if refused := r.maySend(); refused != nil {
+				return refused
+			}
 		}
-		if refused != nil {
-			lastRefusal, x.outcome, answer.body = refused, refused.outcome, refused.response(x.message.ID)
+		response, refused := x.serveMessage(body)
+		switch due := x.message.Method != "" && x.message.ID != nil; {
+		case refused != nil && (refused.ofGrant() || r.ctx.Err() != nil):
+			return r.withhold(refused)
+		case due && refused != nil:
+			responses = append(responses, errorBody(x.message.ID, refusalError(refused)))
+		case due:
+			responses = append(responses, encode(response))
+		case refused != nil:
+			unanswered = refused
+		case response != nil:
+			unanswered = refuse(badRequest, "%v", response.Error)
 		}
-		if x.message.Method != "" && x.message.ID != nil {
-			responses = append(responses, answer.body)
-		}
-		x.log(x, nil)
-		x.message, x.outcome = mcpwire.Message{}, ""
+		x.log(refused)
+		x.message, r.outcome = mcpwire.Message{}, allowed
 	}
-	if responses == nil { // only the status can tell of a refusal
-		return x.send(reply{status: http.StatusAccepted}, lastRefusal)
+	switch {
+	case responses != nil:
+		return x.reply(http.StatusOK, fmt.Appendf(nil, "[%s]", bytes.Join(responses, []byte(","))))
+	case unanswered != nil:
+		return unanswered
 	}
-	return x.send(reply{status: http.StatusOK, body: fmt.Appendf(nil, "[%s]", bytes.Join(responses, []byte(",")))}, nil)
+	return x.reply(http.StatusAccepted, nil)
 }
 
-// readBody returns what it has read even when it refuses, so that the refusal can
-// name the request's id.
-func (x *exchange) readBody() ([]byte, *refusal) {
-	if x.r.ContentLength > x.MaxBody {
-		start, _ := io.ReadAll(io.LimitReader(x.r.Body, 512)) // the refusal is the same
-		return start, tooLarge(x.MaxBody)
+func readBatch(body []byte, limit int) (bodies []jsontext.Value, messages []mcpwire.Message, _ error) {
+	if json.Unmarshal(body, &bodies) != nil || len(bodies) == 0 || len(bodies) > limit {
+		return nil, nil, fmt.Errorf("a batch must be 1 to %d messages, in valid Unicode and with no key twice", limit)
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(x.w, io.NopCloser(countedBody{x}), x.MaxBody))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return body, tooLarge(x.MaxBody)
-	}
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return body, refused
-	}
-	if err != nil {
-		return body, cutBody
-	}
-	return body, nil
-}
-
-// A countedBody charges what is read to the grant. The first few KiB are free, so
-// that small requests, such as a cancellation, always get in.
-type countedBody struct{ *exchange }
-
-func (b countedBody) Read(p []byte) (int, error) {
-	if b.bodySize > 4<<10 && b.bodyBytes.Load()-b.bodySize > maxHeldBodies {
-		return 0, tooMany("bytes in flight", "the limit", maxHeldBodies)
-	}
-	n, err := b.r.Body.Read(p)
-	b.bodySize += int64(n)
-	b.bodyBytes.Add(int64(n))
-	return n, err
-}
-
-func mediaType(value string) string {
-	value, _, _ = strings.Cut(value, ";")
-	return strings.ToLower(strings.TrimSpace(value))
-}
-
-func accepts(header []string) (plain, stream bool) {
-	for _, line := range header {
-		for item := range strings.SplitSeq(line, ",") {
-			item = mediaType(item)
-			plain = plain || item == jsonType || item == "application/*" || item == "*/*"
-			stream = stream || item == streamType || item == "text/*" || item == "*/*"
+	for _, body := range bodies {
+		message, err := mcpwire.Read(body)
+		if err != nil {
+			return nil, nil, err
 		}
-	}
-	return plain || header == nil, stream
-}
-
-// peekID finds the id of a message that is cut off or ambiguous, for its refusal.
-func peekID(message []byte) jsontext.Value {
-	d := jsontext.NewDecoder(bytes.NewBuffer(message), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if token, _ := d.ReadToken(); token.Kind() != '{' {
-		return nil
-	}
-	for {
-		key, _ := d.ReadValue() // an error shows again below
-		isID := string(key) == `"id"`
-		if value, err := d.ReadValue(); err != nil || isID && parseID(value).IsValid() {
-			return value
+		if message.Method == methodInitialize || message.Method == methodListen {
+			return nil, nil, errors.New(message.Method + " cannot be in a batch")
 		}
+		messages = append(messages, message)
 	}
+	return bodies, messages, nil
 }

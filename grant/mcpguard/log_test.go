@@ -67,11 +67,9 @@ func TestLogRecords(t *testing.T) {
 			Book:      grant.NewBook(grant.Config{Roles: policy.Roles{"r": {Tools: policy.Tools{"hidden": {Ask: true}}}}}),
 			Methods:   map[string]controlproto.Scope{"future/peek": "input"},
 			LiveCheck: liveFunc(func() (bool, error) { return false, errors.New("down") }),
-			Approver: approverFunc(func(_ context.Context, c mcpguard.Call, _ func() error) (mcpguard.Call, error) {
-				return c, context.DeadlineExceeded
-			}),
+			Approver:  newPerson(t, never).queue,
 			Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-				if a.Key == slog.TimeKey || a.Key == slog.MessageKey || a.Key == "grant" {
+				if a.Key == slog.TimeKey || a.Key == slog.MessageKey || a.Key == "grant" || a.Key == "duration" {
 					return slog.Attr{}
 				}
 				return a

@@ -3,109 +3,86 @@ package mcpguard
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"reflect"
+	"log/slog"
 	"runtime/debug"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-var (
-	errRefused  = &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "refused by the guard"}
-	errInternal = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "internal error"}
-)
+var errRefused = &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "refused by the guard"}
 
-// A middleware is the guard's part inside the server. It gives a handler the
-// context of its call, and filters its result.
-type middleware struct{ next mcp.MethodHandler }
+type callKey struct{}
 
-var middlewareCode = reflect.ValueOf(middleware{}.handle).Pointer()
-
-// putMiddlewareFirst is called before each message, since the SDK puts whatever was
-// added last in front.
-func (g *guard) putMiddlewareFirst() {
-	g.server.AddReceivingMiddleware(func(first mcp.MethodHandler) mcp.MethodHandler {
-		if reflect.ValueOf(first).Pointer() == middlewareCode {
-			return first
+// bindCall is the guard's middleware. It refuses what came by another transport, gives a
+// handler the context of its call, and keeps a panic from ending the process. No decision
+// about a guarded message rests on it, so its place among other middleware does not matter.
+func bindCall(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
+		s, _ := ctx.Value(sessionKey{}).(*session)
+		if s == nil || req.GetSession() != s.server {
+			return nil, errRefused
 		}
-		return middleware{first}.handle
-	})
-}
-
-// A handlerContext has the lifetime and values of a call, and then the values that
-// the SDK gives its handlers.
-type handlerContext struct {
-	context.Context
-	sdk  context.Context
-	call *call // nil for a notification
-	in   mcp.Session
-}
-
-type handlerKey struct{}
-
-func (c *handlerContext) Value(key any) any {
-	switch key {
-	case handlerKey{}:
-		return c
-	case sessionKey{}: // the request may have been made by a tool behind another guard
-		return c.sdk.Value(key)
+		if s.holder == nil || ctx.Value(callKey{}) != nil { // the catalog asks, or the call is bound already
+			return next(ctx, method, req)
+		}
+		c := s.startCall(req)
+		if c == nil || c.ctx.Err() != nil {
+			return nil, context.Canceled
+		}
+		defer func() {
+			if value := recover(); value != nil {
+				logPanic(s.holder.guard.logger, value)
+				c.panicked.Store(true)
+				result, err = nil, errInternal
+			}
+			if c.notification {
+				s.finish(&jsonrpc.Response{ID: c.id})
+			}
+		}()
+		ctx, cancel := context.WithCancel(handlerContext{ctx, c})
+		defer cancel()
+		defer context.AfterFunc(c.ctx, cancel)()
+		return next(ctx, method, req)
 	}
-	if value := c.Context.Value(key); value != nil {
-		return value
-	}
-	return c.sdk.Value(key)
 }
 
-func callFrom(ctx context.Context) *call {
-	if handler, ok := ctx.Value(handlerKey{}).(*handlerContext); ok {
-		return handler.call
+// startCall returns the call that a handler is to serve.
+func (s *session) startCall(req mcp.Request) *call {
+	h := s.holder
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, c := range h.calls {
+		if &c.extra == req.GetExtra() {
+			if !c.notification {
+				h.dequeue(c)
+			}
+			return c
+		}
 	}
 	return nil
 }
 
-func (m middleware) handle(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
-	s := sessionFrom(ctx)
-	if s == nil || s.incoming != nil && req.GetSession() != s.server {
-		return nil, errRefused
+// A handlerContext adds a call, and the values of its request, to the SDK's context.
+type handlerContext struct {
+	context.Context
+	call *call
+}
+
+func (c handlerContext) Value(key any) any {
+	switch key {
+	case callKey{}:
+		return c.call
+	case grantKey{}:
+		return c.call.values.Value(key)
 	}
-	if handler, ok := ctx.Value(handlerKey{}).(*handlerContext); ok && handler.in == req.GetSession() {
-		return m.next(ctx, method, req) // an instance further in front has done the work
+	if value := c.Context.Value(key); value != nil {
+		return value
 	}
-	// The SDK would let a panic end the process. Its value may be a secret.
-	h := s.holder
-	var c *call
-	defer func() {
-		if value := recover(); value != nil {
-			h.Logger.Error("mcp handler panicked", "type", fmt.Sprintf("%T", value), "stack", string(debug.Stack()))
-			if result, err = nil, errInternal; c != nil {
-				c.panicked.Store(true)
-			}
-		}
-	}()
-	switch {
-	case s.incoming == nil: // the guard lists tools for itself
-		return m.next(ctx, method, req)
-	case !req.GetID().IsValid(): // a notification is handled after its request has ended
-		defer s.notificationDone(req.GetExtra())
-		return m.next(&handlerContext{h.grant.Context(), ctx, nil, req.GetSession()}, method, req)
-	}
-	if c = s.joinCall(req.GetExtra()); c == nil {
-		return nil, errRefused
-	}
-	defer c.leave()
-	defer context.AfterFunc(ctx, c.cancel)()
-	ctx = &handlerContext{c.ctx, ctx, c, req.GetSession()}
-	if tool, ok := req.(*mcp.CallToolRequest); ok && tool.Extra.Header.Get(versionHeader) >= sessionlessRevision {
-		if err := checkParamHeaders(ctx, tool); err != nil {
-			return nil, err
-		}
-	}
-	if c.approved {
-		req.GetExtra().Header = http.Header{} // nobody was shown it
-	}
-	if result, err = allPages(ctx, m.next, method, req); err != nil {
-		return nil, err
-	}
-	return filter(h.role, result)
+	return c.call.values.Value(key)
+}
+
+// logPanic leaves out the value, which may be a secret.
+func logPanic(logger *slog.Logger, value any) {
+	logger.Error("mcp handler panicked", "type", fmt.Sprintf("%T", value), "stack", string(debug.Stack()))
 }

@@ -177,7 +177,7 @@ func (m *machine) block(t *rapid.T) {
 	if e.flight != nil || m.status(e) != 200 {
 		t.Skip()
 	}
-	e.flight, e.next, e.sent, e.doomed = m.f.start(e.bearer, call("block")), nil, 0, 0
+	e.flight, e.next, e.sent, e.doomed = m.f.begin(jsonOnly(calling(e.bearer, "block"))), nil, 0, 0
 }
 
 // stream starts a call that sends progress when it is told to, and again when it is cancelled.

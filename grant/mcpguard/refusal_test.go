@@ -32,7 +32,7 @@ func TestRefusalHeaders(t *testing.T) {
 			{calling(bearer, "input"), 403, "Content-Type", "application/json"},
 			{request("http://other.example/", bearer, call("observe")), 403, "Content-Type", plain}, // served in process
 			{inSession("POST", "x", bearer, call("observe")), 404, "Content-Type", plain},
-			{calling(bearer, "block"), 401, "Content-Type", plain}, // at expiry
+			{jsonOnly(calling(bearer, "block")), 401, "Content-Type", plain}, // at expiry
 		} {
 			a := f.do(c.r)
 			if a.want(t, c.status, false); a.Header().Get(c.header) != c.want {

@@ -4,59 +4,142 @@ import (
 	"context"
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// A session is the guard's end of one connection to the server. The guard is the
-// server's transport, so the server gets only messages that the guard has read, and
-// sends none past it.
+// A session is the guard's end of one connection to the server: an [mcp.Transport]
+// and its [mcp.Connection].
 //
-// A client begins a session with initialize, in the revisions before 2026-07-28.
-// A message outside one gets a session of its own, which has no id.
+// A client begins a session with initialize, in the revisions before 2026-07-28. A
+// message outside one gets a session of its own, and so does each approved call.
 type session struct {
 	holder   *holder
 	id       string
 	server   *mcp.ServerSession
+	run      *run // the approved call that the session is for, if any
 	incoming chan jsonrpc.Message
-	closed   chan struct{}
-	once     sync.Once
+	ctx      context.Context
+	end      context.CancelFunc // cancels its handlers, and does not wait for them
 
 	// Under holder.mu.
-	version  string
-	queued   map[*mcp.RequestExtra]int64 // the size of each request that waits for the server
-	listener *call                       // gets the messages that belong to no call
+	kept         bool // it is a client's, and outlasts the request that began it
+	stopped      bool // its last handler has returned
+	revision     string
+	capabilities capabilities
+	logLevel     mcp.LoggingLevel //nolint:staticcheck // deprecated, but clients set it
+	listener     *listener
+	questions    map[jsonrpc.ID]chan *jsonrpc.Response // the guard's own requests of the client
 }
 
 type sessionKey struct{}
 
-func sessionFrom(ctx context.Context) *session {
-	s, _ := ctx.Value(sessionKey{}).(*session)
-	return s
+// connect begins the session s, whose id and run are set.
+func (h *holder) connect(s *session, state *mcp.ServerSessionState) *refusal {
+	// The SDK puts the newest middleware first, and programs add theirs before or after New.
+	g := h.guard
+	g.bound.Do(func() { g.server.AddReceivingMiddleware(bindCall) })
+
+	s.holder, s.incoming = h, make(chan jsonrpc.Message, 1)
+	s.ctx, s.end = context.WithCancel(h.ctx)
+	ctx := context.WithValue(context.WithValue(context.Background(), grantKey{}, h.grant), sessionKey{}, s)
+	var err error
+	if s.server, err = g.server.Connect(ctx, s, &mcp.ServerSessionOptions{State: state}); err != nil {
+		s.end()
+		return &refusal{outcome: failed, message: "internal error", cause: err}
+	}
+	go s.cleanUp()
+	return nil
 }
 
-func (h *holder) newSession() *session {
-	return &session{holder: h, incoming: make(chan jsonrpc.Message, 1), closed: make(chan struct{}), queued: map[*mcp.RequestExtra]int64{}}
+// cleanUp waits for the session's server to stop, and finishes its calls.
+func (s *session) cleanUp() {
+	_ = s.server.Wait()  // a closing server would drop a notification that it has yet to read
+	_ = s.server.Close() // this stops its keep-alive
+	h := s.holder
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s.stopped, h.sessions = true, without(h.sessions, s)
+	for _, c := range slices.Clone(h.calls) {
+		if c.session == s {
+			h.removeCall(c)
+		}
+	}
+}
+
+// About what a queued request, and each of its headers, keeps alive beside its text.
+const requestOverhead, headerOverhead = 32 << 10, 100
+
+// deliver gives the server the message of a call.
+//
+// The SDK queues a session's messages without limit, and keeps them when their clients
+// hang up. So each counts toward its grant's backlog until the server has started the
+// call, or is done with the notification.
+func (s *session) deliver(c *call, method string, params []byte) *refusal {
+	c.session, c.response = s, make(chan *jsonrpc.Response, 1)
+	if s.run == nil { // an approved call has no queue to wait in
+		id, _ := c.id.Raw().(string)
+		c.queued = requestOverhead + int64(len(params)+len(id))
+	}
+	for name, values := range c.extra.Header {
+		for _, value := range values {
+			c.queued += int64(headerOverhead + len(name) + len(value))
+		}
+	}
+	if refused := s.holder.addCall(c); refused != nil {
+		c.cancel(nil)
+		return refused
+	}
+	if !c.notification {
+		s.put(&jsonrpc.Request{ID: c.id, Method: method, Params: params, Extra: &c.extra})
+		return nil
+	}
+	s.put(&jsonrpc.Request{Method: method, Params: params, Extra: &c.extra})
+	if s.id != "" {
+		// The SDK drops a malformed notification without a word. It takes messages in order,
+		// so its answer to an unknown method tells that it is done with this one.
+		s.put(&jsonrpc.Request{ID: c.id, Method: "mcpguard/done"})
+	}
+	return nil
+}
+
+// expectAnswer returns where the client's response with this id will come, until forget is called.
+func (s *session) expectAnswer(id jsonrpc.ID) (_ <-chan *jsonrpc.Response, forget func()) {
+	answered := make(chan *jsonrpc.Response, 1)
+	s.holder.mu.Lock()
+	defer s.holder.mu.Unlock()
+	if s.questions == nil {
+		s.questions = map[jsonrpc.ID]chan *jsonrpc.Response{}
+	}
+	s.questions[id] = answered
+	return answered, func() {
+		s.holder.mu.Lock()
+		defer s.holder.mu.Unlock()
+		delete(s.questions, id)
+	}
+}
+
+func (s *session) put(message jsonrpc.Message) {
+	select {
+	case s.incoming <- message:
+	case <-s.ctx.Done():
+	}
 }
 
 func (s *session) Connect(context.Context) (mcp.Connection, error) { return s, nil }
 func (s *session) SessionID() string                               { return s.id }
 
-// deliver hands a message to the server.
-func (s *session) deliver(message jsonrpc.Message) {
-	select {
-	case s.incoming <- message:
-	case <-s.closed:
-	}
+func (s *session) Close() error {
+	s.end()
+	return nil
 }
 
 func (s *session) Read(context.Context) (jsonrpc.Message, error) {
 	select {
 	case message := <-s.incoming:
 		return message, nil
-	case <-s.closed:
+	case <-s.ctx.Done():
 		if len(s.incoming) > 0 {
 			return <-s.incoming, nil
 		}
@@ -64,124 +147,69 @@ func (s *session) Read(context.Context) (jsonrpc.Message, error) {
 	}
 }
 
-// Write gives a message of the server to the exchange that it belongs to. It never
-// fails, since the SDK would end the session: a request that cannot be sent is
-// answered with an error, and anything else is dropped.
+// Write gives a message of the server to whoever waits for it. It never fails, since
+// the SDK would end the session: a request that cannot be sent is answered with an
+// error, and anything else is dropped.
 func (s *session) Write(ctx context.Context, message jsonrpc.Message) error {
-	c, failure := s.route(ctx, message)
-	if c != nil {
-		select {
-		case c.outgoing <- message:
-			return nil
-		case <-c.abandoned:
-		case <-ctx.Done():
+	switch message := message.(type) {
+	case *jsonrpc.Response:
+		s.finish(message)
+	case *jsonrpc.Request:
+		if answer := s.route(ctx, message); answer != nil && message.IsCall() {
+			answer.ID = message.ID
+			s.put(answer)
 		}
-	}
-	if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
-		s.deliver(&jsonrpc.Response{ID: request.ID, Error: failure})
 	}
 	return nil
 }
 
-var errNoStream = &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "the client has no session with a stream for this request"}
-
-// route returns the call whose exchange is to send a message, if one may, and the
-// error for a request that is not sent.
-func (s *session) route(ctx context.Context, message jsonrpc.Message) (*call, error) {
+func (s *session) finish(response *jsonrpc.Response) {
 	h := s.holder
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	request, ok := message.(*jsonrpc.Request)
-	if !ok {
-		return h.findCall(s, message.(*jsonrpc.Response).ID), nil
+	if c := s.findCall(response.ID); c != nil {
+		h.removeCall(c)
+		c.response <- response
 	}
-	c := callFrom(ctx)
-	if c == nil || c.session != s {
-		c = s.listener
+}
+
+const noStreamText = "the client has no session with a stream for this request"
+
+// route passes on a request or notification of the server. If it does not, it returns
+// the answer that a request gets instead.
+func (s *session) route(ctx context.Context, message *jsonrpc.Request) *jsonrpc.Response {
+	h := s.holder
+	if err := mayReachClient(h.role, message); err != nil {
+		return &jsonrpc.Response{Error: err}
 	}
+	h.mu.Lock()
+	kept, listener, unchecked := s.kept, s.listener, h.unchecked
+	h.mu.Unlock()
+	c, _ := ctx.Value(callKey{}).(*call)
+	ofCall := c != nil && c.session == s && !c.notification
+	keepAlive := message.Method == methodPing && !ofCall
+
+	code := int64(jsonrpc.CodeInvalidRequest)
 	switch {
-	case request.IsCall() && !h.role.Requests(request.Method):
-		return nil, errMayNotRequest(request.Method)
-	case c == nil || !c.streams || request.IsCall() && s.id == "" || !mayNotify(h.role, request.Method):
-		return nil, errNoStream
-	}
-	return c, errNoStream
-}
-
-// Close is for the SDK, which calls it once a session has ended. See end.
-func (s *session) Close() error {
-	s.once.Do(func() { close(s.closed) })
-	return nil
-}
-
-// end cancels the session's handlers, and does not wait for them.
-func (s *session) end() { _ = s.Close() }
-
-// cleanUp waits for the session's server to stop.
-func (s *session) cleanUp() {
-	_ = s.server.Wait()  // a closing server would drop a notification that it has yet to read
-	_ = s.server.Close() // this stops its keep-alive
-	s.dropQueue()
-}
-
-// addSession makes room by ending the session that has been idle for longest, since
-// many clients never end theirs.
-func (h *holder) addSession(x *exchange, s *session, version string) *refusal {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.grant.Context().Err() != nil { // endSessions may have run
-		return h.ended()
-	}
-	if len(h.sessions) >= h.MaxSessions {
-		idle := slices.IndexFunc(h.sessions, func(s *session) bool {
-			return !slices.ContainsFunc(h.exchanges, func(x *exchange) bool { return x.session == s })
-		})
-		if idle < 0 {
-			return tooMany("sessions in use", "MaxSessions", h.MaxSessions)
+	case keepAlive && (listener == nil || !kept):
+		code = jsonrpc.CodeMethodNotFound // on any other error, the SDK would end the session
+	case message.Method == methodPing && (unchecked || s.run != nil):
+		return &jsonrpc.Response{Result: []byte("{}")} // the client could not answer
+	case s.run != nil:
+		if (ofCall || message.IsCall()) && s.run.pass(ctx, message) {
+			return nil
 		}
-		h.sessions[idle].end()
-		h.sessions = slices.Delete(h.sessions, idle, idle+1)
-	}
-	h.sessions, x.session, s.version = append(h.sessions, s), s, version
-	return nil
-}
-
-// joinSession puts x in one of the grant's own sessions.
-func (h *holder) joinSession(x *exchange, id string) *refusal {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	i := slices.IndexFunc(h.sessions, func(s *session) bool { return s.id == id })
-	if i < 0 {
-		return noSession
-	}
-	s := h.sessions[i]
-	h.sessions = slices.Delete(h.sessions, i, i+1)
-	select {
-	case <-s.closed:
-		return noSession
-	default:
-		h.sessions, x.session = append(h.sessions, s), s
+	case message.IsCall() && !kept:
+	case ofCall && c.outgoing != nil:
+		select {
+		case c.outgoing <- message:
+			return nil
+		case <-c.left:
+		case <-ctx.Done():
+		}
+	case !ofCall && listener != nil:
+		listener.add(message)
 		return nil
 	}
-}
-
-// endSession ends the session of x, with its other requests.
-func (h *holder) endSession(x *exchange) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.sessions = slices.DeleteFunc(h.sessions, func(s *session) bool { return s == x.session })
-	for _, other := range h.exchanges {
-		if other != x && other.session == x.session {
-			other.cancel(noSession)
-		}
-	}
-	x.session.end()
-}
-
-func (h *holder) endSessions() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, s := range h.sessions {
-		s.end()
-	}
+	return &jsonrpc.Response{Error: &jsonrpc.Error{Code: code, Message: noStreamText}}
 }

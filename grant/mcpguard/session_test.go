@@ -44,30 +44,6 @@ func TestNotificationsOutsideASession(t *testing.T) {
 	})
 }
 
-// A slow notification keeps an approved call in the server's queue, while its client
-// hangs up and uses the id again. The call must not run as the new one, which would
-// give the tool headers that nobody approved.
-func TestAbandonedCallDoesNotRun(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, mcpguard.Config{Ask: []controlproto.Scope{"input"}, Approver: approveAll})
-		bearer := f.mint(controlproto.Control)
-		session := f.initialize(bearer, "2025-11-25")
-		f.intercept(func(_ context.Context, method string, req mcp.Request) error {
-			if method == "notifications/initialized" && req.GetSession().ID() == session {
-				time.Sleep(2 * time.Second)
-			}
-			return nil
-		})
-		f.do(inSession("POST", session, bearer, initialized))
-		ctx, hangUp := context.WithTimeout(t.Context(), time.Second)
-		defer hangUp()
-		f.do(inSession("POST", session, bearer, call("input")).WithContext(ctx)).want(t, 408, false)
-		if a := f.do(inSession("POST", session, bearer, call("observe"))); !a.has("refused by the guard") || f.runs.Load() > 0 {
-			t.Errorf("after %d runs, got %s", f.runs.Load(), a.Body)
-		}
-	})
-}
-
 func TestSessionLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, mcpguard.Config{MaxSessions: 2})
@@ -88,7 +64,7 @@ func TestSessionLimit(t *testing.T) {
 
 func TestDeletingASessionEndsItsHeldCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, mcpguard.Config{Ask: []controlproto.Scope{"input"}, Approver: neverDecides})
+		f := newFixture(t, mcpguard.Config{Ask: []controlproto.Scope{"input"}, Approver: newPerson(t, never).queue})
 		bearer := f.mint(controlproto.Control)
 		session := f.initialize(bearer, "2025-11-25")
 		held := f.begin(inSession("POST", session, bearer, call("input")))

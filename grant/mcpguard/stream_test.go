@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -231,8 +230,6 @@ func TestHandlerContext(t *testing.T) {
 	}
 }
 
-var refusalEvent = regexp.MustCompile(`\n\nevent: message\ndata: .*revoked.*\n\n$`)
-
 func TestSubscriptions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newRoleFixture(t, mcpguard.Config{MaxSessions: 10, MaxCalls: 1}, policy.Roles{"r": {Tools: policy.Tools{"observe": {}}, Resources: policy.OneOf("test:a")}})
@@ -308,7 +305,7 @@ func TestLastCheckSeesRevocation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var asked atomic.Int64
 		f := newFixture(t, mcpguard.Config{LiveCheck: liveFunc(func() (bool, error) {
-			if asked.Add(1) == 3 {
+			if asked.Add(1) == 2 {
 				time.Sleep(5 * time.Second)
 			}
 			return true, nil
@@ -366,7 +363,7 @@ func TestHangingUpFreesNoPlace(t *testing.T) {
 		bearer := f.mint(controlproto.Observe)
 		ctx, hangUp := context.WithTimeout(t.Context(), time.Second)
 		defer hangUp()
-		f.do(inSession("POST", f.initialize(bearer, "2025-11-25"), bearer, call("block")).WithContext(ctx))
+		f.do(inSession("POST", f.initialize(bearer, "2025-11-25"), bearer, call("observe")).WithContext(ctx))
 		f.post(bearer, call("observe")).want(t, 429, false)
 		f.post(bearer, message("ping", "{}")).want(t, 200, false)
 		time.Sleep(time.Minute + time.Second)
@@ -431,7 +428,7 @@ func batch(bearer controlproto.Bearer, messages ...string) *http.Request {
 func TestOneFailedCheckEndsABatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var asked atomic.Int64
-		f := newFixture(t, mcpguard.Config{LiveCheck: liveFunc(func() (bool, error) { return asked.Add(1) != 3, nil })})
+		f := newFixture(t, mcpguard.Config{LiveCheck: liveFunc(func() (bool, error) { return asked.Add(1) != 2, nil })})
 		if f.do(batch(f.mintTeam(), call("observe"), call("observe"), call("observe"))).want(t, 403, false); f.runs.Load() != 1 {
 			t.Errorf("%d calls ran, want only the one before the check", f.runs.Load())
 		}

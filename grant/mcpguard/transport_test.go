@@ -39,13 +39,7 @@ func TestOwnAddress(t *testing.T) {
 
 func TestCancellationStaysInItsSession(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, mcpguard.Config{Ask: []controlproto.Scope{"input"}, Approver: approverFunc(
-			func(ctx context.Context, c mcpguard.Call, _ func() error) (mcpguard.Call, error) {
-				if <-ctx.Done(); string(c.Arguments) != "{}" || c.Input != nil {
-					t.Errorf("the approver got %s and %s", c.Arguments, c.Input)
-				}
-				return c, ctx.Err()
-			})})
+		f := newFixture(t, mcpguard.Config{Ask: []controlproto.Scope{"input"}, Approver: newPerson(t, never).queue})
 		bearer := f.mint(controlproto.Control)
 		sessions := []string{f.initialize(bearer, "2025-11-25"), "", f.initialize(bearer, "2025-11-25")}
 		var held []<-chan answer
@@ -63,22 +57,6 @@ func TestCancellationStaysInItsSession(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestLiveCheckBeforeSpending(t *testing.T) {
-	var withdrawn atomic.Bool
-	f := newFixture(t, mcpguard.Config{
-		LiveCheck: liveFunc(func() (bool, error) { return !withdrawn.Load(), nil }),
-		Ask:       []controlproto.Scope{"observe"},
-		Approver: approverFunc(func(_ context.Context, c mcpguard.Call, recheck func() error) (mcpguard.Call, error) {
-			withdrawn.Store(true)
-			defer withdrawn.Store(false)
-			return c, recheck()
-		}),
-	})
-	if f.post(f.mintTeam(), call("observe")).want(t, 403, false); f.runs.Load() > 0 {
-		t.Error("the call ran")
-	}
 }
 
 func TestResultsAreFiltered(t *testing.T) {
@@ -178,7 +156,7 @@ func TestOneFailedCheck(t *testing.T) {
 		if f.post(bearer, call("observe")).want(t, 403, false); len(parked) > 0 {
 			t.Error("the other call ended")
 		}
-		(<-parked).want(t, 401, false)
+		(<-parked).wantCutOff(t)
 	})
 }
 
