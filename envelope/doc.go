@@ -14,8 +14,8 @@
 // can hold a bar, and every value has one encoding. The signature travels beside
 // the line, in standard padded base64.
 //
-// A [Signer] signs only lines that it builds itself. A [Verifier] makes every
-// check in one call, and names the sender only if all pass.
+// A [Signer] signs only lines that it builds itself, and declared messages. A
+// [Verifier] makes every check in one call, and names the sender only if all pass.
 //
 // # Replay
 //

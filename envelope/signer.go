@@ -13,6 +13,7 @@ import (
 
 	"github.com/grantwire/grantwire/internal/hook"
 	"github.com/grantwire/grantwire/internal/wire"
+	"github.com/grantwire/grantwire/strict"
 )
 
 // A Signer signs requests as one address. It is safe for concurrent use.
@@ -88,10 +89,37 @@ func (s *Signer) Sign(ctx context.Context, audience Audience, body io.Reader) (S
 	return Signed{line, sig}, nil
 }
 
+// SignMessage is [strict.Message.Sign] with the signer's key. A message's signed
+// bytes are never an envelope or a verdict, so one key can serve for all of them.
+func SignMessage[T any](ctx context.Context, s *Signer, message *strict.Message[T], value T) ([]byte, error) {
+	if s.key.local != nil {
+		return message.Sign(s.key.local(), value)
+	}
+	return message.Sign(remoteKey{ctx, s.key}, value)
+}
+
+// A remoteKey is a [crypto.Signer] for one call.
+type remoteKey struct {
+	ctx context.Context
+	signingKey
+}
+
+func (k remoteKey) Public() crypto.PublicKey { return k.public.Ed25519() }
+
+func (k remoteKey) Sign(_ io.Reader, message []byte, _ crypto.SignerOpts) ([]byte, error) {
+	signature, err := k.sign(k.ctx, message)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return signature, nil
+}
+
 type signingKey struct {
 	public PublicKey
 	sign   SignFunc // holds the private key, out of reflection's reach
-	local  bool     // signs with crypto/ed25519, so its signatures need no check
+
+	// local is set for a key of crypto/ed25519, whose signatures need no check.
+	local func() crypto.Signer
 }
 
 func newSigningKey(key crypto.Signer) (signingKey, error) {
@@ -121,9 +149,13 @@ func newSigningKey(key crypto.Signer) (signingKey, error) {
 	if err != nil {
 		return signingKey{}, err
 	}
-	return signingKey{public, func(_ context.Context, message []byte) ([]byte, error) {
+	k := signingKey{public: public, sign: func(_ context.Context, message []byte) ([]byte, error) {
 		return key.Sign(rand.Reader, message, crypto.Hash(0))
-	}, local}, nil
+	}}
+	if local {
+		k.local = func() crypto.Signer { return key }
+	}
+	return k, nil
 }
 
 func (k signingKey) signLine(ctx context.Context, line string) (string, error) {
@@ -134,7 +166,7 @@ func (k signingKey) signLine(ctx context.Context, line string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w: signing: %w", ErrUnavailable, err)
 	}
-	if !k.local && (len(sig) != ed25519.SignatureSize || !k.public.verify(line, signature(sig), Accelerator{})) {
+	if k.local == nil && (len(sig) != ed25519.SignatureSize || !k.public.verify(line, signature(sig), Accelerator{})) {
 		return "", fmt.Errorf("%w: the signer did not give a plain Ed25519 signature for its public key", ErrBadKey)
 	}
 	return wire.Std.Encode(sig), nil

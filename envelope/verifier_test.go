@@ -20,6 +20,7 @@ import (
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/internal/hook"
+	"github.com/grantwire/grantwire/strict"
 )
 
 const (
@@ -280,6 +281,25 @@ func TestASignersPublicKeyIsChecked(t *testing.T) {
 	} {
 		if err := must.Err(envelope.NewSigner(address, withPublic{public: public})); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestSignMessage(t *testing.T) {
+	note := strict.Define("note-v1", strict.Required("text", func(s *string) *string { return s }, strict.Text(1, 9)))
+	local := newSigner(1)
+	remote := func(key byte, err error) *envelope.Signer {
+		return must.Get(envelope.NewRemoteSigner(address, local.PublicKey(), func(_ context.Context, b []byte) ([]byte, error) {
+			return ed25519.Sign(privateKey(key), b), err
+		}))
+	}
+	for signer, want := range map[*envelope.Signer]error{
+		local: nil, remote(1, nil): nil, remote(2, nil): strict.ErrBadKey, remote(1, errDown): envelope.ErrUnavailable,
+		new(envelope.Signer): strict.ErrBadKey,
+	} {
+		signed, err := envelope.SignMessage(t.Context(), signer, note, "hello")
+		if wantErr(t, err, want); want == nil && must.Get(note.Verify(signed, local.PublicKey().Ed25519())).Value != "hello" {
+			t.Errorf("it signed %s", signed)
 		}
 	}
 }

@@ -32,8 +32,10 @@ type ClientConfig struct {
 	KnownMembers string
 
 	// Confirm shows the owner the new members on the service's list, before
-	// [Client.Allow] covers them. An error stops Allow. Nil accepts them, with a
-	// warning to [slog.Default].
+	// [Client.Allow] covers them. An error stops Allow.
+	//
+	// Nil takes a team's first list, with a warning to [slog.Default]. It refuses a
+	// later new member with [ErrUnconfirmed], unless their key was passed to Allow.
 	Confirm func([]NewMember) error
 }
 
@@ -59,13 +61,22 @@ func NewClient(config ClientConfig) (*Client, error) {
 		return nil, err
 	}
 	if config.Confirm == nil {
-		config.Confirm = func(members []NewMember) error {
-			slog.Warn("covering new members on the account service's word", "members", fmt.Sprint(members))
-			return nil
-		}
+		config.Confirm = confirmFirstList
 	}
 	known := knownMembers{config.KnownMembers, Teammate{config.Member, config.Signer.PublicKey()}}
 	return &Client{s, config.Member, config.Signer, known, config.Confirm}, nil
+}
+
+func confirmFirstList(members []NewMember) error {
+	var listed []Teammate
+	for _, m := range members {
+		listed = append(listed, m.Teammate)
+	}
+	if !members[0].FirstList {
+		return fmt.Errorf("%w: %v; pass their keys to Allow, or set ClientConfig.Confirm", ErrUnconfirmed, listed)
+	}
+	slog.Warn("covering a team's first list on the account service's word", "members", fmt.Sprint(listed))
+	return nil
 }
 
 // String keeps fmt out of the transport, which may hold a credential.
@@ -73,8 +84,7 @@ func (c *Client) String() string { return "[client of " + c.member.String() + "]
 
 // NewSessionID returns a random id that is bound to this person's key. No other
 // member can open it at the service, and a teammate takes a delivery for it only
-// from this person's host. An id from [controlproto.NewSessionID] has neither
-// protection, though its session is as private.
+// from this person's host. Team access needs such an id.
 func (c *Client) NewSessionID() controlproto.SessionID {
 	return teamapi.NewSessionID(c.signer.PublicKey())
 }

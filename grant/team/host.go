@@ -70,16 +70,17 @@ func NewHost(config HostConfig) (*Host, error) {
 	if err := cmp.Or(config.Team, "any").Check(); err != nil {
 		return nil, err
 	}
-	if !teamapi.MayOwn(config.Owner.signer.PublicKey(), config.Session) {
-		return nil, fmt.Errorf("team: HostConfig.Session: %w", ErrNotOwner)
+	if !teamapi.Owns(config.Owner.signer.PublicKey(), config.Session) {
+		return nil, fmt.Errorf("team: HostConfig.Session must come from the Owner's NewSessionID: %w", ErrNotOwner)
 	}
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	h := &Host{
 		owner: config.Owner, issuer: newIssuer(config), logger: ratelog.Logger(config.Logger),
 		news: make(chan struct{}, 1), syncing: make(chan struct{}, 1), held: map[RequestID]*heldGrant{},
 	}
+	check := LiveCheckConfig{config.Owner.service.base.String(), config.Session, h.Token, config.Transport}
 	var err error
-	if h.LiveCheck, err = NewLiveCheck(LiveCheckConfig{config.Owner.service.base.String(), config.Session, h.Token, config.Transport}); err != nil {
+	if h.LiveCheck, err = NewLiveCheck(check); err != nil {
 		return nil, err
 	}
 	return h, nil

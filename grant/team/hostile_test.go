@@ -105,10 +105,10 @@ func (s *hostileService) serve(session *hostedSession, method, route string, bod
 			s.push(session, teamapi.Polled{Command: &teamapi.Command{ID: "c", Body: signed}})
 			return teamapi.Answered{Signed: s.statuses[len(s.statuses)-1]}
 		}
-		cmd := must.Get(decodeSigned(context.Background(), s.people[owner].Key, commandMessage, signed))
-		lie := status{Consent{Session: cmd.session, On: cmd.action == teamapi.Allow, Version: cmd.version + 1, Members: cmd.members}, cmd.challenge}
+		cmd := must.Get(verifyCommand(s.people[owner].Key, signed))
+		lie := status{Consent{Session: cmd.session, Team: "red", On: cmd.action == teamapi.Allow, Version: cmd.version + 1, Members: cmd.members}, cmd.challenge, true}
 		return teamapi.Answered{Signed: pick(s.t, "status", append(slices.Clone(s.statuses), signed, forge(s, statusMessage.Encode, lie,
-			must.Get(sign(context.Background(), s.clients[mallory].signer, statusMessage, lie)))))}
+			must.Get(signDetached(context.Background(), s.clients[mallory].signer, statusMessage, lie)))))}
 	case strings.HasPrefix(route, teamapi.Commands):
 		if signed := must.Get(teamapi.AnswerBody.Decode(body)).Signed; signed != "" {
 			s.statuses = append(s.statuses, signed)
@@ -151,7 +151,7 @@ func (s *hostileService) deliver(session *hostedSession, id RequestID) teamapi.F
 		case 2:
 			report.ExpiresAt++
 		case 3:
-			signature := must.Get(sign(context.Background(), s.clients[mallory].signer, deliveryMessage, forged))
+			signature := must.Get(signDetached(context.Background(), s.clients[mallory].signer, deliveryMessage, forged))
 			report = teamapi.Report{Grant: forged.grant, ExpiresAt: 1, Delivery: forged.sealed, Signature: s.claim(signature, owner)}
 		}
 	}
@@ -234,8 +234,8 @@ func (s *hostileService) actions() map[string]func(*rapid.T) {
 		},
 		"the service sends a command": func(t *rapid.T) {
 			h := session()
-			own := command{h.session, "c", teamapi.Allow, h.issuer.current().Version, s.people[alice:]}
-			body := forge(s, commandMessage.Encode, own, must.Get(sign(ctx, s.clients[mallory].signer, commandMessage, own)))
+			own := command{h.session, "c", teamapi.Allow, h.issuer.current().Version, s.people[alice:], signingTime(s.clients[mallory].signer)}
+			body := forge(s, commandMessage.Encode, own, must.Get(signDetached(ctx, s.clients[mallory].signer, commandMessage, own)))
 			if old := pick(t, "command", s.commands); rapid.IntRange(0, 3).Draw(t, "replay") < 3 {
 				body = old
 			} else if signature, _, _ := strings.Cut(old, " {"); rapid.Bool().Draw(t, "reuse a signature") {
@@ -256,7 +256,7 @@ func (s *hostileService) actions() map[string]func(*rapid.T) {
 				task.Requester = s.people[as].Member
 			case 4:
 				r := request{h.session, s.people[as].Member, "forged", s.ownKey.PublicKey()}
-				task = teamapi.Task{Request: "forged", Requester: r.requester, Key: r.key, Signature: s.claim(must.Get(sign(ctx, s.clients[mallory].signer, requestMessage, r)), as)}
+				task = teamapi.Task{Request: "forged", Requester: r.requester, Key: r.key, Signature: s.claim(must.Get(signRequest(ctx, s.clients[mallory].signer, r)), as)}
 			}
 			s.push(h, teamapi.Polled{Requests: []teamapi.Task{task}})
 		},
@@ -290,7 +290,7 @@ func TestHostileService(t *testing.T) {
 			s.people[i], signer = person(i)
 			s.clients[i] = must.Get(NewClient(ClientConfig{URL: "http://localhost", Member: s.people[i].Member, Identity: s, Signer: signer, KnownMembers: known, Confirm: decline}))
 		}
-		err := s.clients[owner].known.record(s.people[alice:mallory], false)
+		err := s.clients[owner].known.recordNamed("red", s.people[alice:mallory])
 		for i := range s.sessions {
 			h := &hostedSession{book: grant.NewBook(grant.Config{MaxScopes: controlproto.Control}),
 				named: map[Member]bool{}, asked: map[RequestID]*Request{}, minted: map[RequestID]controlproto.GrantID{}}
@@ -319,11 +319,20 @@ func TestHostileService(t *testing.T) {
 func TestAnOldSignatureIsRefused(t *testing.T) {
 	me, signer := person(owner)
 	cmd := command{session: controlproto.NewSessionID(), challenge: "c", action: teamapi.Allow}
-	for age, want := range map[time.Duration]error{4 * time.Minute: nil, 6 * time.Minute: ErrBadSignature} {
+	for age, want := range map[time.Duration]error{
+		4 * time.Minute: nil, 6 * time.Minute: ErrBadSignature, -4 * time.Minute: nil, -6 * time.Minute: ErrBadSignature,
+	} {
 		signer.Now = func() time.Time { return time.Now().Add(-age) }
-		if _, err := decodeSigned(t.Context(), me.Key, commandMessage, must.Get(encodeSigned(t.Context(), signer, commandMessage, cmd))); !errors.Is(err, want) {
+		if _, err := verifyCommand(me.Key, must.Get(signCommand(t.Context(), signer, cmd))); !errors.Is(err, want) {
 			t.Errorf("after %v: %v", age, err)
 		}
+		r := request{cmd.session, me.Member, "r", must.Get(seal.NewRequestKey(seal.V2)).PublicKey()}
+		signature := must.Get(signRequest(t.Context(), signer, r))
+		if _, err := verifyRequest(me.Key, r, signature); !errors.Is(err, want) {
+			t.Errorf("a request after %v: %v", age, err)
+		}
+		_, undated, _ := strings.Cut(signature, " ")
+		must.Be(t, must.Err(verifyRequest(me.Key, r, fmt.Sprint(time.Now().Unix(), " ", undated))), ErrBadSignature)
 	}
 }
 

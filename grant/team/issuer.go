@@ -19,9 +19,10 @@ import (
 // team grant. It sends nothing, so its lock is never held across the network.
 // Whenever that lock is free, each of its live grants is for a covered teammate.
 type issuer struct {
-	owner  envelope.PublicKey
-	book   *grant.Book
-	logger *slog.Logger
+	owner      envelope.PublicKey
+	ownerNamed bool // whether HostConfig.Team was set
+	book       *grant.Book
+	logger     *slog.Logger
 
 	mu       sync.Mutex
 	unlogged []func() // see unlock
@@ -37,7 +38,8 @@ func newIssuer(config HostConfig) *issuer {
 	rand.Read(random[:])
 	first := Version(binary.BigEndian.Uint64(random[:]) >> 12)
 	return &issuer{
-		owner: config.Owner.signer.PublicKey(), book: config.Book, logger: config.Logger,
+		owner: config.Owner.signer.PublicKey(), ownerNamed: config.Team != "",
+		book: config.Book, logger: config.Logger,
 		consent: Consent{Session: config.Session, Team: config.Team, Version: first},
 		grants:  map[*grant.Grant]Teammate{}, served: map[Member]*replayCache{},
 	}
@@ -108,24 +110,17 @@ func (i *issuer) withdraw() Consent {
 }
 
 // remove needs no signature, since it only takes access away.
-func (i *issuer) remove(id string) (on bool, removed []Teammate) {
+func (i *issuer) remove(member Member) Consent {
 	i.mu.Lock()
 	defer i.unlock()
-	var kept []Teammate
-	for _, t := range i.consent.Members {
-		if string(t.Member.Text()) == id {
-			removed = append(removed, t)
-		} else {
-			kept = append(kept, t)
-		}
-	}
+	kept := slices.DeleteFunc(slices.Clone(i.consent.Members), func(t Teammate) bool { return t.Member == member })
 	i.set(i.consent.On, kept)
-	return i.consent.On, removed
+	return i.consent
 }
 
 // obey carries out a command that the owner signed for this session.
-func (i *issuer) obey(ctx context.Context, signed string) (status, error) {
-	cmd, err := decodeSigned(ctx, i.owner, commandMessage, signed)
+func (i *issuer) obey(signed string) (status, error) {
+	cmd, err := verifyCommand(i.owner, signed)
 	i.mu.Lock()
 	defer i.unlock()
 	switch {
@@ -136,7 +131,7 @@ func (i *issuer) obey(ctx context.Context, signed string) (status, error) {
 	case cmd.action == teamapi.Allow && cmd.version == i.consent.Version:
 		i.set(true, cmd.members)
 	}
-	return status{i.consent, cmd.challenge}, nil
+	return status{i.consent, cmd.challenge, i.ownerNamed}, nil
 }
 
 // mint makes a grant for a request that a covered teammate signed, once.
@@ -147,11 +142,11 @@ func (i *issuer) mint(ctx context.Context, r request, signature string) (_ *gran
 		return nil, none, ErrNoConsent
 	}
 	at := slices.IndexFunc(i.consent.Members, func(t Teammate) bool { return t.Member == r.requester })
-	if at < 0 || !claimsKey(signature, i.consent.Members[at].Key) {
+	if at < 0 {
 		return nil, none, ErrNotCovered
 	}
 	teammate := i.consent.Members[at]
-	signedAt, err := verify(ctx, is(teammate.Key), requestMessage, r, signature)
+	signedAt, err := verifyRequest(teammate.Key, r, signature)
 	if err != nil {
 		return nil, none, err
 	}

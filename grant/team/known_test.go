@@ -2,15 +2,24 @@ package team
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/grantwire/grantwire/dev/must"
 )
+
+func listOf(members ...Teammate) (listed []membership) {
+	for _, m := range members {
+		listed = append(listed, membership{Teammate: m})
+	}
+	return listed
+}
 
 func TestKnownMembersSurviveAnEditor(t *testing.T) {
 	me, _ := person(owner)
@@ -20,20 +29,21 @@ func TestKnownMembersSurviveAnEditor(t *testing.T) {
 		"as written":       func(s string) string { return s },
 		"CRLF and a BOM":   func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
 		"no first line":    strings.TrimSpace,
+		"tabs":             func(s string) string { return strings.ReplaceAll(s, " ", "\t") },
 		"a comment":        func(s string) string { return "# my team\n\n" + s },
 		"a trailing space": func(s string) string { return s + " \n" },
 	} {
 		known := knownMembers{filepath.Join(t.TempDir(), "new", "known"), me}
-		must.Get(0, known.record([]Teammate{mate}, false))
+		must.Get(0, known.recordNamed("red", []Teammate{mate}))
 		if err := os.WriteFile(known.path, []byte(edit(string(must.Get(os.ReadFile(known.path))))), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		added, err := known.check([]Teammate{me, mate, other}, nil)
-		if err = errors.Join(err, known.record([]Teammate{other}, false)); err != nil || len(added) != 1 {
+		added, err := known.check("red", true, listOf(me, mate, other), nil)
+		if err = errors.Join(err, known.recordNamed("red", []Teammate{other})); err != nil || len(added) != 1 {
 			t.Errorf("%s: added %v, %v", name, added, err)
 		}
 		for _, m := range []Teammate{{me.Member, other.Key}, {mate.Member, other.Key}, {other.Member, mate.Key}} {
-			if _, err := known.check([]Teammate{m}, []Teammate{mate}); !errors.As(err, new(*KeyChangedError)) {
+			if _, err := known.check("red", true, listOf(m), []Teammate{mate}); !errors.As(err, new(*KeyChangedError)) {
 				t.Errorf("%s: another key for %s: %v", name, m.Member, err)
 			}
 		}
@@ -45,7 +55,7 @@ func FuzzKnownMembers(f *testing.F) {
 	me, _ := person(owner)
 	mate, _ := person(alice)
 	line := mate.Key.String() + ` "x"`
-	for _, seed := range []string{"", line, line[:20], line[:47], "removed " + line, "junk\n", "#"} {
+	for _, seed := range []string{"", line, line[:20], line[:47], "removed " + line, line + " red 2", "junk\n", "#"} {
 		f.Add(seed, "x y")
 	}
 	f.Add("", " x ")
@@ -55,13 +65,13 @@ func FuzzKnownMembers(f *testing.F) {
 		if m.Member.UnmarshalText([]byte(id)) != nil || os.WriteFile(known.path, []byte(text), 0o600) != nil {
 			return
 		}
-		if err := known.record([]Teammate{m}, false); err != nil {
+		if err := known.recordNamed("red", []Teammate{m}); err != nil {
 			if !strings.Contains(err.Error(), "line ") {
 				t.Fatal(err)
 			}
 			return
 		}
-		if _, err := known.check([]Teammate{{m.Member, me.Key}}, nil); !errors.As(err, new(*KeyChangedError)) {
+		if _, err := known.check("red", true, listOf(Teammate{m.Member, me.Key}), nil); !errors.As(err, new(*KeyChangedError)) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -72,7 +82,7 @@ func TestADamagedLineIsRefused(t *testing.T) {
 	known := knownMembers{filepath.Join(t.TempDir(), "known"), me}
 	for _, line := range []string{"junk", me.Key.String(), me.Key.String() + " bare", me.Key.String()[1:] + ` "x"`} {
 		must.Get(0, os.WriteFile(known.path, []byte("#\n"+line), 0o600))
-		if _, err := known.check(nil, nil); err == nil || !strings.Contains(err.Error(), "known members: "+known.path+": line 2 ") {
+		if _, err := known.check("red", true, nil, nil); err == nil || !strings.Contains(err.Error(), "known members: "+known.path+": line 2 ") {
 			t.Errorf("%q: %v", line, err)
 		}
 	}
@@ -81,7 +91,7 @@ func TestADamagedLineIsRefused(t *testing.T) {
 func TestAFileThatCannotBeOpenedIsNamed(t *testing.T) {
 	me, _ := person(owner)
 	known := knownMembers{t.TempDir(), me}
-	if _, err := known.check(nil, nil); err == nil || !strings.Contains(err.Error(), known.path) {
+	if _, err := known.check("red", true, nil, nil); err == nil || !strings.Contains(err.Error(), known.path) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -93,7 +103,7 @@ func TestKnownMembersNeedAConfigDirectory(t *testing.T) {
 		t.Setenv(name, "")
 	}
 	me, _ := person(owner)
-	if _, err := (knownMembers{owner: me}).check(nil, nil); err == nil {
+	if _, err := (knownMembers{owner: me}).check("red", true, nil, nil); err == nil {
 		t.Error("it found a file")
 	}
 }
@@ -105,8 +115,8 @@ func TestKnownMembersAreNotLeftOpen(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the collector would close them
 	me, _ := person(owner)
 	known := knownMembers{filepath.Join(t.TempDir(), "known"), me}
-	must.Succeed(t, errors.Join(known.record(nil, false), must.Err(known.check(nil, nil)), os.WriteFile(known.path, []byte("junk"), 0o600)))
-	if known.record(nil, false) == nil {
+	must.Succeed(t, errors.Join(known.recordNamed("red", nil), must.Err(known.check("red", true, nil, nil)), os.WriteFile(known.path, []byte("junk"), 0o600)))
+	if known.recordNamed("red", nil) == nil {
 		t.Error("it read junk")
 	}
 	file := must.Get(os.Stat(known.path))
@@ -125,15 +135,37 @@ func TestARemovedMemberKeepsTheirKey(t *testing.T) {
 	me, _ := person(owner)
 	mate, _ := person(alice)
 	known, changed := knownMembers{owner: me}, Teammate{mate.Member, me.Key}
-	must.Get(0, errors.Join(known.record([]Teammate{mate}, false), known.record([]Teammate{mate}, true), known.record([]Teammate{changed}, true)))
-	if got := must.Get(known.check([]Teammate{mate}, nil)); len(got) != 1 || got[0] != (NewMember{mate, true}) {
+	must.Get(0, errors.Join(known.recordNamed("red", []Teammate{mate}), known.recordRemoval("red", mate.Member)))
+	if got := must.Get(known.check("red", true, listOf(mate), nil)); len(got) != 1 || got[0] != (NewMember{mate, true, false}) {
 		t.Errorf("got %v", got)
 	}
-	if _, err := known.check([]Teammate{changed}, nil); err == nil || !strings.Contains(err.Error(), "knows "+mate.Key.String()) {
+	if _, err := known.check("red", true, listOf(changed), nil); err == nil || !strings.Contains(err.Error(), "knows "+mate.Key.String()) {
 		t.Errorf("got %v", err)
 	}
 	other, _ := person(bob)
-	if got := must.Get((knownMembers{owner: other}).check([]Teammate{changed}, nil)); len(got) != 1 || got[0].Removed {
+	if got := must.Get((knownMembers{owner: other}).check("red", true, listOf(changed), nil)); len(got) != 1 || got[0].Removed {
 		t.Errorf("another owner's file gives %v", got)
 	}
+}
+
+// A released file names no team, so its members count for each team's next list.
+func TestAFileWithoutTeams(t *testing.T) {
+	me, _ := person(owner)
+	mate, _ := person(alice)
+	gone, _ := person(bob)
+	stranger, _ := person(mallory)
+	known := knownMembers{filepath.Join(t.TempDir(), "known"), me}
+	text := fmt.Sprintf("\n%s %q\n%s %q\nremoved %[3]s %[4]q", mate.Key, mate.Member, gone.Key, gone.Member)
+	must.Succeed(t, os.WriteFile(known.path, []byte(text), 0o600))
+	want := func(team Name, members ...NewMember) {
+		t.Helper()
+		if got := must.Get(known.check(team, true, listOf(me, mate, gone, stranger), nil)); !slices.Equal(got, members) {
+			t.Errorf("team %s: got %v, want %v", team, got, members)
+		}
+	}
+	removed, unknown := NewMember{Teammate: gone, Removed: true}, NewMember{Teammate: stranger}
+	want("red", removed, unknown)
+	must.Succeed(t, known.recordList("red", listOf(me, stranger)))
+	want("red", NewMember{Teammate: mate, Removed: true}, removed)
+	want("blue", removed, unknown)
 }

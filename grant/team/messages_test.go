@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 	"github.com/grantwire/grantwire/grant"
@@ -27,13 +28,13 @@ func TestNoTwoMessagesHaveTheSameSignedBytes(t *testing.T) {
 	}
 	for name, joiner := range map[string]freetext.Joiner{
 		"command": {Fields: []string{"challenge", "ann", "bo"}, Join: func(f []string) ([]byte, error) {
-			return commandMessage.SignedBytes(command{session, f[0], teamapi.Allow, 1, members(f[1:])})
+			return commandMessage.SignedBytes(command{session, f[0], teamapi.Allow, 1, members(f[1:]), 1})
 		}},
 		"status": {Fields: []string{"challenge", "red", "ann", "bo"}, Join: func(f []string) ([]byte, error) {
-			return statusMessage.SignedBytes(status{Consent{Session: session, Team: Name(f[1]), Members: members(f[2:])}, f[0]})
+			return statusMessage.SignedBytes(status{Consent{Session: session, Team: Name(f[1]), Members: members(f[2:])}, f[0], false})
 		}},
 		"request": {Fields: []string{"ann", "r1"}, Join: func(f []string) ([]byte, error) {
-			return requestMessage.SignedBytes(request{session, members(f)[0].Member, RequestID(f[1]), key})
+			return requestMessage.SignedBytes(datedRequest{request{session, members(f)[0].Member, RequestID(f[1]), key}, 1})
 		}},
 		"delivery": {Fields: []string{"r1", strings.Repeat("g", 22)}, Join: func(f []string) ([]byte, error) {
 			id, idErr := controlproto.ParseGrantID(f[1])
@@ -47,9 +48,7 @@ func TestNoTwoMessagesHaveTheSameSignedBytes(t *testing.T) {
 }
 
 func TestEveryFieldOfABodyIsDeclared(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes seconds")
-	}
+	longtest.Skip(t)
 	key := must.Get(seal.NewRequestKey(seal.V3)).PublicKey()
 	sealed := must.Get(seal.Seal(key, seal.Vault{Session: "s", Account: "a"}, []byte("x")))
 	stricttest.Check(t, teamapi.SendBody, teamapi.Send{Action: teamapi.Allow, Signed: "x"})
@@ -58,26 +57,18 @@ func TestEveryFieldOfABodyIsDeclared(t *testing.T) {
 	stricttest.Check(t, teamapi.ReportBody, teamapi.Report{Grant: controlproto.NewGrantID(), ExpiresAt: 1, Delivery: sealed, Signature: "x"})
 }
 
-// A value that cannot be encoded has no signed bytes, which is not the same as empty ones.
-func TestASignatureOnNothingCoversNoMessage(t *testing.T) {
-	me, signer := person(owner)
-	signed := must.Get(signer.SignBytes(t.Context(), audience, nil))
-	signature := me.Key.String() + " " + signed.Envelope + " " + signed.Signature
-	must.Be(t, must.Err(verify(t.Context(), is(me.Key), requestMessage, request{}, signature)), ErrBadSignature)
-}
-
 // Nothing but the owner's own signature passes for a command.
 func FuzzSignedCommand(f *testing.F) {
 	me, signer := person(owner)
 	_, other := person(mallory)
-	want := command{must.Get(controlproto.ParseSessionID(strings.Repeat("s", 32))), "c", teamapi.Allow, 1, []Teammate{me}}
-	good := must.Get(encodeSigned(f.Context(), signer, commandMessage, want))
-	for _, seed := range []string{"", good + " {}", strings.Replace(good, `"version":1`, `"version":2`, 1), must.Get(encodeSigned(f.Context(), other, commandMessage, want)), good} {
+	want := command{must.Get(controlproto.ParseSessionID(strings.Repeat("s", 32))), "c", teamapi.Allow, 1, []Teammate{me}, 0}
+	good := must.Get(signCommand(f.Context(), signer, want))
+	for _, seed := range []string{"", good + " {}", strings.Replace(good, `"version":1`, `"version":2`, 1), must.Get(signCommand(f.Context(), other, want)), good} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, signed string) {
-		got, err := decodeSigned(t.Context(), me.Key, commandMessage, signed)
-		if err == nil && string(must.Get(commandMessage.Encode(got))) != string(must.Get(commandMessage.Encode(want))) {
+		got, err := verifyCommand(me.Key, signed)
+		if got.signedAt = 0; err == nil && string(must.Get(commandMessage.Encode(got))) != string(must.Get(commandMessage.Encode(want))) {
 			t.Errorf("took %+v", got)
 		}
 	})

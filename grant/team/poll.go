@@ -113,18 +113,18 @@ func (h *Host) answer(ctx context.Context, cmd *teamapi.Command) (err error) {
 	}
 	var answer teamapi.Answer
 	if cmd.Action == teamapi.Remove {
-		var removed []Teammate
+		member, _ := grant.ParseRequester(cmd.Body) // nobody is the zero Member
+		consent := h.issuer.remove(member)
+		answer.On = consent.On
 		// The next "on" then asks the owner, even if a restored database lists the member.
-		if answer.On, removed = h.issuer.remove(cmd.Body); len(removed) > 0 {
-			if err := h.owner.known.record(removed, true); err != nil {
-				h.logger.Warn("a member's removal was not remembered", "cause", err)
-			}
+		if err := h.owner.known.recordRemoval(consent.Team, member); err != nil {
+			h.logger.Warn("a member's removal was not remembered", "cause", err)
 		}
 	} else {
-		state, refusal := h.issuer.obey(ctx, cmd.Body)
+		state, refusal := h.issuer.obey(cmd.Body)
 		if answer.On = state.On; refusal != nil {
 			h.logger.Warn("refused a command from the account service", "cause", refusal)
-		} else if answer.Signed, err = encodeSigned(ctx, h.owner.signer, statusMessage, state); err != nil {
+		} else if answer.Signed, err = sign(ctx, h.owner.signer, statusMessage, state); err != nil {
 			return err
 		}
 	}
@@ -153,7 +153,8 @@ func (h *Host) serve(ctx context.Context, task teamapi.Task) error {
 	context.AfterFunc(g.Context(), h.announce)
 	report := &held.report
 	if report.Delivery, err = seal.Seal(r.key, r.binding(), []byte(bearer.Reveal())); err == nil {
-		report.Signature, err = sign(ctx, h.owner.signer, deliveryMessage, delivery{r.session, r.id, report.Grant, report.ExpiresAt, report.Delivery})
+		d := delivery{r.session, r.id, report.Grant, report.ExpiresAt, report.Delivery}
+		report.Signature, err = signDetached(ctx, h.owner.signer, deliveryMessage, d)
 	}
 	if err != nil { // not returned: one teammate's bad key must not delay the others
 		h.logger.Warn("sealing a team grant failed", "requester", r.requester.String(), "cause", err)

@@ -104,8 +104,8 @@ func newScripted(t *testing.T) *scripted {
 }
 
 func (s *scripted) command(action teamapi.Action, members ...Teammate) *teamapi.Command {
-	cmd := command{s.session, "c", action, s.issuer.current().Version, members}
-	return &teamapi.Command{ID: "c", Action: action, Body: must.Get(encodeSigned(s.t.Context(), s.owner.signer, commandMessage, cmd))}
+	cmd := command{s.session, "c", action, s.issuer.current().Version, members, 0}
+	return &teamapi.Command{ID: "c", Action: action, Body: must.Get(signCommand(s.t.Context(), s.owner.signer, cmd))}
 }
 
 // asks is work with one request, in alice's name, that who has signed.
@@ -113,7 +113,7 @@ func (s *scripted) asks(id RequestID, who int) teamapi.Polled {
 	mate, _ := person(alice)
 	_, signer := person(who)
 	r := request{s.session, mate.Member, id, must.Get(seal.NewRequestKey(seal.V2)).PublicKey()}
-	task := teamapi.Task{Request: string(id), Requester: r.requester, Key: r.key, Signature: must.Get(sign(s.t.Context(), signer, requestMessage, r))}
+	task := teamapi.Task{Request: string(id), Requester: r.requester, Key: r.key, Signature: must.Get(signRequest(s.t.Context(), signer, r))}
 	return teamapi.Polled{On: true, Requests: []teamapi.Task{task}}
 }
 
@@ -204,7 +204,6 @@ func TestAHostsSteps(t *testing.T) {
 			s.owner.known.path = s.t.TempDir()
 			remove := teamapi.Polled{Command: &teamapi.Command{ID: "c", Action: teamapi.Remove, Body: mate.Member.String()}}
 			s.step(remove, nil, "poll c", set, "not remembered")
-			s.step(remove, nil, "poll c")
 		},
 		"a closed session ends the consent": func(s *scripted) {
 			s.step(s.asks("r", alice), nil, "poll delivery", minted)
@@ -329,12 +328,12 @@ func TestAFailedLiveCheckNamesItsCause(t *testing.T) {
 func TestAMessageThatCannotBeEncodedIsNotSent(t *testing.T) {
 	s := newScripted(t)
 	s.calls = nil
-	must.Be(t, must.Err(s.owner.Ask(t.Context(), controlproto.SessionID{}, seal.V2)), ErrMalformed)
+	must.Be(t, must.Err(s.owner.Ask(t.Context(), controlproto.SessionID{}, seal.V2)), ErrNotFound)
 	tooLong := make([]Teammate, maxMembers) // since each quote is escaped
 	for i := range tooLong {
 		tooLong[i] = Teammate{must.Get(grant.ParseRequester(fmt.Sprint(strings.Repeat(`"`, 250), i))), s.owner.signer.PublicKey()}
 	}
-	must.Be(t, must.Err(s.owner.AllowOnly(t.Context(), s.session, 0, tooLong)), ErrMalformed)
+	must.Be(t, must.Err(s.owner.allow(t.Context(), s.session, 0, tooLong)), ErrMalformed)
 	if len(s.calls) > 0 {
 		t.Errorf("it sent %q", s.calls)
 	}
@@ -355,7 +354,13 @@ func TestAllowStopsBeforeItSigns(t *testing.T) {
 	s := newScripted(t)
 	mate, _ := person(alice)
 	listed := teamapi.Member{ID: mate.Member, Key: mate.Key}
-	s.replies["commands"] = ErrNoAnswer
+	s.onCall = func() { // the host shows its consent, and answers nothing else
+		s.replies["commands"] = ErrNoAnswer
+		if sent, _ := teamapi.SendBody.Decode([]byte(s.bodies["commands"])); sent.Action == teamapi.Show {
+			shown := must.Get(s.issuer.obey(sent.Signed))
+			s.replies["commands"] = teamapi.Answered{Signed: must.Get(sign(t.Context(), s.owner.signer, statusMessage, shown))}
+		}
+	}
 	for i, step := range []struct {
 		list        any
 		want        error
@@ -363,8 +368,8 @@ func TestAllowStopsBeforeItSigns(t *testing.T) {
 	}{
 		{ErrNotOwner, ErrNotOwner, "members", ""},
 		{teamapi.Listed{Members: []teamapi.Member{listed, listed}}, ErrMalformed, "members", ""},
-		{teamapi.Listed{Members: []teamapi.Member{listed}}, ErrNoAnswer, "members commands", mate.Key.String()},
-		{teamapi.Listed{Members: []teamapi.Member{listed}}, ErrNoAnswer, "members commands", ""},
+		{teamapi.Listed{Members: []teamapi.Member{listed}}, ErrNoAnswer, "members commands commands", mate.Key.String()},
+		{teamapi.Listed{Members: []teamapi.Member{listed}}, ErrNoAnswer, "members commands commands", ""},
 	} {
 		warnings.Reset()
 		s.calls, s.replies["members"] = nil, step.list
@@ -411,7 +416,7 @@ func TestWaitPacesItselfAndTakesOnlyABearer(t *testing.T) {
 		r := request.signed
 		issued := func(status teamapi.Status, binding seal.Team, secret string) teamapi.Fetched {
 			d := delivery{r.session, r.id, controlproto.NewGrantID(), 1, must.Get(seal.Seal(r.key, binding, []byte(secret)))}
-			return teamapi.Fetched{Status: status, Grant: d.grant, ExpiresAt: 1, Delivery: d.sealed, Signature: must.Get(sign(ctx, s.owner.signer, deliveryMessage, d))}
+			return teamapi.Fetched{Status: status, Grant: d.grant, ExpiresAt: 1, Delivery: d.sealed, Signature: must.Get(signDetached(ctx, s.owner.signer, deliveryMessage, d))}
 		}
 		wait := func(outage func(error), replies ...any) error {
 			s.onCall = func() { s.replies[string(r.id)], replies = replies[0], replies[1:] }

@@ -48,7 +48,7 @@ func newWorld(t interface{ Fatal(...any) }, r *rig) *world {
 	w.name, w.people = r.newTeam(t)
 	for i := range w.sessions {
 		s := &w.sessions[i]
-		s.id = controlproto.NewSessionID()
+		s.id = r.client(w.people[0], nil).NewSessionID()
 		var opened struct{ Token string }
 		if _, reply := r.do(asMember(w.people[0]), "PUT", w.path(i), "{}"); json.Unmarshal([]byte(reply), &opened) != nil {
 			t.Fatal(reply)

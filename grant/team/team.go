@@ -11,21 +11,21 @@
 //
 // # Signed messages
 //
-// Four messages of package strict are signed from end to end:
+// Four messages are signed from end to end, by [strict.Message.Sign]:
 //
-//	team-command-v1   owner to host     session, challenge, action, version, members
-//	team-status-v1    host to owner     session, challenge, team, on, version, members
-//	team-request-v1   teammate to host  session, requester, request, key
+//	team-command-v2   owner to host     session, challenge, action, version, members, time
+//	team-status-v1    host to owner     session, challenge, team, on, version, members, owner_named
+//	team-request-v2   teammate to host  session, requester, request, key, time
 //	team-delivery-v1  host to teammate  session, request, grant, expires, delivery
 //
-// A host signs with its owner's key. A signature is the public key, an envelope
-// for the audience "team.grantwire" over the message's signed bytes, and the
-// envelope's signature, with a space between each. A command or status travels as
-// its signature, a space and its JSON.
+// A host signs with its owner's key. A command or a status travels whole. The
+// service relays the fields of the other two, so their signature is the signed
+// message without its JSON, and a request's has its time and a space before that.
 //
+// A time is in Unix seconds, and must be within five minutes of the host's clock.
 // A replay has no effect. An "allow" holds for one version of the consent, a
-// status repeats its command's random challenge, and a host mints once for a
-// request.
+// status repeats its command's random challenge, a host mints once for a request,
+// and a delivery names a request's random id.
 package team
 
 import (
@@ -99,6 +99,10 @@ type Version int64
 // call may still have taken effect.
 var ErrUnavailable = errors.New("the account service is unavailable")
 
+// ErrUnconfirmed means that the service lists a new member, and that nobody could
+// be asked about them. See [ClientConfig.Confirm].
+var ErrUnconfirmed = errors.New("a new member needs the owner's yes")
+
 // A Refusal is an error from the service or the host, for [errors.Is]. Its value
 // is its code on the wire.
 type Refusal string
@@ -130,7 +134,7 @@ var refusals = map[Refusal]string{
 	ErrNotOwner:     "the session is another member's",
 	ErrNoConsent:    "team access is off for this session; its owner can turn it on",
 	ErrNotCovered:   "the owner's consent does not cover you with this key; ask the owner to turn team access on again",
-	ErrBadSignature: "a relayed message has a bad, expired or reused signature; check the key and the clock at both ends",
+	ErrBadSignature: "a relayed message has a bad, expired or reused signature; check both ends' keys, clocks and releases",
 	ErrNoAnswer:     "the session's host did not answer",
 	ErrOldVersion:   "team access was changed in the meantime; check it and try again",
 	ErrConflict:     "that conflicts with what is stored",

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
-	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant/internal/teamapi"
 	"github.com/grantwire/grantwire/seal"
 )
@@ -31,12 +30,15 @@ type Request struct {
 // Ask makes a key for one request, and signs and sends the request. The version
 // is [seal.V2], or [seal.V3] for a post-quantum key.
 func (c *Client) Ask(ctx context.Context, session controlproto.SessionID, version seal.Version) (*Request, error) {
+	if !teamapi.IsBound(session) {
+		return nil, fmt.Errorf("%w: its id is not bound to an owner, so its host has no team access", ErrNotFound)
+	}
 	key, err := seal.NewRequestKey(version)
 	if err != nil {
 		return nil, err
 	}
 	r := request{session, c.member, RequestID(rand.Text()), key.PublicKey()}
-	signature, err := sign(ctx, c.signer, requestMessage, r)
+	signature, err := signRequest(ctx, c.signer, r)
 	if err != nil {
 		return nil, err
 	}
@@ -91,9 +93,8 @@ func (r *Request) open(ctx context.Context, got teamapi.Fetched) (Grant, error) 
 		return Grant{}, errBadReply
 	}
 	// Anyone can seal to the request's key, so only the signature shows who did.
-	isOwner := func(key envelope.PublicKey) bool { return teamapi.MayOwn(key, r.signed.session) }
 	d := delivery{r.signed.session, r.signed.id, got.Grant, got.ExpiresAt, got.Delivery}
-	if _, err := verify(ctx, isOwner, deliveryMessage, d, got.Signature); err != nil {
+	if err := verifyDelivery(d, got.Signature); err != nil {
 		return Grant{}, err
 	}
 	secret, err := r.key.Open(r.signed.binding(), got.Delivery)

@@ -141,9 +141,7 @@ func TestARestoredBackupRevivesNothing(t *testing.T) {
 		restore()
 		s.want(bearer, "shell_screen", "{}", 401)
 		s.askUntil("does not cover you")
-		if _, stderr, _ := run(s.allow()...); !strings.Contains(stderr, "was removed") {
-			t.Errorf("the next yes says %q", stderr)
-		}
+		s.refused(s.allow(), "was removed")
 	})
 }
 
@@ -167,16 +165,34 @@ func TestAnImpostorGetsNoGrant(t *testing.T) {
 	s.refused(s.ask(extra), "does not cover you")
 	s.refused(s.ask(impostor), "does not cover you")
 
-	// Had it been the teammate's new key, the owner would accept it.
+	// Had it been the teammate's new key, the owner would accept it. That is no yes to anyone else.
+	accept := []string{"--accept-key", impostor.address.String() + "=" + impostor.keyPath}
+	s.refused(s.allow(accept...), "--accept-key "+extra.address.String())
+	mustRun(t, s.allow(append(accept, "--accept-key", extra.address.String()+"="+extra.keyPath)...)...)
+	s.want(mustRun(t, s.ask(impostor)...), "shell_screen", "{}", 200)
+}
+
+func TestAScriptTakesOnlyTheFirstList(t *testing.T) {
+	t.Parallel()
+	s := newSharing(t, teamtest.SQLite(t))
 	var shown struct {
 		Members []struct{ Member string }
 		New     []string `json:"new_members"`
 	}
-	must.Succeed(t, json.Unmarshal([]byte(mustRun(t, s.allow("--json", "--accept-key", impostor.address.String()+"="+impostor.keyPath)...)), &shown))
-	if len(shown.Members) != 3 || !slices.Equal(shown.New, []string{extra.address.String()}) {
+	must.Succeed(t, json.Unmarshal([]byte(mustRun(t, s.allow("--json")...)), &shown))
+	if len(shown.Members) != 2 || !slices.Equal(shown.New, []string{s.mate.address.String()}) {
 		t.Errorf("it shows %+v", shown)
 	}
-	s.want(mustRun(t, s.ask(impostor)...), "shell_screen", "{}", 200)
+	stranger := newPerson(t, s.service.db, 3)
+	s.refused(s.allow(), stranger.signer.PublicKey().String()+"  (new)")
+	s.refused(s.ask(stranger), "does not cover you")
+	mustRun(t, s.allow("--accept-key", stranger.address.String()+"="+stranger.keyPath)...)
+	mustRun(t, s.ask(stranger)...)
+
+	mustRun(t, "permissions", "--mcp-team-access=false", s.session)
+	mustRun(t, "member", "remove", "--db", s.service.db, s.mate.address.String())
+	mustRun(t, "member", "add", "--db", s.service.db, s.mate.address.String(), s.mate.keyPath)
+	s.refused(s.allow(), "was removed")
 }
 
 func TestTheOwnerConfirmsNewMembers(t *testing.T) {

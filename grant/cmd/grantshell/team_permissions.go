@@ -41,7 +41,8 @@ func newPermissionsCommand() *cobra.Command {
 
 Turning access on covers the team's members and keys of that moment, and lists
 them. It shows new members first, and on a terminal asks before covering them.
-This machine remembers each key, and refuses one that has changed.
+A script takes a team's first list. After that it must name each new member with
+--accept-key. This machine remembers each key, and refuses one that has changed.
 
 Turning access off succeeds only once the host has revoked every team grant. On
 the host's machine, that and showing need neither the service nor a key. There,
@@ -62,7 +63,7 @@ SESSION can also be the path of the host's socket.`,
 		return nil
 	})
 	flags.StringArrayVar(&f.members, "member", nil, "cover only the members named so, as `ADDRESS=KEYFILE`, and not the service's list")
-	flags.StringArrayVar(&f.accept, "accept-key", nil, "accept a member's changed key, as `ADDRESS=KEYFILE`")
+	flags.StringArrayVar(&f.accept, "accept-key", nil, "accept a new member or a changed key, as `ADDRESS=KEYFILE`")
 	flags.BoolVar(&f.json, "json", false, "print one line of JSON")
 	cmd.MarkFlagsMutuallyExclusive("member", "accept-key")
 	return cmd
@@ -110,7 +111,7 @@ func (f *permissionsFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // confirm shows the members that only the service vouches for. A script cannot be
-// asked, so it goes on, as ssh does with accept-new.
+// asked, so it takes only a team's first list, as ssh does with accept-new.
 func (f *permissionsFlags) confirm(cmd *cobra.Command, members []team.NewMember) error {
 	var text strings.Builder
 	for _, m := range members {
@@ -125,8 +126,15 @@ func (f *permissionsFlags) confirm(cmd *cobra.Command, members []team.NewMember)
 		fmt.Fprintf(&text, "grantshell: on the service's word: %s  %s  (%s)\n", m.Member, m.Key, why)
 		f.confirmed = append(f.confirmed, m.Member)
 	}
-	if _, err := fmt.Fprint(cmd.ErrOrStderr(), text.String()); err != nil || !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
+	if _, err := fmt.Fprint(cmd.ErrOrStderr(), text.String()); err != nil {
 		return err
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
+		if members[0].FirstList {
+			return nil
+		}
+		return fmt.Errorf("%w, so nothing was changed. Run this on a terminal, or get each one's key file from them "+
+			"and add --accept-key %s=KEYFILE", team.ErrUnconfirmed, members[0].Member)
 	}
 	cmd.PrintErr("Let them read this session? (yes/no) ")
 	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')

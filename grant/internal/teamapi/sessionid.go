@@ -32,8 +32,10 @@ func bind(salted string, key envelope.PublicKey) string {
 	return (salted + base64.RawURLEncoding.EncodeToString(hash[:]))[:idSize]
 }
 
-// MayOwn reports whether the id is bound to key, or to no key.
-func MayOwn(key envelope.PublicKey, session controlproto.SessionID) bool {
-	id := session.String()
-	return !strings.HasPrefix(id, marker) || bind(id[:saltedSize], key) == id
+// IsBound reports whether the id has the form of one from [NewSessionID].
+func IsBound(session controlproto.SessionID) bool { return strings.HasPrefix(session.String(), marker) }
+
+// Owns reports whether the id is bound to key.
+func Owns(key envelope.PublicKey, session controlproto.SessionID) bool {
+	return IsBound(session) && bind(session.String()[:saltedSize], key) == session.String()
 }

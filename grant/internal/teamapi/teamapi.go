@@ -148,8 +148,9 @@ type (
 		Members []Member `json:"members"`
 	}
 	Member struct {
-		ID  grant.Requester    `json:"member"`
-		Key envelope.PublicKey `json:"publicKey"`
+		ID       grant.Requester    `json:"member"`
+		Key      envelope.PublicKey `json:"publicKey"`
+		Removals uint32             `json:"removals,omitzero"`
 	}
 
 	Answered struct {

@@ -22,7 +22,7 @@ func (s *Service) open(r *http.Request, owner Person) (none teamapi.Opened, _ er
 	if err != nil {
 		return none, err
 	}
-	if !teamapi.MayOwn(key, owner.Session) {
+	if !teamapi.Owns(key, owner.Session) {
 		return none, team.ErrNotOwner
 	}
 	token := "gwh_" + rand.Text() + rand.Text()
@@ -35,8 +35,12 @@ func (s *Service) open(r *http.Request, owner Person) (none teamapi.Opened, _ er
 
 func (s *Service) members(r *http.Request, owner Person) (listed teamapi.Listed, _ error) {
 	teammates, err := s.store.Teammates(r.Context(), owner)
+	if err != nil {
+		return listed, err
+	}
+	removals, err := s.store.Removals(r.Context(), owner)
 	for _, t := range teammates {
-		listed.Members = append(listed.Members, teamapi.Member{ID: t.Member, Key: t.Key})
+		listed.Members = append(listed.Members, teamapi.Member{ID: t.Member, Key: t.Key, Removals: removals[t.Member]})
 	}
 	return listed, err
 }

@@ -29,9 +29,8 @@ type Store interface {
 	AddMember(ctx context.Context, m Membership) error
 
 	// RemoveMember also revokes the member's requests in that team, closes their
-	// sessions in it, and queues a [Remove] for each other session of the team that
-	// has consent on or a command queued. It gives [team.ErrNotMember] if there is
-	// no such member.
+	// sessions in it, and queues a [Remove] for each other open session of the team.
+	// It gives [team.ErrNotMember] if there is no such member.
 	RemoveMember(ctx context.Context, name team.Name, member team.Member, now time.Time) error
 
 	// Key returns a member's key, or the zero key.
@@ -40,6 +39,10 @@ type Store interface {
 	// Teammates returns the members of the session's team that have a key, in
 	// order. It is for the owner.
 	Teammates(ctx context.Context, owner Person) ([]team.Teammate, error)
+
+	// Removals returns how often each member has been removed from the session's
+	// team, ever. For anyone but the session's owner it returns none.
+	Removals(ctx context.Context, owner Person) (map[team.Member]uint32, error)
 
 	// OpenSession starts a session with consent off and no commands, in the named
 	// team or else the owner's only one, and returns that team. Only its owner may

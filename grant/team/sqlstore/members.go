@@ -33,23 +33,20 @@ func (s *Store) AddMember(ctx context.Context, m accounts.Membership) error {
 
 // RemoveMember implements [accounts.Store].
 func (s *Store) RemoveMember(ctx context.Context, name team.Name, member team.Member, now time.Time) error {
-	const (
-		theirs = `member = $1 AND team = $2`
-		// A host may hold consent that covers the member, or be about to.
-		mayCover = `(consent OR id IN (SELECT session FROM grantwire_commands WHERE status IS NULL))`
-		touched  = `team = $2 AND (owner = $1 OR ` + mayCover + `)`
-	)
+	const theirs = `member = $1 AND team = $2`
 	return s.write(ctx, operator, func(t *tx) {
 		t.LockStore()
 		t.Require(t.Count(`grantwire_members WHERE `+theirs, text(member), name) == 1, team.ErrNotMember)
-		t.Exec(`SELECT 1 FROM grantwire_sessions WHERE `+touched+t.ForUpdate(), text(member), name)
+		t.Exec(`SELECT 1 FROM grantwire_sessions WHERE team = $1 AND closed_at IS NULL`+t.ForUpdate(), name)
 		t.Exec(`DELETE FROM grantwire_members WHERE `+theirs, text(member), name)
+		t.Exec(`INSERT INTO grantwire_removals (member, team, removals) VALUES ($1, $2, 1)
+			ON CONFLICT (team, member) DO UPDATE SET removals = grantwire_removals.removals + 1`, text(member), name)
 		t.revoke(now, `requester = $2 AND session IN (SELECT id FROM grantwire_sessions WHERE team = $3)`, text(member), name)
 		// An owner who can no longer withdraw consent must not be left giving it.
 		t.close(now, `owner = $2 AND team = $3`, text(member), name)
 		t.Exec(`INSERT INTO grantwire_commands (session, id, position, action, body)
 			SELECT s.id, $1, (SELECT coalesce(max(position), 0) + 1 FROM grantwire_commands WHERE session = s.id), 'remove', $2
-			FROM grantwire_sessions s WHERE team = $3 AND closed_at IS NULL AND `+mayCover, rand.Text(), text(member), name)
+			FROM grantwire_sessions s WHERE team = $3 AND closed_at IS NULL`, rand.Text(), text(member), name)
 		t.signal(everySession)
 	})
 }
@@ -73,6 +70,20 @@ func (s *Store) Teammates(ctx context.Context, owner accounts.Person) ([]team.Te
 		err = r.Scan(parsed{&t.Member}, parsed{&t.Key})
 		return t, err
 	}, `SELECT member, public_key FROM grantwire_members WHERE team = $1 AND public_key <> '' ORDER BY member`, name)
+}
+
+// Removals implements [accounts.Store].
+func (s *Store) Removals(ctx context.Context, owner accounts.Person) (map[team.Member]uint32, error) {
+	counts := map[team.Member]uint32{}
+	_, err := sqldb.Collect(ctx, s.db, func(r sqldb.Row) (member team.Member, err error) {
+		var count uint32
+		err = r.Scan(parsed{&member}, &count)
+		counts[member] = count
+		return member, err
+	}, `SELECT member, removals FROM grantwire_removals
+		WHERE team = (SELECT team FROM grantwire_sessions WHERE id = $1 AND owner = $2)`,
+		owner.Session.String(), text(owner.Member))
+	return counts, err
 }
 
 // Members returns every membership, by team and member.

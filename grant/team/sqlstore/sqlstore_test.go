@@ -31,7 +31,7 @@ func TestConformance(t *testing.T) {
 		source := database(t)
 		first, second, raw := teamtest.Open(t, source), teamtest.Open(t, source), teamtest.Raw(t, source)
 		must.Succeed(t, storetest.Check(t.Context(), func() (_, _ accounts.Store) {
-			for _, table := range []string{"commands", "requests", "sessions", "members"} { // far quicker than a new database
+			for _, table := range []string{"commands", "requests", "sessions", "members", "removals"} { // far quicker than a new database
 				_, err := raw.Exec(`DELETE FROM grantwire_` + table) //nolint:gosec // constants
 				must.Succeed(t, err)
 			}

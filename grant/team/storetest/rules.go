@@ -3,6 +3,7 @@ package storetest
 import (
 	"crypto/ed25519"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -68,11 +69,22 @@ var rules = []struct {
 		r.want(nil, r.store.RemoveMember(r.ctx, "red", mate, r.now), "removing")
 		r.now = r.now.Add(2 * life)
 		r.want(nil, r.store.Sweep(r.ctx, r.now), "sweeping")
-		for _, s := range []session{on, turningOn} {
+		for _, s := range []session{on, turningOn, off} {
 			got := s.answerAll(true)
 			r.expect(len(got) == 1 && got[0].Action == accounts.Remove && got[0].Body == string(mate.Text()), "the host got %+v", got)
 		}
-		r.expect(off.poll().Command == nil, "a session without consent has a command")
+	}},
+	{"removals are counted for good", func(r *run, s session) {
+		for range 2 {
+			r.want(nil, r.store.RemoveMember(r.ctx, "red", mate, r.now), "removing")
+			r.want(nil, r.store.AddMember(r.ctx, accounts.Membership{Team: "red", Member: mate}), "adding back")
+		}
+		r.want(nil, r.store.RemoveMember(r.ctx, "blue", outsider, r.now), "removing from another team")
+		r.want(nil, r.store.Sweep(r.ctx, r.now.Add(2*life)), "sweeping")
+		for who, want := range map[team.Member]map[team.Member]uint32{owner: {mate: 2}, other: nil} {
+			got, err := r.second.Removals(r.ctx, s.as(who))
+			r.expect(err == nil && maps.Equal(got, want), "%s got %v, %v", who, got, err)
+		}
 	}},
 	{"a change signals those who watch", func(r *run, s session) {
 		changed, stop := r.store.Watch(s.id)
