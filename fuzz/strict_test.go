@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/dev/must"
@@ -24,14 +23,17 @@ type record = [4][]string
 func drawDeclaration(t *rapid.T) model.Declaration {
 	d := model.Declaration{Name: pick(t, "name", "a", "ab", "b")}
 	for _, key := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "b", "ab", "k", "text"}), 0, len(record{}), rapid.ID).Draw(t, "keys") {
-		f := model.Field{Key: key, Type: pick(t, "type", "text", "enum", "int", "bool", "bytes"), Optional: rapid.Bool().Draw(t, "optional")}
+		f := model.Field{Key: key, Type: pick(t, "type", "text", "lines", "enum", "int", "bool", "bytes", "time")}
+		f.Optional = rapid.Bool().Draw(t, "optional")
+		f.Added = f.Optional && rapid.Bool().Draw(t, "added")
 		f.Least = pick[int64](t, "least", 0, 0, 1, 2)
 		f.Most = f.Least + pick[int64](t, "range", 3, 0, 40)
 		if f.Type == "int" && rapid.Bool().Draw(t, "wide") {
 			f.Least, f.Most = pick[int64](t, "least", math.MinInt64, -1), pick[int64](t, "most", math.MaxInt64, -1)
 		}
 		f.Names = []string{"a", "YQ", `"é`}[:pick(t, "names", 1, 2, 3)]
-		if f.List = rapid.Bool().Draw(t, "list"); f.List {
+		if many := pick(t, "many", "one", "list", "map"); many != "one" {
+			f.List, f.Map, f.LongestKey = many == "list", many == "map", pick(t, "longest key", 9, 4)
 			f.Fewest = pick(t, "fewest", 0, 1)
 			f.MostItems = f.Fewest + pick(t, "more items", 2, 0, 5)
 		}
@@ -44,25 +46,34 @@ func drawDeclaration(t *rapid.T) model.Declaration {
 func declare(d model.Declaration) *strict.Message[typedRecord] {
 	var fields []strict.Field[typedRecord]
 	for i, f := range d.Fields {
+		text := func(r *typedRecord) *slot[string] { return &r[i].Text }
+		least, most := int(f.Least), int(f.Most)
+		var field strict.Field[typedRecord]
 		switch f.Type {
 		case "text":
-			fields = append(fields, declareField(f, strict.Text(int(f.Least), int(f.Most)), func(r *typedRecord) *slot[string] { return &r[i].Text }))
+			field = declareField(f, strict.Text(least, most), text)
+		case "lines":
+			field = declareField(f, strict.Lines(least, most), text)
 		case "enum":
-			fields = append(fields, declareField(f, strict.Enum(f.Names...), func(r *typedRecord) *slot[string] { return &r[i].Text }))
+			field = declareField(f, strict.Enum(f.Names...), text)
 		case "int":
-			fields = append(fields, declareField(f, strict.Int(f.Least, f.Most), func(r *typedRecord) *slot[int64] { return &r[i].Int }))
+			field = declareField(f, strict.Int(f.Least, f.Most), func(r *typedRecord) *slot[int64] { return &r[i].Int })
 		case "bool":
-			fields = append(fields, declareField(f, strict.Bool(), func(r *typedRecord) *slot[bool] { return &r[i].Bool }))
+			field = declareField(f, strict.Bool(), func(r *typedRecord) *slot[bool] { return &r[i].Bool })
 		case "bytes":
-			fields = append(fields, declareField(f, strict.Bytes(int(f.Least), int(f.Most)), func(r *typedRecord) *slot[[]byte] { return &r[i].Bytes }))
+			field = declareField(f, strict.Bytes(least, most), func(r *typedRecord) *slot[[]byte] { return &r[i].Bytes })
+		case "time":
+			field = declareField(f, strict.Time(), func(r *typedRecord) *slot[time.Time] { return &r[i].Time })
 		}
+		fields = append(fields, field)
 	}
 	return strict.Define(d.Name, fields...)
 }
 
 type slot[V any] struct {
-	One  V
-	Many []V
+	One     V
+	Many    []V
+	Entries map[string]V
 }
 
 type typedRecord [len(record{})]struct {
@@ -70,48 +81,69 @@ type typedRecord [len(record{})]struct {
 	Int   slot[int64]
 	Bool  slot[bool]
 	Bytes slot[[]byte]
+	Time  slot[time.Time]
 }
 
 func declareField[V any](f model.Field, typ strict.Type[V], at func(*typedRecord) *slot[V]) strict.Field[typedRecord] {
-	one, many := func(r *typedRecord) *V { return &at(r).One }, func(r *typedRecord) *[]V { return &at(r).Many }
 	switch {
-	case f.List && f.Optional:
-		return strict.Optional(f.Key, many, strict.List(f.Fewest, f.MostItems, typ))
 	case f.List:
-		return strict.Required(f.Key, many, strict.List(f.Fewest, f.MostItems, typ))
-	case f.Optional:
-		return strict.Optional(f.Key, one, typ)
+		return withPresence(f, func(r *typedRecord) *[]V { return &at(r).Many }, strict.List(f.Fewest, f.MostItems, typ))
+	case f.Map:
+		return withPresence(f, func(r *typedRecord) *map[string]V { return &at(r).Entries },
+			strict.Map(f.Fewest, f.MostItems, strict.Text(0, f.LongestKey), typ))
 	}
-	return strict.Required(f.Key, one, typ)
+	return withPresence(f, func(r *typedRecord) *V { return &at(r).One }, typ)
 }
 
-func (s *slot[V]) add(list bool, v V) {
-	if list {
+func withPresence[V any](f model.Field, at func(*typedRecord) *V, typ strict.Type[V]) strict.Field[typedRecord] {
+	switch {
+	case f.Added:
+		return strict.Added(f.Key, at, typ)
+	case f.Optional:
+		return strict.Optional(f.Key, at, typ)
+	}
+	return strict.Required(f.Key, at, typ)
+}
+
+func (s *slot[V]) add(f model.Field, key string, v V) {
+	switch {
+	case f.List:
 		s.Many = append(s.Many, v)
-	} else {
+	case f.Map && s.Entries == nil:
+		s.Entries = map[string]V{key: v}
+	case f.Map:
+		s.Entries[key] = v
+	default:
 		s.One = v
 	}
 }
 
 func typed(d model.Declaration, r record) (v typedRecord) {
 	for i, f := range d.Fields {
-		for _, item := range r[i] {
-			switch f.Type {
+		for entry := range slices.Chunk(r[i], map[bool]int{false: 1, true: 2}[f.Map]) {
+			switch key, item := entry[0], entry[len(entry)-1]; f.Type {
 			case "int":
 				var n int64
 				must.Get(fmt.Sscan(item, &n))
-				v[i].Int.add(f.List, n)
+				v[i].Int.add(f, key, n)
 			case "bool":
-				v[i].Bool.add(f.List, item == "true")
+				v[i].Bool.add(f, key, item == "true")
 			case "bytes":
 				raw, _ := model.FromURL(item)
-				v[i].Bytes.add(f.List, []byte(raw))
+				v[i].Bytes.add(f, key, []byte(raw))
+			case "time":
+				v[i].Time.add(f, key, must.Get(time.Parse(time.RFC3339, item)).In(time.FixedZone("", 3600)))
 			default:
-				v[i].Text.add(f.List, item)
+				v[i].Text.add(f, key, item)
 			}
 		}
 	}
 	return v
+}
+
+// Some differ only in case, and some have another order in UTF-16 or as numbers.
+var mapKeys = []string{
+	"b", "a", "9", "10", "", "\ue000", "😀", `"`, "ß", "ı", "__proto__", "i", "é", "k", "É", "\u212a", "A", "\n",
 }
 
 // drawRecord draws a value that is usually valid, from few enough that two are
@@ -119,13 +151,17 @@ func typed(d model.Declaration, r record) (v typedRecord) {
 func drawRecord(t *rapid.T, d model.Declaration) (r record) {
 	for i, f := range d.Fields {
 		n := 1
-		if f.List {
+		if f.List || f.Map {
 			n = rapid.IntRange(f.Fewest, f.MostItems).Draw(t, "items")
 			if rarely(t, "odd count") {
 				n = pick(t, "count", 0, f.MostItems+1)
 			}
 		}
-		for range n {
+		keys := rapid.SliceOfNDistinct(rapid.SampledFrom(mapKeys), n, n, rapid.ID)
+		for _, key := range keys.Draw(t, "keys") {
+			if f.Map {
+				r[i] = append(r[i], key)
+			}
 			r[i] = append(r[i], drawItem(t, f))
 		}
 	}
@@ -144,6 +180,16 @@ func drawItem(t *rapid.T, f model.Field) string {
 		return fmt.Sprint(size)
 	case "bool":
 		return fmt.Sprint(rapid.Bool().Draw(t, "bool"))
+	case "time":
+		if rarely(t, "odd time") {
+			return pick(t, "time", model.ZeroTime, "0000-12-31T23:59:59.999Z", "2028-02-29T00:00:00.000001Z")
+		}
+		const first, last = -62135596800000, 253402300799999
+		return time.UnixMilli(rapid.Int64Range(first, last).Draw(t, "time")).UTC().Format("2006-01-02T15:04:05.000Z")
+	case "lines":
+		if rapid.Bool().Draw(t, "line ends") {
+			return pad("", pick(t, "ends", "\n", "\r\n", "\t", "a\n", `\n`, "\r", "\n\r"), int(size))
+		}
 	case "bytes":
 		return model.URL(strings.Repeat(pick(t, "byte", "a", "\x00", "\xff"), int(max(size, 0))))
 	}
@@ -164,16 +210,7 @@ func checkStrict(t *rapid.T) {
 		checkSignedBytes(t, d, r)
 	}
 
-	var members []member
-	for i, f := range d.Fields {
-		if !f.Optional || !rarely(t, "leave out") {
-			members = append(members, member{f.Key, f.Spell(r[i], func(s string) string { return jsonString(t, s) })})
-		}
-	}
-	input := maybeSpoil(t, "{}")
-	if len(members) > 0 {
-		input = jsonObject(t, members...)
-	}
+	input := drawWire(t, d, r)
 	items, accepts := d.Decode(input)
 	got, err := m.Decode([]byte(input))
 	if len(input) > m.MaxSize() && strings.Contains(input, `\u00`) && slices.ContainsFunc(d.Fields, func(f model.Field) bool { return f.Type == "bytes" }) {
@@ -186,6 +223,24 @@ func checkStrict(t *rapid.T) {
 	}
 }
 
+// drawWire spells a value in any way, at times with a fault.
+func drawWire(t *rapid.T, d model.Declaration, r record) string {
+	var members []member
+	for i, f := range d.Fields {
+		items := r[i]
+		if f.Map && len(items) > 0 && rarely(t, "repeat an entry") {
+			items = slices.Concat(items[:len(items)-2], items[:2])
+		}
+		if !f.Optional || !rarely(t, "leave out") {
+			members = append(members, member{f.Key, f.Spell(items, func(s string) string { return jsonString(t, s) })})
+		}
+	}
+	if len(members) == 0 {
+		return maybeSpoil(t, "{}")
+	}
+	return jsonObject(t, members...)
+}
+
 func checkSignedBytes(t *rapid.T, d model.Declaration, r record) {
 	other := d
 	if rapid.Bool().Draw(t, "another message") {
@@ -194,11 +249,19 @@ func checkSignedBytes(t *rapid.T, d model.Declaration, r record) {
 	otherRecord := drawRecord(t, other)
 	a := must.Get(declare(d).SignedBytes(typed(d, r)))
 	b, err := declare(other).SignedBytes(typed(other, otherRecord))
-	equal := d.Identity() == other.Identity() && cmp.Equal(typed(d, r), typed(other, otherRecord), cmpopts.EquateEmpty())
-	if err == nil && !equal && string(a) == string(b) {
+	if err == nil && d.Meaning(r[:]) != other.Meaning(otherRecord[:]) && string(a) == string(b) {
 		t.Fatalf("%v of %v and %v of %v have the signed bytes %q", r, d, otherRecord, other, a)
 	}
 	same(t, "the signed bytes", string(a), d.SignedBytes(r[:]))
+
+	// The message as it was before it gained the added fields that are left out.
+	older, olderRecord := model.Declaration{Name: d.Name}, record{}
+	for i, f := range d.Fields {
+		if !f.Added || !f.LeftOut(r[i]) {
+			olderRecord[len(older.Fields)], older.Fields = r[i], append(older.Fields, f)
+		}
+	}
+	same(t, "the older message's signed bytes", must.Get(declare(older).SignedBytes(typed(older, olderRecord))), a)
 }
 
 func TestStrict(t *testing.T) { property(t, 20, checkStrict) }

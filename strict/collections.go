@@ -17,8 +17,9 @@ func List[V any](least, most int, of Type[V]) Type[[]V] {
 	errLength := lengthError("List", least, most, "items")
 	described := sized("list", least, most)
 	described.Of = &of.described
+	size := sizeOfMany("List", most, of.size)
 	return Type[[]V]{
-		shape: shape{"list of " + of.name, of.token, '[', sizeOfMany("List", most, of.size), described},
+		shape: shape{"list of " + of.name, of.token, '[', size, described, of.looselyEqual},
 		read: func(list []V, _, item string) ([]V, error) {
 			v, err := of.readOne(item)
 			return append(list, v), err
@@ -48,8 +49,9 @@ func Map[K ~string, V any](least, most int, keys Type[K], of Type[V]) Type[map[K
 	described := sized("map", least, most)
 	described.Keys, described.Of = &keys.described, &of.described
 	name := "map from " + keys.name + " to " + of.name
+	size := sizeOfMany("Map", most, keys.size+of.size)
 	return Type[map[K]V]{
-		shape: shape{name, of.token, '{', sizeOfMany("Map", most, keys.size+of.size), described},
+		shape: shape{name, of.token, '{', size, described, keys.looselyEqual || of.looselyEqual},
 		read: func(entries map[K]V, key, item string) (map[K]V, error) {
 			k, err := keys.readOne(key)
 			if err != nil {

@@ -1,5 +1,5 @@
 // Package strict gives a flat message of your own a bounded encoder, a strict
-// decoder and unambiguous bytes to sign, all from one declaration:
+// decoder, a signature and readers in other languages, all from one declaration:
 //
 //	var deploy = strict.Define("deploy-v1",
 //		strict.Required("env", func(d *Deploy) *Env { return &d.Env }, strict.Enum(Staging, Production)),
@@ -7,21 +7,29 @@
 //		strict.Optional("note", func(d *Deploy) *string { return &d.Note }, strict.Text(0, 256)),
 //	)
 //
+// There is no nesting, float or null. A value in which a Go field is set that the
+// message does not declare is refused, since it would be neither sent nor signed.
+//
 // # Encoding
 //
 // A message is one JSON object with no line break:
 //
 //	{"env":"staging","ttl":900,"note":"env=production"}
 //
-// Text and enumerations are strings, bytes are strings in unpadded base64url,
-// integers are numbers in plain decimal, and lists are arrays. The encoder writes
-// the fields in the order of their declaration, with no white space, and escapes
-// only ", \, U+2028 and U+2029.
+// Text, lines, enumerations and times are strings, bytes are strings in unpadded
+// base64url, integers are numbers in plain decimal, lists are arrays, and maps are
+// objects. The encoder writes the fields in the order of their declaration and a
+// map's keys in the order of their bytes, with no white space. It escapes only ",
+// \, U+2028 and U+2029, and in [Lines] also tabs and line ends.
 //
-// The decoder takes any order, white space and valid escapes. It refuses whatever
-// two JSON readers could take differently: an unknown, repeated or missing key, a
-// key in another letter case, null, invalid UTF-8, a lone surrogate, a fraction,
-// an exponent, -0, and anything after the object.
+// The decoder takes any order, white space and valid escapes. It refuses an
+// unknown, repeated or missing key, a key in another letter case, null, invalid
+// UTF-8, a lone surrogate, a fraction, an exponent, -0, and anything after the
+// object, since JSON readers differ on those.
+//
+// JavaScript's JSON.parse, like any reader that holds numbers as floats, rounds an
+// integer past 2^53. The modules in strict/js and strict/python read a message
+// exactly, from what [Message.Describe] returns.
 //
 // # Signed bytes
 //
@@ -31,14 +39,26 @@
 //	"grantwire strict v1" part(name) FIELD...
 //	FIELD = part(key) part(type) count(number of items) part(item)...
 //
-// for every declared field in order. The type is text, enum, int, bool or bytes,
-// after "list of " for a list. An item is spelled as our encoder would write it,
-// without quotes or escapes. An optional field has no item if it is left out or has
-// its zero value: "", 0, false or [].
+// for every declared field in order, except an [Added] one that has no item. The
+// type is text, lines, enum, int, bool, bytes or time. For a list it is as in "list
+// of int", and for a map as in "map from text to int". An item is spelled as our
+// encoder would write it, without quotes or escapes, and a map's items are each key
+// and then its value. A field that is not required has no item if it is left out,
+// is empty or has its zero value.
 //
 // These bytes can be read back in only one way, so no two values share them, nor
-// two messages that differ in name, keys, types or order. They do not depend on
-// the limits, or on how a sender spelled the JSON.
+// two messages that differ in name, keys, types or order, apart from added fields
+// that are left out. They do not depend on the limits, or on how a sender spelled
+// the JSON.
+//
+// # Signed messages
+//
+// [Message.Sign] writes one line, and [Message.Verify] reads it:
+//
+//	NAME KEY SIGNATURE JSON
+//
+// KEY is an Ed25519 public key, and SIGNATURE is its signature of the signed bytes,
+// both in standard padded base64. JSON is exactly what the encoder writes.
 package strict
 
 import (

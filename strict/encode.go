@@ -15,11 +15,24 @@ func (m *Message[T]) Encode(v T) ([]byte, error) {
 	if err := m.spell(&v, &s); err != nil {
 		return nil, err
 	}
-	return m.appendJSON(make([]byte, 0, s.size), &s), nil
+	return m.appendDecodable(make([]byte, 0, s.size), &s)
+}
+
+// appendDecodable also refuses a Parsed value that comes back equal, but spelled
+// otherwise. SignedBytes takes such a one, since a secret may be sealed under it.
+func (m *Message[T]) appendDecodable(b []byte, s *spelling) ([]byte, error) {
+	start := len(b)
+	if b = m.appendJSON(b, s); m.looselyEqual {
+		if _, err := m.Decode(b[start:]); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
 }
 
 // SignedBytes returns the bytes to sign, MAC or hash for v. No other value and no
-// other message has the same. It refuses what Encode refuses.
+// other message has the same. It refuses a value that a field does not allow, and
+// one in which something is set that no field declares.
 func (m *Message[T]) SignedBytes(v T) ([]byte, error) {
 	var s spelling
 	if err := m.spell(&v, &s); err != nil {

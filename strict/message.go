@@ -79,7 +79,7 @@ func (t Type[V]) orNone() Type[V] {
 		}
 		return t.write(items, v)
 	}
-	if t.isScalar() && t.described.Parsed {
+	if t.isScalar() && t.looselyEqual {
 		// An Equal method can take several items for zero, and a description names one.
 		result.read = func(_ V, _, item string) (V, error) {
 			v, err := t.readOne(item)
@@ -101,7 +101,8 @@ type Message[T any] struct {
 	fields []Field[T]
 	size   int
 
-	undeclared []part
+	undeclared   []part
+	looselyEqual bool // of any field
 
 	// Sets of fields, with one bit for each.
 	required uint64
@@ -140,6 +141,7 @@ func Define[T any](name string, fields ...Field[T]) *Message[T] {
 		if f.presence == required {
 			m.required |= 1 << i
 		}
+		m.looselyEqual = m.looselyEqual || f.looselyEqual
 		m.byStart[hashStart(f.opening)] |= 1 << i
 		size += escapedSize*int64(len(f.key)) + padding + f.size
 	}

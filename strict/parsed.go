@@ -23,24 +23,23 @@ func Parsed[V, Wire any](as Type[Wire], parse func(Wire) (V, error), format func
 	declare(as.isScalar() && parse != nil && format != nil,
 		"Parsed needs a type that is not a List or a Map, and two functions")
 	var none V
-	fromWire := func(w Wire) (V, error) {
-		v, err := parse(w)
-		if err != nil {
-			return none, parseError{err}
-		}
-		if !as.same(format(v), w) {
-			return none, errSecondSpelling
-		}
-		return v, nil
-	}
-	t := Type[V]{shape: as.shape, same: equalityOf[V]()}
+	t := Type[V]{shape: as.shape}
 	t.described.Parsed = true
+	same, byMethod := equalityOf[V]()
+	t.same, t.looselyEqual = same, byMethod || as.looselyEqual
 	t.read = func(_ V, _, item string) (V, error) {
 		w, err := as.readOne(item)
 		if err != nil {
 			return none, err
 		}
-		return fromWire(w)
+		v, err := parse(w)
+		if err != nil {
+			return none, parseError{err}
+		}
+		if again := format(v); !as.same(again, w) || as.looselyEqual && !as.spells(again, item) {
+			return none, errSecondSpelling
+		}
+		return v, nil
 	}
 	t.write = func(items []string, v V) ([]string, error) {
 		w := format(v)
@@ -48,11 +47,14 @@ func Parsed[V, Wire any](as Type[Wire], parse func(Wire) (V, error), format func
 		if err != nil {
 			return nil, err
 		}
-		back, err := fromWire(w)
-		if err == nil && !t.same(back, v) {
-			err = errLossyFormat
+		back, err := parse(w)
+		if err != nil {
+			return nil, parseError{err}
 		}
-		return items, err
+		if !same(back, v) {
+			return nil, errLossyFormat
+		}
+		return items, nil
 	}
 	t.zero = sync.OnceValues(func() (item string, ok bool) {
 		defer func() { _ = recover() }() // format need not take a zero value, which then has no item
@@ -60,7 +62,8 @@ func Parsed[V, Wire any](as Type[Wire], parse func(Wire) (V, error), format func
 		if err != nil {
 			return "", false
 		}
-		return items[0], true
+		_, err = t.readOne(items[0])
+		return items[0], err == nil
 	})
 	return t
 }
@@ -72,20 +75,25 @@ func (t *Type[V]) readOne(item string) (V, error) {
 	return t.read(zero, "", item)
 }
 
-func equalityOf[V any]() func(a, b V) bool {
+func (t *Type[V]) spells(v V, item string) bool {
+	items, err := t.write(nil, v)
+	return err == nil && items[0] == item
+}
+
+func equalityOf[V any]() (same func(a, b V) bool, byMethod bool) {
 	type equaler interface{ Equal(V) bool }
 	var zero V
 	name := fmt.Sprintf("%T", zero)
 	declare(name[0] != '*', "Parsed cannot take the pointer %s; use the value that it points to, or Text", name)
 	if _, ok := any(zero).(equaler); ok {
-		return func(a, b V) bool { return any(a).(equaler).Equal(b) }
+		return func(a, b V) bool { return any(a).(equaler).Equal(b) }, true
 	}
-	same := func(a, b V) bool { return any(a) == any(b) }
+	same = func(a, b V) bool { return any(a) == any(b) }
 	defer func() {
 		declare(recover() == nil, "Parsed needs %s to be comparable, or to have an Equal method", name)
 	}()
 	same(zero, zero)
-	return same
+	return same, false
 }
 
 type parseError struct{ err error }

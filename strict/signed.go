@@ -36,7 +36,7 @@ func (m *Message[T]) Sign(key crypto.Signer, v T) ([]byte, error) {
 	b = append(append(b[:0], m.name...), ' ')
 	b = append(base64.StdEncoding.AppendEncode(b, public), ' ')
 	b = append(base64.StdEncoding.AppendEncode(b, signature), ' ')
-	return m.appendJSON(b, &s), nil
+	return m.appendDecodable(b, &s)
 }
 
 func sign(key crypto.Signer, data []byte) (public ed25519.PublicKey, signature []byte, err error) {

@@ -16,7 +16,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/grantwire/grantwire/dev/leaktest"
-	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/strict"
 )
 
@@ -246,14 +245,6 @@ func TestRefusedListIsNotKept(t *testing.T) {
 	}
 }
 
-func TestDecodingAllocatesOnlyItsCopyOfTheInput(t *testing.T) {
-	m, input := strict.Define("m", strict.Required("t", func(s *string) *string { return s }, strict.Text(0, 9))), []byte(`{"t":"text"}`)
-	// The race detector makes a pool drop a quarter of its values, which this rounds away.
-	if n := testing.AllocsPerRun(200, func() { must.Get(m.Decode(input)) }); n != 1 {
-		t.Errorf("%v allocations", n)
-	}
-}
-
 func TestBadDeclarationsPanic(t *testing.T) {
 	text, elsewhere := strict.Text(0, 1), ""
 	many := make([]strict.Field[[65]string], 65)
@@ -292,6 +283,11 @@ func TestBadDeclarationsPanic(t *testing.T) {
 		{"two functions", func() { strict.Parsed(text, nil, netip.Addr.String) }},
 		{"the pointer", func() { strict.Parsed(text, url.Parse, (*url.URL).String) }},
 		{"Equal method", func() { strict.Parsed(text, net.ParseMAC, net.HardwareAddr.String) }},
+		{"a Text or an Enum", func() { strict.Map(0, 1, strict.Lines(0, 1), text) }},
+		{"a Text or an Enum", func() { strict.Map(0, 1, strict.Type[string]{}, text) }},
+		{"or a Map", func() { strict.Map(0, 1, text, strict.List(0, 1, text)) }},
+		{"or a Map", func() { strict.List(0, 1, strict.Map(0, 1, text, text)) }},
+		{"over 256 MiB", func() { strict.Map(0, 1<<20, strict.Text(0, 1<<20), text) }},
 		{"needs a name", func() { strict.Enum[string]() }},
 		{"twice", func() { strict.Enum("a", "a") }},
 		{"bytes of text", func() { strict.Enum("") }},

@@ -38,6 +38,9 @@ type shape struct {
 	bracket   byte   // that opens a list or a map, or else 0
 	size      int64  // of the longest spelling that is accepted
 	described typeDescription
+
+	// An Equal method may take values with different items for the same.
+	looselyEqual bool
 }
 
 type token uint8
