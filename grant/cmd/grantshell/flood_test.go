@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 )
@@ -88,6 +89,9 @@ func (p badClient) run(ctx context.Context, network, address string, connections
 
 // GRANTWIRE_FLOOD sets how long.
 func TestFlood(t *testing.T) {
+	if os.Getenv("GRANTWIRE_FLOOD") == "" {
+		longtest.Skip(t)
+	}
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("GRANTWIRE_FLOOD"), "6s"))
 	must.Succeed(t, err)
 	t.Setenv("GRANTWIRE_TEST_USAGE", filepath.Dir(rigSocket(t)))

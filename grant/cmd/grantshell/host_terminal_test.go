@@ -101,3 +101,27 @@ func TestCtrlDNeedsTheInterruptScope(t *testing.T) {
 	h.call(bearer, "shell_send", send)
 	h.await(bearer, "2.")
 }
+
+func TestRepeatedOperationIsNotAskedAgain(t *testing.T) {
+	t.Parallel()
+	d := desk{TB: t, binary: buildGrantwire(t)}
+	h := startAskingRig(t, "--hold", "1s")
+	bearer := h.mint(controlproto.Control)
+	send := func(text string) rigResult {
+		return h.call(bearer, "shell_send", `{"text":"`+text+`","operation_id":"00000000-0000-4000-8000-000000000000"}`)
+	}
+	send("once") // which is told to repeat the call
+	d.run("shell_send", "approve", h.Socket, d.awaitPending(h).Digest)
+	for repeat := range 3 {
+		if got := send("once"); got.Status != "delivered" {
+			t.Fatalf("repeat %d: %s", repeat, got.Body)
+		}
+	}
+	if got := send("other"); got.Status != "" {
+		t.Errorf("with other text: %s", got.Body)
+	}
+	d.run(`"pending":[]`, "pending", "--json", h.Socket)
+	if got := h.await(bearer, "once"); got != "once" || h.call(bearer, "shell_screen", "{}").Text != "once" {
+		t.Errorf("typed %q", got)
+	}
+}

@@ -28,6 +28,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 )
 
@@ -204,17 +205,20 @@ func TestHostExitStatus(t *testing.T) {
 		{`trap 'exit 9' USR1; echo ready; read x`, syscall.SIGUSR1, 9},
 		{`trap '' TERM; echo ready; read x`, syscall.SIGTERM, 129},
 	} {
-		h := startRig(t, "--allow-input", "--", "sh", "-c", c.script)
-		bearer := h.mint(controlproto.Control)
-		if h.await(bearer, "ready"); c.signal == 0 {
-			h.call(bearer, "shell_send", rigLine("go"))
-		} else {
-			must.Succeed(t, h.cmd.Process.Signal(c.signal))
-		}
-		status := h.exit()
-		if _, err := os.Stat(h.Socket); status != c.status || err == nil {
-			t.Errorf("%s: status %d, want %d; the socket: %v", c.script, status, c.status, err)
-		}
+		t.Run(strconv.Itoa(c.status), func(t *testing.T) {
+			t.Parallel()
+			h := startRig(t, "--allow-input", "--", "sh", "-c", c.script)
+			bearer := h.mint(controlproto.Control)
+			if h.await(bearer, "ready"); c.signal == 0 {
+				h.call(bearer, "shell_send", rigLine("go"))
+			} else {
+				must.Succeed(t, h.cmd.Process.Signal(c.signal))
+			}
+			status := h.exit()
+			if _, err := os.Stat(h.Socket); status != c.status || err == nil {
+				t.Errorf("%s: status %d, want %d; the socket: %v", c.script, status, c.status, err)
+			}
+		})
 	}
 }
 
@@ -357,6 +361,7 @@ func TestHostOverTLSWithLog(t *testing.T) {
 }
 
 func TestHostOutlastsSilentConnections(t *testing.T) {
+	longtest.Skip(t)
 	t.Parallel()
 	h := startRig(t, "cat")
 	bearer := h.mint(controlproto.Observe)

@@ -59,7 +59,8 @@ func Add(server *mcp.Server, term Terminal) map[string]controlproto.Scope {
 	})
 	add(r, controlproto.ScopeInput, t.send, &mcp.Tool{
 		Name: "shell_send",
-		Description: "Type text, then press keys, then Enter; each is optional. After an error nothing was typed. " +
+		Description: "Type text, then press keys, then Enter; each is optional. " +
+			"After an error nothing was typed; try again with a new operation_id. " +
 			"Text of several lines, such as a heredoc, is pasted at a shell's prompt and runs only on Enter. " +
 			"The key ctrl_d needs the scope interrupt. " +
 			"A retry with the same operation_id types nothing again. " +
