@@ -15,7 +15,8 @@ type Host interface {
 	// The prefix has at least [MinPrefix] hex digits.
 	Record(ctx context.Context, prefix string) (Record, error)
 
-	// Decide delivers a decision. A no withdraws a yes until the call starts.
+	// Decide delivers a decision. A no withdraws a yes until the call starts. If the host
+	// cannot tell whether it took the decision, the error is envelope.ErrUnavailable.
 	Decide(ctx context.Context, digest Digest, d Decision) error
 }
 

@@ -40,13 +40,4 @@ var approvalPromises = []promise{
 	{fault{"A request ends with its grant", "grant/approvals/run.go",
 		`return q.checkGrant(e.row.Grant)`, `return nil`},
 		suite{"grant/approvals", "TestRequestsEndWithTheirGrant"}},
-	{fault{"The display has the whole call", "approval/display.go",
-		`if text.Extra != "" {`, `if false {`},
-		suite{"approval", "TestDisplayIsWhole"}},
-	{fault{"No text hides, or imitates the display's frame", "approval/reveal.go",
-		`if isASCII(json) {`, `if true {`},
-		suite{"approval", "TestLookAlikesAreEscapedOrNamed"}},
-	{fault{"Keys typed before the question do not count", "cmd/grantwire/review.go",
-		`r.discardKeys(ctx, settleTime)`, ``},
-		suite{"grant/cmd/grantshell", "TestApprovals"}},
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/grantwire/grantwire/approval/mcpverbs"
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/grant"
 )
 
 // A page ends at this many records, or with the one that takes it past this size.
@@ -94,6 +95,14 @@ func (e *entry) record() (approval.Record, error) {
 // Decide implements [approval.Host]. Once enough approvers agree, the call runs as soon
 // as a caller waits for it.
 func (q *Queue) Decide(_ context.Context, digest approval.Digest, d approval.Decision) error {
+	err := q.decide(digest, d)
+	if errors.Is(err, grant.ErrUnavailable) {
+		return &answer{err.Error(), []error{err, envelope.ErrUnavailable}}
+	}
+	return err
+}
+
+func (q *Queue) decide(digest approval.Digest, d approval.Decision) error {
 	e, err := q.load(NameOf(digest))
 	if err != nil {
 		return err

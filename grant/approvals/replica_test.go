@@ -96,7 +96,7 @@ func TestNothingRunsUnlessTheStartIsStored(t *testing.T) {
 		r.approve()
 		link.down.Store(true)
 		must.Be(t, r.ask(`1`).err, grant.ErrUnavailable)
-		must.Be(t, r.decide(owner.Deny, r.newest()), grant.ErrUnavailable)
+		must.Be(t, r.decide(owner.Deny, r.newest()), envelope.ErrUnavailable)
 		r.wantRan()
 		link.down.Store(false)
 		r.wantResult(r.ask(`1`), `1`)

@@ -249,7 +249,9 @@ func TestApprovalsWalkThrough(t *testing.T) {
 		Path: "docs/approvals.md", Needs: []string{"curl", "jq"}, Before: "unset XDG_CONFIG_HOME\n",
 		Edits: []string{
 			"npx -y @modelcontextprotocol/server-filesystem", "node " + server,
-			"ssh-add -c", "# ", "grantshell host --allow-input --ask", "# ", "grantwire mcp review", "# ",
+			`grantwire mcp approve "$SESSION" "$DIGEST"`, `grantwire mcp pending "$SESSION" | sed "s|$PWD|…|" > display
+diff <(sed -n '/The call/,/└/p' display) <(sed -n '/^├─ The call/,/└/p' "$CLONE/docs/approvals.md")
+grantwire mcp approve "$SESSION" "$(grep -om1 '[0-9a-f]\{32\}' display | sed -n 1p)"`,
 			`$ grantwire control stop "$SESSION"`, "```\n```sh\n" + `head -c 75000 /dev/urandom | base64 > big
 write "$(cat big)" | grep 'has not run'
 grantwire mcp approve "$SESSION" "$(grantwire mcp pending --json "$SESSION" | jq -r .pending[-1].digest)" 2> shown
