@@ -16,6 +16,10 @@ import (
 	"github.com/grantwire/grantwire/mcpwire"
 )
 
+// answerHold bounds the hold of a call that brings an answer. Clients send that by
+// themselves, within the timeout of a call that may have been held already.
+const answerHold = 10 * time.Second
+
 // A waiter is a request that waits for the approval queue. It is also the
 // [approvals.Runner] of its call, if that is approved while it waits.
 type waiter struct {
@@ -51,7 +55,11 @@ func (r *request) serveApproved(m mcpwire.Message) (*jsonrpc.Response, *refusal)
 	}
 
 	r.started = true // an earlier request may have started it
-	deadline := time.Now().Add(r.holder.guard.config.Hold)
+	hold := r.holder.guard.config.Hold
+	if asked.Input != nil {
+		hold = min(hold, answerHold)
+	}
+	deadline := time.Now().Add(hold)
 	for {
 		result, err := w.await(asked, deadline)
 		if r.ctx.Err() != nil {
@@ -68,7 +76,7 @@ func (r *request) serveApproved(m mcpwire.Message) (*jsonrpc.Response, *refusal)
 		if asked.Input, err = w.askClient(jsontext.Value(response.Result)); err != nil {
 			return w.noResult(m, asked, err)
 		}
-		if soon := time.Now().Add(min(r.holder.guard.config.Hold, time.Second)); deadline.Before(soon) {
+		if soon := time.Now().Add(min(hold, time.Second)); deadline.Before(soon) {
 			deadline = soon // the answer must still reach the queue
 		}
 	}

@@ -2,6 +2,7 @@ package mcpguard_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -59,16 +60,7 @@ func newFixture(t interface{ Cleanup(func()) }, config mcpguard.Config) *fixture
 		},
 	})}
 	for _, name := range []string{"observe", "input", "interrupt", "block", "hidden"} {
-		tool := &mcp.Tool{Name: name, InputSchema: map[string]string{"type": "object"}}
-		f.server.AddTool(tool, func(ctx context.Context, req *mcp.CallToolRequest) (_ *mcp.CallToolResult, err error) {
-			if f.runs.Add(1); name == "block" {
-				<-ctx.Done()
-			}
-			if f.during != nil {
-				err = f.during(ctx, req)
-			}
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: secret}}}, err
-		})
+		f.addTool(name, `{"type":"object"}`)
 	}
 	f.server.AddResource(&mcp.Resource{URI: "test:a", Name: secret}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{Text: secret}}}, nil
@@ -194,4 +186,19 @@ func (a answer) wantCutOff(t *testing.T) {
 func jsonOnly(r *http.Request) *http.Request {
 	r.Header.Set("Accept", "application/json")
 	return r
+}
+
+// addTool adds a tool that does what the fixture's own do.
+func (f *fixture) addTool(name, schema string) {
+	f.server.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(schema)}, f.handle)
+}
+
+func (f *fixture) handle(ctx context.Context, req *mcp.CallToolRequest) (_ *mcp.CallToolResult, err error) {
+	if f.runs.Add(1); req.Params.Name == "block" {
+		<-ctx.Done()
+	}
+	if f.during != nil {
+		err = f.during(ctx, req)
+	}
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: secret}}}, err
 }

@@ -1,9 +1,11 @@
 package mcpguard_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -11,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -150,4 +153,59 @@ func TestNewLeavesNoGrant(t *testing.T) {
 	if seen.Load().Err() == nil {
 		t.Error("the grant under which New lists the tools is still live")
 	}
+}
+
+func TestNewHoldsRolesToTheServer(t *testing.T) {
+	asks := func(name string) policy.Tools { return policy.Tools{name: {Ask: true}} }
+	for want, role := range map[string]policy.Role{
+		`error: no tool "delete_usr"`: policy.Everything().With(asks("delete_usr")),
+		`error: no tool "remove"`:     policy.Everything().With(asks("remove")),
+		`error: argument "nmae"`:      {Tools: policy.Tools{"list_user": {Args: policy.Args{"nmae": policy.Any}}}},
+		`error: argument "topci"`:     {Prompts: policy.Prompts{"last": {"topci": policy.Any}}},
+		`log: list_users`:             {Tools: asks("list_users")},
+		`log: resource/read`:          {Methods: []string{"resource/read"}},
+		`neither: `:                   policy.Everything().With(asks("list_user")),
+	} {
+		server := mcp.NewServer(&mcp.Implementation{}, &mcp.ServerOptions{PageSize: 1})
+		for _, name := range []string{"delete_user", "last", "list_user"} {
+			server.AddTool(&mcp.Tool{Name: name, InputSchema: jsontext.Value(`{"type":"object","properties":{"name":{}}}`)}, nil)
+			server.AddPrompt(&mcp.Prompt{Name: name, Arguments: []*mcp.PromptArgument{{Name: "topic"}}}, nil)
+		}
+		var log bytes.Buffer
+		_, err := mcpguard.New(server, mcpguard.Config{
+			Book:     grant.NewBook(grant.Config{Roles: policy.Roles{"r": role}}),
+			Approver: newPerson(t, never).queue, Logger: slog.New(slog.NewTextHandler(&log, nil)),
+		})
+		kind, text, _ := strings.Cut(want, ": ")
+		if (err != nil) != (kind == "error") || (log.Len() > 0) != (kind == "log") || !strings.Contains(fmt.Sprint(err, &log), text) {
+			t.Errorf("got %v and %q, want %s", err, &log, want)
+		}
+	}
+}
+
+func TestListsShowOnlyAllowedArguments(t *testing.T) {
+	f := newRoleFixture(t, mcpguard.Config{}, policy.Roles{"r": {
+		Tools:   policy.Tools{"read": {Args: policy.Args{"path": policy.Any, "head": policy.Between(1, 9).Optional()}}},
+		Prompts: policy.Prompts{"q": {"b": policy.Any}},
+	}})
+	f.addTool("read", `{"type":"object","properties":{"path":{},"tail":{},"head":{"type":"integer"}},"required":["tail","path"]}`)
+	f.server.AddPrompt(&mcp.Prompt{Name: "q", Arguments: []*mcp.PromptArgument{{Name: "a"}, {Name: "b"}}}, nil)
+	bearer := f.mintRole("r")
+	for method, want := range map[string]string{
+		"tools/list":   `{"type":"object","properties":{"path":{},"head":{"type":"integer"}},"required":["path"]}`,
+		"prompts/list": `"arguments":[{"name":"b"}]`,
+	} {
+		if a := f.post(bearer, message(method, "{}")); !a.has(want) {
+			t.Errorf("got %s, want %s", a.Body, want)
+		}
+	}
+
+	// Many clients send null for what they leave unset.
+	f.during = func(_ context.Context, req *mcp.CallToolRequest) error {
+		if got := string(req.Params.Arguments); got != `{"path":"a"}` {
+			t.Errorf("the tool got %s", got)
+		}
+		return nil
+	}
+	f.post(bearer, message("tools/call", `{"name":"read","arguments":{"head":null,"path":"a","tail":null}}`)).want(t, 200, true)
 }
