@@ -35,9 +35,12 @@ func isReserved(name string) bool {
 // says nothing. The name is one or more words of visible ASCII, such as "deploy"
 // or "stop web". DefineVerb panics on any other, and on one that a host without
 // the verb could take for a built-in request.
-func DefineVerb[Req, Res any](name string, request *strict.Message[Req], result *strict.Message[Res]) CustomVerb[Req, Res] {
+func DefineVerb[Req, Res any](
+	name string, request *strict.Message[Req], result *strict.Message[Res],
+) CustomVerb[Req, Res] {
 	if !verbName.MatchString(name) || isReserved(name) || request == nil || result == nil {
-		panic(fmt.Sprintf("controlproto: the verb %q needs two messages, and a name that no built-in request starts with", name))
+		panic(fmt.Sprintf("controlproto: the verb %q needs two messages, "+
+			"and a name that no built-in request starts with", name))
 	}
 	return CustomVerb[Req, Res]{name, request, result}
 }
@@ -118,7 +121,9 @@ func (v CustomVerb[Req, Res]) Handle(handle func(context.Context, Req) (Res, err
 
 // HandleWithUndo is Handle for a result that holds a credential. If that does not
 // reach the client, the server passes it to undo, which should revoke it.
-func (v CustomVerb[Req, Res]) HandleWithUndo(handle func(context.Context, Req) (Res, error), undo func(context.Context, Res) error) Handler {
+func (v CustomVerb[Req, Res]) HandleWithUndo(
+	handle func(context.Context, Req) (Res, error), undo func(context.Context, Res) error,
+) Handler {
 	return Handler{v.name, v.maxLine(), func(ctx context.Context, line []byte) (a answer, _ error) {
 		req, err := v.Decode(line)
 		if err != nil {
@@ -150,7 +155,8 @@ func checkHandlers(handlers []Handler) error {
 	seen := map[string]bool{"": true}
 	for _, h := range handlers {
 		if seen[h.name] {
-			return errors.New("controlproto: each of a Server's Verbs must come from DefineVerb, under a name of its own")
+			return errors.New("controlproto: each of a Server's Verbs must come from DefineVerb, " +
+				"under a name of its own")
 		}
 		seen[h.name] = true
 	}

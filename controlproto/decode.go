@@ -51,7 +51,8 @@ func (d Decoder) decodeWords(line string) (Request, error) {
 	if i := strings.Index(" "+line+" ", "  "); i >= 0 {
 		return Request{}, fmt.Errorf("%w: byte %d: empty field; one space separates fields", ErrMalformed, i)
 	}
-	if !isGrantLine(line) && slices.ContainsFunc(d.HostVerbs, func(words string) bool { return words != "mcp" && startsWithWords(line, words) }) {
+	startsLine := func(words string) bool { return words != "mcp" && startsWithWords(line, words) }
+	if !isGrantLine(line) && slices.ContainsFunc(d.HostVerbs, startsLine) {
 		return Request{}, handOver(line)
 	}
 	verb, args := cutVerb(line)
@@ -77,7 +78,9 @@ var builtIn = map[string]func(Decoder, []string) (Request, error){
 	"mcp revoke":     Decoder.decodeRevoke,
 	"mcp revoke-all": nil,
 	"mcp grant":      Decoder.decodeLegacy,
-	"mcp grant-v2":   func(Decoder, []string) (Request, error) { return Request{}, errForm("mcp grant-v2 BLOB") }, // Decode takes one with a blob
+
+	// Decode has already taken a line with a blob.
+	"mcp grant-v2": func(Decoder, []string) (Request, error) { return Request{}, errForm("mcp grant-v2 BLOB") },
 }
 
 // cutVerb takes two words for the verb if the first is "mcp".

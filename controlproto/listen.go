@@ -56,7 +56,8 @@ type listener struct {
 func (l *listener) bind() error {
 	// A relative name could by now lead to a directory that nobody has checked.
 	if path, _ := filepath.Abs(l.name); path != l.path {
-		return errors.New("the working directory has changed, and the socket's absolute path is too long; use a shorter one")
+		return errors.New("the working directory has changed, " +
+			"and the socket's absolute path is too long; use a shorter one")
 	}
 	dir, err := openPrivateDir(filepath.Dir(l.path))
 	if err != nil {

@@ -167,6 +167,7 @@ func (g GrantInfo) encode() (string, error) {
 	if !valid {
 		return "", fmt.Errorf("%w: a listed grant needs an id, text in UTF-8, and years from 0 to 9999", ErrMalformed)
 	}
-	return fmt.Sprintf(`{"grant_id":"%s","label":%s,"scopes":[%s],"created_at":"%s","expires_at":"%s","revoked":%t,"live":%t}`,
-		g.ID, wire.AppendQuote(nil, string(g.Label)), strings.Join(scopes, ","), created, expires, g.Revoked, g.Live), nil
+	const form = `{"grant_id":"%s","label":%s,"scopes":[%s],"created_at":"%s","expires_at":"%s","revoked":%t,"live":%t}`
+	label := wire.AppendQuote(nil, string(g.Label))
+	return fmt.Sprintf(form, g.ID, label, strings.Join(scopes, ","), created, expires, g.Revoked, g.Live), nil
 }

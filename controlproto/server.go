@@ -164,7 +164,8 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 	}
 	if err := writeReply(conn, req.verb, s.stamp(a.Reply), a.undo != nil); err != nil && a.undo != nil {
 		undoErr := s.call(context.WithoutCancel(ctx), VerbRevoke, a.undo) // a shutdown must not cancel this
-		s.logger().Warn("revoking a grant whose bearer was not delivered", "verb", cmp.Or(custom.name, string(req.verb)), "grant", a.grant, "cause", err, "revoked", undoErr == nil)
+		s.logger().Warn("revoking a grant whose bearer was not delivered",
+			"verb", cmp.Or(custom.name, string(req.verb)), "grant", a.grant, "cause", err, "revoked", undoErr == nil)
 	}
 }
 

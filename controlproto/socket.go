@@ -62,7 +62,8 @@ func checkPeer(conn net.Conn) error {
 	}
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
-		return fmt.Errorf("%w: cannot tell who is on a wrapped Unix socket; give the wrapper a SyscallConn method", fs.ErrPermission)
+		return fmt.Errorf("%w: cannot tell who is on a wrapped Unix socket; "+
+			"give the wrapper a SyscallConn method", fs.ErrPermission)
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {

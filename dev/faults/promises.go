@@ -21,4 +21,4 @@ func promises() ([]change, error) {
 	return changes, nil
 }
 
-var promised = slices.Concat(controlPromises, envelopePromises, httpPromises, grantPromises, teamPromises, approvalPromises, terminalPromises)
+var promised = slices.Concat(controlPromises, envelopePromises, httpPromises, grantPromises, bookPromises, teamPromises, approvalPromises, terminalPromises)

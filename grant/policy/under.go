@@ -95,11 +95,12 @@ func (d directory) staysInside(at string, names []string, lookups *int) bool {
 	case errors.Is(err, fs.ErrNotExist):
 		entries, err := fs.ReadDir(d.fsys, at)
 		key := matchKey(name)
-		// A link's target could climb back out of a directory that is made later.
-		return err == nil && !slices.Contains(rest, "..") && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		leadsOut := func(entry fs.DirEntry) bool {
 			return !entry.Type().IsRegular() && matchKey(entry.Name()) == key &&
 				!d.staysInside(at, append([]string{entry.Name()}, rest...), lookups)
-		})
+		}
+		// A link's target could climb back out of a directory that is made later.
+		return err == nil && !slices.Contains(rest, "..") && !slices.ContainsFunc(entries, leadsOut)
 	case err != nil:
 		return false
 	case info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0: // a junction on Windows is irregular

@@ -93,8 +93,8 @@ func (s grants) RevokeAll(ctx context.Context) error {
 	})
 }
 
-const selectGrants = `SELECT seq, id, key_hash, role, label, subject, created_at, expires_at, not_before, revoked_at, live
-	FROM grantwire_book_grants `
+const selectGrants = `SELECT seq, id, key_hash, role, label, subject,
+	created_at, expires_at, not_before, revoked_at, live FROM grantwire_book_grants `
 
 type grantRow struct {
 	grant.Entry
@@ -145,7 +145,8 @@ func (s grants) ByID(ctx context.Context, id controlproto.GrantID) (grant.Entry,
 
 // List leaves out the expired grants after the query, which then reads no more than a page.
 func (s grants) List(ctx context.Context, after int64, limit int) (page []grant.Entry, next int64, _ error) {
-	rows, err := read(ctx, s.DB, scanGrant, selectGrants+`WHERE live AND seq > $1 ORDER BY seq LIMIT $2`, after, limit+1)
+	const query = selectGrants + `WHERE live AND seq > $1 ORDER BY seq LIMIT $2`
+	rows, err := read(ctx, s.DB, scanGrant, query, after, limit+1)
 	if len(rows) > limit {
 		rows, next = rows[:limit], rows[limit-1].seq
 	}

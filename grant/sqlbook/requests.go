@@ -81,7 +81,8 @@ func (s requests) Get(ctx context.Context, name approvals.Name) (approvals.Row, 
 }
 
 func (s requests) Latest(ctx context.Context, key approval.Digest) (approvals.Row, error) {
-	rows, err := read(ctx, s.DB, scanRequest, selectRequests+`WHERE key_hash = $1 ORDER BY attempt DESC LIMIT 1`, key[:])
+	const query = selectRequests + `WHERE key_hash = $1 ORDER BY attempt DESC LIMIT 1`
+	rows, err := read(ctx, s.DB, scanRequest, query, key[:])
 	return only(rows, err, approvals.ErrUnknown)
 }
 
@@ -169,8 +170,8 @@ func (s requests) inBatches(ctx context.Context, statement, condition string, be
 		start := time.Now()
 		err := s.write(ctx, func(t *sqldb.Tx) {
 			changed = t.Exec(statement+` WHERE name IN (SELECT name FROM grantwire_book_requests
-				WHERE NOT is_open AND changed_at < $1 `+condition+` ORDER BY changed_at LIMIT `+batch+t.SkipLocked()+`)`,
-				before.UnixMicro())
+				WHERE NOT is_open AND changed_at < $1 `+condition+`
+				ORDER BY changed_at LIMIT `+batch+t.SkipLocked()+`)`, before.UnixMicro())
 		})
 		if err != nil || changed == 0 {
 			return err

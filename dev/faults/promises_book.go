@@ -1,0 +1,26 @@
+package main
+
+var bookPromises = []promise{
+	{fault{"A number passes only in a spelling that all readers round alike", "grant/policy/rule.go",
+		`shortNumbers(value) && pass(value)`, `pass(value)`}, suite{"grant/policy", "TestRules"}},
+	{fault{"A path stays inside when it is read as a URL", "grant/policy/readings.go",
+		`return cutAt(text, "#")`, `return text`}, suite{"grant/policy", "TestUnder"}},
+	{fault{"No write reaches the directory itself", "grant/policy/under.go",
+		`return next != "." || d.itself`, `return true`}, suite{"grant/policy", "TestUnder"}},
+	{fault{"A deciding function cannot waive an approval", "grant/policy/decide.go",
+		`decision = t.Decide.decide(`, `return t.Decide.decide(`}, suite{"grant/policy", "TestDeciderOnlyTightens"}},
+	{fault{"A misspelt name leaves no tool without its rule", "grant/policy/check.go",
+		`if !slices.Contains(r.Methods, method) {`, `if method != "" {`}, suite{"grant/policy", "TestAWrongNameFailsClosed"}},
+	{fault{"No role passes for a preset", "grant/policy/check.go",
+		`if presetName.MatchString(name) {`, `if false {`}, suite{"grant/policy", "TestPresetNamesAreReserved"}},
+	{fault{"A revocation holds on every replica", "grant/sqlbook/grants.go",
+		`g.Ended = grant.ErrRevoked`, ``}, suite{"grant/sqlbook", "TestConformance"}},
+	{fault{"A revoked subject's tokens get no new grant", "grant/identity.go",
+		`, NotBefore: e.cutoff(now)}`, `}`}, suite{"grant/sqlbook", "TestConformance"}},
+	{fault{"One replica alone spends a yes", "grant/sqlbook/requests.go",
+		`AND version = $7`, `AND version >= $7`}, suite{"grant/sqlbook", "TestConformance"}},
+	{fault{"A stored grant whose role is gone is refused", "grant/book.go",
+		`b.allowedRole(e.Role); !known {`, `b.allowedRole(e.Role); !known && false {`}, suite{"grant/sqlbook", "TestADeployChangesRoles"}},
+	{fault{"A replica that stops revokes nothing", "controlproto/server.go",
+		` && !s.sharesGrants() {`, ` {`}, suite{"grant/sqlbook", "TestAReplicaThatStopsRevokesNothing"}},
+}
