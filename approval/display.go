@@ -34,6 +34,7 @@ type display struct {
 	revealer
 	width    int
 	warnings []string
+	numbers  int // that got a note
 }
 
 func newDisplay(columns int) *display {
@@ -48,9 +49,7 @@ func (d *display) request(r Request) {
 	d.WriteString("┌─ Request for approval\n")
 	d.line("digest     " + r.Digest().String())
 	d.line("expires    " + r.ExpiresAt().Format(time.RFC3339))
-	if text.Service != "" {
-		d.text("service    ", text.Service)
-	}
+	d.text("service    ", text.Service)
 	d.text("session    ", text.Session)
 	d.text("grant      ", text.Grant)
 	d.text("role       ", text.Role)
@@ -100,7 +99,12 @@ func (d *display) section(title string, lines ...string) {
 
 func (d *display) quote(text string) string { return d.reveal(string(wire.AppendQuote(nil, text))) }
 
-func (d *display) text(heading, text string) { d.line(heading + d.quote(text)) }
+// text writes nothing for empty text.
+func (d *display) text(heading, text string) {
+	if text != "" {
+		d.line(heading + d.quote(text))
+	}
+}
 
 // json gives each member and element of a value in its one form a line.
 func (d *display) json(heading, value string) {
@@ -133,9 +137,7 @@ func (d *display) json(heading, value string) {
 			breakAt(i + 1)
 		case c == '-' || '0' <= c && c <= '9':
 			number := value[i : len(value)-len(strings.TrimLeft(value[i:], "+-.0123456789eE"))]
-			if note := numberNote(number); note != "" {
-				d.warn(note)
-			}
+			d.number(number)
 			i += len(number) - 1
 		}
 	}

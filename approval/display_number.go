@@ -6,6 +6,19 @@ import (
 	"strings"
 )
 
+func (d *display) number(number string) {
+	const maxNotes = 32
+	if d.numbers > maxNotes {
+		return
+	}
+	if note := numberNote(number); note != "" {
+		if d.numbers++; d.numbers > maxNotes {
+			note = "More numbers are not what they seem, and have no note of their own."
+		}
+		d.warn(note)
+	}
+}
+
 // numberNote explains a JSON number that a person could misread, or that a tool may
 // read as another. It returns "" for any other.
 func numberNote(number string) string {

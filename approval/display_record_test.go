@@ -29,9 +29,6 @@ func TestDisplayHasWhoAsksAndWhoDecides(t *testing.T) {
 	r.Decisions = []Decision{must.Get(ann.Approve(t.Context(), request))}
 
 	want := fmt.Sprintf(`│ service    "deploy"
-│ session    ""
-│ grant      ""
-│ role       ""
 │ needs      2 approvers to agree
 │ approver   "%[1]s"
 │ follows    %[2]s

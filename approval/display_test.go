@@ -147,6 +147,10 @@ func TestMisleadingNumbersGetANote(t *testing.T) {
 			t.Errorf("%.40s has the notes %.200q, want %q", number, notes, want)
 		}
 	}
+	many := "[" + strings.Repeat("1e308,", 99) + "1e1]"
+	if got := shown(t, many, 0); strings.Count(got, "exponent") != 32 || !strings.Contains(got, "More numbers") {
+		t.Errorf("many numbers end in %q", got[len(got)-100:])
+	}
 	plain := `[0,-0,0.0,100,1.50,0.1,-19.99,9007199254740992,9223372036854775808,false,"9e30",{"1e5":null}]`
 	if got := shown(t, plain, 0); strings.Contains(got, "Take care") {
 		t.Errorf("plain numbers have a note:\n%s", got)
@@ -245,4 +249,20 @@ func FuzzDisplay(f *testing.F) {
 			t.Fatalf("%s is shown as %s: %v", r.operation.Arguments, text, err)
 		}
 	})
+}
+
+func BenchmarkDisplay(b *testing.B) {
+	for name, item := range map[string]string{
+		"ASCII": `"some plain words",`, "Cyrillic": `"привет мир",`, "Hebrew": `"שלום עולם",`, "numbers": "1e308,0.25,",
+	} {
+		r, err := fixed("s", "g", "r", "run", "["+strings.Repeat(item, (MaxJSON-3)/len(item))+"0]", "", "")
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.Run(name, func(b *testing.B) {
+			for b.SetBytes(MaxJSON); b.Loop(); {
+				r.Display(80)
+			}
+		})
+	}
 }

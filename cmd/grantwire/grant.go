@@ -25,7 +25,9 @@ func newGrantCommand() *cobra.Command {
 
 SCOPES is observe, control or controlInterrupt, or a comma list of observe, input
 and interrupt that equals one of them. --role takes its place, on a host with roles
-of its own. TTL is in seconds; without it, or with 0, the host picks.`,
+of its own. TTL is in seconds; without it, or with 0, the host picks.
+
+--json prints bearer, and id if the host tells it.`,
 		Example: `  BEARER=$(grantwire mcp grant "$SESSION" "My Agent" observe 900)
   BEARER=$(grantwire mcp grant --role editor "$SESSION" "My Agent")`,
 	}, 1, 3, runGrant))
@@ -84,7 +86,9 @@ func runGrant(cmd *cobra.Command, client controlproto.Client, args []string) err
 
 // mint asks for a preset by grant-v2, which every host knows, unless the id is
 // wanted and the host can tell it.
-func mint(ctx context.Context, client controlproto.Client, ask mcpverbs.RoleGrant, preset controlproto.Scopes, wantID bool) (minted mcpverbs.Minted, err error) {
+func mint(
+	ctx context.Context, client controlproto.Client, ask mcpverbs.RoleGrant, preset controlproto.Scopes, wantID bool,
+) (minted mcpverbs.Minted, err error) {
 	if preset == 0 || wantID {
 		minted, err = mcpverbs.GrantRole.Call(ctx, client, ask)
 		switch {
@@ -102,7 +106,9 @@ func mint(ctx context.Context, client controlproto.Client, ask mcpverbs.RoleGran
 
 // revokeUnprinted revokes id or, as grant-v2 tells none, each grant with this label
 // that was made since the command asked.
-func revokeUnprinted(ctx context.Context, client controlproto.Client, id controlproto.GrantID, label controlproto.Label, since time.Time) error {
+func revokeUnprinted(
+	ctx context.Context, client controlproto.Client, id controlproto.GrantID, label controlproto.Label, since time.Time,
+) error {
 	if id != (controlproto.GrantID{}) {
 		return client.Revoke(ctx, id)
 	}

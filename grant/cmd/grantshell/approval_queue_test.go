@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,16 +21,18 @@ import (
 	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/approval/approvalhttp"
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
 	"github.com/grantwire/grantwire/grant/policy"
+	"github.com/grantwire/grantwire/grant/sqlbook"
 	"github.com/grantwire/grantwire/keyfile"
 )
 
-// A queueRig is a real queue behind a control socket and a URL. Its approvers are ann and
-// bob, and it does not know eve.
+// A queueRig is a real queue in SQLite, behind a control socket and a URL. Its approvers are
+// ann and bob, and it does not know eve.
 type queueRig struct {
 	testing.TB
 	dir, socket, url string
@@ -48,10 +51,12 @@ func startQueueRig(t testing.TB, more ...envelope.PublicKey) *queueRig {
 		keys = append(keys, must.Get(key.VerifyKey()))
 	}
 	keys = append(keys[1:], more...)
-	s.book = grant.NewBook(grant.Config{Roles: policy.Roles{"clerk": {}}, MaxLive: 10_000, Logger: quiet})
+	db := must.Get(sqlbook.Open(t.Context(), s.dir+"/book.db"))
+	t.Cleanup(func() { db.Close() })
+	s.book = grant.NewBook(grant.Config{Roles: policy.Roles{"clerk": {}}, Store: db.Grants(), Logger: quiet})
 	t.Cleanup(func() { s.book.Close() })
 	s.queue = must.Get(approvals.NewQueue(approvals.Config{
-		Approvers: keys, Store: approvals.NewMemoryStore(), Book: s.book, Lifetime: time.Hour, Logger: quiet,
+		Approvers: keys, Store: db.Requests(), Book: s.book, Lifetime: time.Hour, Logger: quiet,
 	}))
 
 	control := &controlproto.Server{Session: controlproto.NewSessionID(), Verbs: s.queue.Verbs()}
@@ -189,6 +194,22 @@ func testAudit(d desk) {
 	audit("\n", 1, "no record")
 }
 
+func testLargestCall(d desk) {
+	longtest.Skip(d)
+	s := startQueueRig(d)
+	arguments := `{"a":"` + strings.Repeat("\x7f", approval.MaxJSON-8) + `"}` // each is shown in six bytes
+	call := s.call("carol", arguments)
+	digest := s.ask(call)
+	for _, host := range []string{s.socket, s.url} {
+		d.run(digest, "pending", "--key", s.key("ann"), host)
+	}
+	d.run("Approved.", "approve", "--key", s.key("ann"), s.url, digest)
+	s.await(call, "ran")
+	audit := exec.Command(d.binary, "audit", "--approver", s.key("ann")) //nolint:gosec // ours
+	audit.Stdin = bytes.NewReader(must.Get(d.command("audit", s.socket).Output()))
+	must.Succeed(d, audit.Run())
+}
+
 func testRemoteReview(d desk) {
 	agent := d.newSSHAgent()
 	agent.start()
@@ -226,7 +247,7 @@ func testRemoteReview(d desk) {
 // few and many pending ones.
 func BenchmarkApproverCommands(b *testing.B) {
 	d := desk{TB: b, binary: buildGrantwire(b)}
-	for _, size := range []struct{ ended, pending int }{{10, 10}, {20_000, 10}, {10, 1000}} {
+	for _, size := range []struct{ ended, pending int }{{10, 10}, {5000, 10}, {10, 1000}} {
 		s := startQueueRig(b)
 		ann := must.Get(approval.NewApprover(must.Get(must.Get(keyfile.Load(s.key("ann"))).CryptoSigner())))
 		for range size.ended {
