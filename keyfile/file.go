@@ -24,7 +24,8 @@ func Load(path string) (Key, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		if likeKey.MatchString(path) { // err would print it
-			return Key{}, fmt.Errorf("want the path of a key file, and this looks like a key itself, so it is not shown: %w", errors.Unwrap(err))
+			return Key{}, fmt.Errorf("want the path of a key file, "+
+				"and this looks like a key itself, so it is not shown: %w", errors.Unwrap(err))
 		}
 		return Key{}, err
 	}

@@ -86,7 +86,7 @@ func (k Key) String() string {
 // VerifyKey returns the public half of an Ed25519 key.
 func (k Key) VerifyKey() (envelope.PublicKey, error) {
 	if k.typ != Ed25519 {
-		return envelope.PublicKey{}, k.fault(fmt.Errorf("%w: the key is %s, and signatures need ed25519", ErrWrongAlgorithm, k.typ))
+		return envelope.PublicKey{}, k.wrongAlgorithm("signatures need ed25519")
 	}
 	return k.verify, nil
 }
@@ -112,7 +112,7 @@ func (k Key) CryptoSigner() (crypto.Signer, error) {
 // SealKey returns the public half of a P-256 or X-Wing key.
 func (k Key) SealKey() (seal.PublicKey, error) {
 	if k.typ != P256 && k.typ != XWing {
-		return seal.PublicKey{}, k.fault(fmt.Errorf("%w: the key is %s, and seals need p256 or xwing", ErrWrongAlgorithm, k.typ))
+		return seal.PublicKey{}, k.wrongAlgorithm("seals need p256 or xwing")
 	}
 	return k.sealTo, nil
 }
@@ -143,6 +143,10 @@ func (k Key) ed25519() (ed25519.PrivateKey, error) {
 		return nil, k.fault(ErrNotPrivate)
 	}
 	return ed25519.NewKeyFromSeed(k.private()), nil
+}
+
+func (k Key) wrongAlgorithm(need string) error {
+	return k.fault(fmt.Errorf("%w: the key is %s, and %s", ErrWrongAlgorithm, k.typ, need))
 }
 
 func (k Key) fault(err error) error {

@@ -140,7 +140,8 @@ func parseJSON(text []byte) (Key, error) {
 	var jwk jose.JSONWebKey
 	if jwk.UnmarshalJSON(text) != nil {
 		seed, _ := wire.URL.Decode(file.D)
-		if x, _ := wire.URL.Decode(file.X); file.Crv == "Ed25519" && len(seed) == ed25519.SeedSize && len(x) == ed25519.PublicKeySize {
+		x, _ := wire.URL.Decode(file.X)
+		if file.Crv == "Ed25519" && len(seed) == ed25519.SeedSize && len(x) == ed25519.PublicKeySize {
 			if _, err := newKey(ed25519.PrivateKey(append(seed, x...))); err != nil {
 				return Key{}, err
 			}

@@ -30,7 +30,8 @@ Exits with 0 for success, 1 for a refusal or failure, and 2 for bad usage.`,
   grantwire mcp grant "$SESSION" "My Agent" observe 900`,
 	}
 	root.AddCommand(
-		newCheckCommand(), newReplayCommand(), newAdapterCommand(), newFuzzCommand(), newCaseCommand(), newInspectCommand(),
+		newCheckCommand(), newReplayCommand(), newAdapterCommand(), newFuzzCommand(),
+		newCaseCommand(), newInspectCommand(),
 		newKeygenCommand(), newPubkeyCommand(),
 		newSignCommand(), newVerifyCommand(), newSealCommand(), newOpenCommand(),
 		newMCPCommand(), newAuditCommand(), newControlCommand(),

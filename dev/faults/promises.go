@@ -21,4 +21,5 @@ func promises() ([]change, error) {
 	return changes, nil
 }
 
-var promised = slices.Concat(controlPromises, envelopePromises, httpPromises, grantPromises, bookPromises, teamPromises, approvalPromises, terminalPromises)
+var promised = slices.Concat(controlPromises, envelopePromises, httpPromises, grantPromises, bookPromises, teamPromises, approvalPromises,
+	approverPromises, terminalPromises)
