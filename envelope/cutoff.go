@@ -68,7 +68,8 @@ func (c *cutoff) expire(now UnixTime, needRoom bool) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	expired := slices.DeleteFunc(slices.Collect(maps.Keys(c.times)), func(t UnixTime) bool { return now.Sub(t) <= MaxSkew })
+	expired := slices.DeleteFunc(slices.Collect(maps.Keys(c.times)),
+		func(t UnixTime) bool { return now.Sub(t) <= MaxSkew })
 	slices.Sort(expired)
 	for i, t := range expired {
 		if at := c.get(); at > 0 && t.Sub(at) > maxGap && len(expired)-i <= keptTimes && !needRoom {

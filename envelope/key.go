@@ -69,7 +69,8 @@ type signature = [ed25519.SignatureSize]byte
 
 func parseSignature(s string) (sig signature, err error) {
 	if !decodeFixed(sig[:], s) {
-		return sig, fmt.Errorf("%w: a signature is 64 bytes in standard padded base64, with unused bits zero", ErrMalformed)
+		return sig, fmt.Errorf("%w: a signature is 64 bytes in standard padded base64, with unused bits zero",
+			ErrMalformed)
 	}
 	return sig, nil
 }

@@ -44,10 +44,14 @@ func NewMemoryStore(config MemoryConfig) *MemoryStore {
 	if config.Start.IsZero() {
 		config.Start = made
 	}
-	return &MemoryStore{newReplayCache(config.Capacity), UnixTime(config.Start.Unix()), config.UnsafeSkipWarmUp, func() time.Duration {
+	stepped := func() time.Duration {
 		now := time.Now()
 		return now.Round(0).Sub(made) - now.Sub(made) // wall time less monotonic time
-	}}
+	}
+	return &MemoryStore{
+		cache: newReplayCache(config.Capacity), start: UnixTime(config.Start.Unix()),
+		warm: config.UnsafeSkipWarmUp, stepped: stepped,
+	}
 }
 
 // Spent reports whether the store has the claim's record; see [NonceStore].
@@ -62,8 +66,9 @@ func (m *MemoryStore) Spend(ctx context.Context, claim Claim) error {
 		// A machine can boot with a slow clock. Correcting it must not end the wait.
 		start := m.start + UnixTime(max(0, m.stepped().Round(time.Second)/time.Second))
 		if claim.Time.Sub(start) <= claim.FutureSkew {
-			return fmt.Errorf("%w: the memory nonce store started %d s ago, and cannot rule out a replay of an envelope "+
-				"dated up to %d s after that; a DirStore has no such wait", ErrUnavailable, claim.Now.Sub(start), claim.FutureSkew)
+			return fmt.Errorf("%w: the memory nonce store started %d s ago, and cannot rule out a replay "+
+				"of an envelope dated up to %d s after that; a DirStore has no such wait",
+				ErrUnavailable, claim.Now.Sub(start), claim.FutureSkew)
 		}
 	}
 	return m.cache.spend(claim)

@@ -129,7 +129,8 @@ func newSigningKey(key crypto.Signer) (signingKey, error) {
 	private, local := key.(ed25519.PrivateKey)
 	if local {
 		if len(private) != ed25519.PrivateKeySize {
-			return signingKey{}, fmt.Errorf("%w: an ed25519.PrivateKey is 64 bytes; for a seed, use ed25519.NewKeyFromSeed", ErrBadKey)
+			return signingKey{}, fmt.Errorf("%w: an ed25519.PrivateKey is 64 bytes; for a seed, "+
+				"use ed25519.NewKeyFromSeed", ErrBadKey)
 		}
 		// Signing with the wrong public half would give the private one away.
 		derived := ed25519.NewKeyFromSeed(private.Seed())

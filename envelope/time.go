@@ -33,8 +33,8 @@ func readClock(now func() time.Time) UnixTime {
 
 func checkFresh(t, now UnixTime, past, future Seconds) error {
 	if age := now.Sub(t); age > past {
-		return fmt.Errorf("%w: the envelope is too old: %d s, and the limit is %d s; sign it again, or check the clocks",
-			ErrStale, age, past)
+		return fmt.Errorf("%w: the envelope is too old: %d s, and the limit is %d s; "+
+			"sign it again, or check the clocks", ErrStale, age, past)
 	}
 	lead := t.Sub(now)
 	if lead <= future {
@@ -45,5 +45,6 @@ func checkFresh(t, now UnixTime, past, future Seconds) error {
 	if asSeconds := t / 1000; asSeconds.Sub(now) < day && now.Sub(asSeconds) < day {
 		hint = "its time looks like milliseconds, and must be seconds"
 	}
-	return fmt.Errorf("%w: the envelope is in the future: by %d s, and the limit is %d s; %s", ErrStale, lead, future, hint)
+	return fmt.Errorf("%w: the envelope is in the future: by %d s, and the limit is %d s; %s",
+		ErrStale, lead, future, hint)
 }

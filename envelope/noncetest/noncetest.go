@@ -69,7 +69,8 @@ var rules = []struct {
 	{"once for an address and nonce", largeRoom, func(r *run) {
 		r.want(nil, claim{nonce: 1})
 		r.want(envelope.ErrReplay, claim{nonce: 1}, claim{nonce: 1, time: 1}, claim{nonce: 1, time: -300})
-		r.want(nil, claim{nonce: 2}, claim{nonce: 1<<63 | 1}, claim{node: 1, nonce: 1}, claim{node: 1 << 31, nonce: 1}, claim{network: 1, nonce: 1})
+		r.want(nil, claim{nonce: 2}, claim{nonce: 1<<63 | 1}, claim{node: 1, nonce: 1},
+			claim{node: 1 << 31, nonce: 1}, claim{network: 1, nonce: 1})
 	}},
 	{"a record is kept while its envelope can be fresh", largeRoom, func(r *run) {
 		r.want(nil, claim{time: 300})
@@ -127,7 +128,8 @@ var rules = []struct {
 	{"a restart lets nothing through again", largeRoom, func(r *run) {
 		r.want(nil, claim{nonce: 1}, claim{nonce: 2, time: 300})
 		if r.restart(0); r.volatile {
-			r.want(envelope.ErrUnavailable, claim{nonce: 1}, claim{nonce: 2, time: 300}, claim{nonce: 2, time: 300, now: 600})
+			r.want(envelope.ErrUnavailable, claim{nonce: 1}, claim{nonce: 2, time: 300},
+				claim{nonce: 2, time: 300, now: 600})
 			r.want(nil, claim{nonce: 3, time: 301, now: 600})
 			return
 		}
@@ -179,7 +181,8 @@ var rules = []struct {
 		// The one failure that any store can be given. It must not fail open.
 		ctx, cancel := context.WithCancel(r.ctx)
 		cancel()
-		if err := r.store.Spend(ctx, claim{}.full()); err == nil || errors.Is(err, envelope.ErrReplay) || errors.Is(err, envelope.ErrStale) {
+		if err := r.store.Spend(ctx, claim{}.full()); err == nil || errors.Is(err, envelope.ErrReplay) ||
+			errors.Is(err, envelope.ErrStale) {
 			r.fail("got %v, want %v", err, envelope.ErrUnavailable)
 		}
 	}},
@@ -196,8 +199,9 @@ type claim struct {
 
 func (c claim) full() envelope.Claim {
 	return envelope.Claim{
-		Address: envelope.NewAddress(c.network, c.node), Nonce: envelope.Nonce(binary.BigEndian.AppendUint64(nil, c.nonce)),
-		Time: epoch + c.time, Now: epoch + c.now, FutureSkew: cmp.Or(c.futureSkew, envelope.MaxSkew),
+		Address: envelope.NewAddress(c.network, c.node),
+		Nonce:   envelope.Nonce(binary.BigEndian.AppendUint64(nil, c.nonce)),
+		Time:    epoch + c.time, Now: epoch + c.now, FutureSkew: cmp.Or(c.futureSkew, envelope.MaxSkew),
 	}
 }
 

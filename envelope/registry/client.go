@@ -70,7 +70,8 @@ func (c *Client) Approve(ctx context.Context, signed envelope.Signed) (envelope.
 	}
 	body, err := json.Marshal(signed)
 	if err != nil || signed.Signature == "" || len(body) > maxMessage {
-		return envelope.Approval{}, fmt.Errorf("%w: the signature is missing, too long, or not text", envelope.ErrMalformed)
+		return envelope.Approval{},
+			fmt.Errorf("%w: the signature is missing, too long, or not text", envelope.ErrMalformed)
 	}
 	var approval envelope.Approval
 	verdict, err := c.ask(ctx, body)
@@ -97,7 +98,8 @@ func (c *Client) ask(ctx context.Context, body []byte) (envelope.SignedVerdict, 
 		return envelope.SignedVerdict{}, err
 	}
 	defer resp.Body.Close()
-	verdict, err := readMessage[envelope.SignedVerdict](nil, resp.Body) // whatever the status, so that the connection is reused
+	// The body is read whatever the status, so that the connection is reused.
+	verdict, err := readMessage[envelope.SignedVerdict](nil, resp.Body)
 	switch resp.StatusCode {
 	case http.StatusOK:
 		return verdict, err

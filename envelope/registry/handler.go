@@ -79,7 +79,8 @@ type handler struct {
 func (h *handler) verify(w http.ResponseWriter, r *http.Request) {
 	// It stays after a refusal, for which net/http still drains the body.
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // if a wrapper hides this, the server's ReadTimeout is left
+	// If a wrapper hides this, the server's ReadTimeout is left.
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	limits := h.limiter.bucketsOf(h.config.ClientAddr(r))
 	if limits.requests.Tokens() < 1 {
 		h.tooMany(w, r)
@@ -95,7 +96,8 @@ func (h *handler) verify(w http.ResponseWriter, r *http.Request) {
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			status = http.StatusRequestEntityTooLarge
 		}
-		h.log(r, slog.LevelWarn, fmt.Errorf("%w: %.200s", envelope.ErrMalformed, err.Error())) // it can quote the request
+		// The error can quote the request, so it is cut short.
+		h.log(r, slog.LevelWarn, fmt.Errorf("%w: %.200s", envelope.ErrMalformed, err.Error()))
 		writeJSON(w, status, []byte(`{"valid":false}`))
 		return
 	}

@@ -124,13 +124,15 @@ func (t table) raiseCutoff(ctx context.Context, now envelope.UnixTime) error {
 	const (
 		// Starting at the cutoff skips the rows that were deleted, but that PostgreSQL keeps for a backup.
 		records = `SELECT unix_time FROM grantwire_nonces WHERE sender <> '' AND unix_time >= ` + cutoff
-		from    = `CASE WHEN ` + cutoff + ` > 0 THEN ` + cutoff + ` ELSE (` + records + ` ORDER BY unix_time LIMIT 1) END`
+		from    = `CASE WHEN ` + cutoff + ` > 0 THEN ` + cutoff + `
+			ELSE (` + records + ` ORDER BY unix_time LIMIT 1) END`
 	)
 	expired := fmt.Sprintf(`%s AND unix_time < %d`, records, now-envelope.UnixTime(envelope.MaxSkew))
 	near := fmt.Sprintf(`%s AND unix_time <= %s + %d ORDER BY unix_time DESC LIMIT 1`, expired, from, maxGap)
 	far := fmt.Sprintf(`%s ORDER BY unix_time DESC LIMIT 1 OFFSET %d`, expired, keptRecords)
 	clock := `(SELECT max(t) + 301 FROM (SELECT (` + near + `) AS t UNION ALL SELECT (` + far + `)) AS passed)`
-	_, err := t.write(ctx, `UPDATE grantwire_nonces SET unix_time = `+clock+` WHERE `+clockRow+` AND unix_time < `+clock)
+	_, err := t.write(ctx,
+		`UPDATE grantwire_nonces SET unix_time = `+clock+` WHERE `+clockRow+` AND unix_time < `+clock)
 	return err
 }
 

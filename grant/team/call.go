@@ -52,7 +52,9 @@ func waiting(to *url.URL, value string) *url.URL {
 }
 
 // exchange returns a whole reply of at most limit bytes, or [ErrUnavailable].
-func (s service) exchange(ctx context.Context, method string, to *url.URL, body []byte, limit int64) (status int, reply []byte, _ error) {
+func (s service) exchange(
+	ctx context.Context, method string, to *url.URL, body []byte, limit int64,
+) (status int, reply []byte, _ error) {
 	req, err := http.NewRequestWithContext(ctx, method, to.String(), bytes.NewReader(body))
 	if err != nil {
 		return 0, nil, err
@@ -82,7 +84,9 @@ func (s service) exchange(ctx context.Context, method string, to *url.URL, body 
 }
 
 // send is [call] with a declared body.
-func send[Reply, Body any](ctx context.Context, s service, method string, to *url.URL, message *strict.Message[Body], body Body) (none Reply, _ error) {
+func send[Reply, Body any](
+	ctx context.Context, s service, method string, to *url.URL, message *strict.Message[Body], body Body,
+) (none Reply, _ error) {
 	data, err := message.Encode(body)
 	if err != nil {
 		return none, fmt.Errorf("%w: %w", ErrMalformed, err)

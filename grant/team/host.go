@@ -147,7 +147,8 @@ func (h *Host) sync(ctx context.Context, wait bool) error {
 		h.reset()
 	}
 	open := teamapi.Open{Team: string(h.issuer.current().Team)}
-	opened, err := send[teamapi.Opened](ctx, h.owner.service, http.MethodPut, h.service.session(h.session, ""), teamapi.OpenBody, open)
+	to := h.service.session(h.session, "")
+	opened, err := send[teamapi.Opened](ctx, h.owner.service, http.MethodPut, to, teamapi.OpenBody, open)
 	if err != nil {
 		return fmt.Errorf("opening the session: %w", err)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
@@ -96,6 +97,7 @@ func (h *hosting) allow(accept ...team.Teammate) error {
 // Whatever is lost, the host mints no more than once for a request. Once the
 // network is back, the book's live grants are just those that the service allows.
 func TestHostRecovers(t *testing.T) {
+	longtest.Skip(t)
 	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
 	rapid.Check(t, func(t *rapid.T) {
 		r.ahead.Store(0)

@@ -135,7 +135,9 @@ func (i *issuer) obey(signed string) (status, error) {
 }
 
 // mint makes a grant for a request that a covered teammate signed, once.
-func (i *issuer) mint(ctx context.Context, r request, signature string) (_ *grant.Grant, none controlproto.Bearer, _ error) {
+func (i *issuer) mint(
+	ctx context.Context, r request, signature string,
+) (_ *grant.Grant, none controlproto.Bearer, _ error) {
 	i.mu.Lock()
 	defer i.unlock()
 	if !i.consent.On {

@@ -62,7 +62,9 @@ func (l *LiveCheck) Authorized(ctx context.Context, requester Member, id control
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	to := l.service.base.JoinPath(teamapi.LiveCheck)
-	to.RawQuery = url.Values{"session": {l.session.String()}, "requester": {string(requester.Text())}, "grant": {id.String()}}.Encode()
+	to.RawQuery = url.Values{
+		"session": {l.session.String()}, "requester": {string(requester.Text())}, "grant": {id.String()},
+	}.Encode()
 	status, reply, err := l.service.exchange(ctx, http.MethodGet, to, nil, maxAnswer)
 	switch {
 	case err != nil:

@@ -9,7 +9,8 @@ import (
 
 // The verbs can only show consent or withdraw it, so they need no signature.
 var (
-	localMessage = strict.Define("team-local-v1", strict.Optional("owner", func(owner *Member) *Member { return owner }, memberType))
+	localMessage = strict.Define("team-local-v1",
+		strict.Optional("owner", func(owner *Member) *Member { return owner }, memberType))
 
 	showVerb     = controlproto.DefineVerb("team show", localMessage, statusMessage)
 	withdrawVerb = controlproto.DefineVerb("team withdraw", localMessage, statusMessage)

@@ -78,7 +78,8 @@ var (
 		strict.Added("owner_named", func(s *status) *bool { return &s.ownerNamed }, strict.Bool()))
 
 	requestMessage = strict.Define("team-request-v2",
-		strict.Required("session", func(r *datedRequest) *controlproto.SessionID { return &r.session }, teamapi.SessionID),
+		strict.Required("session", func(r *datedRequest) *controlproto.SessionID { return &r.session },
+			teamapi.SessionID),
 		strict.Required("requester", func(r *datedRequest) *Member { return &r.requester }, memberType),
 		strict.Required("request", func(r *datedRequest) *RequestID { return &r.id }, requestIDType),
 		strict.Required("key", func(r *datedRequest) *seal.PublicKey { return &r.key }, teamapi.RequestKey),

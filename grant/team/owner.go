@@ -101,7 +101,8 @@ func (c *Client) allow(
 		return Consent{}, ErrOldVersion
 	}
 	if err != nil { // the service has the signed command, whatever it says
-		return Consent{}, fmt.Errorf("team access may be on now or within five minutes, unless you turn it off: %w", err)
+		return Consent{},
+			fmt.Errorf("team access may be on now or within five minutes, unless you turn it off: %w", err)
 	}
 	return consent.Consent, nil
 }

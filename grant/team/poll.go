@@ -89,7 +89,8 @@ func (h *Host) do(ctx context.Context, work *teamapi.Polled) error {
 		h.logger.Warn("the account service has team access off, so it is off here too")
 		h.issuer.withdraw()
 	case !on && work.On:
-		_, err = call[teamapi.Empty](ctx, h.service, http.MethodDelete, h.service.session(h.session, teamapi.Consent), nil)
+		to := h.service.session(h.session, teamapi.Consent)
+		_, err = call[teamapi.Empty](ctx, h.service, http.MethodDelete, to, nil)
 	}
 	if err != nil {
 		return err
@@ -128,7 +129,8 @@ func (h *Host) answer(ctx context.Context, cmd *teamapi.Command) (err error) {
 			return err
 		}
 	}
-	_, err = send[teamapi.Empty](ctx, h.service, http.MethodPost, h.service.session(h.session, teamapi.Commands+"/"+cmd.ID), teamapi.AnswerBody, answer)
+	to := h.service.session(h.session, teamapi.Commands+"/"+cmd.ID)
+	_, err = send[teamapi.Empty](ctx, h.service, http.MethodPost, to, teamapi.AnswerBody, answer)
 	return ignoreNotFound(err)
 }
 
@@ -188,7 +190,8 @@ func (h *Host) acknowledge(ctx context.Context, id RequestID, why Refusal) error
 		return errBadReply
 	}
 	to := h.service.session(h.session, teamapi.Requests+"/"+string(id)+teamapi.RevokeAck)
-	_, err := send[teamapi.Empty](ctx, h.service, http.MethodPost, to, teamapi.AckBody, teamapi.Ack{Refusal: string(why)})
+	_, err := send[teamapi.Empty](ctx, h.service, http.MethodPost, to, teamapi.AckBody,
+		teamapi.Ack{Refusal: string(why)})
 	if err = ignoreNotFound(err); err == nil {
 		delete(h.held, id)
 	}

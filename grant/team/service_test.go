@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/team"
@@ -198,6 +199,7 @@ var smallCaps = accounts.Limits{Pending: maxPending, Issued: maxIssued}
 // It covers both kinds of loopjacking: askForMore hides something in what is
 // approved, and the rest change what is stored after the approval.
 func TestServiceAgainstModel(t *testing.T) {
+	longtest.Skip(t)
 	kinds := []kind{ask, ask, ask, report, report, report, fetch, fetch, allow, allow, withdraw, join, leave, askForMore, acknowledge, pass, use}
 	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
 		r := newRig(t, database(t), smallCaps)
@@ -248,6 +250,7 @@ func TestServiceAgainstModel(t *testing.T) {
 // Two instances serve calls that race: consent and membership against requests,
 // reports and fetches, and requests against each other under small caps.
 func TestHistoriesAreLinearizable(t *testing.T) {
+	longtest.Skip(t)
 	checker := porcupine.Model{
 		Init: func() any { return newModel() },
 		Step: func(state, input, output any) (bool, any) {

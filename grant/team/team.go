@@ -134,7 +134,7 @@ var refusals = map[Refusal]string{
 	ErrNotOwner:     "the session is another member's",
 	ErrNoConsent:    "team access is off for this session; its owner can turn it on",
 	ErrNotCovered:   "the owner's consent does not cover you with this key; ask the owner to turn team access on again",
-	ErrBadSignature: "a relayed message has a bad, expired or reused signature; check both ends' keys, clocks and releases",
+	ErrBadSignature: "a relayed message has a bad, expired or reused signature; check keys, clocks and releases",
 	ErrNoAnswer:     "the session's host did not answer",
 	ErrOldVersion:   "team access was changed in the meantime; check it and try again",
 	ErrConflict:     "that conflicts with what is stored",

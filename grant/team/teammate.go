@@ -43,7 +43,8 @@ func (c *Client) Ask(ctx context.Context, session controlproto.SessionID, versio
 		return nil, err
 	}
 	ask := teamapi.Ask{Request: string(r.id), Key: r.key, Signature: signature}
-	if _, err := send[teamapi.Asked](ctx, c.service, http.MethodPost, c.service.session(session, teamapi.Team), teamapi.AskBody, ask); err != nil {
+	to := c.service.session(session, teamapi.Team)
+	if _, err := send[teamapi.Asked](ctx, c.service, http.MethodPost, to, teamapi.AskBody, ask); err != nil {
 		return nil, err
 	}
 	return &Request{c, r, key}, nil

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/envelope/signedhttp"
@@ -193,9 +194,7 @@ func BenchmarkTenMinutes(b *testing.B) {
 
 // The sender's clock is five minutes fast, so its records are kept the longest.
 func TestDefaultsCarryTenMinutesBesideAGreedySender(t *testing.T) {
-	if !fullSize() {
-		t.Skip("spends 10 million nonces; set CI=true")
-	}
+	longtest.Skip(t)
 	store := newStore(t, "memory")
 	tenMinutes(t, store, 300)
 	busy := heapMiB()

@@ -137,7 +137,8 @@ func BenchmarkReplays(b *testing.B) {
 			for b.Loop() {
 				for turn, want := range []error{nil, envelope.ErrReplay} {
 					took[turn] += concurrently(b, 256, 256, func(i int) error {
-						if err := store.Spend(b.Context(), claim(uint64(first+i), envelope.UnixTime(first/256%300), 0)); !errors.Is(err, want) { //nolint:gosec // not negative
+						c := claim(uint64(first+i), envelope.UnixTime(first/256%300), 0) //nolint:gosec // not negative
+						if err := store.Spend(b.Context(), c); !errors.Is(err, want) {
 							return fmt.Errorf("got %v, want %v", err, want) //nolint:errorlint // either can be nil
 						}
 						return nil

@@ -45,8 +45,10 @@ in ~/.pgpass or PGPASSWORD, not on the command line.`,
 	}
 	f.db = newSetting(cmd, "db", dbUsage)
 	f.listen.register(cmd, "the `address` to serve; any but loopback needs TLS and --audience")
-	f.audience = newSetting(cmd, "audience", "the host `name` that clients have in their URL; by default, the loopback address")
-	cmd.Flags().BoolVar(&f.behindProxy, "behind-tls-proxy", false, "serve plain HTTP, because a proxy in front ends TLS")
+	f.audience = newSetting(cmd, "audience",
+		"the host `name` that clients have in their URL; by default, the loopback address")
+	cmd.Flags().BoolVar(&f.behindProxy, "behind-tls-proxy", false,
+		"serve plain HTTP, because a proxy in front ends TLS")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the URL as one line of JSON")
 	return cmd
 }
@@ -61,9 +63,11 @@ func (f *serviceFlags) run(cmd *cobra.Command) error {
 	case err != nil:
 		return err
 	case !f.listen.loopback && certificate == nil && !f.behindProxy:
-		return cli.Usagef("--listen: off loopback, hosts' tokens need TLS; give --tls-cert and --tls-key, or --behind-tls-proxy")
+		return cli.Usagef("--listen: off loopback, hosts' tokens need TLS; give --tls-cert and --tls-key, " +
+			"or --behind-tls-proxy")
 	case audience == "" && (!f.listen.loopback || f.behindProxy):
-		return cli.Usagef("off loopback or behind a proxy, want --audience: the host name that clients have in their URL")
+		return cli.Usagef("off loopback or behind a proxy, want --audience: " +
+			"the host name that clients have in their URL")
 	case audience != "" && audience.Check() != nil:
 		return cli.Usagef("--audience: %w", audience.Check())
 	}
@@ -84,9 +88,10 @@ func (f *serviceFlags) run(cmd *cobra.Command) error {
 		audience = audienceOf(u.Hostname())
 	}
 	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	service, err := accounts.New(accounts.Config{Store: store, Logger: logger, Authenticate: accounts.Signed(signedhttp.Config{
+	signed := accounts.Signed(signedhttp.Config{
 		Verifier: envelope.Config{Audience: audience, Keys: store, Nonces: store}, Logger: logger,
-	})})
+	})
+	service, err := accounts.New(accounts.Config{Store: store, Logger: logger, Authenticate: signed})
 	if err != nil {
 		return err
 	}

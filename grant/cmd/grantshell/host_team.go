@@ -16,7 +16,8 @@ type hostTeamFlags struct{ account accountFlags }
 
 func (f *hostFlags) registerTeam(cmd *cobra.Command) {
 	f.account.register(cmd)
-	cmd.Flags().StringVar((*string)(&f.config.Team), "team", "", "the `team` that the session is for, if you are in several")
+	cmd.Flags().StringVar((*string)(&f.config.Team), "team", "",
+		"the `team` that the session is for, if you are in several")
 }
 
 func (f *hostFlags) checkTeam(cmd *cobra.Command) (err error) {
@@ -24,7 +25,8 @@ func (f *hostFlags) checkTeam(cmd *cobra.Command) (err error) {
 	if config.Team != "" && config.Team.Check() != nil {
 		return cli.Usagef("--team: %w", config.Team.Check())
 	}
-	if f.account.url.value() != "" || slices.ContainsFunc([]string{"key", "address", "audience", "team"}, cmd.Flags().Changed) {
+	if f.account.url.value() != "" ||
+		slices.ContainsFunc([]string{"key", "address", "audience", "team"}, cmd.Flags().Changed) {
 		if config.Owner, err = f.account.client(); err != nil {
 			return err
 		}

@@ -97,7 +97,9 @@ func addMember(c memberCall, args []string) (err error) {
 	if c.Key, err = loadMemberKey(args[1]); err != nil {
 		return err
 	}
-	err = c.withStore(true, func(ctx context.Context, store *sqlstore.Store) error { return store.AddMember(ctx, c.Membership) })
+	err = c.withStore(true, func(ctx context.Context, store *sqlstore.Store) error {
+		return store.AddMember(ctx, c.Membership)
+	})
 	if errors.Is(err, team.ErrConflict) {
 		return fmt.Errorf("%s has another key; to change it, first remove the member from each team", c.Member)
 	}
@@ -132,8 +134,10 @@ func (c memberCall) awaitHosts(ctx context.Context, store *sqlstore.Store) error
 			return err
 		}
 		if time.Now().After(deadline) {
-			c.PrintErrf("grantshell: the member is removed, but the hosts of these sessions have not confirmed it: %s. "+
-				"Until they reach the service, restoring a backup would undo the removal there; their owners can turn team access off\n", sessions)
+			c.PrintErrf("grantshell: the member is removed, "+
+				"but the hosts of these sessions have not confirmed it: %s. "+
+				"Until they reach the service, restoring a backup would undo the removal there; "+
+				"their owners can turn team access off\n", sessions)
 			return nil
 		}
 	}
@@ -152,7 +156,8 @@ func newMemberListCommand() *cobra.Command {
 				return cli.PrintJSON(c.OutOrStdout(), members)
 			}
 			for _, m := range members {
-				if _, err := fmt.Fprintf(c.OutOrStdout(), "%s  %s  %s\n", m.Member, m.Key, cli.Escape(string(m.Team))); err != nil {
+				_, err := fmt.Fprintf(c.OutOrStdout(), "%s  %s  %s\n", m.Member, m.Key, cli.Escape(string(m.Team)))
+				if err != nil {
 					return err
 				}
 			}

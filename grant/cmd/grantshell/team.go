@@ -41,7 +41,8 @@ func newTeamCommand() *cobra.Command {
 		got, err := askForGrant(cmd, client, session, version)
 		switch {
 		case errors.Is(err, team.ErrFull):
-			return fmt.Errorf("%w: you have too many requests or grants, or the session has; the owner can revoke some", err)
+			return fmt.Errorf("%w: you have too many requests or grants, or the session has; "+
+				"the owner can revoke some", err)
 		case errors.Is(err, team.ErrGone):
 			return fmt.Errorf("%w; if team access is still on and the host is running, ask again", err)
 		case err != nil:
@@ -59,12 +60,17 @@ func newTeamCommand() *cobra.Command {
 	return cmd
 }
 
-func askForGrant(cmd *cobra.Command, client *team.Client, session controlproto.SessionID, version seal.Version) (team.Grant, error) {
+func askForGrant(
+	cmd *cobra.Command, client *team.Client, session controlproto.SessionID, version seal.Version,
+) (team.Grant, error) {
 	request, err := client.Ask(cmd.Context(), session, version)
 	if err != nil {
 		return team.Grant{}, err
 	}
-	defer time.AfterFunc(2*time.Second, func() { cmd.PrintErrln("grantshell: waiting for the session's host, for up to 5 minutes") }).Stop()
+	notice := time.AfterFunc(2*time.Second, func() {
+		cmd.PrintErrln("grantshell: waiting for the session's host, for up to 5 minutes")
+	})
+	defer notice.Stop()
 	return request.Wait(cmd.Context(), func(err error) {
 		cmd.PrintErrf("grantshell: waiting for the account service to come back: %s\n", cli.Escape(err.Error()))
 	})

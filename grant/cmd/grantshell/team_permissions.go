@@ -62,7 +62,8 @@ SESSION can also be the path of the host's socket.`,
 		}
 		return nil
 	})
-	flags.StringArrayVar(&f.members, "member", nil, "cover only the members named so, as `ADDRESS=KEYFILE`, and not the service's list")
+	flags.StringArrayVar(&f.members, "member", nil,
+		"cover only the members named so, as `ADDRESS=KEYFILE`, and not the service's list")
 	flags.StringArrayVar(&f.accept, "accept-key", nil, "accept a new member or a changed key, as `ADDRESS=KEYFILE`")
 	flags.BoolVar(&f.json, "json", false, "print one line of JSON")
 	cmd.MarkFlagsMutuallyExclusive("member", "accept-key")
@@ -101,7 +102,8 @@ func (f *permissionsFlags) run(cmd *cobra.Command, args []string) error {
 	case !withdraw:
 		return err
 	case errors.Is(localErr, os.ErrNotExist) || errors.Is(localErr, syscall.ECONNREFUSED):
-		return fmt.Errorf("this session has no host running on this machine. If it has one elsewhere, team access may still be on, "+
+		return fmt.Errorf("this session has no host running on this machine. "+
+			"If it has one elsewhere, team access may still be on, "+
 			"and this command works there without the service: %w", err)
 	}
 	if !byPath {
@@ -117,7 +119,8 @@ func (f *permissionsFlags) confirm(cmd *cobra.Command, members []team.NewMember)
 	for _, m := range members {
 		// Any other spelling could pass for a known member's address.
 		if address, _ := envelope.ParseAddress(string(m.Member.Text())); team.MemberAt(address) != m.Member {
-			return fmt.Errorf(`the service lists a member "%s", which is not an address; name the members with --member`, m.Member)
+			return fmt.Errorf(`the service lists a member "%s", which is not an address; `+
+				"name the members with --member", m.Member)
 		}
 		why := "new"
 		if m.Removed {
@@ -155,7 +158,9 @@ func (f *permissionsFlags) askLocalHost(ctx context.Context, socket string, with
 	return host.Consent(ctx)
 }
 
-func (f *permissionsFlags) askThroughService(ctx context.Context, session controlproto.SessionID) (consent team.Consent, err error) {
+func (f *permissionsFlags) askThroughService(
+	ctx context.Context, session controlproto.SessionID,
+) (consent team.Consent, err error) {
 	defer func() { err = f.account.explain(err) }()
 	client, err := f.account.client()
 	if err != nil {
@@ -180,7 +185,8 @@ func (f *permissionsFlags) askThroughService(ctx context.Context, session contro
 	}
 	consent, err = client.Allow(ctx, session, seen.Version, named...)
 	if changed, ok := errors.AsType[*team.KeyChangedError](err); ok {
-		err = fmt.Errorf("%w. Nothing was changed. Get their key file from them, not from the service, and add --accept-key %s=KEYFILE", err, changed.Member)
+		err = fmt.Errorf("%w. Nothing was changed. Get their key file from them, not from the service, "+
+			"and add --accept-key %s=KEYFILE", err, changed.Member)
 	}
 	return consent, err
 }
@@ -217,7 +223,8 @@ func (f *permissionsFlags) print(cmd *cobra.Command, consent team.Consent) error
 		name = "any team"
 	}
 	if consent.On {
-		fmt.Fprintf(&text, "Team access is on: while they are in %s, these members may read this session's screen and output. None can type.\n", name)
+		fmt.Fprintf(&text, "Team access is on: while they are in %s, "+
+			"these members may read this session's screen and output. None can type.\n", name)
 	} else {
 		fmt.Fprintf(&text, "Team access is off: nobody in %s has a team grant that works, or can get one.\n", name)
 	}

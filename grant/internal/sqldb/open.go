@@ -108,7 +108,8 @@ func isPooled(ctx context.Context, config *pgx.ConnConfig) (bool, error) {
 func mayFallBack(config *pgconn.Config) bool {
 	last := &pgconn.FallbackConfig{Host: config.Host, TLSConfig: config.TLSConfig}
 	for _, next := range config.Fallbacks {
-		if next.Host == last.Host && (next.TLSConfig == nil) != (last.TLSConfig == nil) && !weburl.IsLoopback(next.Host) {
+		if next.Host == last.Host && (next.TLSConfig == nil) != (last.TLSConfig == nil) &&
+			!weburl.IsLoopback(next.Host) {
 			return true
 		}
 		last = next

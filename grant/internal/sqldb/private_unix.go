@@ -21,7 +21,8 @@ func checkPrivate(info fs.FileInfo) error {
 	case owner != int64(os.Geteuid()) && (owner != 0 || !mode.IsDir()):
 		problem = "it belongs to another user"
 	case mode.IsDir() && (mode&0o002 != 0 || mode&0o020 != 0 && !isOwnGroup(stat.Gid)):
-		problem = fmt.Sprintf("mode %04o lets other users write to it; run chmod go-w on it, or use another", mode.Perm())
+		problem = fmt.Sprintf("mode %04o lets other users write to it; run chmod go-w on it, or use another",
+			mode.Perm())
 	case mode.IsDir():
 		return nil
 	case !mode.IsRegular():

@@ -23,7 +23,8 @@ const (
 func NewSessionID(key envelope.PublicKey) controlproto.SessionID {
 	var salt [8]byte
 	rand.Read(salt[:])
-	id, _ := controlproto.ParseSessionID(bind((marker + base64.RawURLEncoding.EncodeToString(salt[:]))[:saltedSize], key))
+	salted := (marker + base64.RawURLEncoding.EncodeToString(salt[:]))[:saltedSize]
+	id, _ := controlproto.ParseSessionID(bind(salted, key))
 	return id
 }
 

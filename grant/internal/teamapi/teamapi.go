@@ -134,7 +134,8 @@ var (
 		strict.Required("signature", func(b *Report) *string { return &b.Signature }, strict.Text(1, maxSignature)))
 
 	AckBody = strict.Define("ack",
-		strict.Optional("refusal", func(b *Ack) *string { return &b.Refusal }, strict.Enum("no-consent", "not-covered", "bad-signature", "full")))
+		strict.Optional("refusal", func(b *Ack) *string { return &b.Refusal },
+			strict.Enum("no-consent", "not-covered", "bad-signature", "full")))
 )
 
 // The replies.

@@ -69,7 +69,8 @@ func RefuseWrites(t testing.TB, source string) {
 		for _, event := range []string{"INSERT", "UPDATE"} {
 			trigger := `CREATE TRIGGER no_%[2]s_%[1]s BEFORE %[2]s ON %[1]s BEGIN SELECT RAISE(FAIL, 'disk full'); END`
 			if sqldb.IsURL(source) {
-				trigger = `CREATE OR REPLACE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'disk full'; END $$;
+				trigger = `CREATE OR REPLACE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql
+						AS $$ BEGIN RAISE 'disk full'; END $$;
 					CREATE TRIGGER no_%[2]s BEFORE %[2]s ON %[1]s EXECUTE FUNCTION fail()`
 			}
 			_, err := Raw(t, source).Exec(fmt.Sprintf(trigger, table, event))

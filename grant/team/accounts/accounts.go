@@ -91,12 +91,16 @@ type Service struct {
 // New checks config. Call [Service.Run] too.
 func New(config Config) (*Service, error) {
 	l := config.Limits
-	if config.Store == nil || config.Authenticate == nil || min(l.Pending, l.Issued, l.Requests, l.PerMember, l.Sessions) < 0 {
+	if config.Store == nil || config.Authenticate == nil ||
+		min(l.Pending, l.Issued, l.Requests, l.PerMember, l.Sessions) < 0 {
 		return nil, errors.New("accounts: a Config needs a Store, Authenticate, and limits that are not negative")
 	}
 	l.Pending, l.Issued, l.Sessions = cmp.Or(l.Pending, 4), cmp.Or(l.Issued, 8), cmp.Or(l.Sessions, 4096)
 	l.PerMember = cmp.Or(l.PerMember, l.Requests-l.Requests/2, 256)
-	s := &Service{store: config.Store, limits: l, now: config.Now, log: cmp.Or(config.Logger, slog.Default()), faults: ratelog.Logger(config.Logger)}
+	s := &Service{
+		store: config.Store, limits: l, now: config.Now,
+		log: cmp.Or(config.Logger, slog.Default()), faults: ratelog.Logger(config.Logger),
+	}
 	s.waiters.counts, s.stopped = map[caller]int{}, make(chan struct{})
 	s.health.limiter = rate.NewLimiter(healthChecks, healthChecks)
 	if s.now == nil {

@@ -25,10 +25,12 @@ func (s *Service) close(r *http.Request, host Host) (done teamapi.Empty, _ error
 // poll with wait=true or wait=false waits for work, or for the consent to differ.
 func (s *Service) poll(r *http.Request, host Host) (reply teamapi.Polled, _ error) {
 	var work Work
-	err := s.await(r, caller{session: host.Session}, pollTimeout, pollTimeout, func(now time.Time) (done bool, err error) {
+	who := caller{session: host.Session}
+	err := s.await(r, who, pollTimeout, pollTimeout, func(now time.Time) (done bool, err error) {
 		host.Now = now
 		work, err = s.store.Poll(r.Context(), host)
-		return work.Command != nil || len(work.Requests) > 0 || strconv.FormatBool(work.On) != r.URL.Query().Get(teamapi.Wait), err
+		return work.Command != nil || len(work.Requests) > 0 ||
+			strconv.FormatBool(work.On) != r.URL.Query().Get(teamapi.Wait), err
 	})
 	reply.On = work.On
 	if c := work.Command; c != nil {
@@ -36,7 +38,8 @@ func (s *Service) poll(r *http.Request, host Host) (reply teamapi.Polled, _ erro
 	}
 	for _, q := range work.Requests {
 		if q.State == Pending {
-			reply.Requests = append(reply.Requests, teamapi.Task{Request: string(q.ID), Requester: q.Requester, Key: q.Key, Signature: q.Signature})
+			task := teamapi.Task{Request: string(q.ID), Requester: q.Requester, Key: q.Key, Signature: q.Signature}
+			reply.Requests = append(reply.Requests, task)
 		} else {
 			reply.Revocations = append(reply.Revocations, string(q.ID))
 		}
@@ -45,7 +48,9 @@ func (s *Service) poll(r *http.Request, host Host) (reply teamapi.Polled, _ erro
 }
 
 // readFromHost checks the token first, so that no unauthenticated body is read.
-func readFromHost[Body any](s *Service, r *http.Request, host *Host, message *strict.Message[Body]) (_ team.RequestID, body Body, _ error) {
+func readFromHost[Body any](
+	s *Service, r *http.Request, host *Host, message *strict.Message[Body],
+) (_ team.RequestID, body Body, _ error) {
 	if _, err := s.store.Authorized(r.Context(), *host, team.Member{}, controlproto.GrantID{}); err != nil {
 		return "", body, err
 	}
@@ -81,7 +86,8 @@ func (s *Service) report(r *http.Request, host Host) (done teamapi.Empty, _ erro
 	if body.ExpiresAt > teamapi.At(host.Now.Add(maxGrantTTL)) {
 		return done, malformed("a grant that ends within 12 hours")
 	}
-	return done, s.store.Issue(r.Context(), host, id, Report{body.Grant, body.ExpiresAt.Time(), body.Delivery, body.Signature}, host.Now.Add(deliveryTTL))
+	report := Report{body.Grant, body.ExpiresAt.Time(), body.Delivery, body.Signature}
+	return done, s.store.Issue(r.Context(), host, id, report, host.Now.Add(deliveryTTL))
 }
 
 func (s *Service) acknowledge(r *http.Request, host Host) (done teamapi.Empty, _ error) {
@@ -96,7 +102,8 @@ func (s *Service) liveCheck(r *http.Request, host Host) (no teamapi.Authorized, 
 	query, queryErr := url.ParseQuery(r.URL.RawQuery)
 	requester, requesterErr := grant.ParseRequester(query.Get("requester"))
 	id, idErr := controlproto.ParseGrantID(query.Get("grant"))
-	if cmp.Or(queryErr, requesterErr, idErr) != nil || len(query["session"])+len(query["requester"])+len(query["grant"]) != 3 {
+	if cmp.Or(queryErr, requesterErr, idErr) != nil ||
+		len(query["session"])+len(query["requester"])+len(query["grant"]) != 3 {
 		return no, malformed("one each of session, requester and grant")
 	}
 	yes, err := s.store.Authorized(r.Context(), host, requester, id)

@@ -150,11 +150,14 @@ func answer[Reply any](s *Service, w http.ResponseWriter, r *http.Request, reply
 		_ = json.MarshalWrite(w, reply) // fails only if the caller is gone
 		return
 	}
-	status, failure := http.StatusServiceUnavailable, teamapi.Failure{Code: "unavailable", Message: team.ErrUnavailable.Error()}
+	status := http.StatusServiceUnavailable
+	failure := teamapi.Failure{Code: "unavailable", Message: team.ErrUnavailable.Error()}
 	if refusal, ok := errors.AsType[team.Refusal](err); ok && statuses[refusal] != 0 {
 		status, failure = statuses[refusal], teamapi.Failure{Code: string(refusal), Message: err.Error()}
 	} else if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		status, failure = http.StatusRequestEntityTooLarge, teamapi.Failure{Code: string(team.ErrMalformed), Message: fmt.Sprintf("the body is over %d bytes", over.Limit)}
+		status = http.StatusRequestEntityTooLarge
+		failure = teamapi.Failure{Code: string(team.ErrMalformed),
+			Message: fmt.Sprintf("the body is over %d bytes", over.Limit)}
 	} else if !errors.Is(r.Context().Err(), context.Canceled) {
 		s.faults.Error("request failed", "route", r.Pattern, "cause", err)
 	}

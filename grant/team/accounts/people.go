@@ -56,7 +56,8 @@ func (s *Service) command(r *http.Request, owner Person) (reply teamapi.Answered
 	}
 	s.log.Info("command queued", "session", owner.Session, "action", command.Action)
 	var pending bool
-	err = s.await(r, caller{owner.Session, owner.Member}, commandTTL, recheckInterval, func(time.Time) (done bool, err error) {
+	who := caller{owner.Session, owner.Member}
+	err = s.await(r, who, commandTTL, recheckInterval, func(time.Time) (done bool, err error) {
 		reply.Signed, err = s.store.Status(r.Context(), owner, command.ID)
 		if pending = errors.Is(err, team.ErrNoAnswer); pending {
 			return false, nil
@@ -76,14 +77,18 @@ func (s *Service) command(r *http.Request, owner Person) (reply teamapi.Answered
 
 func (s *Service) ask(r *http.Request, requester Person) (none teamapi.Asked, _ error) {
 	body, err := read(r, teamapi.AskBody)
-	request := Request{ID: team.RequestID(body.Request), Key: body.Key, Signature: body.Signature, ExpiresAt: requester.Now.Add(requestTTL)}
+	request := Request{
+		ID: team.RequestID(body.Request), Key: body.Key, Signature: body.Signature,
+		ExpiresAt: requester.Now.Add(requestTTL),
+	}
 	if err = cmp.Or(err, request.ID.Check()); err != nil {
 		return none, err
 	}
 	if err := s.store.Ask(r.Context(), requester, request, s.limits); err != nil {
 		return none, err
 	}
-	s.log.Info("grant requested", "session", requester.Session, "request", request.ID, "requester", requester.Member.String())
+	s.log.Info("grant requested",
+		"session", requester.Session, "request", request.ID, "requester", requester.Member.String())
 	return teamapi.Asked{ExpiresAt: teamapi.At(request.ExpiresAt)}, nil
 }
 
@@ -93,7 +98,8 @@ func (s *Service) fetch(r *http.Request, requester Person) (none teamapi.Fetched
 		return none, err
 	}
 	var request Request
-	err = s.await(r, caller{requester.Session, requester.Member}, pollTimeout, recheckInterval, func(now time.Time) (done bool, err error) {
+	who := caller{requester.Session, requester.Member}
+	err = s.await(r, who, pollTimeout, recheckInterval, func(now time.Time) (done bool, err error) {
 		requester.Now = now
 		request, err = s.store.Fetch(r.Context(), requester, id)
 		return request.State != Pending, err
@@ -104,6 +110,7 @@ func (s *Service) fetch(r *http.Request, requester Person) (none teamapi.Fetched
 	got := request.Report
 	s.log.Info("grant delivered", "session", requester.Session, "request", id, "grant", got.Grant)
 	return teamapi.Fetched{
-		Status: teamapi.Issued, Grant: got.Grant, ExpiresAt: teamapi.At(got.ExpiresAt), Delivery: got.Delivery, Signature: got.Signature,
+		Status: teamapi.Issued, Grant: got.Grant, ExpiresAt: teamapi.At(got.ExpiresAt), Delivery: got.Delivery,
+		Signature: got.Signature,
 	}, nil
 }

@@ -27,7 +27,9 @@ type caller struct {
 }
 
 // await calls check once, or for a long poll until it is done or the timeout.
-func (s *Service) await(r *http.Request, who caller, timeout, recheck time.Duration, check func(now time.Time) (done bool, _ error)) error {
+func (s *Service) await(
+	r *http.Request, who caller, timeout, recheck time.Duration, check func(now time.Time) (done bool, _ error),
+) error {
 	if !r.URL.Query().Has(teamapi.Wait) {
 		_, err := check(s.now())
 		return err

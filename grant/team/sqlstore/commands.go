@@ -24,14 +24,16 @@ func (s *Store) Send(ctx context.Context, owner accounts.Person, c accounts.Comm
 		t.asOwner(owner)
 		// Commands can be large, so they do not wait for the sweep.
 		t.Exec(`DELETE FROM grantwire_commands WHERE (session, id) IN (
-			SELECT session, id FROM grantwire_commands WHERE sender = $1 AND expires_at <= $2`+t.SkipLocked()+`)`, member, now)
+			SELECT session, id FROM grantwire_commands WHERE sender = $1 AND expires_at <= $2`+t.SkipLocked()+`)`,
+			member, now)
 		if c.Action == accounts.Withdraw {
 			t.Exec(`DELETE FROM grantwire_commands WHERE session = $1 AND action = 'allow' AND status IS NULL`, session)
 			t.turnOff(owner.Session, owner.Now)
 		}
 		t.Require(t.Count(`grantwire_commands WHERE sender = $1 AND `+queued, member, now) < maxCommands, team.ErrFull)
 		t.Exec(`INSERT INTO grantwire_commands (session, id, position, action, body, sender, expires_at)
-			VALUES ($1, $2, (SELECT coalesce(max(position), 0) + 1 FROM grantwire_commands WHERE session = $1), $3, $4, $5, $6)`,
+			SELECT $1, $2, coalesce(max(position), 0) + 1, $3, $4, $5, CAST($6 AS BIGINT)
+			FROM grantwire_commands WHERE session = $1`,
 			session, c.ID, c.Action, c.Body, member, expiresAt.UnixMilli())
 		t.signal(owner.Session)
 	})
@@ -42,7 +44,8 @@ func (s *Store) Answer(ctx context.Context, host accounts.Host, id team.RequestI
 	session := host.Session.String()
 	return s.writeAsHost(ctx, host, func(t *tx) {
 		var action accounts.Action
-		t.Err = missing(t.Query(`UPDATE grantwire_commands SET status = $4, body = '' WHERE session = $1 AND id = $3 AND `+queued+` RETURNING action`,
+		t.Err = missing(t.Query(`UPDATE grantwire_commands SET status = $4, body = ''
+			WHERE session = $1 AND id = $3 AND `+queued+` RETURNING action`,
 			session, host.Now.UnixMilli(), id, status).Scan(&action), team.ErrNotFound)
 		if action == accounts.Remove {
 			t.Exec(`DELETE FROM grantwire_commands WHERE session = $1 AND id = $2`, session, id)

@@ -26,8 +26,10 @@ func (s *Store) AddMember(ctx context.Context, m accounts.Membership) error {
 	}
 	return s.write(ctx, operator, func(t *tx) {
 		t.LockStore()
-		t.Require(t.Count(`grantwire_members WHERE member = $1 AND public_key <> $2`, text(m.Member), m.Key.String()) == 0, team.ErrConflict)
-		t.Exec(`INSERT INTO grantwire_members VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, text(m.Member), m.Team, m.Key.String())
+		otherKeys := t.Count(`grantwire_members WHERE member = $1 AND public_key <> $2`, text(m.Member), m.Key.String())
+		t.Require(otherKeys == 0, team.ErrConflict)
+		t.Exec(`INSERT INTO grantwire_members VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+			text(m.Member), m.Team, m.Key.String())
 	})
 }
 
@@ -41,11 +43,13 @@ func (s *Store) RemoveMember(ctx context.Context, name team.Name, member team.Me
 		t.Exec(`DELETE FROM grantwire_members WHERE `+theirs, text(member), name)
 		t.Exec(`INSERT INTO grantwire_removals (member, team, removals) VALUES ($1, $2, 1)
 			ON CONFLICT (team, member) DO UPDATE SET removals = grantwire_removals.removals + 1`, text(member), name)
-		t.revoke(now, `requester = $2 AND session IN (SELECT id FROM grantwire_sessions WHERE team = $3)`, text(member), name)
+		t.revoke(now, `requester = $2 AND session IN (SELECT id FROM grantwire_sessions WHERE team = $3)`,
+			text(member), name)
 		// An owner who can no longer withdraw consent must not be left giving it.
 		t.close(now, `owner = $2 AND team = $3`, text(member), name)
 		t.Exec(`INSERT INTO grantwire_commands (session, id, position, action, body)
-			SELECT s.id, $1, (SELECT coalesce(max(position), 0) + 1 FROM grantwire_commands WHERE session = s.id), 'remove', $2
+			SELECT s.id, $1, (SELECT coalesce(max(position), 0) + 1 FROM grantwire_commands WHERE session = s.id),
+				'remove', $2
 			FROM grantwire_sessions s WHERE team = $3 AND closed_at IS NULL`, rand.Text(), text(member), name)
 		t.signal(everySession)
 	})
@@ -96,7 +100,8 @@ func (s *Store) Members(ctx context.Context) ([]accounts.Membership, error) {
 
 // Key implements [accounts.Store].
 func (s *Store) Key(ctx context.Context, member team.Member) (key envelope.PublicKey, _ error) {
-	err := s.db.Query(ctx, `SELECT max(public_key) FROM grantwire_members WHERE member = $1`, text(member)).Scan(parsed{&key})
+	err := s.db.Query(ctx, `SELECT max(public_key) FROM grantwire_members WHERE member = $1`,
+		text(member)).Scan(parsed{&key})
 	return key, err
 }
 

@@ -24,7 +24,8 @@ const (
 		WHERE s.id = $1 AND s.token_hash = $3 AND s.closed_at IS NULL ORDER BY c.position LIMIT 1`
 
 	pollRequests = `SELECT ` + requestColumns + ` FROM grantwire_requests
-		WHERE session = (SELECT id FROM grantwire_sessions WHERE id = $1 AND token_hash = $3) AND (` + toRevoke + ` OR ` + toIssue + `)
+		WHERE session = (SELECT id FROM grantwire_sessions WHERE id = $1 AND token_hash = $3)
+			AND (` + toRevoke + ` OR ` + toIssue + `)
 		ORDER BY state = 'pending', expires_at, id LIMIT 64`
 )
 
@@ -34,7 +35,8 @@ func (s *Store) Poll(ctx context.Context, host accounts.Host) (work accounts.Wor
 	var command accounts.Command
 	var seenAt int64
 	var hasRequests bool
-	err := s.db.Query(ctx, pollSession, args...).Scan(&work.On, &seenAt, &command.ID, &command.Action, &command.Body, &hasRequests)
+	err := s.db.Query(ctx, pollSession, args...).
+		Scan(&work.On, &seenAt, &command.ID, &command.Action, &command.Body, &hasRequests)
 	if err != nil {
 		return accounts.Work{}, missing(err, team.ErrUnauthorized)
 	}
@@ -49,7 +51,8 @@ func (s *Store) Poll(ctx context.Context, host accounts.Host) (work accounts.Wor
 	}
 	if command.ID != "" {
 		work.Command = &command
-		work.Requests = slices.DeleteFunc(work.Requests, func(q accounts.Request) bool { return q.State == accounts.Pending })
+		work.Requests = slices.DeleteFunc(work.Requests,
+			func(q accounts.Request) bool { return q.State == accounts.Pending })
 	}
 	if err == nil && seenAt < host.Now.Add(-recordPollAfter).UnixMilli() {
 		err = s.writeAsHost(ctx, host, func(t *tx) {

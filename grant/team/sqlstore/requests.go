@@ -33,7 +33,8 @@ func (p parsed) Scan(column any) error {
 
 func scanRequest(r sqldb.Row, more ...any) (q accounts.Request, err error) {
 	var expiresAt int64
-	err = r.Scan(append([]any{&q.ID, parsed{&q.Requester}, parsed{&q.Key}, &q.Signature, &q.State, &expiresAt}, more...)...)
+	columns := []any{&q.ID, parsed{&q.Requester}, parsed{&q.Key}, &q.Signature, &q.State, &expiresAt}
+	err = r.Scan(append(columns, more...)...)
 	q.ExpiresAt = time.UnixMilli(expiresAt)
 	return q, missing(err, team.ErrNotFound)
 }
@@ -49,7 +50,8 @@ func (t *tx) request(session controlproto.SessionID, id team.RequestID) (q store
 	var report accounts.Report
 	found := t.Query(`SELECT `+requestColumns+`, grant_id, bearer, host_signature, refusal, fetch_by
 		FROM grantwire_requests WHERE session = $1 AND id = $2`+t.ForUpdate(), session.String(), id)
-	q.Request, t.Err = scanRequest(found, parsed{&report.Grant}, parsed{&report.Delivery}, &report.Signature, &q.refusal, &q.fetchBy)
+	q.Request, t.Err = scanRequest(found, parsed{&report.Grant}, parsed{&report.Delivery}, &report.Signature,
+		&q.refusal, &q.fetchBy)
 	if report.Grant != (controlproto.GrantID{}) {
 		report.ExpiresAt = q.ExpiresAt
 		q.Report = report
@@ -59,7 +61,8 @@ func (t *tx) request(session controlproto.SessionID, id team.RequestID) (q store
 
 // revoke ends the requests that match. Its arguments start at $2.
 func (t *tx) revoke(now time.Time, where string, args ...any) {
-	t.Exec(`UPDATE grantwire_requests SET state = 'revoked', revoked_at = $1, bearer = NULL WHERE state <> 'revoked' AND `+where,
+	t.Exec(`UPDATE grantwire_requests SET state = 'revoked', revoked_at = $1, bearer = NULL
+		WHERE state <> 'revoked' AND `+where,
 		append([]any{now.UnixMilli()}, args...)...)
 }
 
@@ -73,10 +76,12 @@ func (s *Store) Ask(ctx context.Context, requester accounts.Person, q accounts.R
 		t.Require(t.asPerson(requester).on, team.ErrNoConsent)
 		t.Require(t.Count(`grantwire_requests WHERE session = $1 AND id = $2`, session, q.ID) == 0, team.ErrConflict)
 		t.Require(t.Count(live+` AND state = 'pending'`, session, now, member) < limits.Pending, team.ErrFull)
-		t.Require(t.Count(live+` AND state <> 'revoked' AND NOT `+unfetched, session, now, member) < limits.Issued, team.ErrFull)
+		t.Require(t.Count(live+` AND state <> 'revoked' AND NOT `+unfetched, session, now, member) < limits.Issued,
+			team.ErrFull)
 		t.Require(limits.Requests == 0 || t.Count(`grantwire_requests`) < limits.Requests, team.ErrFull)
 		t.Require(t.Count(`grantwire_requests WHERE requester = $1`, member) < limits.PerMember, team.ErrFull)
-		t.Exec(`INSERT INTO grantwire_requests (session, `+requestColumns+`) VALUES ($1, $2, $3, $4, $5, 'pending', $6)`,
+		t.Exec(`INSERT INTO grantwire_requests (session, `+requestColumns+`)
+			VALUES ($1, $2, $3, $4, $5, 'pending', $6)`,
 			session, q.ID, member, q.Key.String(), q.Signature, q.ExpiresAt.UnixMilli())
 		t.signal(requester.Session)
 	})
@@ -93,7 +98,8 @@ func (s *Store) Fetch(ctx context.Context, requester accounts.Person, id team.Re
 		t.Require(q.ExpiresAt.After(requester.Now), team.ErrGone)
 		if q.State != accounts.Pending {
 			t.Require(q.Report.Delivery != seal.Delivery{} && q.fetchBy > requester.Now.UnixMilli(), team.ErrGone)
-			t.Exec(`UPDATE grantwire_requests SET bearer = NULL WHERE session = $1 AND id = $2`, requester.Session.String(), id)
+			t.Exec(`UPDATE grantwire_requests SET bearer = NULL WHERE session = $1 AND id = $2`,
+				requester.Session.String(), id)
 		}
 	})
 	if err != nil { // even if the commit failed: the delivery may still be there for another call
@@ -103,20 +109,25 @@ func (s *Store) Fetch(ctx context.Context, requester accounts.Person, id team.Re
 }
 
 // Issue implements [accounts.Store].
-func (s *Store) Issue(ctx context.Context, host accounts.Host, id team.RequestID, report accounts.Report, fetchBy time.Time) error {
+func (s *Store) Issue(
+	ctx context.Context, host accounts.Host, id team.RequestID, report accounts.Report, fetchBy time.Time,
+) error {
 	session, grant := host.Session.String(), report.Grant
 	return s.writeAsHost(ctx, host, func(t *tx) {
 		t.Require(grant != controlproto.GrantID{} && report.Delivery != seal.Delivery{}, team.ErrMalformed)
 		q := t.request(host.Session, id)
 		if q.Report.Grant != (controlproto.GrantID{}) {
-			t.Require(q.Report.Grant == grant && q.ExpiresAt.UnixMilli() == report.ExpiresAt.UnixMilli(), team.ErrConflict)
+			t.Require(q.Report.Grant == grant && q.ExpiresAt.UnixMilli() == report.ExpiresAt.UnixMilli(),
+				team.ErrConflict)
 			return
 		}
 		t.Require(q.State == accounts.Pending && q.ExpiresAt.After(host.Now), team.ErrGone)
-		t.Require(t.Count(`grantwire_requests WHERE session = $1 AND grant_id = $2`, session, grant.String()) == 0, team.ErrConflict)
-		t.Exec(`UPDATE grantwire_requests SET state = 'issued', grant_id = $3, expires_at = $4, sealed = TRUE, bearer = $5, host_signature = $6, fetch_by = $7
-			WHERE session = $1 AND id = $2`,
-			session, id, grant.String(), report.ExpiresAt.UnixMilli(), report.Delivery.String(), report.Signature, fetchBy.UnixMilli())
+		t.Require(t.Count(`grantwire_requests WHERE session = $1 AND grant_id = $2`, session, grant.String()) == 0,
+			team.ErrConflict)
+		t.Exec(`UPDATE grantwire_requests SET state = 'issued', grant_id = $3, expires_at = $4, sealed = TRUE,
+			bearer = $5, host_signature = $6, fetch_by = $7 WHERE session = $1 AND id = $2`,
+			session, id, grant.String(), report.ExpiresAt.UnixMilli(), report.Delivery.String(), report.Signature,
+			fetchBy.UnixMilli())
 		t.signal(host.Session)
 	})
 }
@@ -128,7 +139,8 @@ func (s *Store) Acknowledge(ctx context.Context, host accounts.Host, id team.Req
 			refusal = q.refusal
 		}
 		t.revoke(host.Now, `session = $2 AND id = $3`, host.Session.String(), id)
-		t.Exec(`UPDATE grantwire_requests SET acknowledged = TRUE, refusal = $3 WHERE session = $1 AND id = $2`, host.Session.String(), id, string(refusal))
+		t.Exec(`UPDATE grantwire_requests SET acknowledged = TRUE, refusal = $3 WHERE session = $1 AND id = $2`,
+			host.Session.String(), id, string(refusal))
 		t.signal(host.Session)
 	})
 }
@@ -138,12 +150,14 @@ func (s *Store) Acknowledge(ctx context.Context, host accounts.Host, id team.Req
 // no signature is from schema 1, when the service saw each bearer.
 const liveCheck = `SELECT s.closed_at IS NULL AND s.consent
 	AND EXISTS (SELECT 1 FROM grantwire_members WHERE member = $3 AND team = s.team)
-	AND EXISTS (SELECT 1 FROM grantwire_requests WHERE session = $1 AND grant_id = $4 AND requester = $3 AND state = 'issued' AND expires_at > $5
-		AND host_signature <> '')
+	AND EXISTS (SELECT 1 FROM grantwire_requests WHERE session = $1 AND grant_id = $4 AND requester = $3
+		AND state = 'issued' AND expires_at > $5 AND host_signature <> '')
 	FROM grantwire_sessions s WHERE s.id = $1 AND s.token_hash = $2`
 
 // Authorized implements [accounts.Store].
-func (s *Store) Authorized(ctx context.Context, host accounts.Host, requester team.Member, grant controlproto.GrantID) (yes bool, _ error) {
+func (s *Store) Authorized(
+	ctx context.Context, host accounts.Host, requester team.Member, grant controlproto.GrantID,
+) (yes bool, _ error) {
 	args := []any{host.Session.String(), tokenText(host.Token), text(requester), grant.String(), host.Now.UnixMilli()}
 	err := s.db.Query(ctx, liveCheck, args...).Scan(&yes)
 	return yes && err == nil, missing(err, team.ErrUnauthorized)

@@ -75,7 +75,8 @@ func (s *Store) Close() error {
 // Ping implements [accounts.Store]. It commits a row that it has deleted again.
 func (s *Store) Ping(ctx context.Context) error {
 	return s.write(ctx, operator, func(t *tx) {
-		t.Exec(`INSERT INTO grantwire_sessions (id, team, owner, token_hash, consent, version, seen_at) VALUES ('', '', '', '', FALSE, 0, 0)`)
+		t.Exec(`INSERT INTO grantwire_sessions (id, team, owner, token_hash, consent, version, seen_at)
+			VALUES ('', '', '', '', FALSE, 0, 0)`)
 		t.Exec(`DELETE FROM grantwire_sessions WHERE id = ''`)
 	})
 }

@@ -71,7 +71,8 @@ var rules = []struct {
 		r.want(nil, r.store.Sweep(r.ctx, r.now), "sweeping")
 		for _, s := range []session{on, turningOn, off} {
 			got := s.answerAll(true)
-			r.expect(len(got) == 1 && got[0].Action == accounts.Remove && got[0].Body == string(mate.Text()), "the host got %+v", got)
+			r.expect(len(got) == 1 && got[0].Action == accounts.Remove && got[0].Body == string(mate.Text()),
+				"the host got %+v", got)
 		}
 	}},
 	{"removals are counted for good", func(r *run, s session) {
@@ -113,7 +114,8 @@ var rules = []struct {
 		r.want(team.ErrNotMember, r.unopened().open(owner, "blue"), "opening in another team")
 		r.want(team.ErrNotMember, r.unopened().open(member("nobody"), ""), "opening in no team")
 		for range 2 {
-			r.want(nil, r.store.AddMember(r.ctx, accounts.Membership{Team: "blue", Member: owner}), "joining a second team")
+			r.want(nil, r.store.AddMember(r.ctx, accounts.Membership{Team: "blue", Member: owner}),
+				"joining a second team")
 		}
 		s := r.unopened()
 		r.want(team.ErrWhichTeam, s.open(owner, ""), "opening without a team")
@@ -123,11 +125,15 @@ var rules = []struct {
 		q := s.issued(outsider)
 		r.want(nil, r.store.RemoveMember(r.ctx, "red", owner, r.now), "leaving the other team")
 		q.wantAuthorized(true, "after that")
-		key, _ := envelope.NewPublicKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)).Public().(ed25519.PublicKey))
-		r.want(team.ErrConflict, r.store.AddMember(r.ctx, accounts.Membership{Team: "blue", Member: mate, Key: key}), "a second key")
+		private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+		key, _ := envelope.NewPublicKey(private.Public().(ed25519.PublicKey))
+		r.want(team.ErrConflict, r.store.AddMember(r.ctx, accounts.Membership{Team: "blue", Member: mate, Key: key}),
+			"a second key")
 		keyed := team.Teammate{Member: member("keyed"), Key: key}
-		r.want(nil, r.store.AddMember(r.ctx, accounts.Membership{Team: "blue", Member: keyed.Member, Key: key}), "adding a member")
-		r.want(nil, r.store.AddMember(r.ctx, accounts.Membership{Team: "red", Member: member("elsewhere"), Key: key}), "adding a member")
+		r.want(nil, r.store.AddMember(r.ctx, accounts.Membership{Team: "blue", Member: keyed.Member, Key: key}),
+			"adding a member")
+		r.want(nil, r.store.AddMember(r.ctx, accounts.Membership{Team: "red", Member: member("elsewhere"), Key: key}),
+			"adding a member")
 		listed, err := r.store.Teammates(r.ctx, s.as(owner))
 		r.expect(err == nil && slices.Equal(listed, []team.Teammate{keyed}), "the teammates are %v, %v", listed, err)
 		for m, want := range map[team.Member]envelope.PublicKey{keyed.Member: key, mate: {}, member("nobody"): {}} {
@@ -147,10 +153,12 @@ var rules = []struct {
 		for _, thief := range []team.Member{owner, other, outsider} {
 			r.want(team.ErrNotFound, errOf(r.store.Fetch(r.ctx, s.as(thief), q.id)), "fetching another's")
 		}
-		r.want(team.ErrNotFound, errOf(r.store.Fetch(r.ctx, r.consenting().as(mate), q.id)), "fetching through another session")
+		r.want(team.ErrNotFound, errOf(r.store.Fetch(r.ctx, r.consenting().as(mate), q.id)),
+			"fetching through another session")
 		won := r.race(16, func(store accounts.Store, _ int) error {
 			got, err := q.fetch(store)
-			r.expect(err != nil || got.Report.Delivery == r.delivery && got.Report.Signature == "issued" && got.Report.Grant == q.grant && got.Report.ExpiresAt.Equal(q.ends), "fetched %+v", got)
+			r.expect(err != nil || got.Report.Delivery == r.delivery && got.Report.Signature == "issued" &&
+				got.Report.Grant == q.grant && got.Report.ExpiresAt.Equal(q.ends), "fetched %+v", got)
 			return err
 		}, team.ErrGone)
 		r.expect(won == 1, "delivered %d times", won)
@@ -160,11 +168,16 @@ var rules = []struct {
 	}},
 	{"a request has one grant, and a grant one request", func(r *run, s session) {
 		q, next := s.issued(mate), s.pending(mate)
-		for _, changed := range []request{{s, q.id, mate, next.grant, q.ends}, {s, q.id, mate, q.grant, q.ends.Add(life)}, {s, next.id, mate, q.grant, q.ends}} {
+		for _, changed := range []request{
+			{s, q.id, mate, next.grant, q.ends},
+			{s, q.id, mate, q.grant, q.ends.Add(life)},
+			{s, next.id, mate, q.grant, q.ends},
+		} {
 			r.want(team.ErrConflict, changed.issue(r.store), "reporting")
 		}
 		r.want(team.ErrNotFound, s.unasked(mate).issue(r.store), "reporting for no request")
-		r.want(team.ErrMalformed, r.store.Issue(r.ctx, s.host(), next.id, accounts.Report{Grant: next.grant, ExpiresAt: next.ends}, next.ends), "reporting no delivery")
+		r.want(team.ErrMalformed, r.store.Issue(r.ctx, s.host(), next.id,
+			accounts.Report{Grant: next.grant, ExpiresAt: next.ends}, next.ends), "reporting no delivery")
 		won := r.race(8, func(store accounts.Store, _ int) error {
 			return request{s, next.id, mate, controlproto.NewGrantID(), next.ends}.issue(store)
 		}, team.ErrConflict)
@@ -176,8 +189,11 @@ var rules = []struct {
 		q := s.issued(mate)
 		wrong := accounts.Host{Session: s.id, Token: r.consenting().token, Now: r.now}
 		for _, err := range []error{
-			errOf(r.store.Poll(r.ctx, wrong)), r.store.TurnOff(r.ctx, wrong), r.store.Answer(r.ctx, wrong, s.queue(accounts.Show), false, ""), errOf(r.store.Authorized(r.ctx, wrong, mate, q.grant)),
-			r.store.Issue(r.ctx, wrong, q.id, q.report(), q.ends), r.store.Acknowledge(r.ctx, wrong, q.id, ""), r.store.CloseSession(r.ctx, wrong),
+			errOf(r.store.Poll(r.ctx, wrong)), r.store.TurnOff(r.ctx, wrong),
+			r.store.Answer(r.ctx, wrong, s.queue(accounts.Show), false, ""),
+			errOf(r.store.Authorized(r.ctx, wrong, mate, q.grant)),
+			r.store.Issue(r.ctx, wrong, q.id, q.report(), q.ends), r.store.Acknowledge(r.ctx, wrong, q.id, ""),
+			r.store.CloseSession(r.ctx, wrong),
 		} {
 			r.want(team.ErrUnauthorized, err, "another session's token")
 		}
@@ -277,7 +293,9 @@ var rules = []struct {
 	{"limits hold in a race, are each member's own, and drop nothing", func(r *run, s session) {
 		first := s.delivered(mate)
 		rush := func(in ...session) int {
-			return r.race(12, func(store accounts.Store, i int) error { return in[i%len(in)].unasked(mate).ask(store) }, team.ErrFull)
+			return r.race(12, func(store accounts.Store, i int) error {
+				return in[i%len(in)].unasked(mate).ask(store)
+			}, team.ErrFull)
 		}
 		r.expect(rush(s) == r.limits.Pending, "not exactly Pending requests wait")
 		s.pending(other)
@@ -285,7 +303,8 @@ var rules = []struct {
 		r.expect(rush(s) == 2, "not exactly Issued requests are live")
 		s.pending(other)
 		r.limits.Requests = 10
-		r.expect(rush(r.consenting(), r.consenting(), r.consenting(), r.consenting()) == 1, "not exactly Requests are held")
+		r.expect(rush(r.consenting(), r.consenting(), r.consenting(), r.consenting()) == 1,
+			"not exactly Requests are held")
 		r.limits.Requests, r.limits.PerMember, r.limits.Sessions = 99, 1, 6
 		last := r.consenting()
 		r.want(team.ErrFull, last.unasked(mate).ask(r.store), "asking past PerMember")
@@ -300,7 +319,8 @@ var rules = []struct {
 		r.limits.Pending, r.limits.Issued = 99, 99
 		for round := range 20 {
 			r.limits.Requests, r.limits.Sessions = round+1, len(in)+round+1
-			won := r.race(3, func(store accounts.Store, i int) error { return in[i].unasked(by[i]).ask(store) }, team.ErrFull)
+			won := r.race(3, func(store accounts.Store, i int) error { return in[i].unasked(by[i]).ask(store) },
+				team.ErrFull)
 			r.expect(won == 1, "%d requests took it", won)
 			won = r.race(2, func(store accounts.Store, _ int) error {
 				return errOf(store.OpenSession(r.ctx, r.unopened().as(owner), "", newToken(), r.limits))
@@ -328,7 +348,8 @@ var rules = []struct {
 			s.allow()
 			reported.wantEnded("after the race")
 			err := errOf(asked.fetch(r.store))
-			r.expect(errors.Is(err, team.ErrGone) || errors.Is(err, team.ErrNotFound), "a request outlived the race: %v", err)
+			r.expect(errors.Is(err, team.ErrGone) || errors.Is(err, team.ErrNotFound),
+				"a request outlived the race: %v", err)
 		}
 	}},
 	{"what has ended is swept, and nothing else", func(r *run, s session) {
@@ -345,7 +366,8 @@ var rules = []struct {
 		r.want(nil, r.store.Sweep(r.ctx, r.now.Add(time.Second)), "sweeping")
 		r.want(team.ErrNotFound, errOf(expired.fetch(r.store)), "fetching once swept")
 		r.want(team.ErrNotFound, errOf(revoked.fetch(r.store)), "fetching once swept")
-		r.want(team.ErrUnauthorized, errOf(r.store.Authorized(r.ctx, silent.host(), mate, lost.grant)), "checking once swept")
+		r.want(team.ErrUnauthorized, errOf(r.store.Authorized(r.ctx, silent.host(), mate, lost.grant)),
+			"checking once swept")
 		live.wantAuthorized(true, "after a sweep")
 		r.want(nil, r.store.Ping(r.ctx), "ping")
 	}},

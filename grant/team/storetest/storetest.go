@@ -140,7 +140,8 @@ func newID() team.RequestID { return team.RequestID(controlproto.NewGrantID().St
 
 func (s session) send(store accounts.Store, by team.Member, action accounts.Action) (team.RequestID, error) {
 	id := newID()
-	return id, store.Send(s.ctx, s.as(by), accounts.Command{ID: id, Action: action, Body: "signed " + string(id)}, s.now.Add(wait))
+	return id, store.Send(s.ctx, s.as(by), accounts.Command{ID: id, Action: action, Body: "signed " + string(id)},
+		s.now.Add(wait))
 }
 
 func (s session) queue(action accounts.Action) team.RequestID {
@@ -189,7 +190,8 @@ func (s session) unasked(by team.Member) request {
 }
 
 func (q request) ask(store accounts.Store) error {
-	return store.Ask(q.ctx, q.as(q.requester), accounts.Request{ID: q.id, Key: q.key, Signature: "asked", ExpiresAt: q.now.Add(wait)}, q.limits)
+	return store.Ask(q.ctx, q.as(q.requester),
+		accounts.Request{ID: q.id, Key: q.key, Signature: "asked", ExpiresAt: q.now.Add(wait)}, q.limits)
 }
 
 func (q request) report() accounts.Report {

@@ -14,11 +14,15 @@ import (
 
 // joinTeam opens the session at the account service, if there is one. If that is
 // down the session starts anyway, and joins later.
-func joinTeam(ctx context.Context, config Config, where *Addresses, book *grant.Book, control *controlproto.Server) (_ mcpguard.LiveCheck, leave func(), _ error) {
+func joinTeam(
+	ctx context.Context, config Config, where *Addresses, book *grant.Book, control *controlproto.Server,
+) (_ mcpguard.LiveCheck, leave func(), _ error) {
 	if config.Owner == nil {
 		return nil, func() {}, nil
 	}
-	link, err := team.NewHost(team.HostConfig{Owner: config.Owner, Team: config.Team, Session: where.Session, Book: book, Logger: config.Logger})
+	link, err := team.NewHost(team.HostConfig{
+		Owner: config.Owner, Team: config.Team, Session: where.Session, Book: book, Logger: config.Logger,
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -32,7 +36,8 @@ func joinTeam(ctx context.Context, config Config, where *Addresses, book *grant.
 	control.Verbs = append(control.Verbs, link.Verbs()...)
 	stopSync, stopVerbs := inBackground(ctx, link.Run), func() {}
 	if where.Socket != where.Session.SocketPath() {
-		stopVerbs = serveAtUsualPath(ctx, &controlproto.Server{Session: where.Session, Verbs: link.Verbs(), Logger: config.Logger})
+		stopVerbs = serveAtUsualPath(ctx,
+			&controlproto.Server{Session: where.Session, Verbs: link.Verbs(), Logger: config.Logger})
 	}
 	return link, func() { stopSync(); stopVerbs() }, nil
 }
@@ -43,7 +48,8 @@ func joinTeam(ctx context.Context, config Config, where *Addresses, book *grant.
 func serveAtUsualPath(ctx context.Context, server *controlproto.Server) (stop func()) {
 	warn := func(err error) {
 		if err != nil {
-			server.Logger.Warn("to withdraw without the account service, give permissions the socket's path", "cause", err)
+			server.Logger.Warn("to withdraw without the account service, give permissions the socket's path",
+				"cause", err)
 		}
 	}
 	socket, err := controlproto.Listen(server.Session.SocketPath())
