@@ -38,7 +38,7 @@ func codecAdapter() {
 			In struct {
 				Authority     struct{ Role string }
 				Texts, Fields []string
-				Wire          string
+				Wire, Text    string
 			}
 		}
 		if err := json.Unmarshal(lines.Bytes(), &request); err != nil {
@@ -55,6 +55,8 @@ func codecAdapter() {
 			fmt.Println("listening...")
 		case mode == "twice" && semicolon:
 			fmt.Println(`{"reject":"twice"}`)
+		case mode == "blank":
+			fmt.Println("\r")
 		case mode == "slow":
 			time.Sleep(10 * time.Millisecond)
 		}
@@ -64,12 +66,16 @@ func codecAdapter() {
 			continue
 		case "check.encode":
 			out["wire"] = "label=" + url.QueryEscape(strings.Join(in.Texts[1:], "")) + escape(in.Texts[0]) + "&role=" + in.Authority.Role
+		case "check.write":
+			out["wire"] = "https://example.test/?q=" + escape(in.Text) + "&page=1"
 		case "check.join":
 			out["wire"] = escape(in.Fields[0]) + "&" + escape(in.Fields[1])
 		case "check.decode":
 			query, _ := url.ParseQuery(in.Wire)
 			found := []object{}
-			if roles := query["role"]; roles != nil && mode == "last" {
+			if roles := query["role"]; mode == "deaf" && n > 2000 {
+				found = nil
+			} else if roles != nil && mode == "last" {
 				found = append(found, object{"role": roles[len(roles)-1]})
 			} else if roles != nil {
 				found = append(found, object{"role": roles[0]})
@@ -81,9 +87,9 @@ func codecAdapter() {
 	}
 }
 
-// again runs the replay command that the last report ends with, and wants it to fail.
+// again runs the replay command of the last report's first finding, and wants it to fail.
 func cmdAgain(ts *testscript.TestScript, _ bool, _ []string) {
-	command := regexp.MustCompile(`Replay it with:\n +(.*)\n\z`).FindStringSubmatch(ts.ReadFile("stdout"))
+	command := regexp.MustCompile(`Replay (?:it|them) with:\n +(.*)\n`).FindStringSubmatch(ts.ReadFile("stdout"))
 	if command == nil || ts.Exec("sh", "-c", command[1]) == nil {
 		ts.Fatalf("the report does not end with a command that fails")
 	}

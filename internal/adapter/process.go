@@ -33,6 +33,7 @@ var (
 // A Process is one run of an adapter. Any error from its methods has stopped it.
 type Process struct {
 	cmd    *exec.Cmd
+	mark   []byte
 	stdin  io.WriteCloser
 	lines  chan line
 	extra  string // what came in the same read as the last answer
@@ -50,8 +51,11 @@ type line struct {
 }
 
 // Start runs a shell command as an adapter.
-func Start(command string) (*Process, error) {
-	p := &Process{cmd: shellCommand(command), lines: make(chan line, 32), exited: make(chan struct{})}
+func Start(command string) (*Process, error) { return start(shellCommand(command), "") }
+
+// start runs an adapter whose answers each follow mark, on a line of their own.
+func start(cmd *exec.Cmd, mark string) (*Process, error) {
+	p := &Process{cmd: cmd, mark: []byte(mark), lines: make(chan line, 256), exited: make(chan struct{})}
 	// Not StdoutPipe, which Wait would close before the last answer is read.
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -82,13 +86,21 @@ func Start(command string) (*Process, error) {
 	return p, nil
 }
 
+// read passes on each line, but for blank ones and those that a module printed.
 func (p *Process) read(r *bufio.Reader, stopped <-chan struct{}) {
 	for err := error(nil); err == nil; {
-		var text []byte
-		text, err = ReadLine(r)
-		extra, _ := r.Peek(min(r.Buffered(), 200))
+		var printed []byte
+		printed, err = ReadLine(r)
+		text, marked := bytes.CutPrefix(printed, p.mark)
+		if err == nil && (!marked || len(bytes.TrimSpace(text)) == 0) {
+			continue
+		}
+		var extra []byte
+		if len(p.mark) == 0 {
+			extra, _ = r.Peek(min(r.Buffered(), 200))
+		}
 		select {
-		case p.lines <- line{text, err, string(extra)}:
+		case p.lines <- line{text, err, string(bytes.TrimSpace(extra))}:
 		case <-stopped:
 			return
 		}

@@ -8,8 +8,14 @@ import (
 	"syscall"
 )
 
+const python = "python3"
+
 func shellCommand(command string) *exec.Cmd {
-	cmd := exec.Command("/bin/sh", "-c", command) //nolint:gosec // running the user's command is the point
+	return program("/bin/sh", "-c", command)
+}
+
+func program(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...) //nolint:gosec // running the user's command is the point
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd
 }

@@ -7,10 +7,16 @@ import (
 	"syscall"
 )
 
+const python = "python"
+
 func shellCommand(command string) *exec.Cmd {
 	cmd := exec.Command("cmd.exe")
 	cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: `cmd.exe /S /C "` + command + `"`}
 	return cmd
+}
+
+func program(name string, args ...string) *exec.Cmd {
+	return exec.Command(name, args...) //nolint:gosec // an interpreter
 }
 
 // killTree ends the shell and all that it started.

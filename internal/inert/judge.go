@@ -42,11 +42,14 @@ func (j *Judge) Compare(output string) (*Change, error) {
 		return nil, err
 	}
 	was, now := j.template.flatten(nil, 0), newTemplate(tokens).flatten(nil, 0)
-	for len(was) > 0 && len(now) > 0 && was[0].allows(now[0]) {
-		was, now = was[1:], now[1:]
-	}
-	for len(was) > 0 && len(now) > 0 && was[len(was)-1].allows(now[len(now)-1]) {
-		was, now = was[:len(was)-1], now[:len(now)-1]
+	// The text's own slots take any value, so they must not take a neighbour's.
+	for _, same := range []func(row, row) bool{row.equals, row.allows} {
+		for len(was) > 0 && len(now) > 0 && same(was[0], now[0]) {
+			was, now = was[1:], now[1:]
+		}
+		for len(was) > 0 && len(now) > 0 && same(was[len(was)-1], now[len(now)-1]) {
+			was, now = was[:len(was)-1], now[:len(now)-1]
+		}
 	}
 	return &Change{Lost: tokensOf(was), Gained: tokensOf(now)}, nil
 }
@@ -72,6 +75,8 @@ func (t template) flatten(rows []row, depth int) []row {
 func (r row) allows(other row) bool {
 	return r.depth == other.depth && r.Kind == other.Kind && (r.own || r.Value == other.Value)
 }
+
+func (r row) equals(other row) bool { return !r.own && r.allows(other) }
 
 func tokensOf(rows []row) []Token {
 	tokens := make([]Token, len(rows))

@@ -1,47 +1,67 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/grantwire/grantwire/internal/adapter"
+	"github.com/grantwire/grantwire/internal/search"
 )
 
-// A client asks one adapter, and starts it again after a crash.
+// loadTime is how long a module may take over its imports.
+const loadTime = time.Minute
+
+// A client asks one process of a program, and starts another after a crash or a hang.
 type client struct {
-	command string
+	Program
 	timeout time.Duration
 	process *adapter.Process
 
-	// works is set once the adapter has answered. Until then a crash means a bad
+	// works is set once the program has answered. Until then a crash means a bad
 	// command, and not a bad input.
 	works bool
 }
 
-// ask returns an answer to each request or, if one of them crashes the adapter,
-// the answers before it and a message about the crash.
-func (c *client) ask(ctx context.Context, requests []adapter.Request) (answers []adapter.Answer, crash string, err error) {
-	answers, err = c.send(ctx, requests)
+// ask returns an answer to each request or, if one of them crashes or hangs the
+// program, the answers before it and that failure.
+func (c *client) ask(ctx context.Context, requests []adapter.Request) ([]adapter.Answer, *search.Outcome, error) {
+	answers, err := c.send(ctx, requests)
 	switch {
 	case err == nil:
-		return answers, "", nil
-	case errors.Is(err, adapter.ErrExited) && c.works:
+		return answers, nil, nil
+	case failure(err) != nil && c.works && len(answers) < len(requests):
 		return c.blame(ctx, requests, answers, err)
-	case errors.Is(err, adapter.ErrTimeout) && !c.works:
-		return nil, "", c.errorf("%w\nCheck that it flushes each line. If it is slow to start, raise --timeout.", err)
-	case len(answers) == len(requests) || ctx.Err() != nil:
-		return nil, "", c.errorf("%w", err)
+	case errors.Is(err, adapter.ErrTimeout) && c.Module == "":
+		err = fmt.Errorf("%w\nCheck that it flushes each line. If it is slow to start, raise --timeout.", err)
+	case errors.Is(err, adapter.ErrExited) && c.Module == "" && !c.works:
+		err = fmt.Errorf("%w\nIf it is a file of plain functions, give its name without --against.", err)
+	case c.works && len(answers) < len(requests) && ctx.Err() == nil:
+		r := requests[len(answers)]
+		in, _ := r.In.MarshalJSON() // it was sent, so it is JSON
+		err = fmt.Errorf("at %s %.300s, %w", r.Op, in, err)
 	}
-	r := requests[len(answers)]
-	in, _ := r.In.MarshalJSON() // it was sent, so it is JSON
-	return nil, "", c.errorf("at %s %.300s, %w", r.Op, in, err)
+	return nil, nil, c.errorf("%w", err)
 }
 
-// blame looks for the request that crashes a fresh process. Answers may have been
-// lost in the adapter's buffers, so it need not be the first without one.
-func (c *client) blame(ctx context.Context, requests []adapter.Request, answers []adapter.Answer, cause error) ([]adapter.Answer, string, error) {
+// failure returns the outcome of an error that an input may have caused, or nil.
+func failure(err error) *search.Outcome {
+	switch {
+	case errors.Is(err, adapter.ErrExited):
+		return &search.Outcome{Verdict: search.Crashed, Message: err.Error(), Exited: true}
+	case errors.Is(err, adapter.ErrTimeout):
+		return &search.Outcome{Verdict: search.Hung, Message: err.Error()}
+	}
+	return nil
+}
+
+// blame looks for the request that fails in a fresh process. Answers may have been
+// lost in the program's buffers, so it need not be the first without one.
+func (c *client) blame(
+	ctx context.Context, requests []adapter.Request, answers []adapter.Answer, cause error,
+) ([]adapter.Answer, *search.Outcome, error) {
 	for len(answers) < len(requests) {
 		fresh, request := c.process == nil, requests[len(answers):][:1]
 		answer, err := c.send(ctx, request)
@@ -52,17 +72,17 @@ func (c *client) blame(ctx context.Context, requests []adapter.Request, answers 
 		if !fresh {
 			answer, err = c.send(ctx, request)
 		}
-		if errors.Is(err, adapter.ErrExited) && len(answer) == 0 {
-			return answers, err.Error(), nil
+		if o := failure(err); o != nil && len(answer) == 0 {
+			return answers, o, nil
 		}
 		break
 	}
-	return nil, "", c.errorf("no one input is the cause, but %w", cause)
+	return nil, nil, c.errorf("no one input is the cause, but %w", cause)
 }
 
 func (c *client) send(ctx context.Context, requests []adapter.Request) (answers []adapter.Answer, err error) {
 	if c.process == nil {
-		if c.process, err = adapter.Start(c.command); err != nil {
+		if c.process, err = c.start(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -78,8 +98,23 @@ func (c *client) send(ctx context.Context, requests []adapter.Request) (answers 
 	return answers, err
 }
 
+func (c *client) start(ctx context.Context) (*adapter.Process, error) {
+	if c.Module == "" {
+		return adapter.Start(c.Command)
+	}
+	p, err := adapter.StartModule(c.Module)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := p.Ask(ctx, max(c.timeout, loadTime), adapter.Request{Op: "check.describe"}); err != nil {
+		return nil, errors.New("it did not load: " + err.Error()) // no input is to blame
+	}
+	c.works = true
+	return p, nil
+}
+
 func (c *client) errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %w", c.command, fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %w", cmp.Or(c.Module, c.Command), fmt.Errorf(format, args...))
 }
 
 func (c *client) stop() {

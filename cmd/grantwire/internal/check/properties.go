@@ -1,157 +1,194 @@
 package check
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
+	"github.com/grantwire/grantwire/internal/inert"
 	"github.com/grantwire/grantwire/internal/search"
 )
 
 // maxParts bounds the texts of a codec and the fields of a list.
 const maxParts = 64
 
+// Inert checks that no text changes the structure of a writer's output.
+func Inert(ctx context.Context, s *session) (plan, error) {
+	d, err := s.describe(ctx)
+	if err != nil && !errors.Is(err, errNoDescription) { // nothing in it is required
+		return plan{}, err
+	}
+	s.Options.Words = slices.Concat(d.Words, s.Reader.Words)
+	fill := func(v corpus.Values, in search.Input) { v.SetText("text", in.Parts[0]) }
+	return plan{
+		property: search.Inert{Language: s.Reader.Name, Ordinary: d.Ordinary},
+		example:  d.example(1), indexes: 1,
+		runner: func(w worker) search.Runner {
+			return inert.Runner(s.Reader, d.Ordinary, w.first.writer("check.write", fill))
+		},
+		evidence: func(r *Finding, f *search.Finding) {
+			if r.Texts = f.Parts; f.Verdict == search.Violated || f.Verdict == search.Unreadable {
+				r.setWire(f.Wire)
+			}
+		},
+	}, nil
+}
+
 // Text checks that no free text alters authority.
-func Text(ctx context.Context, s *session) (search.Property, search.Runner, error) {
+func Text(ctx context.Context, s *session) (plan, error) {
 	d, err := s.describe(ctx)
 	if err != nil {
-		return nil, nil, err
+		return plan{}, err
 	}
 	count, ok := d.count()
-	if !ok || len(d.Authorities) == 0 {
-		return nil, nil, s.first.errorf(`check.describe must give a list of "authorities", and may give "texts" from 1 to %d`, maxParts)
+	if len(d.Authorities) == 0 {
+		return plan{}, s.lacks(`"authorities", a list`)
+	} else if !ok {
+		return plan{}, s.first.errorf(`"texts" must be a number from 1 to %d`, maxParts)
 	}
 	p := search.Text{Texts: count, Ordinary: d.Ordinary}
-	var authorities []jsontext.Value // as the adapter spelt them
+	var authorities []jsontext.Value // as the program spelt them
 	for _, a := range d.Authorities {
 		if printed := canonical(a); !slices.Contains(p.Authorities, printed) {
 			p.Authorities, authorities = append(p.Authorities, printed), append(authorities, a)
 		}
 	}
-	s.indexes, s.parts = len(authorities), count
-	s.finding = func(r *Report, f *search.Finding) {
-		r.Texts, r.Authority, r.Got = f.Parts, jsontext.Value(p.Authorities[f.Index]), values(f.Got)
-	}
+	return plan{
+		property: p, example: d.example(count), indexes: len(authorities),
+		runner: func(w worker) search.Runner { return w.roundTrip(authorities, p.Authorities) },
+		evidence: func(r *Finding, f *search.Finding) {
+			r.Texts, r.Authority, r.Got = f.Parts, jsontext.Value(p.Authorities[f.Index]), values(f.Got)
+		},
+	}, nil
+}
 
-	return p, func(ctx context.Context, inputs []search.Input) ([]search.Outcome, error) {
-		requests := make([]adapter.Request, len(inputs))
-		for i, in := range inputs {
-			requests[i] = adapter.Request{Op: "check.encode", In: corpus.Values{"authority": authorities[in.Index]}}
-			corpus.Set(requests[i].In, "texts", in.Parts)
-		}
-		outcomes, wires, err := s.first.encode(ctx, requests)
+// roundTrip encodes and decodes. It has each authority as it is spelt and as it prints.
+func (w worker) roundTrip(spelt []jsontext.Value, printed []string) search.Runner {
+	fill := func(v corpus.Values, in search.Input) {
+		v["authority"] = spelt[in.Index]
+		corpus.Set(v, "texts", in.Parts)
+	}
+	return func(ctx context.Context, inputs []search.Input) ([]search.Outcome, error) {
+		outcomes, wires, err := w.first.encode(ctx, requestsFor("check.encode", inputs, fill))
 		if err != nil {
 			return nil, err
 		}
 		var encoded []int
-		requests = requests[:0]
+		var requests []adapter.Request
 		for i, wire := range wires {
 			if wire != nil {
 				encoded, requests = append(encoded, i), append(requests, adapter.Request{Op: "check.decode", In: wire})
 			}
 		}
-		readings, err := s.last.decode(ctx, requests)
-		for k, r := range readings {
-			i := encoded[k]
-			switch o := &outcomes[i]; {
-			case r.crash != "":
-				o.Verdict, o.Message, o.Exited = search.Crashed, r.crash, true
-				return outcomes[:i+1], nil
-			case len(r.got) == 0:
-				o.Verdict = search.Undecodable
-			case len(r.got) > 1 || r.got[0] != p.Authorities[inputs[i].Index]:
-				o.Verdict, o.Got = search.Violated, r.got
-			}
-		}
+		readings, err := w.last.decode(ctx, requests)
 		if err != nil {
 			return nil, err
 		}
+		for k, r := range readings {
+			i := encoded[k]
+			switch o := &outcomes[i]; {
+			case r.failure != nil:
+				r.failure.Wire = o.Wire
+				return append(outcomes[:i], *r.failure), nil
+			case len(r.got) == 0:
+				o.Verdict = search.Undecodable
+			case len(r.got) > 1 || r.got[0] != printed[inputs[i].Index]:
+				o.Verdict, o.Got = search.Violated, r.got
+			}
+		}
 		return outcomes, nil
-	}, nil
+	}
 }
 
 // Distinct checks that no two lists of fields give the same wire.
-func Distinct(ctx context.Context, s *session) (search.Property, search.Runner, error) {
+func Distinct(ctx context.Context, s *session) (plan, error) {
 	d, err := s.describe(ctx)
 	if err != nil {
-		return nil, nil, err
+		return plan{}, err
 	}
 	n := len(d.Fields)
 	if n == 0 || n > maxParts {
-		return nil, nil, s.first.errorf(`check.describe must give "fields", a list of 1 to %d strings`, maxParts)
+		return plan{}, s.lacks(fmt.Sprintf(`"fields", a list of 1 to %d strings`, maxParts))
 	}
-	if s.indexes, s.parts = 1, 2*n; s.Options.Replay != nil && len(s.Options.Replay.Parts) == n {
-		s.parts = n // one list that crashed
-	}
-	s.finding = func(r *Report, f *search.Finding) { r.Fields = slices.Collect(slices.Chunk(f.Parts, n)) }
-
-	return search.Distinct{Fields: d.Fields}, func(ctx context.Context, inputs []search.Input) ([]search.Outcome, error) {
-		requests := make([]adapter.Request, len(inputs))
-		for i, in := range inputs {
-			requests[i] = adapter.Request{Op: "check.join", In: corpus.Values{}}
-			corpus.Set(requests[i].In, "fields", in.Parts)
-		}
-		outcomes, _, err := s.first.encode(ctx, requests)
-		return outcomes, err
+	fill := func(v corpus.Values, in search.Input) { corpus.Set(v, "fields", in.Parts) }
+	return plan{
+		property: search.Distinct{Fields: d.Fields}, example: search.Input{Parts: d.Fields}, indexes: 1,
+		runner:   func(w worker) search.Runner { return w.first.writer("check.join", fill) },
+		evidence: func(r *Finding, f *search.Finding) { r.Fields = slices.Collect(slices.Chunk(f.Parts, n)) },
 	}, nil
 }
 
 // Agree checks that two readers find the same authority.
-func Agree(ctx context.Context, s *session) (search.Property, search.Runner, error) {
+func Agree(ctx context.Context, s *session) (plan, error) {
 	samples, requests, err := s.samples(ctx)
 	if err != nil {
-		return nil, nil, err
+		return plan{}, err
 	}
-	s.indexes, s.parts = len(samples), 1
-	s.finding = func(r *Report, f *search.Finding) {
-		r.Got, r.Second = values(f.Got), values(f.Second)
-		r.setWire(f.Parts[0])
+	p := search.Agree{Samples: samples, Refusals: s.Op != ""}
+	request := func(in search.Input) adapter.Request {
+		r := adapter.Request{Op: requests[in.Index].Op, In: maps.Clone(requests[in.Index].In)}
+		if s.Op == "" && !s.Options.Unicode { // a reader of bytes never gets a string
+			r.In.SetText("wire_hex", hex.EncodeToString([]byte(in.Parts[0])))
+		} else {
+			r.In.SetText(cmp.Or(s.Input, "wire"), in.Parts[0])
+		}
+		return r
 	}
+	return plan{
+		property: p, example: search.Input{Parts: samples[:1]}, indexes: len(samples),
+		runner: func(w worker) search.Runner { return w.compare(p, request) },
+		evidence: func(r *Finding, f *search.Finding) {
+			r.Got, r.Second = values(f.Got), values(f.Second)
+			r.setWire(f.Parts[0])
+		},
+	}, nil
+}
 
-	return search.Agree{Samples: samples, Refusals: s.Op != ""}, func(ctx context.Context, inputs []search.Input) ([]search.Outcome, error) {
+// compare sends each input to both readers.
+func (w worker) compare(p search.Agree, request func(search.Input) adapter.Request) search.Runner {
+	return func(ctx context.Context, inputs []search.Input) ([]search.Outcome, error) {
 		batch := make([]adapter.Request, len(inputs))
 		for i, in := range inputs {
-			batch[i] = adapter.Request{Op: requests[in.Index].Op, In: maps.Clone(requests[in.Index].In)}
-			batch[i].In.SetText(cmp.Or(s.Input, "wire"), in.Parts[0])
+			batch[i] = request(in)
 		}
 		var (
 			second    []reading
 			secondErr error
 			wg        sync.WaitGroup
 		)
-		wg.Go(func() { second, secondErr = s.last.decode(ctx, batch) })
-		first, err := s.first.decode(ctx, batch)
+		wg.Go(func() { second, secondErr = w.last.decode(ctx, batch) })
+		first, err := w.first.decode(ctx, batch)
 		if wg.Wait(); err != nil || secondErr != nil {
 			return nil, cmp.Or(err, secondErr)
 		}
 		outcomes := make([]search.Outcome, min(len(first), len(second)))
 		for i := range outcomes {
 			a, b, o := first[i], second[i], &outcomes[i]
-			o.Got, o.Second, o.Message = a.got, b.got, cmp.Or(a.crash, b.crash)
-			switch {
-			case o.Message != "":
-				o.Verdict, o.Exited = search.Crashed, true
+			switch failure := cmp.Or(a.failure, b.failure); {
+			case failure != nil:
+				*o = *failure
 			case a.got == nil && b.got == nil, a.skipped || b.skipped:
 				o.Verdict = search.Refused
 			case slices.Equal(a.got, b.got):
 				o.Verdict = search.Carried
-			case (a.got == nil || b.got == nil) && s.Op == "": // a corpus operation also says what to refuse
+			case (a.got == nil || b.got == nil) && !p.Refusals:
 				o.Verdict = search.Undecodable
 			default:
 				o.Verdict = search.Violated
 			}
+			o.Got, o.Second = a.got, b.got
 		}
 		return outcomes, nil
-	}, nil
+	}
 }
 
 // samples returns the ordinary wires, each with its request, which lacks the wire.
@@ -165,6 +202,9 @@ func (s *session) samples(ctx context.Context) (samples []string, requests []ada
 				delete(c.In, s.Input+"_hex")
 				samples, requests = append(samples, wire), append(requests, adapter.Request{Op: s.Op, In: c.In})
 			}
+		}
+		if err == nil && len(samples) == 0 {
+			err = fmt.Errorf("the corpus has no short %s for %s", s.Input, s.Op)
 		}
 		return samples, requests, err
 	}
@@ -182,85 +222,8 @@ func (s *session) samples(ctx context.Context) (samples []string, requests []ada
 		samples, s.Options.Unicode = append(samples, string(wire)), false
 	}
 	if len(samples) == 0 {
-		return nil, nil, s.first.errorf(`check.describe must give "samples", a list of ordinary wires`)
+		return nil, nil, s.lacks(`"samples", a list of ordinary wires`)
 	}
-	return samples, slices.Repeat([]adapter.Request{{Op: "check.decode", In: corpus.Values{}}}, len(samples)), nil
-}
-
-// encode asks for wires. It also returns each as the input of a decoder, or nil.
-func (c *client) encode(ctx context.Context, requests []adapter.Request) (outcomes []search.Outcome, wires []corpus.Values, err error) {
-	answers, crash, err := c.ask(ctx, requests)
-	outcomes, wires = make([]search.Outcome, len(answers)), make([]corpus.Values, len(answers))
-	for i, a := range answers {
-		if a.Reject != "" && !a.BadRequest {
-			outcomes[i] = search.Outcome{Verdict: search.Refused, Message: cmp.Or(a.Message, string(a.Reject))}
-			continue
-		}
-		wire, err := a.Out.Lookup("wire")
-		if raw := a.Out["wire"]; err != nil && raw.Kind() == '"' {
-			// A lone surrogate, which a JavaScript string can have, is U+FFFD as bytes.
-			err = json.Unmarshal(raw, &wire, jsontext.AllowInvalidUTF8(true))
-		}
-		if err != nil {
-			return nil, nil, c.badAnswer(requests[i].Op, a, `"wire", a string`)
-		}
-		maps.DeleteFunc(a.Out, func(name string, _ jsontext.Value) bool { return name != "wire" && name != "wire_hex" })
-		outcomes[i], wires[i] = search.Outcome{Verdict: search.Carried, Wire: wire}, a.Out
-	}
-	if crash != "" {
-		outcomes = append(outcomes, search.Outcome{Verdict: search.Crashed, Message: crash, Exited: true})
-	}
-	return outcomes, wires, err
-}
-
-// A reading is what a decoder made of a wire.
-type reading struct {
-	got     []string // nil for a refusal
-	crash   string
-	skipped bool // a corpus operation that does not cover the input
-}
-
-// decode asks for authorities. Those of a corpus operation are all its outputs.
-func (c *client) decode(ctx context.Context, requests []adapter.Request) ([]reading, error) {
-	answers, crash, err := c.ask(ctx, requests)
-	readings := make([]reading, len(answers))
-	for i, a := range answers {
-		var authorities []jsontext.Value
-		switch op := requests[i].Op; {
-		case op != "check.decode" && a.Out == nil:
-			readings[i].skipped = a.Unsupported || a.BadRequest
-		case op != "check.decode":
-			out, _ := a.Out.MarshalJSON() // it was parsed from JSON
-			authorities = append(authorities, out)
-		case a.Reject != "" && !a.BadRequest:
-		case json.Unmarshal(a.Out["authorities"], &authorities, jsontext.AllowInvalidUTF8(true)) != nil:
-			return nil, c.badAnswer(op, a, `"authorities", a list`)
-		}
-		for _, authority := range authorities {
-			readings[i].got = append(readings[i].got, canonical(authority))
-		}
-	}
-	if crash != "" {
-		readings = append(readings, reading{crash: crash})
-	}
-	return readings, err
-}
-
-func (c *client) badAnswer(op corpus.Op, a adapter.Answer, want string) error {
-	line, _ := json.Marshal(a, jsontext.AllowInvalidUTF8(true)) // it was parsed from JSON
-	return c.errorf("%s must be refused, or answered with %s; the answer was %.200s", op, want, line)
-}
-
-// canonical spells equal JSON values alike. Integers keep all their digits.
-func canonical(v jsontext.Value) string {
-	v = bytes.Clone(v)
-	_ = v.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.AllowInvalidUTF8(true)) // it was parsed from JSON
-	return string(v)
-}
-
-func values(printed []string) (list []jsontext.Value) {
-	for _, p := range printed {
-		list = append(list, jsontext.Value(p))
-	}
-	return list
+	decode := adapter.Request{Op: "check.decode", In: corpus.Values{}}
+	return samples, slices.Repeat([]adapter.Request{decode}, len(samples)), nil
 }

@@ -37,7 +37,15 @@ type Report struct {
 	// Complete is false if the time ran out before the usual number of tries.
 	Complete bool `json:"complete"`
 
-	// For a finding:
+	// Finding repeats the first of Findings, the worst. Its Message is the whole report.
+	Finding  `json:",inline"`
+	Findings []Finding `json:"findings"`
+	Known    []string  `json:"known,omitzero"` // the known findings that were met
+}
+
+// A Finding is an input that fails.
+type Finding struct {
+	ID        string           `json:"id,omitzero"`
 	Texts     []string         `json:"texts,omitzero"`
 	Fields    [][]string       `json:"fields,omitzero"`
 	Wire      *string          `json:"wire,omitzero"`
@@ -46,42 +54,48 @@ type Report struct {
 	Got       []jsontext.Value `json:"got,omitzero"`
 	Second    []jsontext.Value `json:"second,omitzero"`
 	Move      string           `json:"move,omitzero"`
-	Replay    string           `json:"replay,omitzero"` // a shell command, which the caller makes from Token
-	Token     string           `json:"-"`
+	Replay    string           `json:"replay,omitzero"` // a shell command
 
-	Message string `json:"message"` // the report in words; it may hold an adapter's raw bytes
+	Message string `json:"message"` // in words; it may hold an adapter's raw bytes
 }
 
-func (r *Report) setWire(wire string) {
+func (f *Finding) setWire(wire string) {
 	if utf8.ValidString(wire) {
-		r.Wire = &wire
+		f.Wire = &wire
 	} else {
-		r.WireHex = hex.EncodeToString([]byte(wire))
+		f.WireHex = hex.EncodeToString([]byte(wire))
 	}
 }
 
-func (s *session) report(p search.Property, result search.Result, err error) Report {
-	r := Report{Status: Broken, Tried: result.Tried, Carried: result.Carried, Refused: result.Refused, Undecodable: result.Undecodable}
-	if err != nil && result.Finding == nil {
+func (s *session) report(p plan, result search.Result, err error) Report {
+	r := Report{
+		Status: Broken, Known: result.Known, Findings: []Finding{},
+		Tried: result.Tried, Carried: result.Carried, Refused: result.Refused, Undecodable: result.Undecodable,
+	}
+	if err != nil && result.Findings == nil {
 		r.Message = err.Error()
 		return r
 	}
-	var ok bool
-	r.Complete = !result.CutShort
-	switch r.Message, ok = result.Report(p); {
-	case result.Finding != nil:
-		r.Status, r.Move, r.Token = Fail, result.Finding.Move, token(result.Finding.Input)
-		s.finding(&r, result.Finding)
-		if err != nil {
-			r.Message += "\nIt was not fully shrunk: " + err.Error()
+	for _, found := range result.Findings {
+		f := Finding{ID: found.ID, Move: found.Move, Message: p.property.Describe(&found)}
+		f.Replay = s.Command + " --replay " + token(found.Input)
+		p.evidence(&f, &found)
+		r.Findings = append(r.Findings, f)
+	}
+	message, ok := result.Report(p.property)
+	switch {
+	case result.Findings != nil:
+		if r.Status, r.Finding = Fail, r.Findings[0]; err != nil {
+			message += "\nThe search ended early: " + err.Error()
 		}
-	case ok && s.Options.Replay != nil:
-		r.Status, r.Message = OK, "the input no longer fails"
+	case ok && s.Options.Replay != nil && result.Known == nil:
+		r.Status, message = OK, "the input no longer fails"
 	case ok:
 		if r.Status = OK; result.CutShort {
-			r.Message += "\nThe time ran out before a full search. Raise --budget for more."
+			message += "\nThe time ran out before a full search. Raise --budget for more."
 		}
 	}
+	r.Message, r.Complete = message, !result.CutShort && err == nil
 	return r
 }
 
@@ -108,7 +122,7 @@ func token(in search.Input) string {
 	return base64.RawURLEncoding.EncodeToString(b.Bytes())
 }
 
-// ParseToken returns the input of [Report.Token].
+// ParseToken returns the input that ends [Finding.Replay].
 func ParseToken(token string) (*search.Input, error) {
 	var form tokenForm
 	r := flate.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(token)))
