@@ -153,7 +153,7 @@ func (w *waiter) awaitUntil(
 		case w.stepDone = <-w.started:
 		case <-tick:
 			w.report()
-		case <-r.keepAlive():
+		case <-r.clock.keepAlive:
 			r.client.push(nil)
 		case message := <-w.outgoing:
 			if message = w.progress.translate(message); message != nil {

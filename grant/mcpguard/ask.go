@@ -51,7 +51,7 @@ func (w *waiter) ask(question *jsonrpc.Request) (jsontext.Value, error) {
 				return nil, errNoAnswer
 			}
 			return jsontext.Value(response.Result), nil
-		case <-r.keepAlive():
+		case <-r.clock.keepAlive:
 			r.client.push(nil)
 		case <-w.call.ctx.Done():
 			return nil, errNoAnswer

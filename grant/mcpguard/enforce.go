@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -47,9 +46,9 @@ type request struct {
 	ctx    context.Context // ends when the client leaves, or with a refusal as its cause
 	cancel context.CancelCauseFunc
 
-	outcome outcome          // of the last message, if it got a response
-	started bool             // a call may have reached the server
-	quiet   <-chan time.Time // see [request.keepAlive]
+	outcome outcome // of the last message, if it got a response
+	started bool    // a call may have reached the server
+	clock   requestClock
 
 	// Written under holder.mu.
 	session  *session // the client's, if it has one
@@ -186,15 +185,6 @@ func (r *request) push(message *jsonrpc.Request) *refusal {
 		r.client.push(encode(message))
 	}
 	return refused
-}
-
-// keepAlive ticks when a client should get a sign of life. Proxies and Node's fetch
-// give up on a response that stays silent.
-func (r *request) keepAlive() <-chan time.Time {
-	if r.quiet == nil && r.streams {
-		r.quiet = time.Tick(30 * time.Second)
-	}
-	return r.quiet
 }
 
 // aborted returns why r.ctx has ended.

@@ -151,7 +151,7 @@ func (r *request) relay(c *call, l *listener) (*jsonrpc.Response, *refusal) {
 			if message := l.next(); message != nil {
 				refused = r.push(message)
 			}
-		case <-r.keepAlive():
+		case <-r.clock.keepAlive:
 			r.client.push(nil)
 		case <-draining:
 			if c.response == nil {

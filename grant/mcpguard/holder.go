@@ -76,6 +76,7 @@ func (g *guard) admit(ctx context.Context, r *request) *refusal {
 		return overLimit("requests in flight", "MaxCalls", g.config.MaxCalls)
 	}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	r.clock.start(r.streams)
 	h.requests = append(h.requests, r)
 	return nil
 }

@@ -24,11 +24,10 @@ func (x *exchange) readBody() ([]byte, *refusal) {
 		return nil, errBadMethod
 	}
 	conn := x.conn()
-	_ = conn.SetReadDeadline(time.Now().Add(ioTimeout))
-	stop := x.onAbort(func() { _ = conn.SetReadDeadline(time.Now().Add(time.Second)) })
+	stop := x.beginIO(func() { _ = conn.SetReadDeadline(time.Now().Add(time.Second)) })
 	body, refused := x.readLimited(x.transport.guard.config.MaxBody)
 	stop()
-	if refused == nil { // left in place, the guard's or the server's deadline would cancel a long call
+	if refused == nil { // left in place, a deadline would cancel a long call
 		_, _ = conn.SetReadDeadline(time.Time{}), conn.SetWriteDeadline(time.Time{})
 	}
 	return body, refused
@@ -55,15 +54,18 @@ func (x *exchange) readLimited(limit int64) ([]byte, *refusal) {
 	return body, nil
 }
 
-// onAbort calls interrupt if the request ends before stop is called. Once stop has
-// returned, interrupt is not running, so it never touches the connection's next request.
-func (x *exchange) onAbort(interrupt func()) (stop func()) {
+// beginIO calls interrupt if the request ends before stop is called, which it does if the
+// client is too slow. Once stop has returned, interrupt is not running, so it never
+// touches the connection's next request.
+func (x *exchange) beginIO(interrupt func()) (stop func()) {
+	x.request.clock.ioBegan.Store(new(time.Now()))
 	done := make(chan struct{})
 	prevent := context.AfterFunc(x.request.ctx, func() {
 		defer close(done)
 		interrupt()
 	})
 	return func() {
+		x.request.clock.ioBegan.Store(nil)
 		if !prevent() {
 			<-done
 		}

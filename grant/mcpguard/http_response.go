@@ -111,15 +111,10 @@ func (x *exchange) push(message []byte) {
 // whileLive writes until the request is ended. So a client cannot put off its reading
 // until after a revocation.
 func (x *exchange) whileLive(write func() error) {
-	conn := x.conn()
-	_ = conn.SetWriteDeadline(time.Now().Add(ioTimeout))
-	stop := x.onAbort(func() { _ = conn.SetWriteDeadline(time.Unix(1, 0)) })
-	err := write()
-	stop()
-	if err != nil {
+	stop := x.beginIO(func() { _ = x.conn().SetWriteDeadline(time.Unix(1, 0)) })
+	defer stop()
+	if write() != nil {
 		x.request.cancel(errHungUp)
-	} else if x.streaming {
-		_ = conn.SetWriteDeadline(time.Time{})
 	}
 }
 

@@ -8,15 +8,9 @@ import (
 	"github.com/grantwire/grantwire/grant"
 )
 
-const (
-	// ioTimeout is how long a client gets to send a body or take a message, and a
-	// check to answer.
-	ioTimeout = 10 * time.Second
-
-	// The book is asked this often while a grant has a call open, so that a revocation
-	// at another replica ends it within a second. The live check is asked half as often.
-	pollInterval = time.Second / 2
-)
+// The book is asked this often while a grant has a call open, so that a revocation
+// at another replica ends it within a second. The live check is asked half as often.
+const pollInterval = time.Second / 2
 
 // check decides whether a grant may be used now.
 func (g *guard) check(ctx context.Context, under *grant.Grant) *refusal {
@@ -73,7 +67,7 @@ func (r *request) maySend() *refusal {
 		}
 		select {
 		case <-time.After(time.Second):
-		case <-r.keepAlive():
+		case <-r.clock.keepAlive:
 			r.client.push(nil)
 		case <-r.ctx.Done():
 		case <-r.draining.Done():
@@ -112,6 +106,8 @@ func (h *holder) watch() {
 			tick.Reset(pollInterval)
 			continue
 		}
+		h.tickClocks()
+
 		// Only a full check may end a withheld request, or it would end ahead of the others.
 		var refused *refusal
 		full := polls%2 == 0
