@@ -103,7 +103,7 @@ func (p Page) run(t *testing.T, text string) error {
 	}
 	script = setup + checkEach(p.Before) + script + checkEach(p.After)
 	var stderr strings.Builder
-	bash := exec.CommandContext(t.Context(), "bash", "-c", script) //nolint:gosec // our own pages
+	bash := exec.CommandContext(t.Context(), "bash", "-c", script)
 	bash.Dir, bash.Stderr, bash.WaitDelay = t.TempDir(), &stderr, time.Minute
 	bash.Env = append(bash.Environ(), "CLONE="+Clone(), "GOWORK=")
 	if got, err := bash.Output(); err != nil || string(got) != want {
