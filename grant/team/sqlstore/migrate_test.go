@@ -41,13 +41,17 @@ func released(t *testing.T, source string) {
 }
 
 // schema1Rows returns all that schema 1 holds.
-func schema1Rows(t *testing.T, raw *sql.DB) (all []string) {
-	for _, query := range []string{
+func schema1Rows(t *testing.T, raw *sql.DB) []string {
+	return rowsOf(t, raw,
 		`SELECT member, team, public_key FROM grantwire_members`,
 		`SELECT id, team, owner, token_hash, consent, version, seen_at, closed_at FROM grantwire_sessions`,
 		`SELECT session, id, requester, recipient_key, state, expires_at, revoked_at, acknowledged, grant_id, sealed, bearer FROM grantwire_requests`,
 		`SELECT sender, nonce, unix_time FROM grantwire_nonces WHERE sender <> ''`,
-	} {
+	)
+}
+
+func rowsOf(t *testing.T, raw *sql.DB, queries ...string) (all []string) {
+	for _, query := range queries {
 		rows, err := raw.Query(query)
 		must.Succeed(t, err)
 		columns, _ := rows.Columns()
@@ -98,5 +102,28 @@ func TestAReleasedDatabaseMigrates(t *testing.T) {
 			store.Answer(ctx, host, "on", true, "status"),
 			store.Ask(ctx, accounts.Person{Session: session, Member: mate, Now: now},
 				accounts.Request{ID: "new", Key: key.PublicKey(), ExpiresAt: now.Add(time.Second)}, limits)))
+	})
+}
+
+// The second release's commands wrote these, for a session with one team grant.
+func TestSchema2Migrates(t *testing.T) {
+	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
+		source := database(t)
+		raw := teamtest.Raw(t, source)
+		if sqldb.IsURL(source) {
+			must.Get(raw.Exec(string(must.Get(os.ReadFile("testdata/released2.postgresql.sql")))))
+		} else {
+			must.Succeed(t, os.WriteFile(source, must.Get(os.ReadFile("testdata/released2.sqlite")), 0o600))
+		}
+		var queries []string
+		for _, table := range []string{"members", "sessions", "requests", "commands", "nonces"} {
+			queries = append(queries, `SELECT * FROM grantwire_`+table)
+		}
+		want := rowsOf(t, raw, queries...)
+		store := teamtest.Open(t, source)
+		if got := rowsOf(t, raw, queries...); len(want) < 12 || !slices.Equal(got, want) {
+			t.Fatalf("the rows were\n%v\nand are\n%v", want, got)
+		}
+		must.Succeed(t, store.RemoveMember(t.Context(), "default", mate, time.Now()))
 	})
 }
