@@ -17,7 +17,6 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
-	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/internal/sqldb"
 	"github.com/grantwire/grantwire/grant/internal/teamtest"
 )
@@ -86,54 +85,52 @@ func serveOverHTTP(b *testing.B, r replica) (url string) {
 	return web.URL
 }
 
-// benchmarkCall takes turns between a call on the stored book and its floor, so that both meet
-// the same load. The floor is a call in memory, and two reads of a row by a prepared statement.
+// benchmarkCall takes turns between a call on the stored book, one in memory, and the floor, so
+// that all meet the same load. The floor is a call in memory after two reads of a row.
 func benchmarkCall(b *testing.B, source string) {
 	stored, memory := newReplica(replicaConfig{db: open(b, source)}), newReplica(replicaConfig{})
-	storedURL, memoryURL := serveOverHTTP(b, stored), serveOverHTTP(b, memory)
 	_, inMemory := mint(b, memory.book, "reader")
 	var bearers []controlproto.Bearer
 	for range callers {
 		_, bearer := mint(b, stored.book, "reader")
 		bearers = append(bearers, bearer)
 	}
+	anyBearer := func() controlproto.Bearer { return bearers[rand.N(callers)] } //nolint:gosec // no secret
+
 	raw := teamtest.Raw(b, source)
 	if sqldb.IsURL(source) {
 		raw = must.Get(sql.Open("pgx", source)) // with named statements
 		defer raw.Close()
 	}
-	byKey := must.Get(raw.Prepare(`SELECT id, role, expires_at, live FROM grantwire_book_grants WHERE key_hash = $1`))
+	byKey := must.Get(raw.Prepare(`SELECT role, expires_at, live FROM grantwire_book_grants WHERE key_hash = $1`))
 	defer byKey.Close()
-
-	look := func(url string, bearer controlproto.Bearer) {
-		if status, body := call(url, bearer, "look"); !strings.Contains(body, "ran look") {
-			b.Fatal(status, body)
+	floor := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		key := sha256.Sum256([]byte(anyBearer().Reveal()))
+		for range 2 {
+			must.Be(b, byKey.QueryRowContext(r.Context(), key[:]).Scan(new(string), new(int64), new(bool)), nil)
 		}
-	}
-	sides := []func(controlproto.Bearer){
-		func(bearer controlproto.Bearer) { look(storedURL, bearer) },
-		func(controlproto.Bearer) { look(memoryURL, inMemory) },
-		func(bearer controlproto.Bearer) {
-			for range 2 {
-				var e grant.Entry
-				key := sha256.Sum256([]byte(bearer.Reveal()))
-				must.Succeed(b, byKey.QueryRowContext(b.Context(), key[:]).Scan(new(string), &e.Role, new(int64), new(bool)))
-			}
-		},
-	}
+		memory.guard.ServeHTTP(w, r)
+	}))
+	defer floor.Close()
+
+	urls := []string{serveOverHTTP(b, stored), serveOverHTTP(b, memory), floor.URL}
 	var times [3][]time.Duration
 	for b.Loop() {
-		for _, side := range rand.Perm(len(sides)) {
-			start := time.Now()
-			sides[side](bearers[rand.N(callers)]) //nolint:gosec // no secret
+		for _, side := range rand.Perm(len(urls)) {
+			bearer, start := inMemory, time.Now()
+			if side == 0 {
+				bearer = anyBearer()
+			}
+			if status, body := call(urls[side], bearer, "look"); !strings.Contains(body, "ran look") {
+				b.Fatal(status, body)
+			}
 			times[side] = append(times[side], time.Since(start))
 		}
 	}
-	onStored, onMemory, reads := percentile(times[0], 50), percentile(times[1], 50), percentile(times[2], 50)
-	b.ReportMetric(float64(onStored), "ns/op")
-	b.ReportMetric(float64(onMemory), "memory-ns")
-	b.ReportMetric(float64(reads), "two-reads-ns")
-	b.ReportMetric(float64(onStored)/float64(onMemory+reads), "stored/floor")
+	onStored := float64(percentile(times[0], 50))
+	b.ReportMetric(onStored, "ns/op")
+	b.ReportMetric(onStored/float64(percentile(times[1], 50)), "stored/memory")
+	b.ReportMetric(onStored/float64(percentile(times[2], 50)), "stored/floor")
 	var stats runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&stats)

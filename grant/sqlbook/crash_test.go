@@ -29,7 +29,7 @@ import (
 	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
-	"github.com/grantwire/grantwire/grant"
+	"github.com/grantwire/grantwire/grant/mcpguard"
 	"github.com/grantwire/grantwire/grant/sqlbook"
 )
 
@@ -50,8 +50,8 @@ func serve(source, socket, ledgerPath string) {
 	ledger := must.Get(os.OpenFile(filepath.Clean(ledgerPath), os.O_WRONLY|os.O_APPEND, 0))
 	r := newReplica(replicaConfig{
 		db: must.Get(sqlbook.Open(context.Background(), source)), hold: 200 * time.Millisecond,
-		onPay: func(g *grant.Grant) {
-			must.Get(fmt.Fprintln(ledger, g.ID(), now()))
+		onPay: func(ctx context.Context) {
+			must.Get(fmt.Fprintln(ledger, mcpguard.GrantFrom(ctx).ID(), now()))
 			time.Sleep(50 * time.Millisecond) // so that some are killed while they run
 		},
 	})

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -18,6 +20,7 @@ import (
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
+	"github.com/grantwire/grantwire/grant/internal/teamtest"
 	"github.com/grantwire/grantwire/grant/mcpguard"
 	"github.com/grantwire/grantwire/grant/policy"
 	"github.com/grantwire/grantwire/grant/sqlbook"
@@ -37,7 +40,7 @@ type replicaConfig struct {
 	db        *sqlbook.DB // nil for memory
 	hold      time.Duration
 	onRequest func(approval.Request)
-	onPay     func(*grant.Grant)
+	onPay     func(context.Context)
 }
 
 func newReplica(config replicaConfig) replica {
@@ -46,7 +49,7 @@ func newReplica(config replicaConfig) replica {
 		tool := &mcp.Tool{Name: name, InputSchema: map[string]string{"type": "object"}}
 		server.AddTool(tool, func(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			if name == "pay" && config.onPay != nil {
-				config.onPay(mcpguard.GrantFrom(ctx))
+				config.onPay(ctx)
 			}
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "ran " + name}}}, nil
 		})
@@ -73,14 +76,18 @@ func (r replica) stopWith(t testing.TB) replica {
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}, Timeout: time.Minute}
 
-// call returns the status and body of a tool call's answer, or zero if there was none.
-func call(url string, bearer controlproto.Bearer, tool string) (status int, body string) {
+func newCall(url string, bearer controlproto.Bearer, tool string) *http.Request {
 	message := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{}}}`, tool)
 	request := must.Get(http.NewRequest(http.MethodPost, url, strings.NewReader(message)))
 	request.Header.Set("Authorization", "Bearer "+bearer.Reveal())
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json")
-	response, err := client.Do(request)
+	return request
+}
+
+// call returns the status and body of a tool call's answer, or zero if there was none.
+func call(url string, bearer controlproto.Bearer, tool string) (status int, body string) {
+	response, err := client.Do(newCall(url, bearer, tool))
 	if err != nil {
 		return 0, err.Error()
 	}
@@ -90,4 +97,29 @@ func call(url string, bearer controlproto.Bearer, tool string) (status int, body
 		return 0, err.Error()
 	}
 	return response.StatusCode, string(data)
+}
+
+func TestARevocationEndsACallAtAnotherReplica(t *testing.T) {
+	source := teamtest.SQLite(t)
+	synctest.Test(t, func(t *testing.T) {
+		other, stopped := newReplica(replicaConfig{db: open(t, source)}).stopWith(t), make(chan struct{})
+		r := newReplica(replicaConfig{
+			db:        open(t, source),
+			onRequest: func(request approval.Request) { must.Be(t, other.approve(request), nil) },
+			onPay:     func(ctx context.Context) { <-ctx.Done(); close(stopped) },
+		}).stopWith(t)
+		g, bearer := mint(t, other.book, "reader")
+		var revokedAt time.Time
+		time.AfterFunc(3210*time.Millisecond, func() {
+			revokedAt = time.Now()
+			must.Be(t, other.book.Revoke(t.Context(), g.ID()), nil)
+		})
+		answer := httptest.NewRecorder()
+		r.guard.ServeHTTP(answer, newCall("http://localhost", bearer, "pay"))
+		<-stopped
+		if took := time.Since(revokedAt); answer.Code != http.StatusUnauthorized || took > time.Second {
+			t.Errorf("after %v, got %d %s", took, answer.Code, answer.Body)
+		}
+		time.Sleep(time.Minute) // until the guard drops the idle grant
+	})
 }

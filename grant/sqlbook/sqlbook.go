@@ -20,7 +20,7 @@
 //
 // A request has the call's arguments, its signed decisions and its result, for as long as
 // the queue's Config says. Whoever can read the database can read those. Whoever can write
-// to it can give themselves a grant, but cannot sign an approval.
+// to it can give themselves a grant or revive a spent yes, but cannot sign a new one.
 //
 // The format is version 1, which the table grantwire_book_migrations records. Later
 // releases open it, and [Open] refuses a later version without touching it.

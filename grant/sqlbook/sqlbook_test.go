@@ -16,6 +16,7 @@ import (
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/dev/pipetest"
@@ -76,6 +77,17 @@ func TestADatabaseThatCannotAnswerEndsNoGrant(t *testing.T) {
 		}
 	}
 	must.Be(t, must.Err(book.Authenticate(ctx, must.Get(controlproto.ParseBearer("ey.a.token")))), grant.ErrUnknown)
+}
+
+func TestADatabaseThatHangsGivesAnError(t *testing.T) {
+	longtest.Skip(t)
+	ctx, source := t.Context(), pgtest.URL(t)
+	g, _ := mint(t, bookOn(t, open(t, source).Grants(), 0), "reader")
+	lock := must.Get(teamtest.Raw(t, source).Begin())
+	must.Get(lock.Exec(`LOCK TABLE grantwire_book_grants`))
+	must.Be(t, g.Check(ctx), grant.ErrUnavailable)
+	must.Succeed(t, lock.Rollback())
+	must.Succeed(t, g.Check(ctx))
 }
 
 func TestReplicasThatStartTogetherShareAnIDAndNonces(t *testing.T) {

@@ -2,7 +2,7 @@
 
 -- One row. Every write that adds or ends a grant locks it first.
 CREATE TABLE grantwire_book (
-	id    TEXT NOT NULL,   -- random; the first Open sets it
+	id    TEXT NOT NULL PRIMARY KEY, -- random; the first Open sets it
 	added BIGINT NOT NULL, -- the last seq of a grant
 	live  BIGINT NOT NULL  -- how many grants have live set, so that no mint has to count them
 );
