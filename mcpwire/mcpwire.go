@@ -106,7 +106,8 @@ func (r *reader) message() error {
 	var version string
 	var hasMethod, paramsFirst bool
 	var answers int
-	_, err := r.object("the body", []string{"jsonrpc", "id", "method", "params", "result", "error"}, func(key string) (err error) {
+	keys := []string{"jsonrpc", "id", "method", "params", "result", "error"}
+	_, err := r.object("the body", keys, func(key string) (err error) {
 		switch key {
 		case "jsonrpc":
 			version, err = r.text(key)

@@ -172,9 +172,6 @@ func (w *waiter) report() {
 // noResult answers a call that the queue has not run, or has not finished.
 func (w *waiter) noResult(m mcpwire.Message, asked approvals.Call, err error) (*jsonrpc.Response, *refusal) {
 	r := w.request
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return nil, r.withhold(refused)
-	}
 	switch {
 	case errors.Is(err, grant.ErrUnavailable):
 		return nil, r.withhold(grantRefusal(err))
@@ -192,6 +189,9 @@ func (w *waiter) noResult(m mcpwire.Message, asked approvals.Call, err error) (*
 // client can still cancel the call.
 func (w *waiter) leave() {
 	close(w.left)
+	if len(w.started) > 0 {
+		w.stepDone = <-w.started
+	}
 	h, c := w.request.holder, w.call
 	remove := func() {
 		h.mu.Lock()

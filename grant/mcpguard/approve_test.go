@@ -282,7 +282,7 @@ func TestApprovedCallStops(t *testing.T) {
 			if err := <-stopped; err == nil {
 				t.Errorf("%s: the tool ran on", how)
 			}
-			if a := <-done; a.has("has not run") || how == "revoke" && (a.Code != 401 || !a.has("may have run") || a.has("ask for a new")) {
+			if a := <-done; a.has("has not run") || how == "revoke" && (a.Code != 401 || !a.has("may have run") || !a.has("during the call")) {
 				t.Errorf("%s: got %d %s", how, a.Code, a.Body)
 			}
 		})

@@ -17,9 +17,8 @@ var errNoAnswer = errors.New("The tool has started, and waits for input that the
 func (w *waiter) askClient(result jsontext.Value) ([]byte, error) {
 	input, answers := object{}, object{}
 	for key, question := range members(member(result, "inputRequests")) {
-		answer, err := w.ask(&jsonrpc.Request{
-			ID: stringID(rand.Text()), Method: unquote(member(question, "method")), Params: []byte(member(question, "params")),
-		})
+		method, params := unquote(member(question, "method")), []byte(member(question, "params"))
+		answer, err := w.ask(&jsonrpc.Request{ID: stringID(rand.Text()), Method: method, Params: params})
 		if err != nil {
 			return nil, err
 		}

@@ -30,9 +30,8 @@ type holder struct {
 	guard     *guard
 	grant     *grant.Grant
 	role      policy.Role
-	ended     <-chan struct{} // closes with the grant; nil for a stored book, which has to be asked
-	ctx       context.Context // ends when the holder is dropped, and with it every session
-	cancel    context.CancelFunc
+	ctx       context.Context // ends with the grant or when the holder is dropped, and with it every session
+	cancel    context.CancelCauseFunc
 	woken     chan struct{}
 	pins      atomic.Int64
 	bodyBytes atomic.Int64
@@ -53,10 +52,11 @@ func (g *guard) pin(under *grant.Grant) (_ *holder, release func()) {
 	h := g.holders[under.ID()]
 	if h == nil {
 		h = &holder{guard: g, grant: under, role: g.roles[under.RoleName()], woken: make(chan struct{}, 1)}
-		h.ctx, h.cancel = context.WithCancel(context.Background())
+		lifetime := context.Background() // a stored book has to be asked
 		if !g.config.Book.Shared() {
-			h.ended = under.Context().Done()
+			lifetime = under.Context()
 		}
+		h.ctx, h.cancel = context.WithCancelCause(lifetime)
 		g.holders[under.ID()] = h
 		go h.watch()
 	}
@@ -72,6 +72,9 @@ func (g *guard) admit(ctx context.Context, r *request) *refusal {
 	r.holder = h
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if refused := h.ended(); refused != nil { // its watcher may have gone
+		return refused
+	}
 	if n := count(h.requests, func(r *request) bool { return !r.listens }); (n-spareRequests)/2 >= g.config.MaxCalls {
 		return overLimit("requests in flight", "MaxCalls", g.config.MaxCalls)
 	}
@@ -121,7 +124,7 @@ func (h *holder) sleep() (woken bool) {
 		select {
 		case <-h.woken:
 			return true
-		case <-h.ended:
+		case <-h.ctx.Done():
 		case <-time.After(maxIdle):
 		}
 	}
@@ -132,7 +135,7 @@ func (h *holder) sleep() (woken bool) {
 		return true
 	}
 	delete(h.guard.holders, h.grant.ID())
-	h.cancel()
+	h.cancel(nil)
 	return false
 }
 

@@ -36,13 +36,11 @@ func (x *exchange) authenticate() *refusal {
 	if bearer, malformed := controlproto.ParseBearer(x.bearer); malformed == nil {
 		x.request.grant, err = t.guard.config.Book.Authenticate(r.Context(), bearer)
 	}
-	if _, ended := errors.AsType[*grant.EndedError](err); !ended && errors.Is(err, grant.ErrUnknown) && t.signIn != nil {
+	_, known := errors.AsType[*grant.EndedError](err)
+	if !known && errors.Is(err, grant.ErrUnknown) && t.signIn != nil {
 		x.request.grant, x.token, err = t.signIn.authenticate(t.guard.config.Book, x.bearer, r)
 	}
 
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return refused
-	}
 	if ended, ok := errors.AsType[*grant.EndedError](err); ok {
 		x.endedID = ended.ID
 	} else if errors.Is(err, grant.ErrUnknown) {

@@ -87,7 +87,7 @@ func (s *signIn) authenticate(book *grant.Book, bearer string, r *http.Request) 
 	token, err := s.config.Verify(ctx, bearer, r)
 	switch {
 	case err != nil && !errors.Is(err, auth.ErrInvalidToken) && !errors.Is(err, auth.ErrOAuth):
-		return nil, nil, &refusal{outcome: unavailable, cause: err, message: "the token cannot be checked now; try again"}
+		return nil, nil, cannotCheck("the token", err)
 	case err == nil && (token == nil || !time.Now().Before(token.Expiration)):
 		err = errors.New("the token has expired, or Verify gave no Expiration")
 	}

@@ -66,11 +66,16 @@ var (
 	errHungUp    = refuse(disconnected, "the request was cancelled")
 )
 
-// A client cannot tell a grant that has ended from one that never was.
-const noGrantText = "the grant is unknown, expired or revoked; ask for a new one"
+// A client cannot tell a grant that has ended from one that never was. It may be
+// repeating a call that it was told is running.
+const noGrantText = "the grant is unknown, expired or revoked. " +
+	"An earlier call under it may have run, so check before you repeat that under a new grant."
 
-// grantRefusal is for an error of the book about a grant.
+// grantRefusal is for an error of the book about a grant. A refusal stays as it is.
 func grantRefusal(err error) *refusal {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return refused
+	}
 	if ended, ok := errors.AsType[*grant.EndedError](err); ok {
 		err = ended.Cause
 	}
@@ -78,7 +83,7 @@ func grantRefusal(err error) *refusal {
 	case err == nil:
 		return nil
 	case errors.Is(err, grant.ErrUnavailable):
-		return &refusal{outcome: unavailable, cause: err, message: "the grant cannot be checked now; try again"}
+		return cannotCheck("the grant", err)
 	case errors.Is(err, grant.ErrExpired):
 		return refuse(expired, noGrantText)
 	}
@@ -99,6 +104,10 @@ func (r *refusal) afterStart() *refusal {
 		late.message += ". " + advice
 	}
 	return &late
+}
+
+func cannotCheck(what string, cause error) *refusal {
+	return &refusal{outcome: unavailable, cause: cause, message: what + " cannot be checked now; try again"}
 }
 
 func overLimit(what, setting string, limit int) *refusal {

@@ -113,7 +113,7 @@ func (g *guard) checkRoles() error {
 			errs = append(errs, fmt.Errorf("the role %q: %w", name, err))
 		}
 		for _, method := range role.Methods {
-			if !slices.Contains(standardMethods, method) && !mayUse(policy.Role{}, method) { // a server does not list its own
+			if !slices.Contains(standardMethods, method) && !mayUse(policy.Role{}, method) {
 				missing = append(missing, fmt.Sprintf("%q is no method of MCP, so it must be the server's own", method))
 			}
 		}

@@ -57,7 +57,8 @@ func logLevel(claimed jsontext.Value) mcp.LoggingLevel {
 func (r *request) settings(m mcpwire.Message) (settings, *jsonrpc.Error) {
 	meta := asObject(m.Meta)
 	token := meta["progressToken"].Kind()
-	s := settings{revision: cmp.Or(r.negotiated(), batchRevision), progress: r.streams && (token == '"' || token == '0')}
+	s := settings{revision: cmp.Or(r.negotiated(), batchRevision)}
+	s.progress = r.streams && (token == '"' || token == '0')
 	switch {
 	case r.sessionless():
 		claimed := meta[mcp.MetaKeyClientCapabilities]

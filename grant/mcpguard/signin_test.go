@@ -194,6 +194,10 @@ func TestStoredBook(t *testing.T) {
 		if (<-open).want(t, 401, false); time.Since(start) > time.Second {
 			t.Errorf("a revocation at another replica took %v", time.Since(start))
 		}
+
+		// The result is ready before the next poll, so only the last check can see this one.
+		f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error { return replica.RevokeAll(ctx) }
+		f.post(f.mint(controlproto.Observe), call("observe")).want(t, 401, false)
 	})
 }
 

@@ -34,7 +34,7 @@ func (g *guard) checkConsent(ctx context.Context, under *grant.Grant) *refusal {
 	defer cancel()
 	switch yes, err := g.config.LiveCheck.Authorized(ctx, requester, under.ID()); {
 	case err != nil:
-		return &refusal{outcome: unavailable, cause: err, message: "the owner's consent cannot be checked now; try again"}
+		return cannotCheck("the owner's consent", err)
 	case !yes:
 		return errNoConsent
 	}
@@ -44,13 +44,11 @@ func (g *guard) checkConsent(ctx context.Context, under *grant.Grant) *refusal {
 // mayStart completes the check of a request whose bearer the book has just accepted.
 func (r *request) mayStart() *refusal {
 	consent := r.holder.guard.checkConsent(r.ctx, r.grant)
-	select {
-	case <-r.holder.ended:
-		return checkBook(r.ctx, r.grant)
-	default:
-		return consent
-	}
+	return cmp.Or(r.holder.ended(), consent)
 }
+
+// ended returns why the grant is known to have ended, without asking the book.
+func (h *holder) ended() *refusal { return grantRefusal(context.Cause(h.ctx)) }
 
 // maySend checks the grant before a message leaves. A stream of notifications waits
 // for a check that is down, since clients take a stream's end for their session's.
@@ -95,8 +93,8 @@ func (h *holder) watch() {
 	for polls := 1; ; polls++ {
 		select {
 		case <-tick.C:
-		case <-h.ended:
-			h.end(checkBook(h.ctx, h.grant))
+		case <-h.ctx.Done():
+			h.end(h.ended())
 			return
 		}
 		if h.idle() {
@@ -149,6 +147,6 @@ func (h *holder) end(why *refusal) {
 	h.guard.mu.Lock()
 	delete(h.guard.holders, h.grant.ID())
 	h.guard.mu.Unlock()
+	h.cancel(why)
 	h.abort(why)
-	h.cancel()
 }
