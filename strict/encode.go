@@ -66,7 +66,7 @@ func (m *Message[T]) spell(v *T, s *spelling) (err error) {
 		s.size += 3*count + len(f.key) + len(f.name)
 	}
 	for _, item := range s.items {
-		s.size += count + len(item)
+		s.size += count + len(item) + len(item)/16 // with room for some escapes
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -236,15 +237,18 @@ func BenchmarkSigned(b *testing.B) {
 	}
 }
 
+// compare reports the ratio of the medians.
 func compare(b *testing.B, ours, bare func()) {
 	b.Helper()
-	var spent [2]time.Duration
+	var times [2][]time.Duration
 	for b.Loop() {
 		for i, call := range [...]func(){ours, bare} {
 			start := time.Now()
 			call()
-			spent[i] += time.Since(start)
+			times[i] = append(times[i], time.Since(start))
 		}
 	}
-	b.ReportMetric(float64(spent[0])/float64(spent[1]), "times-bare")
+	slices.Sort(times[0])
+	slices.Sort(times[1])
+	b.ReportMetric(float64(times[0][b.N/2])/float64(times[1][b.N/2]), "times-bare")
 }

@@ -1,6 +1,29 @@
 package wire
 
-import "unicode/utf8"
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
+
+// skipASCII skips the printable ASCII characters other than quotes and
+// backslashes, eight at a time.
+func skipASCII(s string, i int) int {
+	const each = 0x0101010101010101
+	for ; len(s)-i >= 8; i += 8 {
+		// The top bit is set in the first byte that is below a space, above a tilde,
+		// a quote or a backslash. Carries and borrows reach only the bytes after it.
+		w := binary.LittleEndian.Uint64([]byte(s[i : i+8]))
+		stops := w | (w - ' '*each) | (w + each) | ((w ^ '"'*each) - each) | ((w ^ '\\'*each) - each)
+		if stops &= 0x80 * each; stops != 0 {
+			return i + bits.TrailingZeros64(stops)/8
+		}
+	}
+	for i < len(s) && transitions[s[i]]>>between&63 == between {
+		i++
+	}
+	return i
+}
 
 // skipPlain skips the characters that a JSON string holds as they are: valid UTF-8
 // but for quotes, backslashes and control characters. One pass of a state machine

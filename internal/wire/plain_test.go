@@ -29,3 +29,20 @@ func TestSkipPlainAgreesWithTheStandardLibrary(t *testing.T) {
 		}
 	}
 }
+
+func TestSkipASCIIStopsAtTheFirstOtherByte(t *testing.T) {
+	plain := func(c byte) bool { return ' ' <= c && c <= '~' && c != '"' && c != '\\' }
+	for at := range 11 {
+		for pair := range 1 << 16 {
+			text := []byte("a b~a b~a b~")
+			text[at], text[at+1] = byte(pair), byte(pair>>8) //nolint:gosec // its two bytes
+			want := 0
+			for want < len(text) && plain(text[want]) {
+				want++
+			}
+			if got := skipASCII(string(text), 0); got != want {
+				t.Fatalf("%q: got %d, want %d", text, got, want)
+			}
+		}
+	}
+}

@@ -28,10 +28,7 @@ func QuoteVisible(s string) []byte {
 func appendQuote(dst []byte, s string, escape func(rune) bool) []byte {
 	dst = append(slices.Grow(dst, len(s)), '"')
 	for {
-		n := 0
-		for n < len(s) && transitions[s[n]]>>between&63 == between { // plain ASCII
-			n++
-		}
+		n := skipASCII(s, 0)
 		dst = append(dst, s[:n]...)
 		r, size := utf8.DecodeRuneInString(s[n:])
 		switch s = s[n+size:]; {
