@@ -137,32 +137,46 @@ def readReply (i : Inputs) : Op Control.Reply := return {
 def readScalar (i : Inputs) : Op Strict.Scalar := do
   let type ← i.text b!"type"
   if type = b!"text" then return .text (← i.nat b!"least") (← i.nat b!"most")
+  if type = b!"lines" then return .lines (← i.nat b!"least") (← i.nat b!"most")
+  if type = b!"time" then return .time
   if type = b!"bytes" then return .bytes (← i.nat b!"least") (← i.nat b!"most")
   if type = b!"int" then return .int (← i.int b!"least") (← i.int b!"most")
   if type = b!"enum" then return .enum (← i.strings b!"names")
   if type = b!"bool" then return .bool
   throw .badRequest
 
+def readKeys (i : Inputs) : Op Strict.Keys := do
+  let folding ← (← i.objects b!"folding").mapM fun run =>
+    return (← run.nat b!"first", ← run.nat b!"last", ← run.nat b!"step", ← run.int b!"offset")
+  return { type := ← readScalar i, folding }
+
 def readMessage (i : Inputs) : Op Strict.Message := do
   let fields ← (← i.objects b!"fields").mapM fun f => do
     let list ← if ← f.bool b!"list" then pure (some (← f.nat b!"least_items", ← f.nat b!"most_items")) else pure none
-    return { key := ← f.text b!"key", type := ← readScalar f, list, optional := ← f.bool b!"optional" }
+    let keys ← (← f.objects b!"keys").head?.mapM readKeys
+    let presences := [(b!"required", .required), (b!"optional", .optional), (b!"added", .added)]
+    let presence ← given (presences.lookup (← f.text b!"presence"))
+    return { key := ← f.text b!"key", type := ← readScalar f, list, keys, presence }
   accepted (Option.filter (·.valid) (some { name := ← i.text b!"name", fields }))
 
-/-- A value is `[{"items":[{"text":…},…]},…]`, with `int`, `bool` or `bytes` in place of `text`. -/
+/-- A value is `[{"items":[{"text":…},…]},…]`, with `int`, `bool` or `bytes` in place of `text`.
+An entry also has a `key`. -/
 def readValue (i : Inputs) : Op Strict.Value := do
   (← i.objects b!"value").mapM fun field => do
-    (← field.objects b!"items").mapM fun item =>
-      .text <$> item.text b!"text" <|> .int <$> item.int b!"int" <|>
-      .bool <$> item.bool b!"bool" <|> .bytes <$> item.text b!"bytes"
+    (← field.objects b!"items").mapM fun item => do
+      let value : Strict.Item ← .text <$> item.text b!"text" <|> .int <$> item.int b!"int" <|>
+        .bool <$> item.bool b!"bool" <|> .bytes <$> item.text b!"bytes"
+      if item.has b!"key" then return .entry (← item.text b!"key") value else return value
+
+def writeItem : Strict.Item → Outputs
+  | .text s => [text b!"text" s]
+  | .int n => [number b!"int" n]
+  | .bool b => [(b!"bool", writeBool b)]
+  | .bytes s => [text b!"bytes" s]
+  | .entry key value => text b!"key" key :: writeItem value
 
 def writeValue (v : Strict.Value) : Bytes :=
-  let item : Strict.Item → Bytes × Bytes
-    | .text s => text b!"text" s
-    | .int n => number b!"int" n
-    | .bool b => (b!"bool", writeBool b)
-    | .bytes s => text b!"bytes" s
-  writeArray (v.map fun items => writeObject [(b!"items", writeArray (items.map (writeObject [item ·])))])
+  writeArray (v.map fun items => writeObject [(b!"items", writeArray (items.map (writeObject ∘ writeItem)))])
 
 /-! ## Envelopes, seals and HTTP -/
 

@@ -16,12 +16,19 @@ open Strict Control
 def deploy : Message := ⟨b!"deploy-v1", [
   { key := b!"env", type := .enum [b!"staging", b!"production"] },
   { key := b!"ttl", type := .int (-1) 3600 },
-  { key := b!"dry", type := .bool, optional := true },
+  { key := b!"dry", type := .bool, presence := .optional },
   { key := b!"ids", type := .bytes 1 4, list := some (0, 2) },
-  { key := b!"note", type := .text 0 256, optional := true }]⟩
+  { key := b!"note", type := .text 0 256, presence := .optional }]⟩
 
 def release : Value :=
   [[.text b!"staging"], [.int 900], [.bool false], [.bytes [0xFF], .bytes [0]], [.text b!"é\",\"dry\":true"]]
+
+def ticket : Message := ⟨b!"ticket-v1", [
+  { key := b!"expires", type := .time },
+  { key := b!"labels", type := .int 0 9, list := some (0, 4), keys := some { type := .text 1 8 } },
+  { key := b!"note", type := .lines 0 64, presence := .added }]⟩
+
+def job : Value := [[.text b!"2028-02-29T03:04:05.678Z"], [.entry b!"a" (.int 1), .entry b!"b" (.int 2)], [.text b!"x\ny"]]
 
 def hostile : Grant := { label := b!"Agent control 86400", scopes := .observe, ttl := 900 }
 
@@ -34,6 +41,10 @@ theorem decode_encode (m : Message) (v : Value) (data : Bytes) (valid : m.valid)
 
 example : deploy.valid ∧ deploy.encode release =
     some b!"{\"env\":\"staging\",\"ttl\":900,\"ids\":[\"_w\",\"AA\"],\"note\":\"é\\\",\\\"dry\\\":true\"}" := by
+  decide +kernel
+
+example : ticket.valid ∧ ticket.encode job =
+    some b!"{\"expires\":\"2028-02-29T03:04:05.678Z\",\"labels\":{\"a\":1,\"b\":2},\"note\":\"x\\ny\"}" := by
   decide +kernel
 
 /-- No label changes the scopes or the lifetime, whether or not the host takes the legacy verb. -/
@@ -65,14 +76,29 @@ example : oldDecode (oldEncode ⟨b!"Agent", .observe, 900⟩) = some ⟨b!"Agen
 
 /-! ## Signed bytes have one meaning -/
 
-/-- Different messages, or different values, never have the same signed bytes. -/
+/-- Equal signed bytes mean the same name, keys, types and items, apart from added fields
+that are left out. -/
 theorem signed_bytes_unique (m₁ m₂ : Message) (v₁ v₂ : Value) (bytes : Bytes)
     (valid₁ : m₁.valid) (valid₂ : m₂.valid)
     (h₁ : m₁.signedBytes v₁ = some bytes) (h₂ : m₂.signedBytes v₂ = some bytes) :
-    m₁.identity = m₂.identity ∧ v₁ = v₂ :=
+    m₁.meaning v₁ = m₂.meaning v₂ :=
   Message.signedBytes_inj valid₁ valid₂ h₁ h₂
 
-example : deploy.valid ∧ (deploy.signedBytes release).isSome := by decide +kernel
+/-- Two values of one message never have the same signed bytes. -/
+theorem signed_value_unique (m : Message) (v₁ v₂ : Value) (bytes : Bytes) (valid : m.valid)
+    (h₁ : m.signedBytes v₁ = some bytes) (h₂ : m.signedBytes v₂ = some bytes) : v₁ = v₂ := by
+  rw [← Message.of_meaning valid h₁, Message.signedBytes_inj valid valid h₁ h₂, Message.of_meaning valid h₂]
+
+example : (deploy.signedBytes release).isSome ∧ (ticket.signedBytes job).isSome := by decide +kernel
+
+/-- Wherever an added field is declared, it leaves the signed bytes as they were while it is left out. -/
+theorem added_field_keeps_signed_bytes (name : Bytes) (before after : List Field) (f : Field) (a b : Value)
+    (added : f.presence = .added) (length : before.length = a.length) :
+    Message.signedBytes ⟨name, before ++ f :: after⟩ (a ++ f.zero :: b) =
+    Message.signedBytes ⟨name, before ++ after⟩ (a ++ b) :=
+  Message.signedBytes_added added length
+
+example : (ticket.signedBytes (job.take 2 ++ [[.text []]])).isSome := by decide +kernel
 
 /-- In either version of the seal, no two bindings have the same bytes, whatever their kinds. -/
 theorem seal_binding_unique (b₁ b₂ : Seal.Binding) (version : Seal.Version) (bytes : Bytes)

@@ -31,6 +31,9 @@ var disagreements = map[string][]fault{
 	"TestDeclaredMessages": {
 		{"Go takes -0", "../strict/types.go", "err == nil && n != 0", "err == nil"},
 		{"Go does not sign the type", "../strict/encode.go", "appendPart(appendPart(b, f.key), f.name)", "appendPart(b, f.key)"},
+		{"Go signs an added field that is left out", "../strict/encode.go", "f.presence == added", "false"},
+		{"Go does not fold a map's keys", "../strict/collections.go", "strings.Map(fold, key)", "key"},
+		{"Lean takes a lone CR", "Spec/Bytes.lean", "c = '\\n' || c", "c = '\\r' || c = '\\n' || c"},
 		{"Lean takes one byte more", "Spec/Strict.lean", "data.length ≤ m.maxSize", "data.length ≤ m.maxSize + 1"},
 	},
 	"TestMutatedMessage": {

@@ -1,16 +1,21 @@
 package proofs_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/strict"
 )
 
@@ -44,43 +49,56 @@ type field struct {
 	fill func(*rapid.T, *record) string
 }
 
-func declareField[V any](key string, optional bool, at func(*record) *V, typ strict.Type[V]) strict.Field[record] {
-	if optional {
+func declareField[V any](key, presence string, at func(*record) *V, typ strict.Type[V]) strict.Field[record] {
+	switch presence {
+	case "optional":
 		return strict.Optional(key, at, typ)
+	case "added":
+		return strict.Added(key, at, typ)
 	}
 	return strict.Required(key, at, typ)
 }
 
 func (s scalar[V]) field(t *rapid.T, i int, key string) field {
-	optional, list := oneIn(t, 2), oneIn(t, 3)
-	maps.Copy(s.inputs, object{"key": key, "optional": optional, "list": list})
+	presence, many := oneOf(t, "required", "optional", "added"), oneIn(t, 2)
+	maps.Copy(s.inputs, object{"key": key, "presence": presence, "list": many})
 	// The specification sees a Parsed field as the type that carries it.
 	if plain := s.declare; reflect.TypeFor[V]().Comparable() && oneIn(t, 4) {
 		s.declare = func() strict.Type[V] {
 			return strict.Parsed(plain(), func(v V) (V, error) { return v, nil }, func(v V) V { return v })
 		}
 	}
-	if !list {
-		at := place[V](i)
-		return field{
-			s.inputs,
-			func() strict.Field[record] { return declareField(key, optional, at, s.declare()) },
-			func(r *record) []object { return []object{s.item(*at(r))} },
-			func(t *rapid.T, r *record) string {
-				if !optional || !oneIn(t, 3) {
-					*at(r) = s.draw(t)
-				}
-				return s.spell(t, *at(r))
-			},
+	if many {
+		least, most := drawRange(t, 3)
+		maps.Copy(s.inputs, object{"least_items": int64(least), "most_items": int64(most)})
+		if oneIn(t, 2) {
+			return s.mapField(t, place[map[string]V](i), least, most)
 		}
+		return s.listField(place[[]V](i), least, most)
 	}
-	at := place[[]V](i)
-	least, most := drawRange(t, 3)
-	maps.Copy(s.inputs, object{"least_items": int64(least), "most_items": int64(most)})
+	at := place[V](i)
+	return field{
+		s.inputs,
+		func() strict.Field[record] { return declareField(key, presence, at, s.declare()) },
+		func(r *record) []object { return []object{s.item(*at(r))} },
+		func(t *rapid.T, r *record) string {
+			if presence == "required" || !oneIn(t, 3) {
+				*at(r) = s.draw(t)
+			}
+			return s.spell(t, *at(r))
+		},
+	}
+}
+
+func drawCount(t *rapid.T, least, most int) int {
+	return min(mostly(t, oneOf(t, most, least), 0, least-1, most+1), 8)
+}
+
+func (s scalar[V]) listField(at func(*record) *[]V, least, most int) field {
 	return field{
 		s.inputs,
 		func() strict.Field[record] {
-			return declareField(key, optional, at, strict.List(least, most, s.declare()))
+			return declareField(s.inputs.text("key"), s.inputs.text("presence"), at, strict.List(least, most, s.declare()))
 		},
 		func(r *record) []object {
 			items := []object{}
@@ -91,11 +109,56 @@ func (s scalar[V]) field(t *rapid.T, i int, key string) field {
 		},
 		func(t *rapid.T, r *record) string {
 			var spelled []string
-			for range min(mostly(t, oneOf(t, most, least), 0, least-1, most+1), 8) {
+			for range drawCount(t, least, most) {
 				v := s.draw(t)
 				*at(r), spelled = append(*at(r), v), append(spelled, s.spell(t, v))
 			}
 			return "[" + strings.Join(spelled, oneOf(t, ",", " ,\n")) + "]"
+		},
+	}
+}
+
+// folding is the table of any description that has a map.
+var folding = sync.OnceValue(func() (runs []object) {
+	var description struct {
+		Runs [][4]int64 `json:"case_folding"`
+	}
+	m := strict.Define("m", strict.Required("m", place[map[string]bool](0), strict.Map(0, 1, strict.Text(0, 1), strict.Bool())))
+	must.Get(0, json.Unmarshal(m.Describe(), &description))
+	for _, run := range description.Runs {
+		runs = append(runs, object{"first": run[0], "last": run[1], "step": run[2], "offset": run[3]})
+	}
+	return runs
+})
+
+func (s scalar[V]) mapField(t *rapid.T, at func(*record) *map[string]V, least, most int) field {
+	names := []string{"b", "a", "é", "\ue000", "\U00010000", `"`, "k", "ß", "ss", "É", "\u212a"}
+	kind := rarely(t, oneOf(t, "text", "enum"), "lines")
+	keys := map[string]strict.Type[string]{
+		"text": strict.Text(1, 4), "enum": strict.Enum(names...), "lines": strict.Lines(1, 4),
+	}[kind]
+	s.inputs["keys"] = []object{{"type": kind, "least": "1", "most": "4", "names": names, "folding": folding()}}
+	return field{
+		s.inputs,
+		func() strict.Field[record] {
+			return declareField(s.inputs.text("key"), s.inputs.text("presence"), at, strict.Map(least, most, keys, s.declare()))
+		},
+		func(r *record) []object {
+			items := []object{}
+			for _, key := range slices.Sorted(maps.Keys(*at(r))) {
+				item := s.item((*at(r))[key])
+				item["key"], items = key, append(items, item)
+			}
+			return items
+		},
+		func(t *rapid.T, r *record) string {
+			var spelled []string
+			*at(r) = map[string]V{}
+			for _, name := range rapid.Permutation(names).Draw(t, "keys")[:max(drawCount(t, least, most), 0)] {
+				key, v := rarely(t, name, "a", "A", "", "\n", "\xff", "longer"), s.draw(t)
+				(*at(r))[key], spelled = v, append(spelled, spellString(t, key)+oneOf(t, ":", " : ")+s.spell(t, v))
+			}
+			return "{" + strings.Join(spelled, ",") + "}"
 		},
 	}
 }
@@ -116,12 +179,37 @@ func drawRange(t *rapid.T, spread int) (least, most int) {
 func drawField(t *rapid.T, i int, key string) field {
 	text := func(s string) object { return object{"text": s} }
 	least, most := drawRange(t, oneOf(t, 12, 300))
-	kind := oneOf(t, "text", "enum", "int", "bool", "bytes")
+	kind := oneOf(t, "text", "lines", "enum", "int", "bool", "bytes", "time")
 	inputs := object{"type": kind, "least": int64(least), "most": int64(most)}
 	drawString := func(t *rapid.T) string { return drawText(t, least, min(most, 400)) }
 	switch kind {
 	case "text":
 		return scalar[string]{inputs, func() strict.Type[string] { return strict.Text(least, most) }, drawString, text, spellString}.field(t, i, key)
+	case "lines":
+		return scalar[string]{
+			inputs, func() strict.Type[string] { return strict.Lines(least, most) },
+			func(t *rapid.T) string {
+				return strings.Replace(drawString(t), "a", mostly(t, oneOf(t, "\n", "\t", "\r\n"), "\r"), 2) + mostly(t, "", "\n", "\r")
+			}, text, spellString,
+		}.field(t, i, key)
+	case "time":
+		// With more digits where it has them, which the specification refuses.
+		item := func(v time.Time) string {
+			if v.Nanosecond()%1e6 != 0 {
+				return v.UTC().Format(time.RFC3339Nano)
+			}
+			return v.UTC().Format("2006-01-02T15:04:05.000Z")
+		}
+		first, last := time.Time{}, time.Date(9999, 12, 31, 23, 59, 59, 999e6, time.UTC)
+		return scalar[time.Time]{
+			inputs, strict.Time,
+			func(t *rapid.T) time.Time {
+				v := time.UnixMilli(rapid.Int64Range(first.UnixMilli(), last.UnixMilli()).Draw(t, "time"))
+				return mostly(t, v, first, last, first.Add(-time.Millisecond), last.Add(time.Millisecond), v.Add(1))
+			},
+			func(v time.Time) object { return text(item(v)) },
+			func(t *rapid.T, v time.Time) string { return spellString(t, maybeEdit(t, item(v))) },
+		}.field(t, i, key)
 	case "bytes":
 		return scalar[[]byte]{
 			inputs, func() strict.Type[[]byte] { return strict.Bytes(least, most) },
@@ -255,9 +343,9 @@ func TestMutatedMessage(t *testing.T) {
 		strict.Required("ttl", func(d *deploy) *int64 { return &d.ttl }, strict.Int[int64](-1, 3600)),
 		strict.Required("ids", func(d *deploy) *[][]byte { return &d.ids }, strict.List(0, 3, strict.Bytes(1, 8))))
 	fields := []object{
-		{"key": "note", "optional": true, "list": false, "type": "text", "least": "0", "most": "256"},
-		{"key": "ttl", "optional": false, "list": false, "type": "int", "least": "-1", "most": "3600"},
-		{"key": "ids", "optional": false, "list": true, "least_items": "0", "most_items": "3", "type": "bytes", "least": "1", "most": "8"},
+		{"key": "note", "presence": "optional", "list": false, "type": "text", "least": "0", "most": "256"},
+		{"key": "ttl", "presence": "required", "list": false, "type": "int", "least": "-1", "most": "3600"},
+		{"key": "ids", "presence": "required", "list": true, "least_items": "0", "most_items": "3", "type": "bytes", "least": "1", "most": "8"},
 	}
 	mutated(t, []string{`{"ttl":900,"ids":[]}`, `{"note":"a \"b\" \u00e9\ud83d\ude00","ttl":-1,"ids":["_w","AAEC"]}`},
 		func(wire string) object {
@@ -278,7 +366,7 @@ func TestMostFields(t *testing.T) {
 	var inputs []object
 	var fields []strict.Field[[65]bool]
 	for i := range 65 {
-		inputs = append(inputs, object{"key": fmt.Sprint(i), "type": "bool", "optional": false, "list": false})
+		inputs = append(inputs, object{"key": fmt.Sprint(i), "type": "bool", "presence": "required", "list": false})
 		fields = append(fields, strict.Required(fmt.Sprint(i), func(v *[65]bool) *bool { return &v[i] }, strict.Bool()))
 		ours := define(func() *strict.Message[[65]bool] { return strict.Define("m", fields...) })
 		if theirs := lean("strict.define", object{"name": "m", "fields": inputs}); (ours == nil) != (theirs == nil) {

@@ -25,9 +25,23 @@ theorem unescape_escapeByte (c f fuel s) :
   · have := readEscape_unit unit (by omega) s
     simp_all [unescape, hex]
 
-theorem unescape_escape (s rest fuel : Bytes) (h : (escape s).length < fuel.length) :
-    unescape fuel (escape s ++ c!"\"" :: rest) = some (s, rest) := by
-  fun_induction escape s generalizing fuel <;> obtain _ | ⟨f, fuel⟩ := fuel <;> try contradiction
+theorem escapeInLines_cases : ∀ c : UInt8,
+    escapeInLines c = escapeByte c ∨ c = c!"\t" ∨ c = c!"\n" ∨ c = c!"\r" := by decide +kernel
+
+theorem unescape_escapeInLines (c f fuel s) :
+    unescape (f :: fuel) (escapeInLines c ++ s) = (unescape fuel s).bind fun r => some (c :: r.1, r.2) := by
+  rcases escapeInLines_cases c with h | rfl | rfl | rfl
+  · rw [h, unescape_escapeByte]
+  all_goals simp [escapeInLines, unescape, readEscape, shortEscapes, List.lookup]
+
+theorem length_escapes : ∀ c : UInt8, (0 < (escapeByte c).length ∧ (escapeByte c).length ≤ 6) ∧
+    0 < (escapeInLines c).length ∧ (escapeInLines c).length ≤ 6 := by decide +kernel
+
+theorem unescape_escape {byte : UInt8 → Bytes} (nonempty : ∀ c, 0 < (byte c).length)
+    (step : ∀ c f fuel s, unescape (f :: fuel) (byte c ++ s) = (unescape fuel s).bind fun r => some (c :: r.1, r.2))
+    (s rest fuel : Bytes) (h : (escape byte s).length < fuel.length) :
+    unescape fuel (escape byte s ++ c!"\"" :: rest) = some (s, rest) := by
+  fun_induction escape byte s generalizing fuel <;> obtain _ | ⟨f, fuel⟩ := fuel <;> try contradiction
   case case1 => simp [unescape]
   case case2 ih =>
     simp [unescape, readEscape_unit (show codeUnit? b!"2028" = some 0x2028 by decide), ih fuel (by grind),
@@ -36,17 +50,19 @@ theorem unescape_escape (s rest fuel : Bytes) (h : (escape s).length < fuel.leng
     simp [unescape, readEscape_unit (show codeUnit? b!"2029" = some 0x2029 by decide), ih fuel (by grind),
       show codePoint 0x2029 = [0xE2, 0x80, 0xA9] by decide]
   case case4 c _ _ _ ih =>
-    have : 0 < (escapeByte c).length := by grind [escapeByte]
-    simp [unescape_escapeByte, ih fuel (by grind)]
+    have := nonempty c
+    simp [step, ih fuel (by simp at h; omega)]
 
 theorem readString_quote (s rest : Bytes) : readString (quote s ++ rest) = some (s, rest) := by
-  simp [readString, quote, expect, skipSpace, unescape_escape]
+  simp [readString, quote, expect, skipSpace, unescape_escape (length_escapes · |>.1.1) unescape_escapeByte]
+
+theorem readString_quoteLines (s rest : Bytes) : readString (quoteLines s ++ rest) = some (s, rest) := by
+  simp [readString, quoteLines, expect, skipSpace, unescape_escape (length_escapes · |>.2.1) unescape_escapeInLines]
 
 /-- `k` is 6 for any bytes, 2 for text, and 1 for base64. -/
-theorem length_quote {s : Bytes} (k : Nat) (h : ∀ c ∈ s, (escapeByte c).length ≤ k ∧ (c = 0xE2 → 2 ≤ k)) :
-    (quote s).length ≤ k * s.length + 2 := by
-  suffices (escape s).length ≤ k * s.length by simpa [quote]
-  fun_induction escape s
+theorem length_escape {byte : UInt8 → Bytes} {s : Bytes} (k : Nat)
+    (h : ∀ c ∈ s, (byte c).length ≤ k ∧ (c = 0xE2 → 2 ≤ k)) : (escape byte s).length ≤ k * s.length := by
+  fun_induction escape byte s
   case case1 => simp
   all_goals
     rename_i ih
@@ -54,8 +70,15 @@ theorem length_quote {s : Bytes} (k : Nat) (h : ∀ c ∈ s, (escapeByte c).leng
     have := h _ List.mem_cons_self
     simp [Nat.mul_add] at this ⊢; omega
 
+theorem length_quote {s : Bytes} (k : Nat) (h : ∀ c ∈ s, (escapeByte c).length ≤ k ∧ (c = 0xE2 → 2 ≤ k)) :
+    (quote s).length ≤ k * s.length + 2 := by
+  simpa [quote] using length_escape k h
+
 theorem length_quote_any (s : Bytes) : (quote s).length ≤ 6 * s.length + 2 :=
-  length_quote 6 fun c _ => by revert c; simp only [Nat.reduceLeDiff, implies_true, and_true]; grind [escapeByte, hex]
+  length_quote 6 fun c _ => ⟨(length_escapes c).1.2, by simp⟩
+
+theorem length_quoteLines (s : Bytes) : (quoteLines s).length ≤ 6 * s.length + 2 := by
+  simpa [quoteLines] using length_escape (s := s) 6 fun c _ => ⟨(length_escapes c).2.2, by simp⟩
 
 theorem length_quote_text {least most s} (h : isText least most s) : (quote s).length ≤ 2 * s.length + 2 :=
   length_quote 2 fun c hc => by have := isText_byte h c hc; grind [escapeByte]
@@ -74,6 +97,11 @@ theorem reads_string (depth s) : Reads (readValue (depth + 1)) (quote s) (string
   intro rest _
   rw [readValue, readString_quote]
   simp [quote, expect, skipSpace]
+
+theorem reads_lines (depth s) : Reads (readValue (depth + 1)) (quoteLines s) (string s) := by
+  intro rest _
+  rw [readValue, readString_quoteLines]
+  simp [quoteLines, expect, skipSpace]
 
 theorem reads_word (depth) {s} (h : isWord s) (hs : ∀ c ∈ s, inWord c) : Reads (readValue (depth + 1)) s (word s) := by
   intro rest hr
@@ -137,15 +165,25 @@ theorem reads_array {α depth} {text : α → Bytes} {value : α → Json} {l : 
   rw [readValue]
   simp [writeArray, expect, skipSpace, this]
 
+theorem reads_object {α depth} {key text : α → Bytes} {value : α → Json} {l : List α}
+    (h : ∀ x ∈ l, Reads (readValue depth) (text x) (value x)) :
+    Reads (readValue (depth + 1)) (writeObject (l.map fun x => (key x, text x)))
+      (object (l.map fun x => (key x, value x))) := by
+  intro rest _
+  have members (x) (hx : x ∈ l) :
+      Reads (readMember (readValue depth)) (quote (key x) ++ c!":" :: text x) (key x, value x) := by
+    intro rest hr
+    simp [readMember, readString_quote, expect, skipSpace, h x hx rest hr]
+  have := readMany_join (.inr rfl) (fun _ => rfl) members rest
+  rw [readValue]
+  simp [writeObject, expect, skipSpace, Function.comp_def, this]
+
 theorem parse_object {α} {key text : α → Bytes} {value : α → Json} {l : List α}
     (h : ∀ x ∈ l, Reads (readValue 9999) (text x) (value x)) :
     parse (writeObject (l.map fun x => (key x, text x))) = some (object (l.map fun x => (key x, value x))) := by
-  have members (x) (hx : x ∈ l) :
-      Reads (readMember (readValue 9999)) (quote (key x) ++ c!":" :: text x) (key x, value x) := by
-    intro rest hr
-    simp [readMember, readString_quote, expect, skipSpace, h x hx rest hr]
-  have := readMany_join (.inr rfl) (fun _ => rfl) members []
-  rw [parse, readValue]
-  simp [writeObject, expect, skipSpace, Function.comp_def, this]
+  have := reads_object (key := key) h [] (by simp)
+  rw [List.append_nil] at this
+  rw [parse, this]
+  rfl
 
 end Json

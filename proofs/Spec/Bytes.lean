@@ -40,6 +40,15 @@ def isControl (c : Char) : Bool := c.toNat < 0x20 || 0x7F ≤ c.toNat && c.toNat
 def isText (least most : Nat) (s : Bytes) : Bool :=
   least ≤ s.length && s.length ≤ most && (chars? s).any (·.all (!isControl ·))
 
+def areLines : List Char → Bool
+  | [] => true
+  | '\r' :: '\n' :: rest => areLines rest
+  | c :: rest => (c = '\n' || c = '\t' || !isControl c) && areLines rest
+
+/-- Text that may also have tabs, and line ends as LF or CRLF. -/
+def isLines (least most : Nat) (s : Bytes) : Bool :=
+  least ≤ s.length && s.length ≤ most && (chars? s).any areLines
+
 def isDigit (c : UInt8) : Bool := c!"0" ≤ c && c ≤ c!"9"
 def isLower (c : UInt8) : Bool := c!"a" ≤ c && c ≤ c!"z"
 def isUpper (c : UInt8) : Bool := c!"A" ≤ c && c ≤ c!"Z"

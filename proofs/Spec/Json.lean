@@ -22,13 +22,18 @@ namespace Json
 def escapeByte (c : UInt8) : Bytes :=
   if c = c!"\"" ∨ c = c!"\\" then [c!"\\", c] else if c < 0x20 then b!"\\u00" ++ hex [c] else [c]
 
-def escape : Bytes → Bytes
-  | [] => []
-  | 0xE2 :: 0x80 :: 0xA8 :: s => b!"\\u2028" ++ escape s
-  | 0xE2 :: 0x80 :: 0xA9 :: s => b!"\\u2029" ++ escape s
-  | c :: s => escapeByte c ++ escape s
+def escapeInLines (c : UInt8) : Bytes :=
+  if c = c!"\t" then b!"\\t" else if c = c!"\n" then b!"\\n" else if c = c!"\r" then b!"\\r" else escapeByte c
 
-def quote (s : Bytes) : Bytes := c!"\"" :: (escape s ++ b!"\"")
+def escape (byte : UInt8 → Bytes) : Bytes → Bytes
+  | [] => []
+  | 0xE2 :: 0x80 :: 0xA8 :: s => b!"\\u2028" ++ escape byte s
+  | 0xE2 :: 0x80 :: 0xA9 :: s => b!"\\u2029" ++ escape byte s
+  | c :: s => byte c ++ escape byte s
+
+def quote (s : Bytes) : Bytes := c!"\"" :: (escape escapeByte s ++ b!"\"")
+
+def quoteLines (s : Bytes) : Bytes := c!"\"" :: (escape escapeInLines s ++ b!"\"")
 
 def writeBool (b : Bool) : Bytes := if b then b!"true" else b!"false"
 

@@ -28,9 +28,9 @@ def Binding.bytes : Binding → Version → Option Bytes
   | declared m v, .v2 => if m.valid then (m.signedBytes v).map (0 :: ·) else none
   | declared m v, .v3 => if m.valid then (m.signedBytes v).map (infoV3 [] ++ ·) else none
 
-/-- Equality, with declarations compared by their identity. -/
+/-- Equality, with declared values compared by their meaning. -/
 def Binding.Same : Binding → Binding → Prop
-  | declared m₁ v₁, declared m₂ v₂ => m₁.identity = m₂.identity ∧ v₁ = v₂
+  | declared m₁ v₁, declared m₂ v₂ => m₁.meaning v₁ = m₂.meaning v₂
   | b₁, b₂ => b₁ = b₂
 
 end Seal

@@ -1,6 +1,6 @@
 import Spec.Bytes
 
-/-! # Times in a reply. No theorem uses this file. -/
+/-! # Times, in a reply and in a declared message -/
 
 namespace Time
 
@@ -40,6 +40,11 @@ def parse (s : Bytes) : Option Int := do
   let hours := 24 * days + (← number? 2 0 23 hour)
   let seconds : Nat := 3600 * hours + 60 * (← number? 2 0 59 minute) + (← number? 2 0 59 second)
   return seconds - epoch - (← offset? zone)
+
+/-- The one spelling of a declared time, as in `2006-01-02T15:04:05.000Z`. After the
+point there is room only for three digits and a `Z`. -/
+def isDeclared (s : Bytes) : Bool :=
+  s.length = 24 && s[19]? = some c!"." && s.take 4 ≠ b!"0000" && (parse s).isSome
 
 def print (unix : Int) : Option Bytes := do
   let seconds ← (unix + epoch).toNat?
