@@ -28,7 +28,7 @@ var (
 	annKey   = must.Get(approval.NewApprover(ann)).PublicKey()
 )
 
-const secret = "a secret argument"
+const argument = "for approvers only"
 
 // A oneRequest is a host with one request.
 type oneRequest struct {
@@ -38,7 +38,7 @@ type oneRequest struct {
 }
 
 func newHost() *oneRequest {
-	op := approval.Operation{Name: "pay", Arguments: []byte(`"` + secret + `"`)}
+	op := approval.Operation{Name: "pay", Arguments: []byte(`"` + argument + `"`)}
 	request := must.Get(approval.Ask(op, approval.Terms{Service: "billing"}, ""))
 	return &oneRequest{record: approval.Record{Request: request, State: lifecycle.Pending}}
 }
@@ -91,7 +91,7 @@ func (b *balancer) repeatAt(h *Handler) *httptest.ResponseRecorder {
 
 func (b *balancer) refusedAt(t *testing.T, h *Handler, what string) {
 	t.Helper()
-	if w := b.repeatAt(h); w.Code != http.StatusUnauthorized || strings.Contains(w.Body.String(), secret) {
+	if w := b.repeatAt(h); w.Code != http.StatusUnauthorized || strings.Contains(w.Body.String(), argument) {
 		t.Errorf("%s: got %d %s", what, w.Code, w.Body)
 	}
 }

@@ -29,7 +29,7 @@ import (
 )
 
 const (
-	passHeader = "Grantwire-Pass" //nolint:gosec // a header's name
+	passHeader = "Grantwire-Pass"
 
 	// The pass says which service is meant, so all share an audience. None has this name.
 	audience envelope.Audience = "approvers.grantwire.invalid"

@@ -75,9 +75,11 @@ func runDecide(cmd *cobra.Command, host approvalsHost, digest string, says answe
 	if err := checkDecidable(r, approver.PublicKey(), says.yes); err != nil {
 		return err
 	}
-	around, err := host.lookAround(ctx, r)
-	if err != nil {
-		return err
+	var around approval.Surroundings
+	if says.yes { // a no may be racing the call's start, and waits for nothing
+		if around, err = host.lookAround(ctx, r); err != nil {
+			return err
+		}
 	}
 	if _, err := io.WriteString(cmd.ErrOrStderr(), r.Display(columns(os.Stderr), around)); err != nil {
 		return err

@@ -21,8 +21,8 @@ func newMCPCommand() *cobra.Command {
 	cmd.AddCommand(
 		newGrantCommand(),
 		withJSON(hostCommand(&cobra.Command{
-			Use:     "list [--json] HOST",
-			Short:   "List the grants, one a line: id, state, scopes, expiry and label",
+			Use:   "list [--json] HOST",
+			Short: "List the grants, one a line: id, state, scopes, expiry and label",
 			Long: `List the grants, one a line: id, state, scopes, expiry and label.
 
 The state is live, revoked or expired. --json prints {"grants":[...]}, each with

@@ -99,7 +99,7 @@ func (s source) archive(t target) (name string, data []byte, err error) {
 	files := fstest.MapFS{name: {Mode: fs.ModeDir | 0o755, ModTime: s.time}}
 	add := func(path string, mode fs.FileMode) error {
 		data, err := os.ReadFile(filepath.Join(s.dir, path))
-		files[name+"/"+path] = &fstest.MapFile{Data: data, Mode: mode, ModTime: s.time}
+		files[name+"/"+filepath.Base(path)] = &fstest.MapFile{Data: data, Mode: mode, ModTime: s.time}
 		return err
 	}
 	// Whatever the builder has set must not change the bytes.
@@ -119,8 +119,10 @@ func (s source) archive(t target) (name string, data []byte, err error) {
 			return "", nil, err
 		}
 	}
-	if err := errors.Join(add("README.md", 0o644), add("CHANGELOG.md", 0o644)); err != nil {
-		return "", nil, err
+	for _, document := range []string{"README.md", "CHANGELOG.md", "approval/LICENSE-UNICODE"} {
+		if err := add(document, 0o644); err != nil {
+			return "", nil, err
+		}
 	}
 
 	var b bytes.Buffer

@@ -59,7 +59,9 @@ func startQueueRig(t testing.TB, more ...envelope.PublicKey) *queueRig {
 		Approvers: keys, Store: db.Requests(), Book: s.book, Lifetime: time.Hour, Logger: quiet,
 	}))
 
-	control := &controlproto.Server{Session: controlproto.NewSessionID(), Verbs: s.queue.Verbs()}
+	control := &controlproto.Server{
+		Session: controlproto.NewSessionID(), Grants: s.book, Verbs: append(s.book.Verbs(), s.queue.Verbs()...),
+	}
 	listener := must.Get(controlproto.Listen(s.socket))
 	go func() { _ = control.Serve(t.Context(), listener) }()
 	handler := must.Get(approvalhttp.NewHandler(approvalhttp.Config{Host: s.queue, Approvers: keys, Logger: quiet}))
@@ -78,7 +80,8 @@ func (s *queueRig) key(name string) string { return filepath.Join(s.dir, name+".
 
 func (s *queueRig) call(subject, arguments string) approvals.Call {
 	identity := grant.Identity{Subject: subject, Role: "clerk", Expires: time.Now().Add(time.Hour)}
-	return approvals.Call{Grant: must.Get(s.book.Identify(s.Context(), identity)), Tool: "shell", Arguments: []byte(arguments)}
+	g := must.Get(s.book.Identify(s.Context(), identity))
+	return approvals.Call{Grant: g, Tool: "shell", Arguments: []byte(arguments)}
 }
 
 func (*queueRig) Check(context.Context, approvals.Call) error { return nil }
@@ -127,8 +130,8 @@ func testSurroundings(d desk) {
 		d.run("!no request has that digest", "deny", ann, host, strings.Repeat("0", 32))
 
 		again := s.ask(s.call("another", `{"wait":1,"line":"rm -r *"}`))
-		d.run("An identical call already ran", "deny", ann, host, again)
-		s.await(s.call("another", `{"wait":1,"line":"rm -r *"}`), "denied")
+		d.run("An identical call already ran", "approve", ann, host, again)
+		s.await(s.call("another", `{"wait":1,"line":"rm -r *"}`), "ran")
 		d.run(`{"pending":[],"approved":[]}`, "pending", "--json", ann, host)
 	}
 	d.run("!refused the key", "pending", "--key", s.key("eve"), s.url)
@@ -210,6 +213,17 @@ func testLargestCall(d desk) {
 	must.Succeed(d, audit.Run())
 }
 
+func testLongList(d desk) {
+	longtest.Skip(d)
+	s := startQueueRig(d)
+	for i := range 5000 {
+		s.call(fmt.Sprint(i), `{}`)
+	}
+	if lines := bytes.Count(must.Get(d.command("list", s.socket).Output()), []byte(" live ")); lines != 5000 {
+		d.Errorf("%d grants were listed", lines)
+	}
+}
+
 func testRemoteReview(d desk) {
 	agent := d.newSSHAgent()
 	agent.start()
@@ -260,15 +274,15 @@ func BenchmarkApproverCommands(b *testing.B) {
 			s.ask(s.call(fmt.Sprint(i), fmt.Sprintf(`{"n":%d}`, i)))
 		}
 		for way, host := range map[string]string{"socket": s.socket, "http": s.url} {
-			for _, command := range []string{"pending --json", "pending", "deny", "audit"} {
+			for _, command := range []string{"pending --json", "pending", "approve", "audit"} {
 				b.Run(fmt.Sprintf("%d ended,%d pending/%s/%s", size.ended, size.pending, way, command), func(b *testing.B) {
 					for b.Loop() {
 						args, call := append(strings.Fields(command), "--key", s.key("ann"), host), s.call("0", `{}`)
-						if command == "deny" {
+						if command == "approve" {
 							args = append(args, s.ask(call))
 						}
-						if must.Succeed(b, d.command(args...).Run()); command == "deny" {
-							s.await(call, "denied")
+						if must.Succeed(b, d.command(args...).Run()); command == "approve" {
+							s.await(call, "ran")
 						}
 					}
 				})

@@ -136,7 +136,7 @@ func (d *desk) newSSHAgent() sshAgent {
 }
 
 func (a sshAgent) shell(script string) {
-	cmd := exec.Command("sh", "-ec", script)
+	cmd := exec.Command("sh", "-ec", script) //nolint:gosec // our own script
 	cmd.Dir, cmd.Env = a.dir, append(os.Environ(), a.env...)
 	must.Succeed(a, cmd.Run())
 }

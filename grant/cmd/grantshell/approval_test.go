@@ -46,7 +46,7 @@ func TestApprovals(t *testing.T) {
 		"Go client": testGoClient, "TypeScript client": testTypeScriptClient, "unprinted bearer": testUnprintedBearer,
 		"review": testReview, "ssh-agent": testSSHAgent, "confirmations": testConfirmations,
 		"surroundings": testSurroundings, "quorum": testQuorum, "audit": testAudit, "remote review": testRemoteReview,
-		"largest call": testLargestCall,
+		"largest call": testLargestCall, "long list": testLongList,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
