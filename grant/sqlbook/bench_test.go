@@ -116,7 +116,7 @@ func benchmarkCall(b *testing.B, source string) {
 	urls := []string{serveOverHTTP(b, stored), serveOverHTTP(b, memory), floor.URL}
 	var times [3][]time.Duration
 	for b.Loop() {
-		for _, side := range rand.Perm(len(urls)) {
+		for _, side := range rand.Perm(len(urls)) { //nolint:gosec // no secret
 			bearer, start := inMemory, time.Now()
 			if side == 0 {
 				bearer = anyBearer()
