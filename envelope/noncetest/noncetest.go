@@ -89,7 +89,7 @@ var rules = []struct {
 			if !r.volatile {
 				r.restart(int64(now))
 			}
-			r.want(nil, claim{node: 1, nonce: uint64(now), time: now, now: now}) //nolint:gosec // not negative
+			r.want(nil, claim{node: 1, nonce: uint64(now), time: now, now: now})
 			ahead.now = now
 			r.want(envelope.ErrReplay, ahead)
 		}
