@@ -1,0 +1,109 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	maxRead    = 8 << 20     // bytes of files in one call
+	maxMessage = 3 * maxRead // the server sends each text twice, with escapes
+	maxCalls   = 4           // at the server at once
+)
+
+var errTooLarge = fmt.Errorf("that is too much to read: a call returns at most %d MiB of text. "+
+	"Ask for fewer files, or for fewer lines with head or tail", maxRead>>20)
+
+// checkRead refuses a read before the server, which has no limit, takes it all into memory.
+func checkRead(call *mcp.CallToolParamsRaw) error {
+	if call.Name != "read_text_file" && call.Name != "read_multiple_files" {
+		return nil
+	}
+	var in struct {
+		Path       string
+		Paths      []string
+		Head, Tail float64
+	}
+	if err := json.Unmarshal(call.Arguments, &in); err != nil {
+		return err
+	}
+	var size int64
+	for _, path := range append(in.Paths, in.Path) {
+		info, err := os.Stat(path)
+		if err != nil || info.IsDir() {
+			continue // the server says what is wrong
+		}
+		if !info.Mode().IsRegular() { // a pipe or a device may never end
+			return fmt.Errorf("%q is not a regular file", path)
+		}
+		size += min(info.Size(), maxRead+1)
+		switch {
+		case size <= maxRead:
+		case in.Tail > 0:
+			return checkLines(path, info.Size()-maxRead, in.Tail)
+		case in.Head > 0:
+			return checkLines(path, 0, in.Head)
+		default:
+			return errTooLarge
+		}
+	}
+	return nil
+}
+
+// checkLines fails unless that many lines end within maxRead bytes of offset.
+func checkLines(path string, offset int64, lines float64) error {
+	file, err := os.Open(path) //nolint:gosec // the role has checked the path
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	window := bufio.NewReader(io.NewSectionReader(file, offset, maxRead))
+	for ; lines > 0; lines-- {
+		if _, err := window.ReadBytes('\n'); err != nil {
+			return errTooLarge
+		}
+	}
+	return nil
+}
+
+// The id of a response is at its start or at its end, depending on the server's SDK.
+var responseID = regexp.MustCompile(`^\{(?:"jsonrpc":"2\.0",)?"id":(\d+),|"id":(\d+)\}\s*$`)
+
+// copyMessages copies lines of JSON-RPC, and puts a tool error in place of a response
+// that is too long. A file can grow after checkRead, and escapes can make it six times as long.
+func copyMessages(to io.Writer, from io.Reader) error {
+	const edge = 64 // bytes, enough for an id
+	lines := bufio.NewReaderSize(from, maxMessage)
+	for {
+		line, err := lines.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			start, end := bytes.Clone(line[:edge]), bytes.Clone(line[len(line)-edge:])
+			for errors.Is(err, bufio.ErrBufferFull) {
+				line, err = lines.ReadSlice('\n')
+				end = append(end[len(end)-edge:], line[max(0, len(line)-edge):]...)
+			}
+			id := responseID.FindSubmatch(append(start, end...))
+			if id == nil {
+				continue
+			}
+			line = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s%s,"result":{"isError":true,`+
+				`"content":[{"type":"text","text":%q}]}}`+"\n", id[1], id[2], errTooLarge)
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := to.Write(line); err != nil {
+			return err
+		}
+	}
+}
