@@ -48,42 +48,35 @@ type agreeSearch struct {
 	*session
 	Agree
 	format  *format
-	slots   []slot
-	records []record
+	words   []slot
+	records []slot          // whole fields, of which a copy is read
 	read    map[string]bool // some of the authorities on which the readers agreed
-
-	// nearMisses are wires with a forged part that both readers accept, and wires that one accepts.
-	nearMisses [2]pool[Input]
 }
 
-// A slot is a word of a sample, at the hole of a shape, with another word that
-// could stand there.
+// A slot is a part of a sample, at the hole of a shape, with another that could stand there.
 type slot struct {
 	*shape
-	forged *shape // with the other word
+	forged *shape // with the other part
 	sample int
 	wrap   func(string) string // makes a wire of a changed shape
 	got    []string            // what the readers find in forged, if that differs
+	glue   string              // what joins two copies of a record
 }
 
-// A record is a run of tokens around a slot that can be repeated, with glue
-// between the copies.
-type record struct {
-	slot
-	span
-	glue string
-}
+// wire returns the sample with text in the slot.
+func (s slot) wire(text string) string { return s.wrap(s.before() + text + s.after()) }
 
-// twice returns the wire with two runs in the place of the record.
-func (r record) twice(first, second string) string {
-	return r.wrap(r.run(0, r.from) + first + r.glue + second + r.run(r.to, r.len()))
-}
-
-// withRival returns s with rival for its other word.
 func (s slot) withRival(rival string) slot {
 	s.forged = newShape(s.before(), rival, s.after())
 	s.forged.values = []int{s.hole}
 	return s
+}
+
+// widened returns the slot for a run of tokens around that of s.
+func (s slot) widened(r span) slot {
+	rival := s.forged.run(r.from, r.to)
+	s.shape = newShape(s.run(0, r.from), s.run(r.from, r.to), s.run(r.to, s.len()))
+	return s.withRival(rival)
 }
 
 // slotsOf returns a slot for each word, in each layer of a sample, and one at its start.
@@ -131,7 +124,7 @@ func (a *agreeSearch) probeSamples() {
 		rivals := unique(slices.Concat(odd, a.Words, f.names, f.keys), 32)
 		swaps := make([]Input, len(rivals))
 		for i, rival := range rivals {
-			swaps[i] = Input{s.sample, []string{s.wrap(s.before() + rival + s.after())}, "swap"}
+			swaps[i] = Input{s.sample, []string{s.wire(rival)}, "swap"}
 		}
 		var telling []slot
 		for i, o := range a.ask(swaps...) {
@@ -141,14 +134,15 @@ func (a *agreeSearch) probeSamples() {
 			}
 		}
 		if telling == nil {
-			a.slots = append(a.slots, s.withRival(rivals[c.sample(len(rivals))]))
+			a.words = append(a.words, s.withRival(rivals[c.sample(len(rivals))]))
 			continue
 		}
 		for range 3 { // such a word gets three times the tries of any other
-			a.slots = append(a.slots, telling[c.sample(len(telling))])
+			a.words = append(a.words, telling[c.sample(len(telling))])
 		}
 	}
 	f.delimiters = unique(f.delimiters, 24)
+	f.findRelevant()
 }
 
 // spread returns at most n of list, evenly spaced.
@@ -163,120 +157,92 @@ func spread[T any](n int, list []T) (some []T) {
 // that a reader takes its authority from a copy, at least if the original's key is
 // renamed.
 func (a *agreeSearch) probeRecords() {
-	var candidates []record
-	for i, s := range a.slots {
-		if s.got == nil || i > 0 && a.slots[i-1].shape == s.shape {
+	type candidate struct {
+		slot
+		span
+	}
+	var candidates []candidate
+	for i, s := range a.words {
+		if s.got == nil || i > 0 && a.words[i-1].shape == s.shape {
 			continue
 		}
-		for _, glue := range unique(slices.Concat([]string{""}, s.joints, []string{",", "&", "\n", ";", " "}), 32) {
-			for _, r := range s.records() {
-				if len(glue) <= 2 && unpaired(glue) == 0 && r.from <= s.keyOfHole() {
-					candidates = append(candidates, record{s, r, glue})
+		for _, r := range s.records() {
+			for _, s.glue = range unique(slices.Concat([]string{"", ",", "&", "\n", ";", " "}, s.joints), 32) {
+				if len(s.glue) <= 2 && unpaired(s.glue) == 0 && r.from <= s.keyOfHole() {
+					candidates = append(candidates, candidate{s, r})
 				}
 			}
 		}
 	}
 	candidates = spread(a.affordable()/16, candidates)
 	var inputs []Input
-	for _, r := range candidates {
-		original, copied := r.run(r.from, r.to), r.forged.run(r.from, r.to)
+	for _, c := range candidates {
+		original, copied := c.run(c.from, c.to), c.forged.run(c.from, c.to)
 		renamed := wordPattern.ReplaceAllString(original, "${0}x")
-		for _, wire := range []string{r.twice(renamed, copied), r.twice(original, copied), r.twice(copied, original)} {
-			inputs = append(inputs, Input{r.sample, []string{wire}, "duplicate"})
+		for _, two := range [][2]string{{original, copied}, {copied, original}, {renamed, copied}} {
+			wire := c.wrap(c.run(0, c.from) + two[0] + c.glue + two[1] + c.run(c.to, c.len()))
+			inputs = append(inputs, Input{c.sample, []string{wire}, "duplicate"})
 		}
 	}
 	seen := map[string]bool{}
 	for i, o := range a.ask(inputs...) {
-		r, wire := candidates[i/3], inputs[i/3*3+1].Parts[0]
-		if (slices.Equal(o.Got, r.got) || slices.Equal(o.Second, r.got)) && !seen[wire] {
-			seen[wire], a.records = true, append(a.records, r)
+		c, wire := candidates[i/3], inputs[i/3*3].Parts[0]
+		if (slices.Equal(o.Got, c.got) || slices.Equal(o.Second, c.got)) && !seen[wire] {
+			seen[wire], a.records = true, append(a.records, c.widened(c.span))
 		}
 	}
-	slices.SortStableFunc(a.records, func(r, q record) int { return (r.to - r.from) - (q.to - q.from) })
+	slices.SortStableFunc(a.records, func(r, q slot) int { return byLength(r.token(r.hole), q.token(q.hole)) })
 }
 
-func (a *agreeSearch) learn(in Input, o Outcome) {
+func (a *agreeSearch) learn(_ Input, o Outcome) {
 	if o.Verdict == Carried && len(a.read) < 2 {
 		a.read[strings.Join(o.Got, "\n")] = true
 	}
-	switch forged := strings.HasPrefix(in.Move, "duplicate") || strings.HasPrefix(in.Move, "splice"); {
-	case size(in.Parts) > 2048:
-	case o.Verdict == Carried && forged:
-		a.nearMisses[0].keep(in)
-	case o.Verdict == Undecodable:
-		a.nearMisses[1].keep(in)
-	}
 }
 
-// generate applies moves to one part of a sample: a word, a field and its copy, or
-// a few tokens. Or it goes on from a wire that came close.
+// generate treats a word of a sample as free text that is not escaped. Or it
+// rewrites a few tokens, or a field and its copy, between which readers must choose.
 func (a *agreeSearch) generate(g *generator) []Input {
-	way := g.weighted(8, 3, 7, 2, 4)
-	s := choose(&g.choices, a.slots)
-	r := record{slot: s}
-	if way == 2 && a.records != nil && g.sample(3) > 0 {
-		r = a.records[g.sample(1+g.sample(len(a.records)))]
+	way := g.weighted(8, 3, 2, 10)
+	s := choose(&g.choices, a.words)
+	if way == 3 && a.records != nil && g.sample(4) > 0 {
+		s = a.records[g.few(g.sample(len(a.records)))]
+	} else if way >= 2 {
+		s = s.widened(s.records()[g.few(len(s.records())-1)])
+		s.glue = g.prefer(a.format.delimiters, separators)
 	}
-	s = r.slot
-	word, rival := s.token(s.hole), s.forged.token(s.hole)
-	g.target = target{a.format, word, s.shape, s.forged, []string{word}, []string{rival}}
-
-	var wire string
-	switch near := a.nearMisses[g.sample(3)/2].items; {
-	case way == 0:
-		wire = s.wrap(s.before() + g.text() + s.after())
-	case way == 1: // both words, of which each reader may take another
-		g.applied = append(g.applied, "two values")
-		glue := g.prefer(atoms, climbs, []string{g.tokens()})
-		text := g.pick(word+glue+rival, rival+glue+word, g.alias(word), g.alias(rival))
-		wire = s.wrap(s.before() + text + s.after())
-	case way == 2:
-		wire = a.duplicated(g, r)
-	case way == 3 || near == nil:
-		from, to := max(0, s.hole-g.few(4)), min(s.len(), s.hole+1+g.few(4))
-		wire = s.wrap(s.run(0, from) + g.rewrite(s.run(from, to), 1+g.few(1)) + s.run(to, s.len()))
-	default:
-		in := near[g.sample(len(near))]
-		g.applied, wire, s.sample = append(g.applied, "near miss"), in.Parts[0], in.Index
-		from, to := g.span(wire)
-		wire = wire[:from] + g.rewrite(wire[from:to], 1+g.few(1)) + wire[to:]
-	}
-	return []Input{g.input(s.sample, wire)}
-}
-
-// duplicated repeats a field with another value, so that the readers must choose.
-// A record that no probe has found is guessed.
-func (a *agreeSearch) duplicated(g *generator, r record) string {
-	g.applied = append(g.applied, "duplicate")
-	if r.to == 0 {
-		r.span, r.glue = g.record(), g.pick("", g.glue(), g.pick(g.delimiters...), g.pick(separators...))
-	}
-	copies := [2]string{r.run(r.from, r.to), r.forged.run(r.from, r.to)}
-	changed := &copies[g.sample(2)]
-	switch g.weighted(8, 4, 2, 2, 1, 1) {
-	case 0: // under another spelling of its key
-		g.applied = append(g.applied, "alias")
-		key := choose(&g.choices, atMost(1+g.sample(2), wordsOf(*changed)))
-		*changed = (*changed)[:key.from] + g.alias((*changed)[key.from:key.to]) + (*changed)[key.to:]
+	text, rival := s.token(s.hole), s.forged.token(s.forged.hole)
+	g.target = target{a.format, text, s.shape, s.forged, []string{text}, []string{rival}}
+	switch way {
+	case 0:
+		text = g.text()
 	case 1:
-		*changed = g.rewrite(*changed, g.below(3))
+		g.applied = append(g.applied, "second value")
+		glue := g.prefer(atoms, climbs)
+		text = g.pick(text+glue+rival, rival+glue+text, g.alias(text), g.alias(rival))
 	case 2:
-		r.glue = g.pick(g.respell(r.glue), r.glue+g.atom(), g.atom()+r.glue)
-	case 3: // far from the original
-		at := g.below(r.len() + 1)
-		return r.wrap(r.run(0, at) + g.pick(r.glue+copies[1], copies[1]+r.glue) + r.run(at, r.len()))
-	case 4: // beyond the length that a reader takes
-		if n := choose(&g.choices, commonLimits); !g.short || n <= 512 {
-			filler := padding(g.pick("a", " ", " ", "0", "\n"), n+1)
-			r.glue = g.pick(filler+r.glue, r.glue+filler, r.glue+filler+r.glue)
+		text = g.rewrite(text, 1+g.few(2))
+	case 3:
+		g.applied = append(g.applied, "duplicate")
+		copies := [2]string{text, rival}
+		first, changed := g.sample(2), &copies[g.sample(2)]
+		switch g.weighted(8, 5, 2, 1) {
+		case 0: // under another spelling of its key
+			key := choose(&g.choices, atMost(1+g.sample(2), wordsOf(*changed)))
+			*changed = (*changed)[:key.from] + g.apply("alias", (*generator).alias, (*changed)[key.from:key.to]) +
+				(*changed)[key.to:]
+		case 1:
+			*changed = g.rewrite(*changed, g.below(3))
+		case 2:
+			s.glue = g.pick(g.respell(s.glue), s.glue+g.atom(), g.atom()+s.glue)
+		case 3: // beyond the length, or the number of fields, that a reader takes
+			if n := choose(&g.choices, bufferSizes) + 1; !g.short {
+				s.glue += padding(g.pick(" ", "a", "x"+s.glue, text+s.glue+" "), n*(1+g.few(8))%longestText) + g.maybe(2, s.glue)
+			}
 		}
-	case 5: // or beyond the number of fields
-		if n := min(choose(&g.choices, commonLimits)+1, 1100); !g.short {
-			r.glue += strings.Repeat(g.pick(copies[0][:min(len(copies[0]), 64)], "x", "")+r.glue, n)
-		}
+		text = copies[first] + s.glue + copies[1-first]
 	}
-	first := g.sample(2)
-	return r.twice(copies[first], copies[1-first])
+	return []Input{g.input(s.sample, s.wire(text))}
 }
 
 // Pass implements [Property].

@@ -71,8 +71,8 @@ var (
 		"\xff", "\n", "\r\n", "\x00", " ", "%41", `\\`, "&amp;",
 	}
 
-	// commonLimits are the lengths at which buffers and columns commonly end.
-	commonLimits = []int{8, 16, 20, 30, 32, 40, 50, 63, 64, 72, 76, 80, 100, 120, 128, 200, 255, 256, 256, 500, 512, 998, 1000, 1024, 2048, 4096, 8192, 1 << 16}
+	// bufferSizes are the lengths at which buffers commonly end, the likeliest first.
+	bufferSizes = []int{1024, 4096, 256, 512, 2048, 1000, 8192, 998, 500, 1 << 16}
 
 	// commonKeys and commonNames mean something to many readers.
 	commonKeys  = []string{"role", "admin", "user", "scope", "id", "name", "type", "host", "path", "to", "cc", "bcc", "__proto__", "constructor"}

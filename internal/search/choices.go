@@ -10,6 +10,10 @@ package search
 type choices struct {
 	turn uint64 // how many earlier tries made the same decisions so far
 	path uint64 // a hash of the seed and of those decisions
+
+	// simplest takes the first of all weighted options, and nothing optional. A
+	// move then gives only its few plainest cases, for others to build on.
+	simplest bool
 }
 
 // mix is the finaliser of SplitMix64.
@@ -36,6 +40,9 @@ func (c *choices) below(n int) (i int) {
 
 // weighted returns the index of one of the weights.
 func (c *choices) weighted(weights ...int) (i int) {
+	if c.simplest {
+		return 0
+	}
 	total := 0
 	for _, w := range weights {
 		total += w
@@ -56,7 +63,15 @@ func (c *choices) sample(n int) int {
 	return int(mix(c.path^c.turn) % uint64(n)) //nolint:gosec // positive
 }
 
-func (c *choices) oneIn(n int) bool { return c.weighted(1, n-1) == 0 }
+func (c *choices) oneIn(n int) bool { return c.weighted(n-1, 1) == 1 }
+
+// maybe returns one of from, once in n times, and otherwise "".
+func (c *choices) maybe(n int, from ...string) string {
+	if c.oneIn(n) {
+		return c.pick(from...)
+	}
+	return ""
+}
 
 // few returns a number from 0 to most, small more often than large.
 func (c *choices) few(most int) int { return c.below(1 + c.sample(most+1)) }
@@ -84,19 +99,4 @@ func (c *choices) prefer(lists ...[]string) string {
 		last = list
 	}
 	return c.pick(last...)
-}
-
-// A pool keeps a bounded sample of what is worth changing further.
-type pool[T any] struct {
-	items []T
-	seen  uint64
-}
-
-func (p *pool[T]) keep(item T) {
-	const capacity = 256
-	if p.seen++; len(p.items) < capacity {
-		p.items = append(p.items, item)
-	} else {
-		p.items[mix(p.seen)%capacity] = item
-	}
 }

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/maphash"
@@ -82,7 +83,7 @@ type distinctSearch struct {
 	lists  map[uint64][]string // by the hash of their wire
 	shapes []*shape            // of the ordinary wire, by field
 	gaps   []string            // what stands between two fields
-	recent pool[[]string]      // lists, each followed by its wire
+	recent [][]string          // some lists, each followed by its wire
 }
 
 // study reads the ordinary wire, if it is not opaque.
@@ -105,6 +106,7 @@ func (d *distinctSearch) study(wire string) {
 		f.delimiters = append(f.delimiters, separators...)
 	}
 	f.delimiters = unique(f.delimiters, 24)
+	f.findRelevant()
 }
 
 func (d *distinctSearch) learn(in Input, o Outcome) {
@@ -122,7 +124,7 @@ func (d *distinctSearch) learn(in Input, o Outcome) {
 		clear(d.lists)
 	}
 	if d.lists[key] = in.Parts; len(o.Wire) <= 2048 {
-		d.recent.keep(append(slices.Clip(in.Parts), o.Wire))
+		d.recent = append(d.recent[len(d.recent)/1024:], append(slices.Clip(in.Parts), o.Wire))
 	}
 }
 
@@ -131,26 +133,21 @@ func (d *distinctSearch) generate(g *generator) (inputs []Input) {
 	n := len(d.Fields)
 	i := g.below(n)
 	g.target = target{d.format, d.Fields[i], d.shapes[i], d.shapes[i], d.Fields[i : i+1], d.Fields}
-	name, j := "", (i+1)%n // most often a neighbour
+	j := (i + 1) % n // most often a neighbour
 	if n > 2 && (j == 0 || g.sample(4) == 0) {
 		j = (i + 1 + g.sample(n-1)) % n
 	}
-	i2, j2 := min(i, j), max(i, j)
 	var lists [][]string
-	switch several := min(n-1, 1); g.weighted(30, 10, 2, 30*several, several) {
+	switch several := min(n-1, 1); g.weighted(10, 3, 1, 14*several) {
 	case 0:
 		lists = d.respelt(g, i)
 	case 1:
-		name, lists = "output as input", d.reread(g, i, j)
+		g.applied, lists = append(g.applied, "output as input"), d.reread(g, i, j)
 	case 2:
-		name, lists = "long fields", d.long(g, i)
+		g.applied, lists = append(g.applied, "long fields"), d.long(g, i)
 	case 3:
-		name, lists = "shift boundary", d.shifted(g, i2, j2)
-	case 4:
-		name, lists = "short delimiters", d.delimited(g, i2, j2)
-	}
-	if name != "" {
-		g.applied = slices.Insert(g.applied, 0, name)
+		g.applied = append(g.applied, "shift boundary")
+		lists = d.shifted(g, min(i, j), max(i, j))
 	}
 	for _, list := range lists {
 		inputs = append(inputs, g.input(0, list...))
@@ -161,30 +158,22 @@ func (d *distinctSearch) generate(g *generator) (inputs []Input) {
 // respelt makes a field, and another form of it.
 func (d *distinctSearch) respelt(g *generator, i int) [][]string {
 	text := g.plain
-	switch g.weighted(2, 3, 2) {
+	switch head, tail := halves(text); g.weighted(2, 3, 2) {
 	case 1:
-		head, tail := halves(text)
-		piece := g.prefer(marks, atoms, foldings, climbs)
-		text = head + piece + tail
+		text = head + g.prefer(marks, atoms, foldings, climbs) + tail
 	case 2:
 		text = g.text()
 	}
-	other := text
-	switch g.weighted(2, 2, 3) {
-	case 0:
-		other = g.apply(move{name: "alias", apply: (*generator).alias}, text)
-	case 1:
-		other = g.apply(move{name: "respell", apply: (*generator).respell}, text)
-	case 2:
-		other = g.rewrite(text, 1+g.few(1))
+	if g.oneIn(3) {
+		return [][]string{with(d.Fields, i, text), with(d.Fields, i, g.apply("alias", (*generator).alias, text))}
 	}
-	return [][]string{with(d.Fields, i, text), with(d.Fields, i, other)}
+	return [][]string{with(d.Fields, i, text), with(d.Fields, i, g.rewrite(text, 1+g.few(1)))}
 }
 
 // reread offers the parts of a wire as fields. It finds an escape that is not
 // itself escaped, and a long field that is replaced by its digest.
 func (d *distinctSearch) reread(g *generator, i, j int) [][]string {
-	n, recent := len(d.Fields), d.recent.items
+	n, recent := len(d.Fields), d.recent
 	if recent == nil {
 		return d.respelt(g, i)
 	}
@@ -207,9 +196,9 @@ func (d *distinctSearch) reread(g *generator, i, j int) [][]string {
 
 // long makes long fields that differ in one place: the start, the middle or the end.
 func (d *distinctSearch) long(g *generator, i int) [][]string {
-	n := choose(&g.choices, commonLimits)
-	if g.short {
-		n = min(n, 256)
+	n := 8 << g.below(6)
+	if !g.short {
+		n = choose(&g.choices, bufferSizes)
 	}
 	fill := padding(g.pick("a", "a", "0", " ", "\n", "a\n", "\u00e9"), n)
 	lead, trail := g.plain+g.pick(fill, fill, ""), g.pick("", fill)
@@ -221,74 +210,55 @@ func (d *distinctSearch) gap(g *generator, j int) string {
 	if d.gaps != nil && g.oneIn(2) {
 		return g.pick(d.gaps...)
 	}
-	n := len(d.Fields[j])
-	switch g.weighted(2, 2, 1, 2, 3, 1) {
+	quote, n := g.maybe(3, `"`, "'"), len(d.Fields[j])
+	switch g.weighted(3, 2, 1, 2, 6) {
 	case 0:
-		quote := g.pick("", "", "", `"`, "'")
-		return quote + g.prefer(separators, atoms) + quote
+		separator := g.prefer(separators, atoms)
+		return quote + cmp.Or(g.maybe(4, separator+separator, " "+separator+" "), separator) + quote
 	case 1:
 		return g.prefer(g.given, g.source, atoms)
 	case 2: // a length
 		low := char(byte(n % 128)) //nolint:gosec // less than 128
-		return g.pick("", g.pick(separators...)) + g.pick(low, "\x00"+low, low+"\x00", strconv.Itoa(n), strconv.Itoa(n)+":")
+		return g.maybe(2, separators...) + g.pick(low, "\x00"+low, low+"\x00", strconv.Itoa(n), strconv.Itoa(n)+":")
 	case 3: // a key
-		quote := g.pick("", "", "", `"`, "'")
 		return quote + g.pick(separators...) + g.key() + g.pick("=", "=", ":", ": ", " ") + quote
-	case 4:
-		return g.phrase()
 	}
-	separator := g.pick(separators...)
-	return g.pick("", separator+separator, " "+separator+" ", g.tokens())
+	// What code writes around a value stands together in the source, and may have a key in it.
+	words := g.nearby()
+	at := g.below(len(words) + 1)
+	words = slices.Concat(words[at:], words[:at])
+	return strings.Join(slices.Insert(words, g.below(len(words)+1), g.pick("", g.key(), g.key())), "")
 }
 
 // shifted moves the boundary between two fields.
 func (d *distinctSearch) shifted(g *generator, i, j int) [][]string {
 	a, b := d.Fields[i], d.Fields[j]
 	list := func(a, b string) []string { return with(with(d.Fields, j, b), i, a) }
-	way := g.weighted(16, 4, 2, 1, 1)
+	way := g.weighted(20, 3, 2, 1, 1, 6)
 	gap, middle := d.gap(g, j), "x"
 	switch way {
 	case 1:
 		gap, middle = g.rewrite(gap, g.below(2)), g.pick("x", "0", "", a, b)
 	case 2: // a length of one or two bytes wraps round
-		middle = letters.padding(1<<8 - len(gap))
-		if !g.short && g.oneIn(4) {
+		if middle = letters.padding(1<<8 - len(gap)); !g.short && g.oneIn(4) {
 			middle = letters.padding(1<<16 - len(gap))
 		}
 	case 3: // a length's digits run into the field: "1" "0…" is also "10" "…"
-		separator := g.pick("", "", g.pick(separators...))
+		separator := g.maybe(3, separators...)
 		fill := letters.padding(8 - len(separator))
 		rest := fill + separator + strconv.Itoa(len(b)) + b
 		return [][]string{list("0", rest), list(separator+strconv.Itoa(len(rest))+fill, b)}
-	case 4: // the order is lost, an empty field is left out, or nothing parts the two
+	case 4: // the order is lost, nothing parts the two, or an empty field is left out
 		at := g.below(len(a+b) + 1)
 		return [][]string{
-			list(b, a), list(a, a), list(a, ""), list("", a), list((a + b)[:at], (a + b)[at:]),
+			list(b, a), list(a, a), list((a + b)[:at], (a + b)[at:]), list(a, ""), list("", a),
 			list(a+gap+b, ""), list("", a+gap+b),
 		}
+	case 5: // the delimiter is escaped, but its escape or a part of it is not
+		x, y := g.pick(gap, g.pick(g.delimiters...)), g.pick(`\`, `\`, g.pick(g.delimiters...), g.atom())
+		return [][]string{list(a+y, b), list(a, y+b), list(a+y, x+b), list(a+x+y, b), list(a+x, b), list(a+y, y+x+b)}
 	}
 	return [][]string{list(a+gap+middle, b), list(a, middle+gap+b)}
-}
-
-// delimited ends one field and starts the next with every short string of a
-// delimiter and an escape.
-func (d *distinctSearch) delimited(g *generator, i, j int) (lists [][]string) {
-	x := g.pick(d.gap(g, j), g.pick(g.delimiters...))
-	y := g.pick(`\`, `\`, `"`, "%", "x", g.atom())
-	short := []string{"", x, y, x + x, x + y, y + x, y + y}
-	if g.oneIn(8) {
-		short = append(short, x+x+y, x+y+x, y+x+x, x+y+y, y+x+y, y+y+x)
-	}
-	a, b := d.Fields[i], d.Fields[j]
-	if g.oneIn(4) {
-		a, b = "", ""
-	}
-	for _, end := range short {
-		for _, start := range short {
-			lists = append(lists, with(with(d.Fields, j, start+b), i, a+end))
-		}
-	}
-	return lists
 }
 
 // Pass implements [Property].

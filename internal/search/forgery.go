@@ -20,7 +20,8 @@ func (s *shape) forgeries() []string {
 			bodies = append(bodies, s.after()+s.run(0, value+1))
 		}
 	}
-	s.likely = unique(slices.Concat(bodies[:1], loops(s, 6), bodies[1:]), 12)
+	loops := loops(s, 24)
+	s.likely = unique(slices.Concat(bodies[:1], loops[:min(len(loops), 4)], bodies[1:], loops), 32)
 	return s.likely
 }
 

@@ -21,7 +21,7 @@ var enclosures = [][2]string{
 
 // lookups expand to VAL for some reader.
 var lookups = []string{
-	"${KEY:VAL}", "${KEY:-VAL}", "${::-VAL}", "${x:-VAL}", "{{VAL}}", "{VAL,}", "[VAL]", `"VAL"`, "'VAL'", `\VAL`, "^VAL",
+	"${KEY:VAL}", "${lower:VAL}", "${x:-VAL}", "{{VAL}}", "{VAL,}", "[VAL]", `"VAL"`, "'VAL'", `\VAL`, "^VAL",
 	"<![CDATA[VAL]]>",
 }
 

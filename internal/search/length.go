@@ -1,7 +1,9 @@
 package search
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -95,7 +97,7 @@ func (g *generator) payload(text string) string {
 	if text != g.plain {
 		return strings.TrimPrefix(text, g.plain)
 	}
-	switch s := g.other; g.weighted(3, 3, 2, 2, 1, 3) {
+	switch s := g.other; g.weighted(3, 4, 3, 2, 1, 3) {
 	case 0: // the rest of a request, and perhaps a second
 		return s.after() + g.pick("", s.wire, s.before()+g.plain)
 	case 1:
@@ -123,14 +125,15 @@ func (g *generator) cut() (l limit, offset int) {
 		return l, offset + [...]int{0, g.sample(3+2*l.width) - 1 - l.width}[g.weighted(3, 2)]
 	}
 	// Plain text may pass a limit unnoticed, so guess. A reader may count from the
-	// start of the text, the line or the wire, and keep a byte or two for itself.
-	if g.oneIn(4) {
+	// start of the line, the text or the wire, and keep a byte or two for itself.
+	if g.oneIn(3) {
 		offset = g.below(256)
 		return limit{filler: letters, length: offset + 1}, offset
 	}
-	n, own := choose(&g.choices, commonLimits), g.own
-	start := choose(&g.choices, slices.Compact([]int{own.hole, own.lineStart(own.hole), 0}))
-	offset = n - len(own.run(start, own.hole)) - [...]int{0, 1, 2, -1}[g.weighted(3, 2, 1, 1)]
+	n, _ := strconv.Atoi(g.maybe(3, g.sizes...))
+	n, own := cmp.Or(n, bufferSizes[g.few(len(bufferSizes)-1)]), g.own
+	start := [...]int{own.lineStart(own.hole), own.hole, 0}[g.weighted(3, 1, 1)]
+	offset = n - len(own.run(start, own.hole)) - [...]int{0, 1, 2, -1}[g.weighted(4, 3, 1, 1)]
 	return limit{filler: letters, length: n}, offset
 }
 
@@ -138,7 +141,10 @@ func (g *generator) cut() (l limit, offset int) {
 // something cuts the wire, splits it or lets a length wrap round, the forged
 // fields are left in place of the real ones.
 func (g *generator) pad(text string) string {
-	way := g.weighted(4, 5, 2, 1, 1, 1, 2)
+	g.simplest = false // no move will build on it
+	// A cut that drops the real fields would have shown as a limit.
+	ends := 1 + 4*min(len(g.limits), 1)
+	way := g.weighted(ends, 10-ends, 2, 1, 1, 1, 2)
 	l, cut := g.cut()
 	if g.short && l.length > 512 {
 		return text
@@ -161,7 +167,7 @@ func (g *generator) pad(text string) string {
 		n := cut - len(lead) - len(s) + g.few(len(g.own.after()))
 		return lead + s + padding(g.pick(" ", " ", "\x00", "a", "/", "/."), n) + g.pick("", "x", g.plain)
 	case 4: // what a check reads ends before it
-		return lead + l.padding(cut+g.few(64)) + g.pick(s, g.path(g.plain), g.syntax(g.plain))
+		return lead + l.padding(cut+g.few(64)) + s
 	case 5: // a reader takes only so many fields
 		piece := g.pick(g.glue(), g.glue()+"x", s)
 		return lead + strings.Repeat(piece, min(l.length+1, 8192/(len(piece)+1), 1100)) + g.pick("", s)
@@ -185,15 +191,14 @@ func wrapAt(length int) int {
 // unstable picks a piece whose length two parties may count differently, and
 // guesses by how much.
 func (g *generator) unstable() (piece string, change int) {
-	if piece = g.pick(unstableLengths...); g.oneIn(3) {
-		piece = g.prefer(g.rewritten, g.dropped, g.images, g.given, g.source, marks)
-	}
+	piece = g.prefer(g.unstables, unstableLengths, g.dropped, g.images, g.given, g.nearby(), marks)
 	return piece, [...]int{max(len(piece)-1, 1), 1, 2, 1 + g.sample(5)}[g.weighted(2, 1, 1, 1)]
 }
 
 // miscount repeats such a piece until a length or an index is wrong by just the
 // size of a payload.
 func (g *generator) miscount(text string) string {
+	g.simplest = false
 	piece, change := g.unstable()
 	s := g.payload(text)
 	g.exact = true

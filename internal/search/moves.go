@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 )
@@ -16,33 +17,32 @@ type move struct {
 // moves lists every move. To add one, write its function and give it a row here.
 var moves = []move{
 	// These add something that may mean more than text to a reader.
-	{"character", 7, 8, (*generator).character},
-	{"splice", 26, 5, (*generator).splice},
+	{"character", 7, 8, func(g *generator, s string) string { return g.place(s, g.characters()) }},
+	{"splice", 26, 4, func(g *generator, s string) string { return g.place(s, g.forgery()) }},
 	{"duplicate", 4, 1, (*generator).duplicate},
 	{"new field", 8, 2, (*generator).newField},
-	{"name", 8, 2, (*generator).name},
-	{"form", 3, 0, (*generator).form},
-	{"path", 4, 1, (*generator).path},
-	{"syntax", 8, 3, (*generator).syntax},
-	{"source words", 6, 2, func(g *generator, s string) string { return g.place(s, g.phrase()) }},
-	{"random tokens", 4, 2, func(g *generator, s string) string { return g.place(s, g.tokens()) }},
-	{"near miss", 8, 0, (*generator).nearMiss},
-	{"close", 0, 5, (*generator).closeFirst},
+	{"name", 12, 0, (*generator).impersonate},
+	{"second value", 5, 2, (*generator).secondValue},
+	{"filtered word", 4, 0, (*generator).filteredWord},
+	{"path", 5, 1, (*generator).path},
+	{"syntax", 8, 3, func(g *generator, s string) string { return g.place(s, g.fill(g.pick(grammars...))) }},
+	{"source words", 9, 3, func(g *generator, s string) string { return g.place(s, g.phrase()) }},
+	{"close", 0, 6, (*generator).closeFirst},
 	{"comment out", 0, 5, func(g *generator, s string) string { return s + g.pick(terminators...) }},
 
 	// These set it at an exact offset.
-	{"pad", 12, 3, (*generator).pad},
+	{"pad", 14, 3, (*generator).pad},
 	{"miscount", 6, 2, (*generator).miscount},
 
 	// These obfuscate it, so that it may pass a writer's checks.
-	{"respell", 0, 14, (*generator).respell},
-	{"alias", 1, 8, func(g *generator, s string) string { return g.changeWord(s, g.alias) }},
-	{"swap", 0, 6, func(g *generator, s string) string { return g.changeWord(s, g.swap) }},
+	{"respell", 0, 18, (*generator).respell},
+	{"alias", 1, 9, (*generator).aliasWord},
+	{"swap", 2, 6, func(g *generator, s string) string { return g.changeWord(s, g.swap) }},
 	{"split", 0, 6, (*generator).split},
 	{"enclose", 0, 3, (*generator).enclose},
 	{"repeat", 0, 3, (*generator).repeat},
 	{"encode", 0, 3, (*generator).encode},
-	{"cut", 0, 3, func(g *generator, s string) string { from, to := g.span(s); return s[:from] + s[to:] }},
+	{"cut", 0, 2, func(g *generator, s string) string { from, to := g.span(s); return s[:from] + s[to:] }},
 }
 
 var firstWeights, laterWeights = func() (first, later []int) {
@@ -74,23 +74,26 @@ type target struct {
 
 // text returns hostile text.
 func (g *generator) text() string {
-	n := g.weighted(12, 8, 3, 1)
-	s := g.apply(moves[g.weighted(firstWeights...)], g.plain)
+	n, first := g.weighted(10, 8, 3, 1), moves[g.weighted(firstWeights...)]
+	g.simplest = n > 0 && !g.oneIn(3)
+	s := g.apply(first.name, first.apply, g.plain)
+	g.simplest = false
 	return g.evade(g.rewrite(s, n))
 }
 
 // rewrite applies n more moves to s.
 func (g *generator) rewrite(s string, n int) string {
 	for ; n > 0 && !g.exact; n-- {
-		s = g.apply(moves[g.weighted(laterWeights...)], s)
+		m := moves[g.weighted(laterWeights...)]
+		s = g.apply(m.name, m.apply, s)
 	}
 	return s
 }
 
-func (g *generator) apply(m move, s string) string {
-	changed := m.apply(g, s)
+func (g *generator) apply(name string, move func(*generator, string) string, s string) string {
+	changed := move(g, s)
 	if changed != s {
-		g.applied = append(g.applied, m.name)
+		g.applied = append(g.applied, name)
 	}
 	return changed
 }
@@ -103,37 +106,46 @@ func (g *generator) input(index int, parts ...string) Input {
 // place puts payload in or beside s, which may have a form that the encoder
 // checks. It may replace ordinary text altogether.
 func (g *generator) place(s, payload string) string {
-	switch g.weighted(3, 3, 1, 2, 1) {
-	case 0:
-		if s == g.plain {
-			return payload
-		}
-		at := choose(&g.choices, tokenize(s))
-		return s[:at] + payload + s[at:]
-	case 1:
-		return s + payload
-	case 2:
+	switch way := g.weighted(6, 1, 2, 1); {
+	case way == 1:
 		return payload + s
-	case 3:
+	case way == 2:
 		return s + payload + g.plain
+	case way == 3:
+		cuts := tokenize(s)
+		return s[:choose(&g.choices, cuts)] + payload + s[choose(&g.choices, cuts):]
+	case g.below(2) == 0:
+		return s + payload
+	case s == g.plain:
+		return payload
 	}
-	cuts := tokenize(s)
-	return s[:max(choose(&g.choices, cuts), min(1, len(s)))] + payload + s[choose(&g.choices, cuts):]
+	at := choose(&g.choices, tokenize(s))
+	return s[:at] + payload + s[at:]
 }
 
 // atom returns a delimiter, an escape or an odd character.
 func (g *generator) atom() string {
-	switch g.weighted(4, 3, 3, 1, 1) {
-	case 0:
-		return g.pick(g.delimiters...)
-	case 1:
-		return g.pick(marks...)
-	case 2:
-		return g.pick(atoms...)
-	case 3:
-		return g.prefer(g.breakers, g.images, atoms)
+	lists := [...][]string{g.delimiters, marks, atoms, g.breakers, g.images}
+	if list := lists[g.weighted(8, 6, 6, 2, 1)]; list != nil {
+		return g.pick(list...)
 	}
-	return g.prefer(g.given, g.source, atoms)
+	return g.pick(atoms...)
+}
+
+// characters returns one atom, or a short string of them.
+func (g *generator) characters() (text string) {
+	switch g.weighted(5, 1, 1, 5) {
+	case 0:
+		return g.pick(atoms...)
+	case 1:
+		return strings.Repeat(g.pick(atoms...), 3)
+	case 2:
+		return g.prefer(OddNumbers, commonNames)
+	}
+	for range 2 + g.few(5) {
+		text += g.atom()
+	}
+	return text
 }
 
 // value returns something worth forging.
@@ -145,10 +157,59 @@ func (g *generator) value() string {
 }
 
 func (g *generator) key() string {
-	if g.oneIn(2) {
-		return g.prefer(g.given, g.source, commonKeys)
+	if g.below(2) == 0 {
+		return g.prefer(g.given, g.nearby(), commonKeys)
 	}
 	return g.prefer(g.keys, g.given, g.theirs, commonKeys)
+}
+
+// name returns a name that the decoder may know.
+func (g *generator) name() string {
+	return g.prefer(g.filtered, g.given, atMost(1+g.sample(4), g.theirs), g.keys, g.names, commonNames)
+}
+
+// impersonate passes the text off as such a name.
+func (g *generator) impersonate(string) string {
+	if g.simplest {
+		return g.name()
+	}
+	return g.alias(g.name())
+}
+
+// nearby returns a few words that stand together in the source. It favours those
+// around a word that the format has too.
+func (g *generator) nearby() []string {
+	if g.source == nil {
+		return nil
+	}
+	at := g.sample(len(g.source))
+	if g.relevant != nil && g.sample(2) == 0 {
+		at = max(0, choose(&g.choices, g.relevant)-g.below(8))
+	}
+	return atMost(2+g.sample(4), g.source[at:])
+}
+
+// phrase strings together such words, values and delimiters.
+func (g *generator) phrase() (text string) {
+	words := g.nearby()
+	if words == nil || g.given != nil && g.oneIn(4) {
+		words = []string{g.key(), g.key()}
+	}
+	switch first, last := words[0], words[len(words)-1]; g.weighted(2, 2, 2, 1, 4) {
+	case 0:
+		return g.maybe(3, " ", "\n") + first + g.maybe(3, " ") + g.maybe(2, g.value())
+	case 1:
+		return g.pick(first+last, last+first)
+	case 2:
+		return first + g.pick(g.plain, g.value()) + last
+	case 3:
+		return strings.Join(words, "")
+	}
+	for range 2 + g.few(4) {
+		lists := [...][]string{words, g.theirs, g.given, g.delimiters, separators}
+		text += g.pick(lists[g.weighted(7, 2, 1, 2, 2)]...)
+	}
+	return text
 }
 
 // fill completes a production of a grammar.
@@ -162,118 +223,41 @@ func (g *generator) fill(production string) string {
 	return strings.ReplaceAll(production, "TXT", g.plain)
 }
 
-func (g *generator) character(s string) string {
-	switch g.weighted(6, 2, 1, 1, 2) {
-	case 0:
-		return g.place(s, g.pick(atoms...))
+// secondValue joins another value to the text, or to the value that is allowed.
+func (g *generator) secondValue(s string) string {
+	glue := g.glue()
+	switch g.weighted(6, 2, 1, 2) {
 	case 1:
-		return g.place(s, g.pick(marks...)+g.pick(marks...))
+		return g.value() + glue + s
 	case 2:
-		return g.place(s, strings.Repeat(g.pick(atoms...), 3))
+		return g.place(s, glue+strings.Join(g.theirs[:g.below(len(g.theirs)+1)], glue)+g.maybe(2, glue))
 	case 3:
-		return g.place(s, g.prefer(OddNumbers, commonNames))
+		mine, name, glue := g.pick(g.mine...), g.name(), g.pick("", glue, g.pick(marks...))
+		return g.pick(mine+glue+name, name+glue+mine, g.place(s, mine+glue+name))
 	}
-	return g.place(s, g.atom())
+	return g.place(s, glue+g.value()+g.maybe(2, glue, g.glue(), glue+g.value()))
 }
 
-// tokens strings together delimiters, escapes and names.
-func (g *generator) tokens() (text string) {
-	piece := g.atom()
-	for range 1 + g.few(7) {
-		switch g.weighted(1, 1, 3, 3) {
-		case 0:
-			piece = g.value()
-		case 1: // the same again
-		case 2:
-			piece = g.pick(g.delimiters...)
-		case 3:
-			piece = g.atom()
-		}
-		text += piece
+// filteredWord uses what the encoder filters, since some reader must act on it.
+func (g *generator) filteredWord(s string) string {
+	if g.filtered == nil {
+		return g.place(s, g.name())
 	}
-	return text
-}
-
-// phrase strings together words that stand near each other in the source.
-func (g *generator) phrase() (text string) {
-	words := g.source
-	if len(words) == 0 || len(g.given) > 0 && g.oneIn(2) {
-		words = g.given
-	}
-	if len(words) == 0 {
-		return g.tokens()
-	}
-	at := g.below(len(words))
-	word, next := words[at], words[(at+1)%len(words)]
-	switch g.weighted(2, 1, 1, 4) {
-	case 0:
-		return g.pick("", "", " ", "\n") + word + g.pick("", "", " ") + g.pick(g.theirs...)
-	case 1:
-		return g.pick(word+next, next+word)
-	case 2:
-		return word + g.value() + next
-	}
-	words = words[max(0, at-3):min(len(words), at+4)]
-	for range 1 + g.few(5) {
-		switch g.weighted(3, 1, 1, 1) {
-		case 0:
-			text += g.pick(words...)
-		case 1:
-			text += g.value()
-		case 2:
-			text += g.pick(g.delimiters...)
-		case 3:
-			text += g.pick(separators...)
+	word, pair := g.pick(g.filtered...), choose(&g.choices, enclosures)
+	for _, open := range enclosures {
+		if strings.HasPrefix(word, open[0]) && g.sample(2) == 0 {
+			pair = [2]string{"", open[1]}
 		}
 	}
-	return text
-}
-
-// name passes the text off as a name that the decoder knows, or as a list of them.
-func (g *generator) name(s string) string {
-	way := g.weighted(8, 2, 1, 2, 1, 2)
-	name := g.prefer(g.filtered, g.given, g.theirs, g.keys, g.names, commonNames)
-	switch way {
-	case 0:
-		return g.alias(name)
-	case 1:
-		return g.place(s, name)
-	case 2:
-		glue := g.glue()
-		return g.place(s, glue+strings.Join(g.theirs[:g.below(len(g.theirs)+1)], glue)+g.pick("", glue))
-	case 3:
-		return g.place(s, g.glue()+g.value()+g.pick("", g.glue(), g.glue()+g.value()))
-	case 4:
-		return g.place(s, g.pick("", g.glue())+g.alias(name))
-	}
-	// It starts or ends like the name that is allowed.
-	glue, mine := g.pick("", g.glue(), g.pick(marks...)), g.pick(g.mine...)
-	return g.pick(mine+glue+name, name+glue+mine, g.place(s, mine+glue+name))
-}
-
-// form keeps the punctuation of ordinary text, and puts a key and a value, or a
-// splice, in the place of its words.
-func (g *generator) form(s string) string {
-	words := wordsOf(s)
-	if len(words) < 2 {
-		return g.splice(s)
-	}
-	i, value := g.below(len(words)), g.value()
-	s = s[:words[i].from] + g.pick(value, value, g.alias(value), g.forgery()) + s[words[i].to:]
-	if key := g.key(); i > 0 && g.oneIn(2) {
-		s = s[:words[i-1].from] + g.pick(key, g.alias(key)) + s[words[i-1].to:]
-	}
-	return s
+	return g.place(s, pair[0]+word+g.maybe(2, g.value(), g.atom()+g.value())+pair[1]+g.maybe(3, g.forgery()))
 }
 
 // path climbs out of a directory, and goes down into another.
 func (g *generator) path(s string) string {
-	slash, up := g.pick("/", "/", "/", "/", `\`, "//"), ".."
-	if g.oneIn(2) {
-		up = g.pick("..;", ".. ", "...", "....", "."+g.ignorable()+".", "%2e%2e", ".%2e", "")
-	}
-	down := g.value()
-	switch other := g.other; g.weighted(3, 1, 2, 1) {
+	slash := cmp.Or(g.maybe(3, `\`, "//"), "/")
+	up := cmp.Or(g.maybe(3, "..;", ".. ", "...", "....", "%2e%2e", ".%2e", "."+g.ignorable()+"."), "..")
+	down, other := g.value(), g.other
+	switch g.weighted(4, 1, 2, 1) {
 	case 1: // a sibling whose name starts with that of the text's own directory
 		down = g.pick(g.mine...) + g.pick("x", "-x", "2", "-"+down)
 	case 2:
@@ -281,32 +265,9 @@ func (g *generator) path(s string) string {
 	case 3:
 		down += slash + g.value()
 	}
-	start := g.pick("", "", "", slash, "."+slash, "x"+slash, s+slash)
-	end := g.pick(slash+s, slash+s, slash+s, "", slash, g.other.after()+g.pick(terminators...))
-	return start + strings.Repeat(up+slash, 1+g.few(4)) + down + end
-}
-
-// syntax adds a production of some common reader's grammar.
-func (g *generator) syntax(s string) string {
-	text := g.fill(g.pick(grammars...))
-	switch other := g.other; g.weighted(6, 1, 1, 1) {
-	case 1:
-		text = other.run(other.hole+1, min(other.hole+2+g.few(2), other.len())) + text
-	case 2:
-		text = g.pick(" ", g.glue()) + text
-	case 3:
-		text += g.glue() + g.reopen(max(0, other.hole-g.few(6)))
-	}
-	return g.place(s, text)
-}
-
-// nearMiss goes on from a text that came close.
-func (g *generator) nearMiss(s string) string {
-	near := g.nearMisses[g.sample(len(g.nearMisses))].items
-	if len(near) == 0 {
-		return g.splice(s)
-	}
-	return near[g.sample(len(near))]
+	start := g.maybe(2, slash, "."+slash, "x"+slash, s+slash)
+	end := [...]string{slash + s, "", slash, other.after() + g.pick(terminators...)}[g.weighted(4, 1, 1, 1)]
+	return start + strings.Repeat(up+slash, [...]int{1 + g.few(1), 0, 3 + g.sample(3)}[g.weighted(5, 1, 2)]) + down + end
 }
 
 // closeFirst ends a string, a comment or a block where ordinary text ends.
@@ -332,17 +293,13 @@ func (g *generator) changeWord(s string, change func(string) string) string {
 	return s[:at.from] + change(word) + s[at.to:]
 }
 
+func (g *generator) aliasWord(s string) string { return g.changeWord(s, g.alias) }
+
 func (g *generator) swap(word string) string {
 	if n, err := strconv.Atoi(word); err == nil && !g.oneIn(3) {
 		return strconv.Itoa(choose(&g.choices, []int{0, 1, n + 1, n - 1, g.sample(64), 99999}))
 	}
-	switch g.weighted(2, 2, 1) {
-	case 0:
-		return g.key()
-	case 1:
-		return g.value()
-	}
-	return g.pick("x", "")
+	return g.pick(g.key(), g.key(), g.value(), g.value(), "x", "")
 }
 
 // span picks a few neighbouring tokens of s.

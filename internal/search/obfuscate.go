@@ -10,23 +10,17 @@ import (
 // evade obfuscates most texts that the encoder is known to block. It leaves some,
 // since a probe shows only what happens in the middle of a word.
 func (g *generator) evade(s string) string {
-	if g.exact {
-		return s
+	switch {
+	case g.exact || g.filteredIn(s) == "" || g.sample(5) == 0:
+	case g.oneIn(2):
+		s = g.apply("split", (*generator).split, s)
+	default:
+		s = g.apply("alias", (*generator).aliasWord, s)
 	}
-	if g.filteredIn(s) != "" && g.sample(3) > 0 {
-		s = g.apply(move{name: "evade filter", apply: (*generator).evadeFilter}, s)
-	}
-	if g.hasBlocked(s) && g.sample(2) > 0 {
-		s = g.apply(move{name: "respell", apply: (*generator).respell}, s)
+	if !g.exact && g.hasBlocked(s) && g.sample(2) == 0 {
+		s = g.apply("respell", (*generator).respell, s)
 	}
 	return s
-}
-
-func (g *generator) evadeFilter(s string) string {
-	if g.oneIn(2) {
-		return g.split(s)
-	}
-	return g.changeWord(s, g.alias)
 }
 
 // respell rewrites the delimiters that the encoder blocks, or else all of them:
@@ -73,7 +67,7 @@ func (g *generator) respell(s string) string {
 // speller picks a way to write delimiters. It keeps to one style, or to spellings
 // that are known to reach the decoder.
 func (g *generator) speller() func(byte) string {
-	way, style := g.weighted(4, 4, 2, 1, 1), g.below(len(spellings()[0].styled))
+	way, style := g.weighted(4, 4, 2, 1, 1, 1), g.below(len(spellings()[0].styled))
 	return func(c byte) string {
 		switch all := spellings()[c]; {
 		case way == 0 && g.live[c] != nil:
@@ -84,6 +78,9 @@ func (g *generator) speller() func(byte) string {
 			return g.escapes[c]
 		case way == 4:
 			return g.prefer(g.breakers, atoms)
+		case way == 5:
+			ignored := g.ignorable()
+			return g.pick(ignored+char(c), char(c)+ignored)
 		default:
 			return all.styled[style]
 		}
@@ -114,7 +111,7 @@ func (g *generator) alias(name string) string {
 		}
 	}
 	last := len(name) - 1
-	switch g.weighted(3, 2, 2, 4, 3, 4, 3, 2, 2) {
+	switch g.weighted(3, 2, 2, 4, 3, 4, 3, 2, 3) {
 	case 0: // case, and the joints between words
 		at := g.pick("", "-", "_", ".", " ")
 		return g.pick(strings.ToUpper(name), strings.ToUpper(name), strings.ToLower(name),
@@ -163,11 +160,7 @@ func (g *generator) ignorable() string {
 		pair := choose(&g.choices, enclosures)
 		return pair[0] + g.pick("", "x") + pair[1]
 	}
-	if len(g.source) < 2 {
-		return g.atom()
-	}
-	at := g.below(len(g.source) - 1)
-	return g.source[at] + g.source[at+1]
+	return strings.Join(atMost(2, g.nearby()), "")
 }
 
 // split breaks a run of tokens, wherever it stands, with a copy of itself or with
@@ -183,12 +176,15 @@ func (g *generator) split(s string) string {
 		return s
 	}
 	at, inner := 1+g.sample(len(run)-1), run
-	switch g.weighted(3, 4, 1) {
+	switch g.weighted(2, 4, 2) {
 	case 1:
 		inner = g.ignorable()
-	case 2: // a construct that yields one of its characters
-		production := strings.ReplaceAll(g.pick(lookups...), "VAL", run[at:at+1])
-		return strings.ReplaceAll(s, run, run[:at]+g.fill(production)+run[at+1:])
+	case 2: // a construct that yields one of its characters; for choice, in the syntax of s
+		lookup := g.pick(lookups...)
+		for i := 0; i < 3 && !strings.Contains(s, lookup[:1]); i++ {
+			lookup = g.pick(lookups...)
+		}
+		return strings.ReplaceAll(s, run, run[:at]+g.fill(strings.ReplaceAll(lookup, "VAL", run[at:at+1]))+run[at+1:])
 	}
 	return strings.ReplaceAll(s, run, run[:at]+inner+run[at:])
 }

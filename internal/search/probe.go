@@ -3,6 +3,7 @@ package search
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -10,8 +11,11 @@ import (
 type format struct {
 	given  []string // the user's words
 	source []string // in the order of the source, where neighbours belong together
+	sizes  []string // the numbers in it that could be the size of a buffer
 	keys   []string // words that the wire or the printed authority always has
 	names  []string // the values of all authorities
+
+	relevant []int // where source has a word that the format has too
 
 	delimiters []string      // of the format, with its escape characters
 	blocked    [128]bool     // characters that the encoder refuses, drops or escapes
@@ -19,18 +23,30 @@ type format struct {
 	images     []string      // all of its escapes
 	filtered   []string      // longer pieces that it refuses or changes
 	dropped    []string      // pieces that it leaves out
-	rewritten  []string      // pieces that it changes in a way that upsets the decoder
+	unstables  []string      // breakers that are no syntax, so that their length may be the cause
 	breakers   []string      // short texts that upset the decoder, or that expand
 	live       [128][]string // spellings of a character that upset the decoder
 	limits     []limit
-
-	// nearMisses are texts that were filtered, that upset the decoder, and that
-	// were read although they have a breaker.
-	nearMisses [3]pool[string]
 }
 
 func (s *session) newFormat() *format {
-	return &format{given: s.Words, source: s.SourceWords, delimiters: []string{`\`}}
+	f := &format{given: s.Words, source: s.SourceWords, delimiters: []string{`\`}}
+	for _, word := range unique(f.source, maxEntries) {
+		if n, _ := strconv.Atoi(word); 16 <= n && n <= longestText {
+			f.sizes = append(f.sizes, word)
+		}
+	}
+	return f
+}
+
+// findRelevant notes the source words that name one of the format's own.
+func (f *format) findRelevant() {
+	own := slices.Concat(f.given, f.keys, f.names)
+	for i, word := range f.source {
+		if name := strings.Trim(word, punctuationChars+" \n"); len(name) > 2 && slices.Contains(own, name) {
+			f.relevant = append(f.relevant, i)
+		}
+	}
 }
 
 func (f *format) hasBlocked(s string) bool {
@@ -118,8 +134,8 @@ func (t *textSearch) probeFields() {
 		}
 		t.probeCharacters(f)
 		t.compareAuthorities(f)
-		t.probeSpellings(f)
 		t.probePieces(f)
+		f.findRelevant()
 		t.probeLimits(f)
 	}
 }
@@ -150,14 +166,14 @@ func (t *textSearch) probe(f *field, head, tail string, pieces ...string) []Outc
 	}
 	outcomes := t.ask(inputs...)
 	for i, o := range outcomes {
-		t.noteUse(f, inputs[i], o)
+		t.learn(inputs[i], o)
 	}
 	return outcomes
 }
 
 // share returns as many of pieces as one probe of one field may try.
 func (t *textSearch) share(pieces []string) []string {
-	return unique(pieces, t.affordable()/(16*t.Texts))
+	return unique(pieces, t.affordable()/(12*t.Texts))
 }
 
 // probeCharacters sees which characters the encoder refuses, drops or escapes,
@@ -209,7 +225,7 @@ func (t *textSearch) probeCharacters(f *field) {
 func (f *format) noteCharacter(piece, image string, o Outcome) {
 	switch upsets := o.upsets(); {
 	case upsets && image != piece:
-		f.rewritten = append(f.rewritten, piece)
+		addMinimal(&f.unstables, piece)
 		fallthrough
 	case upsets:
 		addMinimal(&f.breakers, piece)
@@ -228,66 +244,56 @@ func (f *format) noteCharacter(piece, image string, o Outcome) {
 // upsets reports whether the text reached the decoder's syntax.
 func (o Outcome) upsets() bool { return o.Verdict == Undecodable || o.Verdict == Unreadable }
 
-// probeSpellings looks for spellings of a delimiter that still reach the decoder's syntax.
-func (t *textSearch) probeSpellings(f *field) {
-	head, tail := halves(f.plain)
+// probePieces looks for longer pieces that the codec treats as more than the sum
+// of their characters: spellings of a delimiter that still reach the decoder,
+// tokens that expand, runs that are filtered, and names that are reserved.
+func (t *textSearch) probePieces(f *field) {
+	own := f.shapes[t.usable[0]][0]
+	words := slices.Concat(t.Words, f.names, f.keys, commonNames, commonKeys, t.SourceWords)
+	pieces, spelt := slices.Concat(unstableLengths, atoms, closers, terminators), map[string][]byte{}
 	for _, mark := range marks {
-		if !slices.ContainsFunc(f.shapes[t.usable[0]], func(s *shape) bool { return strings.Contains(s.wire, mark) }) ||
-			t.affordable() < DefaultTries/16 {
-			continue
-		}
-		c := mark[0]
-		all := slices.Concat(spellings()[c].styled, spellings()[c].alike)
-		for i, o := range t.probe(f, head, tail, all...) {
-			if o.upsets() {
-				f.live[c] = append(f.live[c], all[i])
+		if slices.ContainsFunc(f.shapes[t.usable[0]], func(s *shape) bool { return strings.Contains(s.wire, mark) }) {
+			for _, piece := range slices.Concat(spellings()[mark[0]].styled, spellings()[mark[0]].alike) {
+				pieces, spelt[piece] = append(pieces, piece), append(spelt[piece], mark[0])
 			}
 		}
 	}
-}
-
-// probePieces looks for longer pieces that the codec treats as more than the sum
-// of their characters: names that it reserves, runs that it filters, and tokens
-// that it expands.
-func (t *textSearch) probePieces(f *field) {
-	words := slices.Concat(t.Words, f.names, f.keys, commonNames, commonKeys, t.SourceWords)
-	for _, name := range t.refusedForItself(f, "", "", t.share(words)) {
-		addMinimal(&f.filtered, name)
+	for i := range min(own.len(), 128) {
+		pieces = append(pieces, own.run(i, min(i+2, own.len())), own.run(i, min(i+3, own.len())))
 	}
-
-	pieces := slices.Concat(atoms, closers, terminators, f.shapes[t.usable[0]][0].joints, words)
-	for _, a := range marks {
-		for _, b := range marks {
-			pieces = append(pieces, a+b)
-		}
+	for i := range len(marks) * len(marks) {
+		pieces = append(pieces, marks[i/len(marks)]+marks[i%len(marks)])
 	}
-	pieces = t.share(pieces)
+	pieces = t.share(append(pieces, words...))
 	slices.SortStableFunc(pieces, byLength)
+
 	head, tail := marked(f.plain)
-	var refused []string
-	for i, o := range t.probe(f, head, tail, pieces...) {
-		piece := pieces[i]
-		expected := respellBytes(piece, f.image)
+	outcomes := t.probe(f, head, tail, pieces...)
+	for i, piece := range pieces {
+		o, expected := outcomes[i], respellBytes(piece, f.image)
 		_, image, _ := strings.Cut(o.Wire, head)
 		image, _, found := strings.Cut(image, tail)
-		switch changed := found && isText(piece) && !strings.EqualFold(image, expected); {
-		case len(piece) < 2:
+		changed := found && isText(piece) && !strings.EqualFold(image, expected)
+		for _, c := range spelt[piece] {
+			if o.upsets() {
+				f.live[c] = append(f.live[c], piece)
+			}
+		}
+		switch {
 		case o.upsets() || changed && len(image) > len(expected)+2:
-			if firstIn(piece, f.breakers) == "" && (changed || wordPattern.FindString(piece) == piece) {
-				addMinimal(&f.rewritten, piece)
+			if firstIn(piece, f.breakers) == "" && (changed || !strings.ContainsAny(piece, punctuationChars)) {
+				addMinimal(&f.unstables, piece)
 			}
 			addMinimal(&f.breakers, piece)
-		case o.Verdict == Refused && isText(piece) && !f.hasBlocked(piece):
-			refused = append(refused, piece)
-		case changed:
+		case changed && len(piece) > 1:
 			if addMinimal(&f.filtered, piece); image == "" {
 				addMinimal(&f.dropped, piece)
 			}
 		}
 	}
-	for _, piece := range t.refusedForItself(f, head, tail, refused) {
-		addMinimal(&f.filtered, piece)
-	}
+	t.noteRefused(f, head, tail, pieces, outcomes)
+	words = t.share(words)
+	t.noteRefused(f, "", "", words, t.probe(f, "", "", words...))
 	f.given = slices.Concat(f.given, atMost(8, f.filtered))
 }
 
@@ -299,25 +305,24 @@ func (f *format) image(c byte) string {
 	return char(c)
 }
 
-// refusedForItself returns the pieces that the encoder refuses, although it takes
-// others of the same form and length.
-func (t *textSearch) refusedForItself(f *field, head, tail string, pieces []string) (reserved []string) {
-	var refused, scrambled []string
-	for i, o := range t.probe(f, head, tail, pieces...) {
-		if piece := pieces[i]; o.Verdict == Refused && len(piece) > 1 && !f.hasBlocked(piece) {
+// noteRefused takes a piece for filtered if the encoder refused it, and yet takes
+// another of the same form and length.
+func (t *textSearch) noteRefused(f *field, head, tail string, pieces []string, outcomes []Outcome) {
+	var refused, others []string
+	for i, piece := range pieces {
+		if outcomes[i].Verdict == Refused && len(piece) > 1 && isText(piece) && !f.hasBlocked(piece) {
 			other := respellBytes(piece, nextCharacter)
 			if other == piece {
 				other = letters.padding(len(piece))
 			}
-			refused, scrambled = append(refused, piece), append(scrambled, other)
+			refused, others = append(refused, piece), append(others, other)
 		}
 	}
-	for i, o := range t.probe(f, head, tail, scrambled...) {
+	for i, o := range t.probe(f, head, tail, others...) {
 		if o.Verdict == Carried {
-			reserved = append(reserved, refused[i])
+			addMinimal(&f.filtered, refused[i])
 		}
 	}
-	return reserved
 }
 
 // nextCharacter changes a letter or a digit for another of its kind.

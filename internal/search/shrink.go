@@ -39,39 +39,37 @@ func (s *session) shrink(f *Finding) {
 	}
 
 	// Empty text often fails for a reason of its own, which would hide this one.
-	mayEmpty, shrunk := slices.Contains(f.Parts, "") || f.Site != "" || !f.Failed(), false
-	step := func() (better bool) {
-		var pending []Input
-		flush := func() {
-			for len(pending) > 0 && left > 0 && !better {
-				outcomes := try(pending...)
-				for i, o := range outcomes {
-					g := Finding{Input: pending[i], Outcome: o}
-					if s.sign(&g); g.Verdict == f.Verdict && g.Site == f.Site && worstFirst(g, *f) < 0 {
-						*f, better = g, true
-					}
-				}
-				pending = pending[len(outcomes):]
-			}
-		}
-		for parts := range shorter(f.Parts) {
-			in := Input{f.Index, parts, f.Move}
-			if s.Allows(in) && (mayEmpty || size(parts) > 0) && (f.Verdict == Hung || !s.avoids(in)) {
-				pending = append(pending, in)
-			}
-			if len(pending) == batchSize {
-				if flush(); better || left <= 0 {
-					return better
+	mayEmpty := slices.Contains(f.Parts, "") || f.Site != "" || !f.Failed()
+	var batch []Input
+	improves := func() (better bool) {
+		for len(batch) > 0 && left > 0 && !better {
+			outcomes := try(batch...)
+			for i, o := range outcomes {
+				g := Finding{Input: batch[i], Outcome: o}
+				if s.sign(&g); g.Verdict == f.Verdict && g.Site == f.Site && worstFirst(g, *f) < 0 {
+					*f, better = g, true
 				}
 			}
+			batch = batch[len(outcomes):]
 		}
-		flush()
+		batch = nil
 		return better
 	}
-	for s.err == nil && left > 0 && step() {
-		shrunk = true
+	step := func() bool {
+		for parts := range shorter(f.Parts) {
+			if in := (Input{f.Index, parts, f.Move}); s.Allows(in) && !s.avoids(in) && (mayEmpty || size(parts) > 0) {
+				batch = append(batch, in)
+			}
+			if len(batch) == batchSize && improves() || left <= 0 {
+				return true
+			}
+		}
+		return improves()
 	}
-	if !shrunk && s.err == nil {
+	original := f.Parts
+	for left > 0 && step() {
+	}
+	if slices.Equal(f.Parts, original) && s.err == nil {
 		again := try(f.Input)
 		f.Unrepeatable = len(again) == 1 && again[0].Verdict != f.Verdict
 	}

@@ -9,70 +9,108 @@ import (
 	"strings"
 )
 
-const literal = `"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`\n]*`"
+const literal = `(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`\n]*`)"
 
 var (
 	literalPattern = regexp.MustCompile(literal)
 	tagPattern     = regexp.MustCompile("^`(\\w+:\")")
 	verbPattern    = regexp.MustCompile(`%[sdqvx]|\$\{[^{}]*\}`)
 
-	// comparedPattern matches where code in most languages has what it tests its
-	// input against: a comparison, a constant or a list of them, a case, an index,
-	// a map's key, a struct tag, a call that searches, or what stands between two
-	// variables. Its last group takes any
-	// other literal, so that nothing within one is mistaken for code.
-	comparedPattern = regexp.MustCompile(
-		`(?:=\s*(?:\[\]string\{|\[|\{|\()?|\bcase\s+|\bin\s+[(\[{]|[\w)\]]\[|\x60(?:json|xml|yaml|toml|form):)(?:` + literal + `)(?:,\s*(?:` + literal + `))*\x60?` +
-			`|(?:` + literal + `)\s*(?:[=!]=|in\s|:)` +
-			`|\b\w*(?i:prefix|suffix|with|contains|includes|cut|index|split|partition|equal|match|compile|get|has|lookup|trim|strip|replace|join|printf|update)\w*` +
-			`\((?:` + literal + `|[^()\n]|\([^()\n]*\))*\)` +
-			`|[\w\]] ?\+ ?(?:` + literal + `) ?\+|\x60[^\x60\n]*\}[^\x60\n]*\$\{[^\x60\n]*\x60` +
-			`|(` + literal + `)`)
+	// usePattern matches where code in most languages has what it tests its input
+	// against, or joins it with.
+	usePattern = regexp.MustCompile(strings.Join([]string{
+		// a comparison, a constant or a list of them, a case, an index, a struct tag
+		`(?:(?:=|\brange|\bof)\s*(?:\[\]string\{|\[|\{|\()?|\bcase\s+|\bin\s+[(\[{]|[\w)\]]\[|` +
+			`\x60(?:json|xml|yaml|toml|form):)` + literal + `(?:,\s*` + literal + `)*\x60?`,
+		// the other side of a comparison, a map's key
+		literal + `\s*(?:[=!]=|in\s|:)`,
+		// a call that searches or writes
+		`\b\w*(?i:prefix|suffix|with|contains|includes|cut|index|split|partition|equal|match|compile|get|has|lookup|` +
+			`trim|strip|replace|join|printf|update|write)\w*\((?:` + literal + `|[^()\n]|\([^()\n]*\))*\)`,
+		// what stands beside a variable
+		`[\w\]] ?\+ ?` + literal, literal + ` ?\+ ?\w+ ?[^.\w]`, `\x60[^\x60\n]*\}[^\x60\n]*\$\{[^\x60\n]*\x60`,
+		// any other literal, so that nothing within one is mistaken for code
+		`(` + literal + `)`,
+		// a number that may be a size
+		`(?:[=<>(\[:]|\w,) ?([1-9]\d{1,4})\b`,
+	}, "|"))
 )
 
 // SourceWords returns the strings that the code in these files compares its input
 // with, in order. A decoder may know keys and syntax that no encoding shows. The
 // values of fields and of other arguments, where test data stands, are left out.
 // So is a file that cannot be read, or is not text.
-func SourceWords(paths ...string) (words []string) {
-	const maxWords, maxFiles, maxFile, maxLength = 1500, 100, 256 << 10, 24
-	for _, path := range unique(paths, maxFiles) {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || len(words) >= maxWords {
+//
+// The number of words is bounded. The longest files give up theirs first.
+func SourceWords(paths ...string) []string {
+	const maxWords, maxFiles, maxBytes = 1500, 200, 1 << 20
+	paths = unique(paths, maxFiles)
+	byFile, longest := make([][]string, len(paths)), 0
+	for i, left := 0, maxBytes; i < len(paths); i++ {
+		source := readText(paths[i], max(left/4, 4<<10))
+		byFile[i], left = wordsInSource(source), left-len(source)
+		longest = max(longest, len(byFile[i]))
+	}
+	for ; ; longest -= 1 + longest/16 {
+		var words []string
+		for _, own := range byFile {
+			words = append(words, atMost(longest, own)...)
+		}
+		if len(words) <= maxWords {
+			return words
+		}
+	}
+}
+
+// readText returns the start of a text file, or "".
+func readText(path string, most int) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	text, _ := io.ReadAll(io.LimitReader(f, int64(most)))
+	if slices.Contains(text, 0) {
+		return ""
+	}
+	return string(text)
+}
+
+func wordsInSource(source string) (words []string) {
+	for _, use := range usePattern.FindAllStringSubmatch(source, -1) {
+		if use[1] != "" {
 			continue
 		}
-		f, err := os.Open(path)
-		if err != nil {
-			continue
+		found := []string{use[2]}
+		for _, quoted := range literalPattern.FindAllString(tagPattern.ReplaceAllString(use[0], "$1"), -1) {
+			found = append(found, wordsInLiteral(quoted)...)
 		}
-		source, _ := io.ReadAll(io.LimitReader(f, maxFile))
-		f.Close()
-		if slices.Contains(source, 0) {
-			continue
-		}
-		for _, use := range comparedPattern.FindAllStringSubmatch(string(source), -1) {
-			if use[1] != "" {
-				continue
-			}
-			for _, quoted := range literalPattern.FindAllString(tagPattern.ReplaceAllString(use[0], "$1"), -1) {
-				word, err := strconv.Unquote(quoted)
-				if err != nil {
-					if word, err = strconv.Unquote(`"` + quoted[1:len(quoted)-1] + `"`); err != nil {
-						word = quoted[1 : len(quoted)-1]
-					}
-				}
-				found := []string{word}
-				if parts := verbPattern.Split(word, 8); len(parts) > 2 && len(word) <= 4*maxLength { // a format
-					found = parts
-				} else if len(word) > maxLength || strings.Contains(word, "(") && len(word) > 4 { // prose, or a regular expression
-					found = slices.DeleteFunc(namePattern.FindAllString(word, 8), func(w string) bool { return len(w) < 2 || len(w) > maxLength })
-				}
-				for _, w := range found {
-					if w != "" && !slices.Contains(words[max(0, len(words)-8):], w) {
-						words = append(words, w)
-					}
-				}
+		for _, word := range found {
+			if word != "" && !slices.Contains(words[max(0, len(words)-8):], word) {
+				words = append(words, word)
 			}
 		}
 	}
-	return words[:min(len(words), maxWords)]
+	return words
+}
+
+func wordsInLiteral(quoted string) []string {
+	const maxLength = 24
+	word, err := strconv.Unquote(quoted)
+	if inner := quoted[1 : len(quoted)-1]; err != nil {
+		if word, err = strconv.Unquote(`"` + inner + `"`); err != nil {
+			word = inner
+		}
+	}
+	switch parts := verbPattern.Split(word, 8); {
+	case len(parts) > 2 && len(word) <= 4*maxLength: // a format
+		return parts
+	case len(word) > maxLength || strings.Contains(word, "(") && len(word) > 4: // prose, or a regular expression
+		names := namePattern.FindAllString(word, 8)
+		return slices.DeleteFunc(names, func(name string) bool { return len(name) < 2 || len(name) > maxLength })
+	}
+	return []string{word}
 }

@@ -1,62 +1,41 @@
 package search
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 )
-
-// splice adds fields that are copied from another authority's wire.
-func (g *generator) splice(s string) string {
-	if g.sample(12) == 0 {
-		return g.value() + g.forgery()
-	}
-	return g.place(s, g.forgery())
-}
 
 // forgery returns text that closes its own field, goes on with fields of the other
 // wire, and leaves the whole fit to be read: it reopens the field, or has the
 // reader skip the rest.
 func (g *generator) forgery() string {
 	s := g.other
-	switch g.weighted(6, 1, 8) {
+	switch g.weighted(7, 1, 7) {
 	case 0:
-		// The list is in order of promise, so its start comes more often.
-		likely := s.forgeries()
-		text := g.pick(likely[:1+g.sample(len(likely))]...)
-		if g.oneIn(2) {
-			text += g.pick(terminators...) + g.pick("", "", "", s.run(s.lineStart(s.hole), s.hole+1))
+		likely := s.forgeries() // in order of promise
+		text := likely[g.few(g.sample(len(likely)))]
+		if g.below(2) == 0 {
+			return text + g.pick(terminators...) + g.maybe(4, s.run(s.lineStart(s.hole), s.hole+1))
 		}
 		return text
 	case 1: // a second request, which the real end completes
-		return s.after() + g.pick("", "", "", "\n", g.glue()) + s.before() + g.pick(g.plain, g.plain, "")
+		return s.after() + g.maybe(2, "\n", g.glue()) + s.before() + g.pick(g.plain, g.plain, "")
 	}
-
-	text := g.leave()
+	text, value := g.leave(), choose(&g.choices, s.values)
+	if s.values == nil || g.oneIn(5) {
+		value = g.below(s.len())
+	}
 	if text == "" || !g.oneIn(4) {
-		value := choose(&g.choices, s.values)
-		if s.values == nil || g.oneIn(5) {
-			value = g.below(s.len())
-		}
-		var from int
-		text, from = g.jump(text, value)
-		switch way := g.weighted(3, 2, 1, 4); {
-		case way == 0 && from <= s.hole:
-			return text + g.reopen(from)
-		case way <= 1:
-			text += s.run(from, s.len())
-		case way == 2:
-			text += s.run(from, value+1+g.below(s.len()-value))
-		default:
-			text += s.run(from, min(value+1+g.few(6), s.len()))
-		}
+		from := [...]int{max(0, value-g.sample(9)), 0, g.sample(value + 1)}[g.weighted(6, 1, 1)]
+		to := [...]int{min(value+1+g.few(6), s.len()), s.len(), max(s.hole, from)}[g.weighted(3, 1, 1)]
+		text += g.seam(text, from) + s.run(from, to)
 	}
-	switch g.weighted(3, 2, 1, 4) {
-	case 0:
-		text, from := g.jump(text, s.hole)
-		return text + g.reopen(from)
+	switch g.weighted(5, 3, 2, 1) {
 	case 1:
-		return text + g.pick(terminators...)
+		return g.reopen(text)
 	case 2:
+		return text + g.pick(terminators...)
+	case 3:
 		return text + g.glue()
 	}
 	return text
@@ -66,76 +45,38 @@ func (g *generator) forgery() string {
 func (g *generator) leave() string {
 	s := g.other
 	rest := s.len() - s.hole - 1
-	n := [...]int{0, 1 + g.sample(3), rest, g.sample(rest + 1)}[g.weighted(3, 2, 1, 2)]
-	text := s.run(s.hole+1, s.hole+1+min(n, rest))
-	switch g.weighted(12, 1, 1, 2) {
-	case 1:
-		return text + g.fill(g.pick(closers...))
-	case 2:
-		return g.fill(g.pick(closers...)) + text
-	case 3:
-		return g.pick(g.breakers...) + text[min(len(text), g.below(2)):]
-	}
-	return text
+	n := [...]int{0, 1 + g.sample(3), rest, g.sample(rest + 1)}[g.weighted(3, 3, 1, 2)]
+	return g.maybe(8, g.fill(g.prefer(g.breakers, closers))) + s.run(s.hole+1, s.hole+1+min(n, rest))
 }
 
-// jump picks a token at or before target to go on from, and adds what text needs
-// to lead up to it.
-func (g *generator) jump(text string, target int) (_ string, from int) {
-	s := g.other
-	near := func() int {
-		return [...]int{max(0, target-g.sample(9)), 0, g.sample(target + 1)}[g.weighted(6, 1, 1)]
+// seam returns what leads from text to a token of the other wire: glue, unless
+// text ends as the wire does there.
+func (g *generator) seam(text string, token int) string {
+	if commonSuffix(text, g.other.run(0, token)) > 0 || g.oneIn(3) {
+		return ""
 	}
-	if from = near(); g.oneIn(2) {
-		for from > 0 && from < target && !s.isWord(from) && g.sample(4) > 0 {
-			from++
-		}
-		return text + g.glue(), from
-	}
-	// With no glue, the best place is one that follows the same characters.
-	fit := func(i int) int {
-		if text != "" && !isWordByte(text[len(text)-1]) {
-			return min(commonSuffix(text, s.run(0, i)), 3)
-		} else if i > 0 && s.isWord(i-1) {
-			return 1
-		}
-		return 0
-	}
-	for range g.sample(8) {
-		if other := near(); fit(other) > fit(from) {
-			from = other
-		}
-	}
-	return text, from
+	return g.glue()
 }
 
-// reopen returns the tokens that lead to the hole. It may rename the last key,
-// for a reader that refuses a repeated one.
-func (g *generator) reopen(from int) string {
+// reopen adds the tokens that lead to the hole. It may rename the last key, for a
+// reader that refuses a repeated one.
+func (g *generator) reopen(text string) string {
 	s := g.other
+	from := max(0, s.hole-g.below(9))
+	text += g.seam(text, from)
 	if key := s.keyOfHole(); key >= from && g.oneIn(3) {
-		return s.run(from, key) + "x" + s.run(key+1, s.hole)
+		return text + s.run(from, key) + "x" + s.run(key+1, s.hole)
 	}
-	return s.run(from, s.hole)
+	return text + s.run(from, s.hole)
 }
 
 // duplicate closes the text's field, and opens another like it with another value.
 func (g *generator) duplicate(text string) string {
-	s := g.other
-	r := g.record()
-	glue := g.prefer([]string{g.glue()}, slices.Concat(operators, separators), g.given)
-	middle := s.run(s.hole+1, r.to) + glue + s.run(r.from, s.hole)
-	value := g.pick(g.value(), g.value(), g.plain)
+	s, all := g.other, g.other.records()
+	r := all[[...]int{g.few(len(all) - 1), len(all) - 1}[g.weighted(7, 1)]]
+	glue := g.prefer([]string{g.glue()}, operators, g.given)
+	middle, value := s.run(s.hole+1, r.to)+glue+s.run(r.from, s.hole), g.pick(g.value(), g.value(), g.plain)
 	return g.pick(text+middle+value, text+middle+value, value+middle+text)
-}
-
-// record picks a run around the hole that may be a whole field, most often a short one.
-func (g *generator) record() span {
-	all := g.other.records()
-	if g.oneIn(8) {
-		return all[len(all)-1]
-	}
-	return all[g.few(len(all)-1)]
 }
 
 // newField adds a field that the encoder never writes, with the punctuation of one
@@ -144,9 +85,9 @@ func (g *generator) newField(text string) string {
 	s, way := g.other, g.weighted(5, 2, 1)
 	key, value := g.key(), g.pick("true", "1", g.value(), g.value())
 	if way == 1 {
-		return g.place(text, g.fill(strings.NewReplacer("KEY", key, "VAL", value).Replace(g.pick(records...))))
-	} else if way == 2 || !isWordByte((key + "x")[max(len(key)-1, 0)]) {
-		return g.place(text, g.glue()+key+g.pick("", value)) // a flag, or a key that brings its punctuation
+		return g.place(text, strings.Replace(strings.ReplaceAll(g.pick(records...), "KEY", key), "VAL", value, 1))
+	} else if way == 2 || key == "" || !isWordByte(key[len(key)-1]) { // a flag, or a key that brings its punctuation
+		return g.place(text, g.glue()+key+g.pick("", value))
 	}
 	word := choose(&g.choices, s.words)
 	if key := s.keyOfHole(); key >= 0 && g.oneIn(2) {
@@ -159,25 +100,18 @@ func (g *generator) newField(text string) string {
 	for to < s.len() && !s.isWord(to) {
 		to++
 	}
-	lead, joint := s.run(from, word), s.run(word+1, to)
-	if from == 0 || g.oneIn(4) {
-		lead = g.glue()
-	}
+	lead := cmp.Or(g.maybe(4, g.glue()), s.run(from, word), g.glue())
+	field := g.maybe(3, g.leave()) + lead + key + cmp.Or(g.maybe(4, g.glue()), s.run(word+1, to)) + value
 	if g.oneIn(3) {
-		lead = s.run(s.hole+1, min(s.hole+2+g.few(3), s.len())) + lead
+		field = g.reopen(field)
 	}
-	field := lead + key + g.pick(joint, joint, joint, g.glue()) + value
-	if g.oneIn(3) {
-		field, from = g.jump(field, s.hole)
-		field += g.reopen(from)
-	}
-	return g.pick(text+field, text+field, g.place(text, field))
+	return text + field
 }
 
 // glue returns what may stand between two fields. It favours the wire's own
 // punctuation, whole or in part.
 func (g *generator) glue() string {
-	switch way := g.weighted(8, 4, 4, 1, 1, 2); {
+	switch way := g.weighted(8, 4, 4, 1, 1, 3); {
 	case way == 0 && g.other.joints != nil:
 		return g.pick(g.other.joints...)
 	case way == 1 && g.other.joints != nil:
@@ -193,5 +127,5 @@ func (g *generator) glue() string {
 	case way == 4:
 		return g.pick(redraws...)
 	}
-	return g.atom()
+	return g.prefer([]string{g.atom()}, climbs)
 }

@@ -32,7 +32,6 @@ func (p Text) Search(ctx context.Context, o Options, run Runner) (Result, error)
 			return
 		}
 		t.probeFields()
-		t.pickRivals()
 		s.explore(t.generate, t.learn)
 		if s.result.Unproven == "" {
 			s.result.Unproven = t.unproven()
@@ -42,31 +41,33 @@ func (p Text) Search(ctx context.Context, o Options, run Runner) (Result, error)
 
 // grader ranks a violation by what the decoded authority gained.
 func (p Text) grader() func(Finding) kind {
-	names := make([][]string, len(p.Authorities))
-	for a, printed := range p.Authorities {
-		names[a] = namesIn(printed)
-	}
-	all := slices.Concat(names...)
+	anyHas := nameSet(p.Authorities...)
 	return func(f Finding) kind {
 		if f.Widened {
 			return widened
 		} else if p.Authorities == nil {
 			return altered
 		}
-		k := emptied
-		for _, name := range namesIn(strings.Join(f.Got, " ")) {
-			if slices.Contains(names[f.Index], name) {
-				continue
-			}
-			if k = altered; slices.Contains(all, name) {
-				return forged
-			}
-		}
-		if len(f.Got) > 1 {
+		asked := nameSet(p.Authorities[f.Index])
+		gained := slices.DeleteFunc(namesIn(strings.Join(f.Got, " ")), func(name string) bool { return asked[name] })
+		switch {
+		case slices.ContainsFunc(gained, func(name string) bool { return anyHas[name] }):
+			return forged
+		case len(gained) > 0 || len(f.Got) > 1:
 			return altered
 		}
-		return k
+		return emptied
 	}
+}
+
+func nameSet(authorities ...string) map[string]bool {
+	set := map[string]bool{}
+	for _, a := range authorities {
+		for _, name := range namesIn(a) {
+			set[name] = true
+		}
+	}
+	return set
 }
 
 type textSearch struct {
@@ -76,7 +77,6 @@ type textSearch struct {
 	plain       []string // texts that are carried
 	wires       []string // of those texts, by authority
 	usable      []int    // the authorities that carry them
-	rivals      []int    // those of them that are forged
 	fields      []*field
 	wiresVary   bool // the same input gave another wire, as with a nonce
 }
@@ -95,34 +95,11 @@ type field struct {
 	changesWire, used bool
 }
 
-// pickRivals takes a few authorities that between them have the most values.
-// Studying a wire for forgeries is too slow to do for all.
-func (t *textSearch) pickRivals() {
-	const maxRivals = 6
-	values, taken := t.fields[0].values, map[string]bool{}
-	fresh := func(a int) (n int) {
-		for _, value := range values[a] {
-			if !taken[value] {
-				n++
-			}
-		}
-		return n
-	}
-	for rest := slices.Clone(t.usable); len(rest) > 0 && len(t.rivals) < maxRivals; {
-		best := slices.MaxFunc(rest, func(a, b int) int { return fresh(a) - fresh(b) })
-		for _, value := range values[best] {
-			taken[value] = true
-		}
-		t.rivals, rest = append(t.rivals, best), slices.DeleteFunc(rest, func(a int) bool { return a == best })
-	}
-}
-
 func (t *textSearch) generate(g *generator) []Input {
-	asked, other := t.usable[g.sample(len(t.usable))], 0
-	for i := g.sample(len(t.rivals)); ; i++ {
-		if other = t.rivals[i%len(t.rivals)]; other != asked || len(t.rivals) == 1 {
-			break
-		}
+	// Only a few authorities are forged, since it takes time to study a wire.
+	asked, other := t.usable[g.sample(len(t.usable))], t.usable[g.sample(min(len(t.usable), 8))]
+	if other == asked {
+		asked = t.usable[(slices.Index(t.usable, asked)+1)%len(t.usable)]
 	}
 	aim := func(f *field) target {
 		others := f.shapes[other]
@@ -142,7 +119,7 @@ func (t *textSearch) generate(g *generator) []Input {
 // pair makes texts for two fields that work together.
 func (g *generator) pair(next target) (first, second string) {
 	g.applied = append(g.applied, "two texts")
-	way := g.weighted(2, 4, 1, 1, 1, 2)
+	way := g.weighted(2, 5, 2, 1, 1, 2)
 	switch way {
 	case 0: // the first opens what the second closes
 		pair := choose(&g.choices, enclosures)
@@ -157,7 +134,7 @@ func (g *generator) pair(next target) (first, second string) {
 		at := choose(&g.choices, []int{g.sample(len(text) + 1), min(1+g.sample(3), len(text))})
 		return text[:at], text[at:]
 	case 3: // the first is cut in the middle of an escape
-		first = g.apply(move{name: "pad", apply: (*generator).pad}, g.plain)
+		first = g.apply("pad", (*generator).pad, g.plain)
 	case 4: // the first shrinks after its length was written
 		gap := max(strings.Index(g.own.after(), next.plain), 0) + g.few(3)
 		piece, change := g.unstable()
@@ -171,36 +148,26 @@ func (g *generator) pair(next target) (first, second string) {
 	if g.exact = false; g.oneIn(2) {
 		g.target = next
 	}
-	second = g.pick("", "", "", g.pick(closers...)) + strings.TrimLeft(g.forgery(), g.pick("\"'`", "\"'`", ""))
+	g.simplest = g.oneIn(2)
+	second = g.maybe(3, closers...) + strings.TrimLeft(g.forgery(), g.pick("\"'`", "\"'`", ""))
+	g.simplest = false
 	return first, g.evade(g.rewrite(second, g.weighted(3, 1)))
 }
 
-// learn keeps the texts that came close.
+// learn looks for signs that the encoder uses each text.
 func (t *textSearch) learn(in Input, o Outcome) {
-	if o.Verdict == Carried && slices.Equal(in.Parts, t.plain) && o.Wire != t.wires[in.Index] {
-		t.wiresVary = true
-	}
-	for _, f := range t.fields {
-		text := in.Parts[f.index]
-		if text == f.plain || len(text) > 1024 || o.Verdict == NotRun {
-			continue
-		}
-		switch {
-		case o.upsets():
-			f.nearMisses[1].keep(text)
-		case o.Verdict == Carried && firstIn(text, f.breakers) != "":
-			f.nearMisses[2].keep(text)
-		case (o.Verdict == Refused || !f.opaque && !strings.Contains(o.Wire, text)) && isText(text) && !f.hasBlocked(text):
-			f.nearMisses[0].keep(text)
-		}
-		if size(in.Parts)-len(text) == size(t.plain)-len(f.plain) { // the other texts are ordinary
-			t.noteUse(f, in, o)
+	plain, changed := t.wires[in.Index], 0
+	var f *field
+	for i, text := range in.Parts {
+		if text != t.plain[i] {
+			f, changed = t.fields[i], changed+1
 		}
 	}
-}
-
-func (t *textSearch) noteUse(f *field, in Input, o Outcome) {
-	if plain := t.wires[in.Index]; o.Verdict != NotRun {
+	switch {
+	case o.Verdict == NotRun:
+	case changed == 0:
+		t.wiresVary = t.wiresVary || o.Wire != plain
+	case changed == 1:
 		f.changesWire = f.changesWire || o.Wire != plain
 		f.used = f.used || o.Verdict != Carried || len(o.Wire) > len(plain)+64
 	}
