@@ -1,13 +1,21 @@
 // Package recall measures how many kinds of fault package freetext finds.
 //
-// Each folder below holds faulty codecs, each with a fixed twin and a
+// Each folder below is a set of faulty codecs, each with a fixed twin and a
 // witness. They are model-written, and keep the mechanism of a kind of fault
-// rather than any product's syntax. The search was designed on the set in first.
-// Those in fresh were written without sight of it, and each was measured once
-// before the search was tuned on it; docs/kit.md has those figures.
+// rather than any product's syntax. A plain "go test" checks only the witnesses.
 //
-//	go test ./dev/recall/...                   every fault is found; a short search of each twin
-//	go test ./dev/recall/... -v -args -full    full searches of the twins, and rapid.String beside them
+//	CI=true go test ./dev/recall/...                   every fault is found; a short search of each twin
+//	CI=true go test ./dev/recall/... -v -args -full    full searches of the twins, and rapid.String beside them
+//
+// To add a set, make a folder of test files. Register its models in init, with
+// [Register] or the Register method of [TwoTexts], [Collision] or [Disagreement],
+// and add
+//
+//	func TestRecall(t *testing.T) { recall.Measure(t) }
+//
+// The search reads the folder's source, as it would a user's, so keep each Witness
+// on one line and in the model's literal. Only the first run of a set that was
+// written without sight of the search measures it. After that, the set guards it.
 package recall
 
 import (
@@ -46,9 +54,10 @@ func Measure(t *testing.T, missed ...string) {
 		}
 	}
 	longtest.Skip(t)
-	found, random := 0, 0
+	tried, found, random := 0, 0, 0
 	for _, f := range faults {
 		t.Run(f.name, func(t *testing.T) {
+			tried++
 			report := Report(t, func(tb testing.TB) { f.check(tb, false, 0) })
 			if strings.Contains(report, "\nid: ") {
 				found++
@@ -65,7 +74,7 @@ func Measure(t *testing.T, missed ...string) {
 			}
 		})
 	}
-	t.Logf("the search finds %d of %d", found, len(faults))
+	t.Logf("the search finds %d of %d", found, tried)
 	if *full {
 		t.Logf("10,000 draws of rapid.String find %d", random)
 	}

@@ -24,8 +24,8 @@ type Readers[A any] struct {
 }
 
 // Agree fails tb if both readers accept some wire and find different authority
-// in it, or if one panics. It also fails if a pass would prove nothing: if the two
-// accept no sample, or never find a second authority and there are no Words.
+// in it, or if one panics or hangs. It also fails if a pass would prove nothing: if
+// the two accept no sample, or never find a second authority and there are no Words.
 func Agree[A any](tb testing.TB, r Readers[A], options ...Option) {
 	tb.Helper()
 	if len(r.Samples) == 0 || r.First == nil || r.Second == nil {
@@ -36,6 +36,7 @@ func Agree[A any](tb testing.TB, r Readers[A], options ...Option) {
 	}
 	property := search.Agree{Samples: r.Samples}
 	s := newSettings(tb, r.Tries, r.Words, options)
+	property.Samples = slices.Concat(r.Samples, s.ordinary)
 	run := s.runner(func(in search.Input, o *search.Outcome) {
 		first, second := r.First([]byte(in.Parts[0])), r.Second([]byte(in.Parts[0]))
 		switch o.Got, o.Second = printed(first), printed(second); {
@@ -52,7 +53,7 @@ func Agree[A any](tb testing.TB, r Readers[A], options ...Option) {
 	s.check(tb, property, run)
 	if f, ok := tb.(*testing.F); ok {
 		var seeds []search.Input
-		for _, wire := range r.Samples {
+		for _, wire := range property.Samples {
 			seeds = append(seeds, search.Input{Parts: []string{wire}})
 		}
 		s.fuzz(f, property, run, seeds)

@@ -51,11 +51,11 @@ type Codec[A any] struct {
 }
 
 // Check fails tb if some text makes the decoder find another authority than
-// the one that was encoded, find more than one request, or panic. It reports
-// the shortest such text that it can reach.
+// the one that was encoded, find more than one request, panic or hang.
 //
 // It also fails if a pass would prove nothing: if the codec carries less than a
-// quarter of ordinary text, or if the authority never varies and there are no Words.
+// quarter of ordinary text, ignores the text or stops working part of the way
+// through, or if the authority never varies and there are no Words.
 //
 // The text includes paths that climb out of a directory, and under -fuzz may
 // be anything. Give code that acts on it a sandbox.
@@ -86,6 +86,7 @@ func Check[A any](tb testing.TB, c Codec[A], options ...Option) {
 			authorities = append(authorities, a)
 		}
 	}
+	property.Ordinary = slices.Clone(s.ordinary)
 	for i := 0; c.Ordinary != nil && i < 64; i++ {
 		property.Ordinary = append(property.Ordinary, c.Ordinary.Example(first+i))
 	}
@@ -100,7 +101,8 @@ func Check[A any](tb testing.TB, c Codec[A], options ...Option) {
 		}
 		property.Authorities = printed(authorities)
 		var seeds []search.Input
-		for i, text := range append(property.Ordinary[:min(len(property.Ordinary), 4)], "text", "a b", `"a",b`, "a\nb=c&d") {
+		ordinary := property.Ordinary[:min(len(property.Ordinary), 4)]
+		for i, text := range slices.Concat(ordinary, []string{"text", "a b", `"a",b`, "a\nb=c&d"}) {
 			seeds = append(seeds, search.Input{Index: i, Parts: slices.Repeat([]string{text}, c.Texts)})
 		}
 		s.fuzz(f, property, run, seeds)

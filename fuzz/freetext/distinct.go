@@ -30,8 +30,8 @@ type Joiner struct {
 }
 
 // Distinct fails tb if two different lists of fields give the same bytes, or if
-// Join panics. It also fails if a pass would prove nothing: if Join refuses Fields
-// or all else, or is not deterministic.
+// Join panics or hangs. It also fails if a pass would prove nothing: if Join refuses
+// Fields or all else, or is not deterministic.
 func Distinct(tb testing.TB, j Joiner, options ...Option) {
 	tb.Helper()
 	if len(j.Fields) == 0 || j.Join == nil {
@@ -39,6 +39,9 @@ func Distinct(tb testing.TB, j Joiner, options ...Option) {
 	}
 	property := search.Distinct{Fields: j.Fields, Equal: j.Equal}
 	s := newSettings(tb, j.Tries, j.Words, options)
+	if s.ordinary != nil {
+		tb.Fatal("freetext: Distinct takes its ordinary text from Fields, and not from Ordinary")
+	}
 	run := s.runner(func(in search.Input, o *search.Outcome) {
 		if wire, err := j.Join(slices.Clone(in.Parts)); err != nil {
 			o.Verdict, o.Message = search.Refused, err.Error()

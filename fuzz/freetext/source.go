@@ -25,18 +25,19 @@ var sourceWords = sync.OnceValue(func() []string {
 			own = append(own, filepath.Join(packageDir, entry.Name()))
 		}
 	}
+	const importsFormat = `{{range .Imports}}{{println .}}{{end}}{{range .TestImports}}{{println .}}{{end}}` +
+		`{{range .XTestImports}}{{println .}}{{end}}`
+	imports := slices.DeleteFunc(goList(importsFormat, "."), func(path string) bool {
+		return path == "C" || path == "pgregory.net/rapid" ||
+			strings.HasSuffix(path, "/fuzz/freetext") || strings.HasSuffix(path, "/fuzz/readers")
+	})
+	// Each line starts with 0 or 1, so that the test's own module sorts first.
+	const filesFormat = `{{if not .Standard}}{{range .GoFiles}}{{if and $.Module $.Module.Main}}0{{else}}1{{end}}` +
+		`{{$.Dir}}/{{println .}}{{end}}{{end}}`
 	var imported []string
-	if imports := goList(`{{range .Imports}}{{println .}}{{end}}{{range .TestImports}}{{println .}}{{end}}{{range .XTestImports}}{{println .}}{{end}}`, "."); len(imports) > 0 {
-		imports = slices.DeleteFunc(imports, func(path string) bool {
-			return path == "C" || path == "pgregory.net/rapid" || strings.HasSuffix(path, "/fuzz/freetext")
-		})
-		// Each line starts with 0 or 1, so that the test's own module sorts first.
-		files := goList(`{{if not .Standard}}{{range .GoFiles}}{{if and $.Module $.Module.Main}}0{{else}}1{{end}}{{$.Dir}}/{{println .}}{{end}}{{end}}`, append([]string{"-find", "."}, imports...)...)
-		slices.Sort(files)
-		for _, file := range files {
-			if file = filepath.Clean(file[1:]); filepath.Dir(file) != packageDir {
-				imported = append(imported, file)
-			}
+	for _, file := range slices.Sorted(slices.Values(goList(filesFormat, append([]string{"-find", "."}, imports...)...))) {
+		if file = filepath.Clean(file[1:]); filepath.Dir(file) != packageDir {
+			imported = append(imported, file)
 		}
 	}
 	words := search.SourceWords(imported...)

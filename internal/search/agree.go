@@ -18,7 +18,7 @@ type Agree struct {
 
 // Search looks for a wire on which the readers differ.
 func (p Agree) Search(ctx context.Context, o Options, run Runner) (Result, error) {
-	return conduct(ctx, o, run, gradeDisagreement, func(s *session) {
+	return conduct(ctx, o, run, p.grader(), func(s *session) {
 		if s.ordinary = special(p.Samples); s.replay() {
 			return
 		}
@@ -35,13 +35,15 @@ func (p Agree) Search(ctx context.Context, o Options, run Runner) (Result, error
 	})
 }
 
-// gradeDisagreement ranks it lower if one reader only lacks something that the other has.
-func gradeDisagreement(f Finding) kind {
-	first, second := namesIn(strings.Join(f.Got, " ")), namesIn(strings.Join(f.Second, " "))
-	if all := len(unique(slices.Concat(first, second), maxEntries)); all > len(first) && all > len(second) {
-		return disagreement
+// grader ranks a disagreement by what each reader has that the other lacks: a name
+// that tells the samples apart, something else, or nothing.
+func (p Agree) grader() func(Finding) kind {
+	telling := nameSet(p.Samples...)
+	for name := range telling {
+		telling[name] = slices.ContainsFunc(p.Samples, func(sample string) bool { return !strings.Contains(sample, name) })
 	}
-	return emptied
+	gain := func(got, other []string) kind { return gained(got, nameSet(other...), telling) }
+	return func(f Finding) kind { return min(gain(f.Got, f.Second), gain(f.Second, f.Got), disagreement) }
 }
 
 type agreeSearch struct {

@@ -24,11 +24,23 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// rotate returns the present position in a cycle of n, and how many cycles are complete.
+// rotate returns the present position in a cycle of n, and how many cycles are
+// complete. It takes long strides, so that even part of a cycle is evenly spread.
 func (c *choices) rotate(n int) (position int, cycles uint64) {
+	size := uint64(n) //nolint:gosec // positive
+	stride := size*5/8 + 1
+	for !coprime(stride, size) {
+		stride++
+	}
 	c.path = mix(c.path)
-	size := uint64(n)                                      //nolint:gosec // positive
-	return int((c.turn + c.path>>1) % size), c.turn / size //nolint:gosec // less than n
+	return int((c.turn%size*stride + c.path>>1) % size), c.turn / size //nolint:gosec // less than n
+}
+
+func coprime(a, b uint64) bool {
+	for b > 0 {
+		a, b = b, a%b
+	}
+	return a == 1
 }
 
 // below returns a number from 0 to n-1.

@@ -61,8 +61,11 @@ func (t *textSearch) probeLimits(f *field) {
 					(fill != letters || strings.Contains(wire, head+letters.padding(n)+tail))
 			})
 		}
+		most := min(longestText, t.affordable()) / fill.width
+		allowed := func(n int) bool { return t.Allows(Input{Parts: []string{head + strings.Repeat(fill.piece, n) + tail}}) }
+		most = cmp.Or(firstFailure(most, allowed), most+1) - 1
 		for k, holds := range tests {
-			n := firstFailure(min(longestText, t.affordable())/fill.width, holds)
+			n := firstFailure(most, holds)
 			l := limit{fill, len(f.plain) + n*fill.width, len(s.before()), len(s.after()), k == 1}
 			near := func(m limit) bool { return max(m.length-l.length, l.length-m.length) < fill.width }
 			if n > 0 && !slices.ContainsFunc(f.limits, near) {

@@ -28,7 +28,7 @@ var moves = []move{
 	{"syntax", 8, 3, func(g *generator, s string) string { return g.place(s, g.fill(g.pick(grammars...))) }},
 	{"source words", 9, 3, func(g *generator, s string) string { return g.place(s, g.phrase()) }},
 	{"close", 0, 6, (*generator).closeFirst},
-	{"comment out", 0, 5, func(g *generator, s string) string { return s + g.pick(terminators...) }},
+	{"comment out", 0, 5, (*generator).commentOut},
 
 	// These set it at an exact offset.
 	{"pad", 14, 3, (*generator).pad},
@@ -278,6 +278,11 @@ func (g *generator) closeFirst(s string) string {
 		rest = rest[1:] // the closer takes the place of a delimiter
 	}
 	return lead + g.fill(g.prefer(g.breakers, closers)) + rest
+}
+
+// commentOut has the reader skip what follows, or take it for a part of the text.
+func (g *generator) commentOut(s string) string {
+	return s + g.pick(g.pick(terminators...), g.prefer(g.breakers, terminators))
 }
 
 // changeWord changes one word of s: for choice, one that the encoder filters.

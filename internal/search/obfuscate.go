@@ -67,7 +67,7 @@ func (g *generator) respell(s string) string {
 // speller picks a way to write delimiters. It keeps to one style, or to spellings
 // that are known to reach the decoder.
 func (g *generator) speller() func(byte) string {
-	way, style := g.weighted(4, 4, 2, 1, 1, 1), g.below(len(spellings()[0].styled))
+	way, style := g.weighted(4, 5, 2, 1, 1, 1, 2), g.below(len(spellings()[0].styled))
 	return func(c byte) string {
 		switch all := spellings()[c]; {
 		case way == 0 && g.live[c] != nil:
@@ -81,6 +81,8 @@ func (g *generator) speller() func(byte) string {
 		case way == 5:
 			ignored := g.ignorable()
 			return g.pick(ignored+char(c), char(c)+ignored)
+		case way == 6: // the reader may do without it
+			return ""
 		default:
 			return all.styled[style]
 		}

@@ -13,7 +13,6 @@ type Result struct {
 	Tried, Carried, Refused, Undecodable int
 
 	Findings []Finding // one for each fault, the most harmful first
-	Finding  *Finding  // the first of them
 	Known    []string  // those of Options.Known that were met
 	Unproven string    // set only if there are no Findings
 

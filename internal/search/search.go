@@ -39,7 +39,6 @@ type Options struct {
 	// Budget and Limit, if set, end the search after that long. Budget is the
 	// user's choice. Limit is a default, so a search that it cuts proves too little.
 	Budget, Limit time.Duration
-	Timeout       time.Duration // the former name of Budget
 
 	Unlimited bool // ignore Tries, and search until the Budget is spent
 
@@ -89,7 +88,6 @@ type session struct {
 // conduct runs search, and sums up what it found. grade says how harmful a
 // violation is.
 func conduct(ctx context.Context, o Options, run Runner, grade func(Finding) kind, search func(*session)) (Result, error) {
-	o.Budget = cmp.Or(o.Budget, o.Timeout)
 	o.Tries = cmp.Or(o.Tries, DefaultTries)
 	s := &session{
 		Options: o, run: run, ctx: ctx, shrinking: ctx,
@@ -120,7 +118,7 @@ func conduct(ctx context.Context, o Options, run Runner, grade func(Finding) kin
 		r.Unproven = fmt.Sprintf("the budget allowed only %d tries", r.Tried)
 	}
 	if r.Findings, r.Known = s.findings.distinct(); r.Findings != nil {
-		r.Finding, r.Unproven = &r.Findings[0], ""
+		r.Unproven = ""
 	} else if r.Unread != nil && r.Unproven == "" && o.Replay == nil {
 		s.shrink(r.Unread)
 	}

@@ -87,7 +87,7 @@ func TestOddFormats(t *testing.T) {
 			Agree{Samples: []string{format, plain}},
 		} {
 			result, err := p.Search(t.Context(), Options{Seed: seed, Tries: 4000}, run)
-			if err != nil || result.Finding != nil || result.Tried == 0 {
+			if err != nil || result.Findings != nil || result.Tried == 0 {
 				t.Errorf("%T: %+v, %v", p, result, err)
 			}
 		}

@@ -48,16 +48,25 @@ func (p Text) grader() func(Finding) kind {
 		} else if p.Authorities == nil {
 			return altered
 		}
-		asked := nameSet(p.Authorities[f.Index])
-		gained := slices.DeleteFunc(namesIn(strings.Join(f.Got, " ")), func(name string) bool { return asked[name] })
-		switch {
-		case slices.ContainsFunc(gained, func(name string) bool { return anyHas[name] }):
-			return forged
-		case len(gained) > 0 || len(f.Got) > 1:
-			return altered
+		k := gained(f.Got, nameSet(p.Authorities[f.Index]), anyHas)
+		if len(f.Got) > 1 {
+			return max(k, altered)
 		}
-		return emptied
+		return k
 	}
+}
+
+// gained says whether got has a name that is not in had, and if so whether it means something.
+func gained(got []string, had, meaningful map[string]bool) kind {
+	k := emptied
+	for _, name := range namesIn(strings.Join(got, " ")) {
+		if !had[name] && meaningful[name] {
+			return forged
+		} else if !had[name] {
+			k = altered
+		}
+	}
+	return k
 }
 
 func nameSet(authorities ...string) map[string]bool {

@@ -10,7 +10,7 @@ import (
 	. "github.com/grantwire/grantwire/dev/recall"
 )
 
-func TestRecall(t *testing.T) { Measure(t) }
+func TestRecall(t *testing.T) { Measure(t, "type-tag-key-separator") }
 
 var roles = []string{"viewer", "editor", "admin"}
 
