@@ -1,6 +1,22 @@
 package main
 
 var bookPromises = []promise{
+	{fault{"No grant outlasts the policy", "grant/lifetime.go",
+		`min(ttl.Seconds(), int64(longest/time.Second))`, `max(ttl.Seconds(), int64(longest)*0)`}, suite{"grant", "TestRoles"}},
+	{fault{"A session without input gives none", "grant/book.go",
+		`scopes & b.config.MaxScopes`, `scopes`}, suite{"grant", "TestRoles"}},
+	{fault{"A clock set back lengthens no grant in memory", "grant/clock.go",
+		`min(end.wall.Sub(i.wall), end.running-i.running)`, `end.wall.Sub(i.wall)`}, suite{"grant", "TestExpiryAcrossClockSteps"}},
+	{fault{"The book keeps no bearer", "grant/mint.go", `e.Key = bearerKey(bearer)`,
+		`e.Key, b.config.OnMint = bearerKey(bearer), func(*Grant, controlproto.Bearer) { _ = bearer }`}, suite{"grant", "TestBearerIsNotKept"}},
+	{fault{"One teammate cannot take the others' places", "grant/memory.go",
+		`holder{e.requester, e.Subject != ""}`, `holder{Requester{}, e.isTeam()}`}, suite{"grant", "TestTeamLimits"}},
+	{fault{"An argument must pass its rule", "grant/policy/args.go",
+		`case !rule.passes(value):`, `case false:`}, suite{"grant/policy", "TestArguments"}},
+	{fault{"No link leads a path outside its directory", "grant/policy/under.go",
+		`d.staysInside(".", names, &lookups)`, `lookups > 0`}, suite{"grant/policy", "TestUnder"}},
+	{fault{"A URL has one of the listed hosts", "grant/policy/hosts.go",
+		`strings.IndexAny(host, "/?#")`, `strings.IndexAny(host, "/?#@")`}, suite{"grant/policy", "TestRules"}},
 	{fault{"A number passes only in a spelling that all readers round alike", "grant/policy/rule.go",
 		`shortNumbers(value) && pass(value)`, `pass(value)`}, suite{"grant/policy", "TestRules"}},
 	{fault{"A path stays inside when it is read as a URL", "grant/policy/readings.go",
