@@ -94,8 +94,9 @@ type Server struct {
 //
 // It fails where a wrong name would leave something without its rule: if the role allows
 // every tool or prompt, as [Everything] does, and names one that the server lacks; and
-// if it has a rule for an argument that the server does not list. Any other name that
-// is missing allows nothing, and may be added later, so it is only a warning.
+// if it has a rule for an argument that the server does not list. (A schema that does
+// not list its arguments in "properties" alone could have any.) Any other name that is
+// missing allows nothing, and may be added later, so it is only a warning.
 func (r Role) CheckServer(server Server) (warnings []string, _ error) {
 	var errs []error
 	missing := func(kind, name, method string) {
@@ -110,7 +111,7 @@ func (r Role) CheckServer(server Server) (warnings []string, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(r.Tools)) {
 		if schema, has := server.Tools[name]; !has {
 			missing("tool", name, callTool)
-		} else if err := r.Tools[name].CheckSchema(schema); err != nil {
+		} else if err := r.Tools[name].checkSchema(schema); err != nil {
 			errs = append(errs, fmt.Errorf("tool %q: %w", name, err))
 		}
 	}
@@ -125,9 +126,8 @@ func (r Role) CheckServer(server Server) (warnings []string, _ error) {
 	return warnings, errors.Join(errs...)
 }
 
-// CheckSchema fails if the tool's rules name an argument that its input schema lacks. A
-// schema that does not list its arguments in "properties" alone could have any.
-func (t Tool) CheckSchema(schema jsontext.Value) error {
+// checkSchema fails if the tool's rules name an argument that its input schema lacks.
+func (t Tool) checkSchema(schema jsontext.Value) error {
 	names := t.Args.names()
 	if t.IdempotencyKey != "" {
 		names = append(names, t.IdempotencyKey)

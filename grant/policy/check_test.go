@@ -85,7 +85,7 @@ func TestAWrongNameFailsClosed(t *testing.T) {
 }
 
 func TestASchemaMayHaveTheArgument(t *testing.T) {
-	tool := policy.Tool{Args: policy.Args{"a": policy.Any}}
+	role := policy.Role{Tools: policy.Tools{"t": {Args: policy.Args{"a": policy.Any}}}}
 	for schema, may := range map[string]bool{
 		`{"properties":{"a":{}},"additionalProperties":false}`: true,
 		`{"type":"object"}`: true, `{"properties":{}}`: true,
@@ -96,7 +96,8 @@ func TestASchemaMayHaveTheArgument(t *testing.T) {
 		`{"properties":{"b":{}},"additionalProperties":false}`: false,
 		`{"additionalProperties":false}`:                       false, `{"properties":[]}`: false, `[`: false,
 	} {
-		if err := tool.CheckSchema([]byte(schema)); (err == nil) != may {
+		server := policy.Server{Tools: map[string]jsontext.Value{"t": []byte(schema)}}
+		if _, err := role.CheckServer(server); (err == nil) != may {
 			t.Errorf("%s: %v", schema, err)
 		}
 	}
