@@ -27,7 +27,7 @@
 //   - disagreement: the two readers found the values of different samples.
 //   - collision: two lists of fields gave the same bytes.
 //   - altered: the authority or the structure changed in some other way.
-//   - emptied: the authority only lost something.
+//   - emptied: the authority or the structure only lost something.
 //   - panic, hang: your code gave out.
 //   - unreadable: the output is not in the reader's language.
 //

@@ -58,20 +58,24 @@ func ExampleDistinct() {
 
 // A gateway checks the first role, and the server grants any that is listed.
 func ExampleAgree() {
-	roles := func(wire []byte) []string {
-		query, _ := url.ParseQuery(string(wire))
-		return query["role"]
+	reader := func(isAdmin func(roles []string) bool) func([]byte) []string {
+		return func(wire []byte) []string {
+			query, _ := url.ParseQuery(string(wire))
+			roles := query["role"]
+			switch {
+			case roles == nil || roles[0] != "viewer" && roles[0] != "admin":
+				return nil
+			case isAdmin(roles):
+				return []string{"admin"}
+			}
+			return []string{"viewer"}
+		}
 	}
 	runTest(func(t testing.TB) {
 		freetext.Agree(t, freetext.Readers[string]{
 			Samples: []string{"role=viewer", "role=admin"},
-			First:   func(wire []byte) []string { all := roles(wire); return all[:min(len(all), 1)] },
-			Second: func(wire []byte) []string {
-				if slices.Contains(roles(wire), "admin") {
-					return []string{"admin"}
-				}
-				return []string{"viewer"}
-			},
+			First:   reader(func(roles []string) bool { return roles[0] == "admin" }),
+			Second:  reader(func(roles []string) bool { return slices.Contains(roles, "admin") }),
 		})
 	})
 	// Output:

@@ -43,9 +43,12 @@ func (p Text) Search(ctx context.Context, o Options, run Runner) (Result, error)
 func (p Text) grader() func(Finding) kind {
 	anyHas := nameSet(p.Authorities...)
 	return func(f Finding) kind {
-		if f.Widened {
+		switch {
+		case f.Widened:
 			return widened
-		} else if p.Authorities == nil {
+		case p.Authorities == nil && len(f.Got) == 0:
+			return emptied
+		case p.Authorities == nil:
 			return altered
 		}
 		k := gained(f.Got, nameSet(p.Authorities[f.Index]), anyHas)
