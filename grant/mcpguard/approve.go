@@ -29,17 +29,17 @@ type waiter struct {
 	progress progress
 
 	streams  bool
-	outgoing chan *jsonrpc.Request  // the tool's notifications
-	left     chan struct{}          // closed once nobody takes from outgoing
-	started  chan (<-chan struct{}) // for each step that it starts, a channel that closes at its end
-	stepDone <-chan struct{}        // of the last one
+	outgoing chan *jsonrpc.Request // the tool's notifications
+	left     chan struct{}         // closed once nobody takes from outgoing
+
+	running *approvals.Call // set if the wait ended on a running call, and not by its cancellation
 }
 
 // serveApproved has a person asked about a call, and returns the result of what they approve.
 func (r *request) serveApproved(m mcpwire.Message) (*jsonrpc.Response, *refusal) {
 	w := &waiter{
 		request: r, streams: r.streams,
-		outgoing: make(chan *jsonrpc.Request), left: make(chan struct{}), started: make(chan (<-chan struct{}), 1),
+		outgoing: make(chan *jsonrpc.Request), left: make(chan struct{}),
 	}
 	w.call = &call{name: &callName{r.session, parseID(m.ID)}, counted: true, values: r.handlerValues()}
 	w.call.extra = *noExtra() // nobody is shown the headers
@@ -54,7 +54,6 @@ func (r *request) serveApproved(m mcpwire.Message) (*jsonrpc.Response, *refusal)
 		return rejection, nil
 	}
 
-	r.started = true // an earlier request may have started it
 	hold := r.holder.guard.config.Hold
 	if asked.Input != nil {
 		hold = min(hold, answerHold)
@@ -62,6 +61,7 @@ func (r *request) serveApproved(m mcpwire.Message) (*jsonrpc.Response, *refusal)
 	deadline := time.Now().Add(hold)
 	for {
 		result, err := w.await(asked, deadline)
+		r.started = r.started || err == nil || errors.Is(err, approvals.ErrStarted)
 		if r.ctx.Err() != nil {
 			return nil, r.aborted()
 		}
@@ -142,6 +142,10 @@ func (w *waiter) awaitUntil(
 	go func() {
 		defer close(done)
 		result, err = r.holder.guard.config.Approver.Await(ctx, asked, w)
+		w.running = nil
+		if errors.Is(err, approvals.ErrRunning) && !errors.Is(context.Cause(ctx), approvals.ErrCancelled) {
+			w.running = &asked
+		}
 	}()
 
 	// A refusal to send ends r.ctx, and so the wait.
@@ -150,7 +154,6 @@ func (w *waiter) awaitUntil(
 		select {
 		case <-done:
 			return result, err
-		case w.stepDone = <-w.started:
 		case <-tick:
 			w.report()
 		case <-r.clock.keepAlive:
@@ -185,29 +188,29 @@ func (w *waiter) noResult(m mcpwire.Message, asked approvals.Call, err error) (*
 	return r.toolError(m, notApproved, err.Error()), nil
 }
 
-// leave frees the waiter's place. If its client hung up on a call that it started, that
-// client can still cancel the call.
+// leave frees the waiter's place. A client that cancels also hangs up, and that can arrive
+// first. So a running call can be cancelled for a little longer.
 func (w *waiter) leave() {
 	close(w.left)
-	if len(w.started) > 0 {
-		w.stepDone = <-w.started
-	}
 	h, c := w.request.holder, w.call
-	remove := func() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if w.running == nil || w.request.ctx.Err() == nil {
+		h.removeCall(c)
+		return
+	}
+	c.counted = false
+	go func() {
+		select {
+		case <-time.After(ioTimeout):
+		case <-c.ctx.Done():
+		}
+		if errors.Is(context.Cause(c.ctx), approvals.ErrCancelled) {
+			_, _ = h.guard.config.Approver.Await(c.ctx, *w.running, w) // this only tells the queue
+		}
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.removeCall(c)
-	}
-	if w.stepDone == nil || w.request.ctx.Err() == nil {
-		remove()
-		return
-	}
-	h.mu.Lock()
-	c.counted = false
-	h.mu.Unlock()
-	go func() {
-		<-w.stepDone
-		remove()
 	}()
 }
 

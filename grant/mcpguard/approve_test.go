@@ -62,7 +62,8 @@ func TestApprovedCallIsWhatRuns(t *testing.T) {
 	f, bearer := newAskingFixture(t, p)
 	var seen string
 	f.during = func(_ context.Context, req *mcp.CallToolRequest) error {
-		seen = string(must.Get(json.Marshal([]any{req.Params, req.ID.Raw(), req.Extra.Header, req.Session.InitializeParams()})))
+		all := []any{req.Params, req.ID.Raw(), req.Extra.Header, req.Session.InitializeParams()}
+		seen = string(must.Get(json.Marshal(all)))
 		if string(req.Params.Arguments) != arguments || req.Params.RequestState != "s" {
 			t.Errorf("the tool got %s", seen)
 		}
@@ -75,8 +76,8 @@ func TestApprovedCallIsWhatRuns(t *testing.T) {
 	session := f.post(bearer, message("initialize", `{"protocolVersion":"2025-11-25","_meta":{"a":"UNSEEN"},`+
 		`"capabilities":`+capabilities+`,"clientInfo":`+clientInfo+`}`)).Header().Get("Mcp-Session-Id")
 	body := func(meta string) string {
-		return `{"jsonrpc":"2.0","id":"UNSEEN","method":"tools/call","params":{"name":"input","arguments":` + arguments +
-			`,"requestState":"s","other":"UNSEEN","_meta":{"progressToken":"UNSEEN","as":"UNSEEN"` +
+		return `{"jsonrpc":"2.0","id":"UNSEEN","method":"tools/call","params":{"name":"input","arguments":` +
+			arguments + `,"requestState":"s","other":"UNSEEN","_meta":{"progressToken":"UNSEEN","as":"UNSEEN"` +
 			strings.ReplaceAll(meta, "@", "io.modelcontextprotocol/") + `}}}`
 	}
 	recent := request("http://localhost/", bearer, body(`,"@protocolVersion":"2026-07-28","@logLevel":"UNSEEN",`+
@@ -116,18 +117,19 @@ func TestNobodyIsAskedAboutWhatCannotRun(t *testing.T) {
 		return r
 	}
 	const good = `"arguments":{"to":"a","n":1}`
-	noCapabilities := request("http://localhost/", bearer,
-		message("tools/call", fmt.Sprintf(`{"name":"pay",%s,"_meta":{%q:"2026-07-28"}}`, good, mcp.MetaKeyProtocolVersion)))
+	plain := func(body string) *http.Request { return request("http://localhost/", bearer, body) }
+	meta := fmt.Sprintf(`"_meta":{%q:"2026-07-28"}`, mcp.MetaKeyProtocolVersion)
+	noCapabilities := plain(message("tools/call", `{"name":"pay",`+good+`,`+meta+`}`))
 	noCapabilities.Header = pay("a", good).Header
 	for want, r := range map[string]*http.Request{
 		"from 1 to 9":           pay("a", `"arguments":{"to":"a","n":10}`),
 		`want \"integer\"`:      pay("a", `"arguments":{"to":"a","n":1.5}`),
-		"missing properties":    request("http://localhost/", bearer, message("tools/call", `{"name":"pay","arguments":{"n":1}}`)),
+		"missing properties":    plain(message("tools/call", `{"name":"pay","arguments":{"n":1}}`)),
 		"Mcp-Param-To":          pay("b", good),
 		"must be results":       pay("a", good+`,"inputResponses":{"a":{}}`),
 		"clientCapabilities":    noCapabilities,
 		"unknown tool":          calling(bearer, "absent"),
-		"a request needs an id": request("http://localhost/", bearer, `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"pay",`+good+`}}`),
+		"a request needs an id": plain(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"pay",` + good + `}}`),
 	} {
 		if a := f.do(r); !a.has(want) || len(p.asked()) > 0 {
 			t.Fatalf("after %d requests, got %s, want %s", len(p.asked()), a.Body, want)
@@ -141,8 +143,10 @@ func TestHeldCallDoesNotRun(t *testing.T) {
 	for want, meanwhile := range map[string]func(*fixture, *person, approval.Request){
 		"Repeat exactly the same call": nil,
 		"not today":                    func(_ *fixture, p *person, r approval.Request) { _ = p.deny(r) },
-		"revoked":                      func(f *fixture, _ *person, _ approval.Request) { _ = f.book.RevokeAll(t.Context()) },
-		"must be safe":                 func(*fixture, *person, approval.Request) { ruleFails.Store(true) },
+		"revoked": func(f *fixture, _ *person, _ approval.Request) {
+			_ = f.book.RevokeAll(t.Context())
+		},
+		"must be safe": func(*fixture, *person, approval.Request) { ruleFails.Store(true) },
 		"the tool has changed": func(f *fixture, _ *person, _ approval.Request) {
 			f.addTool("observe", `{"type":"object","title":"new"}`)
 		},
@@ -160,8 +164,10 @@ func TestHeldCallDoesNotRun(t *testing.T) {
 			f = newRoleFixture(t, mcpguard.Config{Approver: p.queue},
 				policy.Roles{"r": {Tools: policy.Tools{"observe": {Ask: true, Args: policy.Args{"a": safe}}}}})
 			start := time.Now()
-			a := f.post(f.mintRole("r"), message("tools/call", `{"name":"observe","arguments":{"a":1},"_meta":{"progressToken":7}}`))
-			if !a.has(want) || a.has("isError") == (want == "revoked") || f.runs.Load() > 0 {
+			const params = `{"name":"observe","arguments":{"a":1},"_meta":{"progressToken":7}}`
+			a := f.post(f.mintRole("r"), message("tools/call", params))
+			if !a.has(want) || a.has("isError") == (want == "revoked") ||
+				a.has("The call may have run") || f.runs.Load() > 0 {
 				t.Errorf("got %s, want %s", a.Body, want)
 			}
 			reports := strings.Count(a.Body.String(), `"progressToken":7`)
@@ -208,14 +214,16 @@ func TestProgressRises(t *testing.T) {
 		f, bearer := newAskingFixture(t, newPerson(t, after(12*time.Second, always)))
 		f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
 			for n := range 3 {
-				report := &mcp.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken(), Progress: float64(n)}
-				_ = req.Session.NotifyProgress(ctx, report)
+				_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
+					ProgressToken: req.Params.GetProgressToken(), Progress: float64(n),
+				})
 				time.Sleep(6 * time.Second)
 			}
 			return nil
 		}
 		for accept, want := range map[string]int{"*/*": 6, "application/json": 0} {
-			r := request("http://localhost/", bearer, message("tools/call", `{"name":"input","_meta":{"progressToken":7}}`))
+			r := request("http://localhost/", bearer,
+				message("tools/call", `{"name":"input","_meta":{"progressToken":7}}`))
 			r.Header.Set("Accept", accept)
 			body, last := f.do(r).Body.String(), 0.0
 			reports := regexp.MustCompile(`"progress":([^,]+),"progressToken":7`).FindAllStringSubmatch(body, -1)
@@ -261,16 +269,20 @@ func TestApprovedCallRunsToItsEnd(t *testing.T) {
 
 // Clients that cancel also hang up, and either can arrive first.
 func TestApprovedCallStops(t *testing.T) {
-	for _, how := range []string{"cancel", "leave and cancel", "revoke"} {
+	for _, how := range []string{"cancel", "leave and cancel", "repeat, leave and cancel", "revoke"} {
 		synctest.Test(t, func(t *testing.T) {
-			f, bearer := newAskingFixture(t, newPerson(t, always))
+			p := newPerson(t, always)
+			f, bearer := newAskingFixture(t, p)
 			stopped := make(chan error, 1)
 			f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error {
 				stopped <- sleep(ctx, time.Minute)
 				return nil
 			}
 			r := calling(bearer, "input")
-			if how == "leave and cancel" {
+			if strings.HasPrefix(how, "repeat") {
+				f.post(bearer, call("input"))
+			}
+			if strings.Contains(how, "leave") {
 				r = leavingAfter(t, time.Second, r)
 			}
 			done := f.begin(r)
@@ -279,10 +291,13 @@ func TestApprovedCallStops(t *testing.T) {
 			} else {
 				f.post(bearer, cancelFirst).want(t, 202, false)
 			}
-			if err := <-stopped; err == nil {
-				t.Errorf("%s: the tool ran on", how)
+			err := <-stopped
+			if synctest.Wait(); err == nil || len(p.asked()) != 1 {
+				t.Errorf("%s: the tool ended with %v, after %d requests", how, err, len(p.asked()))
 			}
-			if a := <-done; a.has("has not run") || how == "revoke" && (a.Code != 401 || !a.has("may have run") || !a.has("during the call")) {
+			a := <-done
+			if a.has("has not run") ||
+				how == "revoke" && (a.Code != 401 || !a.has("during the call. The call may have run")) {
 				t.Errorf("%s: got %d %s", how, a.Code, a.Body)
 			}
 		})

@@ -139,7 +139,8 @@ func BenchmarkGuard(b *testing.B) {
 // quietCall is a call of 2026-07-28 that gets no progress.
 func quietCall(bearer controlproto.Bearer, params string) *http.Request {
 	r := sessionless(bearer, "tools/call", "tool-5", params)
-	r.Body = io.NopCloser(strings.NewReader(strings.Replace(string(must.Get(io.ReadAll(r.Body))), `"progressToken":"p",`, "", 1)))
+	body := strings.Replace(string(must.Get(io.ReadAll(r.Body))), `"progressToken":"p",`, "", 1)
+	r.Body = io.NopCloser(strings.NewReader(body))
 	return r
 }
 

@@ -15,9 +15,9 @@
 //
 // # Reading the source
 //
-// What is enforced is in enforce.go, watch.go, filter.go, approve.go and run.go, which
-// know nothing of HTTP. The files named http*.go are the transport. The others connect
-// the two to the SDK's server.
+// What is enforced is in enforce.go, watch.go, filter.go, approve.go, run.go and
+// settings.go, which know nothing of HTTP. The files named http*.go are the transport.
+// The others connect the two to the SDK's server.
 package mcpguard
 
 import (

@@ -90,7 +90,8 @@ func answering(questions *atomic.Int64) *mcp.ClientOptions {
 func finish(t *testing.T, client *mcp.ClientSession, tool string) string {
 	for range 100 {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		result, err := client.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: map[string]string{"build": "v7"}})
+		params := &mcp.CallToolParams{Name: tool, Arguments: map[string]string{"build": "v7"}}
+		result, err := client.CallTool(ctx, params)
 		if cancel(); err != nil {
 			return err.Error()
 		}
@@ -182,7 +183,8 @@ func TestAnswerGoesOnlyToItsOwnCall(t *testing.T) {
 		}
 		_, rest, _ := strings.Cut(repeat(`{"build":"v7","n":1}`, "").Body.String(), `"requestState":"`)
 		state, _, _ := strings.Cut(rest, `"`)
-		input := `,"requestState":"` + state + `","inputResponses":{"answer":{"action":"accept","content":{"to":"production"}}}`
+		input := `,"requestState":"` + state +
+			`","inputResponses":{"answer":{"action":"accept","content":{"to":"production"}}}`
 		if a := repeat(`{"build":"v8","n":1}`, input); !a.has("no longer waits") || d.deployed.Load() > 0 {
 			t.Errorf("an answer that was shown with another call got %s", a.Body)
 		}
@@ -204,7 +206,8 @@ func TestUnansweredQuestionEndsItsTool(t *testing.T) {
 			},
 		})
 		result := must.Get(client.CallTool(t.Context(), &mcp.CallToolParams{Name: "waits"}))
-		if text := result.Content[0].(*mcp.TextContent).Text; !strings.Contains(text, "has started") || d.abandoned.Load() > 0 {
+		text := result.Content[0].(*mcp.TextContent).Text
+		if !strings.Contains(text, "has started") || d.abandoned.Load() > 0 {
 			t.Errorf("got %s", text)
 		}
 		if time.Sleep(11 * time.Minute); d.abandoned.Load() != 1 {
@@ -248,7 +251,8 @@ func testRealClients(t *testing.T, hold, decision, work time.Duration) {
 			}
 			web := httptest.NewServer(d)
 			defer web.Close()
-			node := exec.CommandContext(t.Context(), "node", filepath.Join(dir, "input.mjs"), web.URL, tool) //nolint:gosec // our own script
+			//nolint:gosec // our own script
+			node := exec.CommandContext(t.Context(), "node", filepath.Join(dir, "input.mjs"), web.URL, tool)
 			node.Stdin, node.Stderr = strings.NewReader(d.bearer.Reveal()), os.Stderr
 			out, err := node.Output()
 			must.Succeed(t, err)

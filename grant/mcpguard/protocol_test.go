@@ -35,7 +35,8 @@ func TestServersKeepAliveSparesALongCall(t *testing.T) {
 	for _, ask := range [][]controlproto.Scope{nil, {"observe"}} {
 		synctest.Test(t, func(t *testing.T) {
 			f := newFixture(t, mcpguard.Config{})
-			f.replaceServer(&mcp.ServerOptions{KeepAlive: time.Second}, mcpguard.Config{Ask: ask, Approver: newPerson(t, always).queue})
+			f.replaceServer(&mcp.ServerOptions{KeepAlive: time.Second},
+				mcpguard.Config{Ask: ask, Approver: newPerson(t, always).queue})
 			f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error { return sleep(ctx, 10*time.Second) }
 			bearer := f.mint(controlproto.Observe)
 			f.post(bearer, call("observe")).want(t, 200, true)
@@ -53,7 +54,8 @@ func TestQuietCallShowsLife(t *testing.T) {
 		if must.Get(conn.Read(make([]byte, 1))); time.Since(start) != 30*time.Second {
 			t.Errorf("the first byte came after %v", time.Since(start))
 		}
-		if got := string(must.Get(io.ReadAll(conn))); strings.Count(got, ":\n\n") != 3 || !strings.Contains(got, secret) {
+		got := string(must.Get(io.ReadAll(conn)))
+		if strings.Count(got, ":\n\n") != 3 || !strings.Contains(got, secret) {
 			t.Errorf("got %q", got)
 		}
 	})
@@ -83,7 +85,8 @@ func TestIdleClientOutlastsAnOutage(t *testing.T) {
 			}
 			down.Store(false)
 			time.Sleep(2 * time.Second)
-			if _, err := client.CallTool(t.Context(), &mcp.CallToolParams{Name: "observe"}); err != nil || changes.Load() != 1 {
+			_, err := client.CallTool(t.Context(), &mcp.CallToolParams{Name: "observe"})
+			if err != nil || changes.Load() != 1 {
 				t.Errorf("%s: after %d notifications, got %v", revision, changes.Load(), err)
 			}
 		})
@@ -148,7 +151,8 @@ func TestRefusedNotification(t *testing.T) {
 	transport := &mcp.StreamableClientTransport{
 		Endpoint: web.URL, HTTPClient: &http.Client{Transport: withBearer{web.Client().Transport, bearer}},
 	}
-	session := must.Get(client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"}))
+	options := &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"}
+	session := must.Get(client.Connect(t.Context(), transport, options))
 	defer session.Close()
 	client.AddRoots(&mcp.Root{URI: "file:///a"}) //nolint:staticcheck // deprecated, but clients have roots
 	must.Get(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "observe"}))
@@ -159,7 +163,8 @@ func TestListenerThatDoesNotRead(t *testing.T) {
 		f := newRoleFixture(t, mcpguard.Config{}, policy.Roles{"r": {Resources: policy.Any}})
 		send := f.serve(t, 0)
 		listen := func() *http.Request {
-			return sessionless(f.mintRole("r"), "subscriptions/listen", "", `"notifications":{"resourceSubscriptions":["test:a"]}`)
+			return sessionless(f.mintRole("r"), "subscriptions/listen", "",
+				`"notifications":{"resourceSubscriptions":["test:a"]}`)
 		}
 		deaf, reading := send(listen(), 0), f.begin(listen())
 		synctest.Wait()
@@ -192,7 +197,8 @@ func TestShutdownDrains(t *testing.T) {
 			client, web := f.dial(t, f.mint(controlproto.ControlInterrupt), revision, &mcp.ClientOptions{
 				ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {}, // so that it listens
 			})
-			for tool, want := range map[string]string{"observe": secret, "input": secret, "interrupt": "Repeat exactly"} {
+			results := map[string]string{"observe": secret, "input": secret, "interrupt": "Repeat exactly"}
+			for tool, want := range results {
 				go func() {
 					result, err := client.CallTool(t.Context(), &mcp.CallToolParams{Name: tool})
 					if err != nil || !strings.Contains(result.Content[0].(*mcp.TextContent).Text, want) {

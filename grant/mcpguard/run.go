@@ -45,12 +45,6 @@ var runID = stringID("approved") // in place of the client's, which is free text
 
 // Run runs one step of an approved call: to its result, or to its next question.
 func (w *waiter) Run(ctx context.Context, approved approvals.Call) approvals.Result {
-	done := make(chan struct{})
-	defer close(done)
-	select {
-	case w.started <- done:
-	default:
-	}
 	h, release := w.request.holder.guard.pin(approved.Grant)
 	defer release()
 
@@ -67,11 +61,6 @@ func (w *waiter) Run(ctx context.Context, approved approvals.Call) approvals.Res
 	if err != nil {
 		return failure(err.Error())
 	}
-	defer context.AfterFunc(w.call.ctx, func() {
-		if errors.Is(context.Cause(w.call.ctx), approvals.ErrCancelled) {
-			run.session.end()
-		}
-	})()
 
 	select {
 	case question := <-run.questions:

@@ -63,7 +63,8 @@ func TestSignIn(t *testing.T) {
 	f := newFixture(t, mcpguard.Config{SignIn: newSignIn(), Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	const metadata = "https://tools.example/.well-known/oauth-protected-resource/mcp"
 	for text, status := range map[string]int{
-		"ada.observe.1": 200, "forged": 401, "endless": 401, "down": 503, "ada..1": 403, "ada.root.1": 403, ".observe.1": 403,
+		"ada.observe.1": 200, "forged": 401, "endless": 401, "down": 503,
+		"ada..1": 403, "ada.root.1": 403, ".observe.1": 403,
 	} {
 		a := f.do(request("https://tools.example/mcp", token(text), call("observe"))) // served in process
 		if a.want(t, status, status == 200); a.has(`resource_metadata="`+metadata) != (status == 401) {
@@ -77,7 +78,8 @@ func TestSignIn(t *testing.T) {
 	}
 
 	f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
-		if mcpguard.GrantFrom(ctx).Subject() != "ada" || req.Extra.TokenInfo.UserID != "ada" || req.Extra.Header["Authorization"] != nil {
+		if mcpguard.GrantFrom(ctx).Subject() != "ada" || req.Extra.TokenInfo.UserID != "ada" ||
+			req.Extra.Header["Authorization"] != nil {
 			t.Errorf("the tool got %+v", req.Extra)
 		}
 		return nil
@@ -88,7 +90,8 @@ func TestSignIn(t *testing.T) {
 
 	for _, url := range []string{metadata, strings.TrimSuffix(metadata, "/mcp")} {
 		a := f.do(must.Get(http.NewRequest(http.MethodGet, url, nil)))
-		if a.Code != 200 || !a.has(`"resource":"https://tools.example/mcp","authorization_servers":["https://login.example"]`) {
+		if a.Code != 200 ||
+			!a.has(`"resource":"https://tools.example/mcp","authorization_servers":["https://login.example"]`) {
 			t.Errorf("%s: got %d %s", url, a.Code, a.Body)
 		}
 	}
@@ -196,6 +199,7 @@ func TestStoredBook(t *testing.T) {
 		}
 
 		// The result is ready before the next poll, so only the last check can see this one.
+		synctest.Wait()
 		f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error { return replica.RevokeAll(ctx) }
 		f.post(f.mint(controlproto.Observe), call("observe")).want(t, 401, false)
 	})

@@ -131,7 +131,8 @@ func (h *holder) abort(all *refusal) {
 	defer h.mu.Unlock()
 	h.unchecked = all != nil && all.outcome == unavailable
 	for _, r := range h.requests {
-		if refused := cmp.Or(all, r.withheld); refused != nil && !(r.listens && h.unchecked) {
+		waits := r.listens && h.unchecked // see [request.maySend]
+		if refused := cmp.Or(all, r.withheld); refused != nil && !waits {
 			r.cancel(refused)
 		}
 	}
