@@ -1,4 +1,4 @@
-// Package check_test runs the example adapters, as they are and with a fault.
+// Package check_test runs the examples, as they are and with a fault.
 package check_test
 
 import (
@@ -7,26 +7,25 @@ import (
 	"testing"
 
 	"github.com/grantwire/grantwire/dev/doctest"
+	"github.com/grantwire/grantwire/dev/longtest"
 )
 
 func TestREADME(t *testing.T) {
-	if testing.Short() {
-		t.Skip("runs whole searches")
-	}
+	longtest.Skip(t)
 	// The go command repeats a cached pass unless a file that the test opened has changed.
-	adapters, _ := filepath.Glob("codec.*")
-	for _, name := range adapters {
+	files, _ := filepath.Glob("*.*")
+	for _, name := range files {
 		if _, err := os.ReadFile(name); err != nil {
 			t.Fatal(err)
 		}
 	}
 	doctest.Page{
 		Path: "examples/check/README.md", Needs: []string{"node", "python3"},
-		Before: `go install ./cmd/grantwire; cp "$CLONE"/examples/check/codec.* .` + "\n",
-		After: `sed 's/json.dumps(fields)/"|".join(fields)/' codec.py > faulty.py
-(grantwire check distinct --against 'python3 faulty.py' || true) | grep -q '^two lists of fields gave the same bytes'
-sed 's/json.loads(wire)/json.loads(wire, object_pairs_hook=lambda pairs: dict(pairs[::-1]))/' codec.py > faulty.py
-(grantwire check agree --against 'node codec.mjs' --against 'python3 faulty.py' || true) | grep -q '^two readers found different'
+		Before: `go install ./cmd/grantwire; cp "$CLONE"/examples/check/*.{mjs,py} .` + "\n",
+		After: `sed 's/JSON.stringify(fields)/fields.join("|")/' request.mjs > faulty.mjs
+(grantwire check distinct faulty.mjs || true) | grep -q '^two lists of fields gave the same bytes'
+sed 's/json.loads(wire)/json.loads(wire, object_pairs_hook=lambda pairs: dict(pairs[::-1]))/' server.py > faulty.py
+(grantwire check agree request.mjs faulty.py || true) | grep -q '^two readers found different'
 `,
 	}.Run(t)
 }

@@ -15,6 +15,7 @@ const operations = {
       samples: [encode("viewer", "notes"), encode("admin", "deploy")], // agree
     },
   }),
+  "check.write": ({ text }) => ({ out: { wire: encode("viewer", text) } }), // inert
   "check.encode": ({ authority, texts }) => ({ out: { wire: encode(authority, texts[0]) } }),
   "check.decode": ({ wire }) => ({ out: { authorities: decode(wire) } }),
   "check.join": ({ fields }) => ({ out: { wire: join(fields) } }),

@@ -22,6 +22,7 @@ OPERATIONS = {
         "fields": ["ann", "viewer"],  # distinct
         "samples": [encode("viewer", "notes"), encode("admin", "deploy")],  # agree
     }},
+    "check.write": lambda text: {"out": {"wire": encode("viewer", text)}},  # inert
     "check.encode": lambda authority, texts: {"out": {"wire": encode(authority, texts[0])}},
     "check.decode": lambda wire: {"out": {"authorities": decode(wire)}},
     "check.join": lambda fields: {"out": {"wire": join(fields)}},

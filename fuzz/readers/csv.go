@@ -20,7 +20,9 @@ var (
 )
 
 func readCSV(s string, formulas bool) (records []Token, err error) {
-	s = strings.TrimPrefix(s, "\ufeff")
+	if rest := strings.TrimPrefix(s, "\ufeff"); until(rest, "\r\n") > 0 {
+		s = rest // a byte order mark, unless it is all that its record has
+	}
 	for s != "" {
 		record := Token{Kind: "record"}
 		for more := until(s, "\r\n") > 0; more; s, more = strings.CutPrefix(s, ",") {

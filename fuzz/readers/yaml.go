@@ -30,6 +30,7 @@ var (
 		`[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)))$`)
 
 	surrogateEscape = regexp.MustCompile(`\\u[dD][89a-fA-F][0-9a-fA-F]{2}`)
+	indentedTab     = regexp.MustCompile(`(?m)^( +)\t`) // it may start a block scalar
 )
 
 // onlyInQuotes stands for a character that version 1.2 allows in a quoted string alone.
@@ -42,7 +43,8 @@ func readYAML(output string) ([]Token, error) {
 	if err == nil {
 		return tokens, nil
 	}
-	// The parser follows version 1.1, so hide from it what only 1.2 allows.
+	// The parser follows libyaml and version 1.1, so hide from it what only others allow.
+	output = indentedTab.ReplaceAllString(output, "${1}x")
 	output = strings.Map(func(r rune) rune {
 		switch {
 		case r == 0x85, r == 0x2028, r == 0x2029, r == onlyInQuotes:

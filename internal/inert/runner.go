@@ -33,6 +33,11 @@ type runner struct {
 }
 
 func (r *runner) run(ctx context.Context, inputs []search.Input) ([]search.Outcome, error) {
+	// If the writer takes no ordinary text, the search has a better way to say so.
+	var unproven error
+	if r.judge == nil {
+		unproven = r.learn(ctx)
+	}
 	outcomes, err := r.write(ctx, inputs)
 	if err != nil {
 		return nil, err
@@ -42,13 +47,12 @@ func (r *runner) run(ctx context.Context, inputs []search.Input) ([]search.Outco
 		o := &outcomes[i]
 		if o.Verdict != search.Carried {
 			continue
+		} else if unproven != nil {
+			return nil, unproven
 		}
-		var change *Change
-		if r.judge != nil {
-			change, err = r.judge.Compare(o.Wire)
-		}
+		change, err := r.judge.Compare(o.Wire)
 		// A change may be only the time or the id of a new process, so look again once.
-		if !learned && (r.judge == nil || change != nil) {
+		if change != nil && !learned {
 			if err := r.learn(ctx); err != nil {
 				return nil, err
 			}
