@@ -16,6 +16,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/grantwire/grantwire/cmd/grantwire/internal/check"
+	"github.com/grantwire/grantwire/dev/doctest"
+	"github.com/grantwire/grantwire/dev/longtest"
 )
 
 // codec MODE [DESCRIPTION] answers the check operations for a query string. MODE
@@ -116,4 +118,9 @@ func FuzzReplayToken(f *testing.F) {
 			t.Errorf("got %v and %v", in, err)
 		}
 	})
+}
+
+func TestKitGuide(t *testing.T) {
+	longtest.Skip(t)
+	doctest.Page{Path: "docs/kit.md", Needs: []string{"python3"}}.Run(t)
 }

@@ -5,13 +5,13 @@ package oldlibs
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/doctest"
 	"github.com/grantwire/grantwire/dev/recall"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 )
@@ -50,14 +50,39 @@ func TestNPM(t *testing.T) {
 	if out, err := exec.Command("go", "build", "-C", "../..", "-o", grantwire, "./cmd/grantwire").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	for _, name := range []string{"cookie", "js-cookie", "shell-quote", "url-parse"} {
-		t.Run(name, func(t *testing.T) {
-			adapter := fmt.Sprintf("node adapter.cjs %s %s", name, map[bool]string{false: "old", true: "fixed"}[*fixed])
-			report, err := exec.Command(grantwire, "check", "text", "--against", adapter).CombinedOutput()
-			if err == nil {
-				report = nil
-			}
-			expect(t, string(report))
-		})
+	// check returns the report of a check that fails.
+	check := func(args ...string) string {
+		cmd := exec.Command(grantwire, append([]string{"check"}, args...)...)
+		cmd.Env = append(os.Environ(), "RELEASE="+map[bool]string{false: "old", true: "fixed"}[*fixed])
+		if report, err := cmd.CombinedOutput(); err != nil {
+			return string(report)
+		}
+		return ""
 	}
+	for name, property := range map[string]string{
+		"cookie": "inert --reader headers", "js-cookie": "inert --reader headers", "ejs": "inert --reader html",
+		"lossless-json": "inert --reader json", "xml": "inert --reader xml", "url-parse": "text",
+	} {
+		t.Run(name, func(t *testing.T) { expect(t, check(append(strings.Fields(property), "npm/"+name+".cjs")...)) })
+	}
+
+	t.Run("shell-quote", func(t *testing.T) {
+		module := doctest.Read(t, "examples/oldlibs/commit.mjs")
+		if *fixed {
+			path := filepath.Join("node_modules", "commit-fixed.mjs")
+			if err := os.WriteFile(path, []byte(strings.Replace(module, "shell-quote", "shell-quote-fixed", 1)), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			expect(t, check("inert", "--reader", "shell", path))
+			return
+		}
+		report := check("inert", "--reader", "shell", "commit.mjs")
+		expect(t, report)
+		first, _, _ := strings.Cut(report, "\n\n")
+		for _, page := range []string{"examples/oldlibs/README.md"} {
+			if text := doctest.Read(t, page); !strings.Contains(text, module) || !strings.Contains(text, first) {
+				t.Errorf("%s must show commit.mjs and its first finding", page)
+			}
+		}
+	})
 }

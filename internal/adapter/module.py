@@ -39,7 +39,18 @@ def to_json(value: object) -> object:
     return vars(value) if hasattr(value, "__dict__") and not isinstance(value, enum.Enum) else repr(value)
 
 
-dumps = json.JSONEncoder(default=to_json).encode
+dumps = json.JSONEncoder(default=to_json, allow_nan=False).encode
+
+
+def portable(authority: object) -> object:
+    """An authority that JSON cannot hold, such as NaN, must not pass for a refusal."""
+    try:
+        dumps(authority)
+    except (TypeError, ValueError):
+        return repr(authority)
+    return authority
+
+
 user = load()
 # The function gets the module's own value, which may be an enum or a dataclass.
 authority_of = {dumps(a): a for a in getattr(user, "authorities", ())}
@@ -73,7 +84,9 @@ def outputs(name: str, given: dict[str, Any]) -> Mapping[str, object]:
     if name == "encode":
         return wire(call(name, copy.deepcopy(authority_of[dumps(given["authority"])]), *given["texts"]))
     found = call(name, given["wire"] if "wire" in given else bytes.fromhex(given["wire_hex"]))
-    return {"authorities": [] if found is None else list(found) if isinstance(found, (list, Iterator)) else [found]}
+    if not isinstance(found, (list, Iterator)):
+        found = [] if found is None else [found]
+    return {"authorities": [portable(authority) for authority in found]}
 
 
 def describe() -> dict[str, object]:
