@@ -52,7 +52,11 @@ func TestTextIsInertInAnApproversDisplay(t *testing.T) {
 			return "", err
 		}
 		terms := approval.Terms{Service: "billing", Session: "s", Grant: "g", Role: "r"}
-		request, err := approval.Ask(approval.Operation{Name: "pay", Arguments: []byte(arguments.String())}, terms, text)
+		request, err := approval.Ask(
+			approval.Operation{Name: "pay", Arguments: []byte(arguments.String())},
+			terms,
+			text,
+		)
 		if err != nil {
 			return "", err
 		}
@@ -63,7 +67,11 @@ func TestTextIsInertInAnApproversDisplay(t *testing.T) {
 
 func TestTextIsInertInTheLogOfRefusals(t *testing.T) {
 	longtest.Skip(t)
-	verifier := envelope.Config{Audience: "api.test", Keys: envelope.StaticKeys{}, Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{})}
+	verifier := envelope.Config{
+		Audience: "api.test",
+		Keys:     envelope.StaticKeys{},
+		Nonces:   envelope.NewMemoryStore(envelope.MemoryConfig{}),
+	}
 	freetext.Inert(t, readers.Logfmt, func(text string) (string, error) {
 		var log strings.Builder
 		config := signedhttp.Config{Verifier: verifier, Logger: slog.New(slog.NewTextHandler(&log, nil))}

@@ -87,7 +87,8 @@ func (f *checkFlags) command(use, help, short string, examples ...string) *cobra
 	flags, options := cmd.Flags(), &f.config.Options
 	flags.StringArrayVar(&f.against, "against", nil, "in place of a file, the adapter that this shell `command` starts")
 	flags.StringSliceVar(&options.Known, "known", nil, "do not fail on the finding with this `id`; may be repeated")
-	flags.StringVar(&f.text, "text", "", "try only text that matches this `regexp` as a whole; '(?s).+' is any but empty")
+	flags.StringVar(&f.text, "text", "",
+		"try only text that matches this `regexp` as a whole; '(?s).+' is any but empty")
 	flags.Uint64Var(&options.Seed, "seed", 0, "pick another search; each seed tries the same inputs every time")
 	flags.DurationVar(&options.Budget, "budget", 0,
 		"search for this long (default: until --tries, and broken if that takes over 10 minutes)")

@@ -67,7 +67,11 @@ func codecAdapter() {
 			fmt.Printf("{\"out\":%s}\n", describe)
 			continue
 		case "check.encode":
-			out["wire"] = "label=" + url.QueryEscape(strings.Join(in.Texts[1:], "")) + escape(in.Texts[0]) + "&role=" + in.Authority.Role
+			out["wire"] = "label=" + url.QueryEscape(
+				strings.Join(in.Texts[1:], ""),
+			) + escape(
+				in.Texts[0],
+			) + "&role=" + in.Authority.Role
 		case "check.write":
 			out["wire"] = "https://example.test/?q=" + escape(in.Text) + "&page=1"
 		case "check.join":
@@ -103,7 +107,10 @@ func cmdGone(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	for range 200 {
 		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		if p, err := os.FindProcess(pid); err != nil || p.Signal(syscall.Signal(0)) != nil || strings.Contains(string(stat), ") Z ") {
+		if p, err := os.FindProcess(
+			pid,
+		); err != nil || p.Signal(syscall.Signal(0)) != nil ||
+			strings.Contains(string(stat), ") Z ") {
 			return
 		}
 		time.Sleep(50 * time.Millisecond)

@@ -47,7 +47,8 @@ func TestNPM(t *testing.T) {
 		t.Skip("run npm ci first")
 	}
 	grantwire := filepath.Join(t.TempDir(), "grantwire.exe")
-	if out, err := exec.Command("go", "build", "-C", "../..", "-o", grantwire, "./cmd/grantwire").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-C", "../..", "-o", grantwire, "./cmd/grantwire").
+		CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	// check returns the report of a check that fails.
@@ -70,7 +71,11 @@ func TestNPM(t *testing.T) {
 		module := doctest.Read(t, "examples/oldlibs/commit.mjs")
 		if *fixed {
 			path := filepath.Join("node_modules", "commit-fixed.mjs")
-			if err := os.WriteFile(path, []byte(strings.Replace(module, "shell-quote", "shell-quote-fixed", 1)), 0o600); err != nil {
+			if err := os.WriteFile(
+				path,
+				[]byte(strings.Replace(module, "shell-quote", "shell-quote-fixed", 1)),
+				0o600,
+			); err != nil {
 				t.Fatal(err)
 			}
 			expect(t, check("inert", "--reader", "shell", path))

@@ -97,23 +97,41 @@ var writers = []struct {
 		in(`SELECT $body$TEXT$body$`, strings.Clone),
 		in(`SELECT 1 /* TEXT */`, replacing("*/", "* /")),
 	}},
-	{readers.SQLMySQL, []writer{in(`SELECT 'TEXT', 1`, replacing("'", `\'`, `\`, `\\`))}, []writer{in(`SELECT 'TEXT'`, double)}},
+	{
+		readers.SQLMySQL,
+		[]writer{in(`SELECT 'TEXT', 1`, replacing("'", `\'`, `\`, `\\`))},
+		[]writer{in(`SELECT 'TEXT'`, double)},
+	},
 	{readers.SQLSQLite, []writer{in(`SELECT 'TEXT', 1`, double)}, []writer{in(`SELECT [TEXT]`, replacing("]", "]]"))}},
-	{readers.HTML, []writer{printing(func(b *strings.Builder, text string) error { return page.Execute(b, text) })}, []writer{
-		in(`<a title=TEXT>`, html.EscapeString),
-		in(`<a href="TEXT">`, html.EscapeString),
-		in(`<script>f(TEXT)</script>`, strconv.Quote),
-		in(`<script>f(TEXT)</script>`, func(s string) string { return strings.ReplaceAll(strconv.Quote(s), "</", `<\/`) }),
-		in(`<iframe srcdoc="TEXT"></iframe>`, html.EscapeString),
-	}},
+	{
+		readers.HTML,
+		[]writer{printing(func(b *strings.Builder, text string) error { return page.Execute(b, text) })},
+		[]writer{
+			in(`<a title=TEXT>`, html.EscapeString),
+			in(`<a href="TEXT">`, html.EscapeString),
+			in(`<script>f(TEXT)</script>`, strconv.Quote),
+			in(
+				`<script>f(TEXT)</script>`,
+				func(s string) string { return strings.ReplaceAll(strconv.Quote(s), "</", `<\/`) },
+			),
+			in(`<iframe srcdoc="TEXT"></iframe>`, html.EscapeString),
+		},
+	},
 	{readers.XML, []writer{marshalled(xml.Marshal, newNote)}, []writer{
 		in(`<a>TEXT</a>`, replacing("<", "&lt;", "&", "&amp;")),
 		in(`<a><![CDATA[TEXT]]></a>`, replacing("]]>", "")),
 	}},
-	{readers.JSON, []writer{
-		marshalled(json.Marshal, newNote),
-		marshalled(json.Marshal, func(text string) map[string]int { return map[string]int{text + "!": 1, "a": 2, "m": 3} }),
-	}, []writer{in(`[TEXT]`, strconv.Quote)}},
+	{
+		readers.JSON,
+		[]writer{
+			marshalled(json.Marshal, newNote),
+			marshalled(
+				json.Marshal,
+				func(text string) map[string]int { return map[string]int{text + "!": 1, "a": 2, "m": 3} },
+			),
+		},
+		[]writer{in(`[TEXT]`, strconv.Quote)},
+	},
 	{readers.YAML, []writer{in("a: TEXT\nb: 1\n", strconv.QuoteToASCII)}, []writer{
 		in("a: 'TEXT'\nb: 1\n", double),
 		in("a: |2\n  TEXT\nb: 1\n", func(s string) string { return strings.ReplaceAll(s, "\n", "\n  ") }),

@@ -17,7 +17,9 @@ import (
 // so are the parameters of Content-Type, Content-Disposition and cookies.
 var Headers = Reader{
 	Name: "headers", Read: readHeaders, CanSpell: hasNoNUL,
-	Words: []string{"\r\na: b", "\na: b", "\ra: b", "\r\n\r\n", "\r\n ", "<a@b>", "a@b,", "; a=b", "=?utf-8?q?=0Aa:_b?="},
+	Words: []string{
+		"\r\na: b", "\na: b", "\ra: b", "\r\n\r\n", "\r\n ", "<a@b>", "a@b,", "; a=b", "=?utf-8?q?=0Aa:_b?=",
+	},
 }
 
 var (

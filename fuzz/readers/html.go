@@ -15,13 +15,16 @@ import (
 var HTML = Reader{
 	Name: "html", Read: readHTML,
 	Words: []string{
-		"<a>", "<!--", "-->", "--!>", "<!--<script>", "</script>", "</script ", "</SCRIPT>", "</style>", "</textarea>", "</title>",
-		"javascript:", "data:", "JavaScript:", "java\tscript:", "\x01javascript:", "&#106;avascript:", "javascript&colon;",
-		"&#39;", "&quot;", "&lt;a&gt;", "%27", "${a}", "onclick",
+		"<a>", "<!--", "-->", "--!>", "<!--<script>", "</script>", "</script ", "</SCRIPT>",
+		"</style>", "</textarea>", "</title>",
+		"javascript:", "data:", "JavaScript:", "java\tscript:", "\x01javascript:",
+		"&#106;avascript:", "javascript&colon;", "&#39;", "&quot;", "&lt;a&gt;", "%27", "${a}", "onclick",
 	},
 }
 
-var urlAttributes = []string{"action", "background", "cite", "data", "formaction", "href", "poster", "src", "xlink:href"}
+var urlAttributes = []string{
+	"action", "background", "cite", "data", "formaction", "href", "poster", "src", "xlink:href",
+}
 
 func readHTML(output string) (tokens []Token, err error) {
 	z := html.NewTokenizer(strings.NewReader(output))

@@ -9,11 +9,15 @@ import (
 )
 
 // JSON reads one value, or several in a row as in JSON Lines. A key may vanish or move.
-var JSON = Reader{Name: "json", Read: readJSON, Words: []string{`\"`, `\u`, "true", "null", "1", "__proto__", "toJSON"}}
+var JSON = Reader{
+	Name: "json", Read: readJSON,
+	Words: []string{`\"`, `\u`, "true", "null", "1", "__proto__", "toJSON"},
+}
 
 func readJSON(output string) (tokens []Token, err error) {
 	// The grammar allows both a repeated name and half of a surrogate pair.
-	d := jsontext.NewDecoder(strings.NewReader(output), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	d := jsontext.NewDecoder(strings.NewReader(output),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for {
 		value, err := jsonValue(d)
 		if errors.Is(err, io.EOF) {

@@ -8,7 +8,10 @@ import (
 // Path reads a file's path. The text must stay within its own segment, which may not
 // become empty, "." or "..". A backslash also parts the segments of a Windows path:
 // one that starts with a drive letter or a backslash.
-var Path = Reader{Name: "path", Read: readPath, CanSpell: hasNoNUL, Words: []string{"..", ".", "../", `..\`, "....//", "%2e%2e", "%2f"}}
+var Path = Reader{
+	Name: "path", Read: readPath, CanSpell: hasNoNUL,
+	Words: []string{"..", ".", "../", `..\`, "....//", "%2e%2e", "%2f"},
+}
 
 var windowsPath = regexp.MustCompile(`^(?:[A-Za-z]:[\\/]|\\)`)
 

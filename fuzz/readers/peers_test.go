@@ -39,45 +39,76 @@ const reopened = `\*/\s*/\*|[\r\n]\s*(--|#)|'[\r\n]'`
 
 var comparisons = []comparison{
 	{
-		reader: readers.Shell, peer: "peers.py", pieces: pieces("'¦\"¦\\¦$'¦ ¦\t¦\r¦#¦;¦|¦(¦é"),
-		documents: []string{`case xTEXTy in a) ;; esac`, `case 'TEXT' in a) ;; esac`, `case "TEXT" in a) ;; esac`, `case $'TEXT' in a) ;; esac`},
+		reader: readers.Shell,
+		peer:   "peers.py",
+		pieces: pieces("'¦\"¦\\¦$'¦ ¦\t¦\r¦#¦;¦|¦(¦é"),
+		documents: []string{
+			`case xTEXTy in a) ;; esac`,
+			`case 'TEXT' in a) ;; esac`,
+			`case "TEXT" in a) ;; esac`,
+			`case $'TEXT' in a) ;; esac`,
+		},
 	},
 	{
 		reader: readers.SQLPostgres, peer: "peers.py", pieces: sqlPieces, stricter: reopened,
 		documents: []string{
-			`SELECT (text 'TEXT')`, `SELECT (text E'TEXT')`, `SELECT (text $q$TEXT$q$)`, `SELECT * FROM (SELECT 1) t("xTEXT")`,
-			`SELECT (text /* TEXT */ 'a')`, "SELECT (text -- TEXT x y\n'a')",
+			`SELECT (text 'TEXT')`,
+			`SELECT (text E'TEXT')`,
+			`SELECT (text $q$TEXT$q$)`,
+			`SELECT * FROM (SELECT 1) t("xTEXT")`,
+			`SELECT (text /* TEXT */ 'a')`,
+			"SELECT (text -- TEXT x y\n'a')",
 		},
 	},
 	{
 		reader: readers.SQLMySQL, peer: "peers.py", pieces: sqlPieces, stricter: reopened,
 		documents: []string{
-			`CREATE TABLE t (a int COMMENT 'TEXT')`, `CREATE TABLE t (a int COMMENT "TEXT")`, "CREATE TABLE t (`xTEXTy` int)",
-			`CREATE TABLE t (a int /* TEXT x y */)`, "CREATE TABLE t (a int -- TEXT x y\n)", "CREATE TABLE t (a int #TEXT x y\n)",
+			`CREATE TABLE t (a int COMMENT 'TEXT')`,
+			`CREATE TABLE t (a int COMMENT "TEXT")`,
+			"CREATE TABLE t (`xTEXTy` int)",
+			`CREATE TABLE t (a int /* TEXT x y */)`,
+			"CREATE TABLE t (a int -- TEXT x y\n)",
+			"CREATE TABLE t (a int #TEXT x y\n)",
 		},
 	},
 	{
 		reader: readers.SQLSQLite, peer: "peers.py", pieces: sqlPieces, stricter: reopened,
 		documents: []string{
-			`CREATE TABLE t (a DEFAULT 'TEXT')`, `CREATE TABLE t (a DEFAULT "TEXT")`, "CREATE TABLE t (a DEFAULT `TEXT`)",
-			`CREATE TABLE t (a DEFAULT [TEXT])`, `CREATE TABLE t (a DEFAULT 1 /* TEXT x */)`, "CREATE TABLE t (a DEFAULT 1 --TEXT x\n)",
+			`CREATE TABLE t (a DEFAULT 'TEXT')`,
+			`CREATE TABLE t (a DEFAULT "TEXT")`,
+			"CREATE TABLE t (a DEFAULT `TEXT`)",
+			`CREATE TABLE t (a DEFAULT [TEXT])`,
+			`CREATE TABLE t (a DEFAULT 1 /* TEXT x */)`,
+			"CREATE TABLE t (a DEFAULT 1 --TEXT x\n)",
 		},
 	},
 	{
-		reader: readers.HTML, peer: "peers.mjs", pieces: pieces("<¦>¦<i>¦\"¦'¦/¦ ¦=¦-->¦<!--¦</textarea>¦</title¦&#39;¦\\¦\n"),
+		reader:   readers.HTML,
+		peer:     "peers.mjs",
+		pieces:   pieces("<¦>¦<i>¦\"¦'¦/¦ ¦=¦-->¦<!--¦</textarea>¦</title¦&#39;¦\\¦\n"),
 		stricter: `</[t>]`, // a tree has no stray end tags
 		documents: []string{
-			`<p>x TEXT y<br></p>`, `<p title="TEXT" id=a>x</p>`, `<p title='TEXT' id=a>x</p>`, `<p title=xTEXTy id=a>x</p>`,
-			`<textarea>x TEXT y</textarea><br>`, `<!-- TEXT y --><br>`, `<svg><style>x TEXT y</style></svg>`,
-			`<p onclick="({'xTEXTy': 1})">x</p>`, `<script>({"xTEXTy": 1})</script><br>`,
+			`<p>x TEXT y<br></p>`,
+			`<p title="TEXT" id=a>x</p>`,
+			`<p title='TEXT' id=a>x</p>`,
+			`<p title=xTEXTy id=a>x</p>`,
+			`<textarea>x TEXT y</textarea><br>`,
+			`<!-- TEXT y --><br>`,
+			`<svg><style>x TEXT y</style></svg>`,
+			`<p onclick="({'xTEXTy': 1})">x</p>`,
+			`<script>({"xTEXTy": 1})</script><br>`,
 		},
 	},
 	{
-		reader: readers.HTML, peer: "peers.mjs", pieces: pieces("java¦JAVA¦script:¦data:¦\t¦ ¦\x01¦&Tab;¦&#106;ava¦/¦\u00a0"),
+		reader:    readers.HTML,
+		peer:      "peers.mjs",
+		pieces:    pieces("java¦JAVA¦script:¦data:¦\t¦ ¦\x01¦&Tab;¦&#106;ava¦/¦\u00a0"),
 		documents: []string{`<a href="TEXT">x</a>`},
 	},
 	{
-		reader: readers.XML, peer: "peers.py", pieces: pieces("<¦>¦<b/>¦\"¦'¦&¦amp;¦#0;¦]]¦<![CDATA[¦-¦<!--¦\x01¦\n¦\uffff"),
+		reader:    readers.XML,
+		peer:      "peers.py",
+		pieces:    pieces("<¦>¦<b/>¦\"¦'¦&¦amp;¦#0;¦]]¦<![CDATA[¦-¦<!--¦\x01¦\n¦\uffff"),
 		documents: []string{`<a>xTEXTy</a>`, `<a b="TEXT"/>`, `<a><![CDATA[xTEXT]]></a>`, `<a><!--TEXT--></a>`},
 	},
 	{
@@ -93,14 +124,28 @@ var comparisons = []comparison{
 		documents: []string{"a: 'TEXT'\nb: 1\n", "a: \"TEXT\"\nb: 1\n"},
 	},
 	{
-		reader: readers.URL, peer: "peers.mjs", pieces: pieces("/¦\\¦.¦%2e¦?¦#¦&¦@¦:¦\t¦ ¦x"),
-		documents: []string{"https://a.test/b/TEXT/c?d=e", "https://a.test/?a=TEXT&b=c", "https://xTEXTy.test/a", "https://xTEXT@a.test/", "/TEXTx"},
-		stricter:  `[/\\]\t?(\.|%2e)+\t?[/\\]`, // a dot segment may happen to leave as many segments
+		reader: readers.URL,
+		peer:   "peers.mjs",
+		pieces: pieces("/¦\\¦.¦%2e¦?¦#¦&¦@¦:¦\t¦ ¦x"),
+		documents: []string{
+			"https://a.test/b/TEXT/c?d=e",
+			"https://a.test/?a=TEXT&b=c",
+			"https://xTEXTy.test/a",
+			"https://xTEXT@a.test/",
+			"/TEXTx",
+		},
+		stricter: `[/\\]\t?(\.|%2e)+\t?[/\\]`, // a dot segment may happen to leave as many segments
 	},
 	{
-		reader: readers.Headers, peer: "peers.py", pieces: pieces("\r¦\n¦ ¦\t¦c:¦\"¦\\¦,¦;¦<c@d>¦\v"),
-		documents: []string{"Subject: xTEXTy\r\nA: b\r\n\r\n", "To: \"TEXT\" <a@b>, e@f\r\nA: b\r\n\r\n", "Content-Type: a/b; c=\"TEXT\"; d=e\r\nA: b\r\n\r\n"},
-		stricter:  `: [^"]*".*".*"`, // the peer repairs a stray quote
+		reader: readers.Headers,
+		peer:   "peers.py",
+		pieces: pieces("\r¦\n¦ ¦\t¦c:¦\"¦\\¦,¦;¦<c@d>¦\v"),
+		documents: []string{
+			"Subject: xTEXTy\r\nA: b\r\n\r\n",
+			"To: \"TEXT\" <a@b>, e@f\r\nA: b\r\n\r\n",
+			"Content-Type: a/b; c=\"TEXT\"; d=e\r\nA: b\r\n\r\n",
+		},
+		stricter: `: [^"]*".*".*"`, // the peer repairs a stray quote
 	},
 	{reader: readers.CSV, peer: "peers.py", pieces: csvPieces, documents: csvDocuments, stricter: bareQuote},
 	{reader: readers.Spreadsheet, peer: "peers.py", pieces: csvPieces, documents: csvDocuments, stricter: bareQuote},
@@ -114,7 +159,9 @@ var comparisons = []comparison{
 		documents: []string{"/srv/TEXT/data", `C:\srv\TEXT\data`},
 	},
 	{
-		reader: readers.Terminal, peer: "peers.mjs", pieces: pieces("\x1b¦[¦]¦m¦\a¦\r¦\n¦\t¦\b¦\x7f¦\u009b¦\u0085¦é"),
+		reader:    readers.Terminal,
+		peer:      "peers.mjs",
+		pieces:    pieces("\x1b¦[¦]¦m¦\a¦\r¦\n¦\t¦\b¦\x7f¦\u009b¦\u0085¦é"),
 		documents: []string{"\x1b[1mxTEXTy\x1b[m", "\x1b]0;xTEXTy\ax"},
 		stricter:  `x.*[\x1b\x{9b}].*y|;x[^y]*[\x08\r\n]`, // the peer drops a broken sequence, and a control in a string
 	},
@@ -187,6 +234,7 @@ func (c comparison) run(t *testing.T, document string) {
 // ask returns the structure of each document, or "" if the peer refuses it.
 func (c comparison) ask(t *testing.T, documents []string) (structures []string) {
 	interpreter := map[string]string{"peers.py": "python3", "peers.mjs": "node"}[c.peer]
+	//nolint:gosec // our own scripts
 	cmd := exec.CommandContext(t.Context(), interpreter, "testdata/peers/"+c.peer, c.reader.Name)
 	if c.reader.Name == readers.SQLPostgres.Name {
 		cmd.Args = append(cmd.Args, pgtest.URL(t))

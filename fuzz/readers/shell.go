@@ -13,7 +13,9 @@ import (
 // is only a word.
 var Shell = Reader{
 	Name: "shell", Read: readShell, CanSpell: hasNoNUL,
-	Words: []string{"$(a)", "`a`", "$a", "${a}", "$((1))", "<(a)", "{a,b}", "{1..2}", "[a]", "$'", `'\''`, "\\\n", "a=b"},
+	Words: []string{
+		"$(a)", "`a`", "$a", "${a}", "$((1))", "<(a)", "{a,b}", "{1..2}", "[a]", "$'", `'\''`, "\\\n", "a=b",
+	},
 }
 
 func readShell(output string) ([]Token, error) {

@@ -116,7 +116,8 @@ func isHost(host string, special bool) bool {
 		return !strings.ContainsAny(host, forbidden)
 	}
 	host, err := url.PathUnescape(host)
-	return err == nil && host != "" && !strings.ContainsAny(host, forbidden+"%") && !strings.ContainsFunc(host, isASCIIControl)
+	return err == nil && host != "" &&
+		!strings.ContainsAny(host, forbidden+"%") && !strings.ContainsFunc(host, isASCIIControl)
 }
 
 func isASCIIControl(r rune) bool { return r < ' ' || r == 0x7f }

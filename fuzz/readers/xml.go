@@ -13,7 +13,10 @@ import (
 // spell most control characters, so those excuse unreadable output.
 var XML = Reader{
 	Name: "xml", Read: readXML, CanSpell: isXMLText,
-	Words: []string{"<a/>", "]]>", "]]>]]>", "<![CDATA[", "<!--", "-->", "--", "---", "?>", "&a;", "&#0;", "&#x0;", "&nbsp;", "&lt;"},
+	Words: []string{
+		"<a/>", "]]>", "]]>]]>", "<![CDATA[", "<!--", "-->", "--", "---", "?>",
+		"&a;", "&#0;", "&#x0;", "&nbsp;", "&lt;",
+	},
 }
 
 // maxDepth bounds the recursion of the reader, as the other parsers bound theirs.

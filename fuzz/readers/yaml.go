@@ -18,7 +18,8 @@ import (
 var YAML = Reader{
 	Name: "yaml", Read: readYAML,
 	Words: []string{
-		"true", "False", "null", "NULL", "~", "1", "-1", "+1", "01", "0x1", "1.5", "1.", ".5", "1.0e+1", ".inf", "-.inf", ".nan",
+		"true", "False", "null", "NULL", "~", "1", "-1", "+1", "01", "0x1",
+		"1.5", "1.", ".5", "1.0e+1", ".inf", "-.inf", ".nan",
 		": ", " #", "- ", "? ", "---", "...", "!!a ", "&a ", "*a",
 	},
 }
@@ -100,7 +101,8 @@ func yamlToken(n *yaml.Node) Token {
 		var pairs []Token
 		for i := 0; i+1 < len(t.Parts); i += 2 {
 			key, value := t.Parts[i], t.Parts[i+1]
-			pairs = append(pairs, pair(strings.TrimPrefix(key.Kind+" key", "string "), key.Value, append(key.Parts, value)...))
+			kind := strings.TrimPrefix(key.Kind+" key", "string ")
+			pairs = append(pairs, pair(kind, key.Value, append(key.Parts, value)...))
 		}
 		t.Kind, t.Parts = "mapping", pairs
 	}

@@ -46,14 +46,18 @@ func TestWhatMayVanishOrMove(t *testing.T) {
 func TestTheTimeIsNoFinding(t *testing.T) {
 	for tick := range 4 {
 		calls := 0
-		run := inert.Runner(readers.Logfmt, nil, func(_ context.Context, inputs []search.Input) (o []search.Outcome, _ error) {
-			for _, in := range inputs {
-				wire := fmt.Sprintf("late=%t text=%s", calls >= tick, in.Parts[0])
-				o = append(o, search.Outcome{Verdict: search.Carried, Wire: wire})
-			}
-			calls++
-			return o, nil
-		})
+		run := inert.Runner(
+			readers.Logfmt,
+			nil,
+			func(_ context.Context, inputs []search.Input) (o []search.Outcome, _ error) {
+				for _, in := range inputs {
+					wire := fmt.Sprintf("late=%t text=%s", calls >= tick, in.Parts[0])
+					o = append(o, search.Outcome{Verdict: search.Carried, Wire: wire})
+				}
+				calls++
+				return o, nil
+			},
+		)
 		for range 3 {
 			if o, err := run(t.Context(), []search.Input{{Parts: []string{"a"}}}); err != nil || o[0].Failed() {
 				t.Errorf("with a tick at call %d: %+v, %v", tick, o, err)

@@ -96,8 +96,8 @@ func (r *runner) learn(ctx context.Context) error {
 		}
 	}
 	if r.judge == nil && len(texts) < 2 {
-		return search.UnprovenError("it takes two ordinary texts with the same structure to see where the text goes. " +
-			"Give several examples of ordinary text that the writer accepts.")
+		return search.UnprovenError("it takes two ordinary texts with the same structure " +
+			"to see where the text goes. Give several examples of ordinary text that the writer accepts.")
 	}
 	r.judge = judge
 	return nil

@@ -34,7 +34,9 @@ func (t template) learn(tokens []Token) bool {
 }
 
 func (t template) hasKinds(tokens []Token) bool {
-	return slices.EqualFunc(t, tokens, func(s slot, token Token) bool { return s.Kind == token.Kind && s.parts.hasKinds(token.Parts) })
+	return slices.EqualFunc(t, tokens, func(s slot, token Token) bool {
+		return s.Kind == token.Kind && s.parts.hasKinds(token.Parts)
+	})
 }
 
 func (s *slot) mayVanish() bool {

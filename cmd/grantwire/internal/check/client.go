@@ -35,9 +35,9 @@ func (c *client) ask(ctx context.Context, requests []adapter.Request) ([]adapter
 	case failure(err) != nil && c.works && len(answers) < len(requests):
 		return c.blame(ctx, requests, answers, err)
 	case errors.Is(err, adapter.ErrTimeout) && c.Module == "":
-		err = fmt.Errorf("%w\nCheck that it flushes each line. If it is slow to start, raise --timeout.", err)
+		err = fmt.Errorf("%w\n(check that it flushes each line; if it is slow to start, raise --timeout)", err)
 	case errors.Is(err, adapter.ErrExited) && c.Module == "" && !c.works:
-		err = fmt.Errorf("%w\nIf it is a file of plain functions, give its name without --against.", err)
+		err = fmt.Errorf("%w\n(if it is a file of plain functions, give its name without --against)", err)
 	case c.works && len(answers) < len(requests) && ctx.Err() == nil:
 		r := requests[len(answers)]
 		in, _ := r.In.MarshalJSON() // it was sent, so it is JSON

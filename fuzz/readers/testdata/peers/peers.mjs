@@ -9,7 +9,8 @@ import { parseFragment } from "parse5";
 import { parseAllDocuments } from "yaml";
 
 /** @param {unknown} value @returns {unknown} */
-const types = (value) => (value instanceof Object ? Object.values(value).map(types) : value === null ? "null" : typeof value);
+const types = (value) =>
+  value instanceof Object ? Object.values(value).map(types) : value === null ? "null" : typeof value;
 
 /** @param {any} node @returns {unknown} */
 function elements(node) {
@@ -35,14 +36,16 @@ const parsers = {
   url(document) {
     const url = new URL(document, "https://base.test/one/two/");
     const segments = url.pathname.split("/").map(Boolean);
-    return [url.protocol, url.host === "base.test", url.username !== "", url.password !== "", url.port, segments, url.searchParams.size, url.hash !== ""];
+    const present = [url.username, url.password, url.hash].map(Boolean);
+    return [url.protocol, url.host === "base.test", url.port, present, segments, url.searchParams.size];
   },
   terminal(document) {
     /** @type {string[]} */
     const events = [];
     const record = (/** @type {string} */ kind) => () => events.push(kind);
     const execute = (/** @type {string} */ c) => "\t\0".includes(c) || events.push(c);
-    new AnsiParser({ inst_x: execute, inst_c: record("csi"), inst_e: record("esc"), inst_o: record("osc"), inst_H: record("dcs") }).parse(document);
+    const sequences = { inst_c: record("csi"), inst_e: record("esc"), inst_o: record("osc"), inst_H: record("dcs") };
+    new AnsiParser({ inst_x: execute, ...sequences }).parse(document);
     return events;
   },
 };

@@ -21,7 +21,8 @@ def shell(document: str) -> object:
 
 def headers(document: str) -> object:
     message = email.message_from_string(document, policy=email.policy.default)
-    return [(name, len(getattr(value, "addresses", ())), len(getattr(value, "params", ()))) for name, value in message.items()]
+    return [(name, len(getattr(value, "addresses", ())), len(getattr(value, "params", ())))
+            for name, value in message.items()]
 
 
 def path(document: str) -> object:
@@ -73,7 +74,8 @@ def mysql(documents: list[str]) -> list[str | None]:
             script += (f"BEGIN NOT ATOMIC DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN END; "
                        f"PREPARE s FROM _utf8mb4 x'{d.encode().hex()}'; INSERT INTO parsed VALUES ({n}); END;\n")
         script += f"SELECT n FROM parsed INTO OUTFILE '{home}/parsed';\n"
-        server = ["mariadbd", "--no-defaults", "--bootstrap", f"--datadir={home}", "--skip-innodb", "--default-storage-engine=MEMORY"]
+        server = ["mariadbd", "--no-defaults", "--bootstrap", f"--datadir={home}", "--skip-innodb",
+                  "--default-storage-engine=MEMORY"]
         subprocess.run(server, input=script, text=True, check=True)
         with open(f"{home}/parsed") as rows:
             parsed = set(map(int, rows))
