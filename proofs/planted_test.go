@@ -53,8 +53,8 @@ var disagreements = map[string][]fault{
 		{"Lean expires a second early", "Spec/Lifecycle.lean", "l.deadline < e.time", "l.deadline ≤ e.time"},
 	},
 	"TestHTTP": {
-		{"Go does not sign the query", "../envelope/signedhttp/signedhttp.go", "u.RawQuery", `""`},
-		{"Go escapes the path anew", "../envelope/signedhttp/signedhttp.go", "cmp.Or(u.RawPath, u.EscapedPath())", "cmp.Or(u.EscapedPath())"},
+		{"Go does not sign the query", "../envelope/signedhttp/form.go", "u.RawQuery", `""`},
+		{"Go escapes the path anew", "../envelope/signedhttp/form.go", "cmp.Or(u.RawPath, u.EscapedPath())", "cmp.Or(u.EscapedPath())"},
 		{"Lean reserves no audience", "Spec/Http.lean", " ∧ !isReserved r.audience", ""},
 	},
 }

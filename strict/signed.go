@@ -122,10 +122,10 @@ func cutHeader(signed []byte) (name, key, signature, data []byte, ok bool) {
 		return nil, nil, nil, nil, false
 	}
 	header := signed[end : end+headerSize]
-	key, keyOK := wire.Std.AppendDecode(nil, header[1:45])
-	signature, signatureOK := wire.Std.AppendDecode(nil, header[46:134])
-	ok = keyOK && len(key) == ed25519.PublicKeySize && header[45] == ' ' &&
-		signatureOK && len(signature) == ed25519.SignatureSize && header[134] == ' '
+	key, _ = wire.Std.AppendDecode(nil, header[1:45]) // or nil
+	signature, _ = wire.Std.AppendDecode(nil, header[46:134])
+	ok = len(key) == ed25519.PublicKeySize && header[45] == ' ' &&
+		len(signature) == ed25519.SignatureSize && header[134] == ' '
 	return signed[:end], key, signature, signed[end+headerSize:], ok
 }
 

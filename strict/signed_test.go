@@ -93,17 +93,20 @@ func TestVerifyRefusals(t *testing.T) {
 	b64 := base64.StdEncoding.EncodeToString
 	_, carolPublic := keyPair(3)
 	for input, want := range map[string]error{
-		"":                                       strict.ErrMalformed,
-		signed[:100]:                             strict.ErrMalformed,
-		signed + "\n":                            strict.ErrMalformed,
-		edit(`"acme"`, `"\u0061cme"`):            strict.ErrMalformed,
-		edit(`"acme"`, `""`):                     strict.ErrInvalid,
-		signed + strings.Repeat(" ", 1<<20):      strict.ErrTooLarge,
-		edit("ticket-v1", "ticket-v3"):           strict.ErrOtherMessage,
-		edit(b64(alicePublic), b64(carolPublic)): strict.ErrUnknownKey,
-		edit(b64(alicePublic), b64(bobPublic)):   strict.ErrBadSignature,
-		edit("ticket-v1", "ticket-v2"):           strict.ErrBadSignature,
-		edit("acme", "other"):                    strict.ErrBadSignature,
+		"":                       strict.ErrMalformed,
+		signed[:100]:             strict.ErrMalformed,
+		strings.Repeat("x", 300): strict.ErrMalformed,
+		edit(b64(alicePublic), b64(alicePublic[:31])): strict.ErrMalformed,
+		edit("== {", "A= {"):                          strict.ErrMalformed,
+		signed + "\n":                                 strict.ErrMalformed,
+		edit(`"acme"`, `"\u0061cme"`):                 strict.ErrMalformed,
+		edit(`"acme"`, `""`):                          strict.ErrInvalid,
+		signed + strings.Repeat(" ", 1<<20):           strict.ErrTooLarge,
+		edit("ticket-v1", "ticket-v3"):                strict.ErrOtherMessage,
+		edit(b64(alicePublic), b64(carolPublic)):      strict.ErrUnknownKey,
+		edit(b64(alicePublic), b64(bobPublic)):        strict.ErrBadSignature,
+		edit("ticket-v1", "ticket-v2"):                strict.ErrBadSignature,
+		edit("acme", "other"):                         strict.ErrBadSignature,
 	} {
 		got, err := strict.Versions[ticket]{firstTicket, nextTicket}.Verify([]byte(input), alicePublic, bobPublic)
 		if !errors.Is(err, want) || got.Value.Tenant != "" {
@@ -115,6 +118,13 @@ func TestVerifyRefusals(t *testing.T) {
 	}
 	if _, err := firstTicket.Verify([]byte(signed), alicePublic, alicePublic[:31]); !errors.Is(err, strict.ErrBadKey) {
 		t.Errorf("with a short key: %v", err)
+	}
+}
+
+func TestLongestName(t *testing.T) {
+	m := strict.Define[struct{}](strings.Repeat("n", 64))
+	if _, err := m.Verify(must.Get(m.Sign(alice, struct{}{})), alicePublic); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -48,9 +48,6 @@ func undeclaredParts[T any](probe *T, places []any) []part {
 // outside returns the largest parts of p that hold none of the places, and
 // reports whether p holds one. Probe is p's value.
 func (p part) outside(probe reflect.Value, places []any) (parts []part, holdsPlace bool) {
-	if probe.Type().Size() == 0 {
-		return nil, false
-	}
 	// By address and size, since a place may be a pointer that was converted.
 	if probe.CanAddr() && slices.ContainsFunc(places, func(place any) bool {
 		pointer := reflect.ValueOf(place)
