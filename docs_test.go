@@ -49,6 +49,7 @@ func TestPagesShowCompiledExamples(t *testing.T) {
 	var examples string
 	for _, file := range []string{
 		"examples/oldlibs/gin_test.go", "examples/deploy/deploy.go", "examples/deploy/deploy_test.go",
+		"examples/ticket/main.go",
 		"grant/mcpguard/example_test.go", "grant/team/example_test.go",
 	} {
 		text := doctest.Read(t, file)

@@ -30,7 +30,8 @@ type Team struct{ Session, Requester, Request string }
 type Vault struct{ Session, Account string }
 
 // Bind binds a secret to a value of a declared message. That binding equals no
-// other value's or message's, and no [Team] or [Vault].
+// other value's or message's, and no [Team] or [Vault]. Seal and Open refuse it if
+// a field of the value is set that the message does not declare.
 func Bind[T any](message *strict.Message[T], value T) Binding {
 	signed, err := message.SignedBytes(value)
 	return &declared{signed, err}
@@ -59,11 +60,13 @@ func encodeBinding(b Binding, version Version) ([]byte, error) {
 	case Team, *Team, Vault, *Vault, *declared:
 		return b.encode(version)
 	}
-	return nil, fmt.Errorf("%w: want a Team or a Vault, and not a type that embeds one; to bind other fields, use Bind", ErrBadBinding)
+	return nil, fmt.Errorf("%w: want a Team or a Vault, and not a type that embeds one; "+
+		"to bind other fields, use Bind", ErrBadBinding)
 }
 
 func (t Team) encode(version Version) ([]byte, error) {
-	if err := cmp.Or(checkPart("session", t.Session), checkPart("requester", t.Requester), checkPart("request", t.Request)); err != nil {
+	err := cmp.Or(checkPart("session", t.Session), checkPart("requester", t.Requester), checkPart("request", t.Request))
+	if err != nil {
 		return nil, err
 	}
 	if version == V2 {

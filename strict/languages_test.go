@@ -57,7 +57,8 @@ func TestValuesAndSignaturesInOtherLanguages(t *testing.T) {
 	} {
 		t.Run(script, func(t *testing.T) {
 			t.Setenv("PYTHONPATH", "python")
-			must.Get(os.ReadFile("testdata/" + script))                             // so that a change to it ends a cached pass
+			must.Get(os.ReadFile("testdata/" + script)) // so that a change to it ends a cached pass
+
 			cmd := exec.CommandContext(t.Context(), command(t), "testdata/"+script) //nolint:gosec // our own scripts
 			cmd.Stdin, cmd.Stderr = bytes.NewReader(input), t.Output()
 			signed, err := cmd.Output()

@@ -108,7 +108,8 @@ func (versions Versions[T]) Verify(signed []byte, keys ...ed25519.PublicKey) (no
 	}
 	b := m.appendJSON(make([]byte, 0, s.size), &s)
 	if !bytes.Equal(b, data) {
-		return none, refusal(ErrMalformed, "the JSON is not as its signer wrote it: was white space or a line end added?")
+		return none, refusal(ErrMalformed,
+			"the JSON is not as its signer wrote it: was white space or a line end added?")
 	}
 	if !ed25519.Verify(key, m.appendSigned(b[:0], &s), signature) {
 		return none, refusal(ErrBadSignature, "the key did not sign this value of this declaration")

@@ -34,11 +34,12 @@ func TestSignedBytesOfAMapATimeAndLines(t *testing.T) {
 
 func TestRefusalsSayWhatToChange(t *testing.T) {
 	for want, change := range map[string]func(*ticket){
-		"use Truncate(time.Millisecond)":                            func(t *ticket) { t.Expires = t.Expires.Add(time.Microsecond) },
-		"in the years 1 to 9999":                                    func(t *ticket) { t.Expires = t.Expires.AddDate(8000, 0, 0) },
-		"but tabs and line ends":                                    func(t *ticket) { t.Note = "paid\runpaid" },
-		"in more than letter case":                                  func(t *ticket) { t.Labels = map[string]string{"é": "", "É": ""} },
-		"a key: must be 1 to 32 bytes":                              func(t *ticket) { t.Labels = map[string]string{"": ""} },
+		"use Truncate(time.Millisecond)": func(t *ticket) { t.Expires = t.Expires.Add(time.Microsecond) },
+		"in the years 1 to 9999":         func(t *ticket) { t.Expires = t.Expires.AddDate(8000, 0, 0) },
+		"but tabs and line ends":         func(t *ticket) { t.Note = "paid\runpaid" },
+		"in more than letter case":       func(t *ticket) { t.Labels = map[string]string{"é": "", "É": ""} },
+		"a key: must be 1 to 32 bytes":   func(t *ticket) { t.Labels = map[string]string{"": ""} },
+
 		"ticket.Priority is set, but ticket-v1 does not declare it": func(t *ticket) { t.Priority = 1 },
 	} {
 		value := aTicket

@@ -52,7 +52,8 @@ the file lies in. With --against, the adapter is then compared with our codecs.`
 	flags.DurationVar(&f.config.Timeout, "timeout", 10*time.Second, "how long the adapter may take over one case")
 	flags.StringVar(&f.run, "run", "", "run only cases whose id matches this `regexp`")
 	flags.StringSliceVar(&f.tags, "tag", nil, "run only cases with these `tags`: security, strictness, spelling")
-	flags.StringVar(&f.known, "known-failures", "", "a `file` with the ids of cases that are expected to fail, one a line")
+	flags.StringVar(&f.known, "known-failures", "",
+		"a `file` with the ids of cases that are expected to fail, one a line")
 	flags.StringSliceVar(&f.required, "require", nil, "fail if these `operations`, or \"all\", are unsupported")
 	flags.StringVar(&f.junit, "junit", "", "also write a JUnit XML report to this `file`")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show every case with its reason")

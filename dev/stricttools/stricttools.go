@@ -50,7 +50,8 @@ func source(name string) string {
 // need skips the test if the command fails, but in CI fails it.
 func need(tb testing.TB, command string, args ...string) string {
 	tb.Helper()
-	if out, err := exec.CommandContext(tb.Context(), command, args...).CombinedOutput(); err != nil {
+	cmd := exec.CommandContext(tb.Context(), command, args...) //nolint:gosec // constants
+	if out, err := cmd.CombinedOutput(); err != nil {
 		if os.Getenv("CI") == "true" {
 			tb.Fatalf("%s: %v\n%s", command, err, out)
 		}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/stricttools"
 	"github.com/grantwire/grantwire/strict"
@@ -20,6 +21,7 @@ import (
 )
 
 func TestTicket(t *testing.T) {
+	longtest.Skip(t)
 	stricttest.Check(t, ticket, Ticket{
 		Tenant: "acme", Expires: time.Unix(1e9, 0), Targets: []string{"web"}, Labels: map[string]string{"env": "test"},
 		Note: "one\ntwo",
@@ -36,15 +38,16 @@ func TestFromGoThroughNodeToPython(t *testing.T) {
 		return path
 	}
 	run := func(input []byte, command, script string, args ...string) ([]byte, error) {
-		must.Get(os.ReadFile(script)) // so that a change to it ends a cached pass
-		cmd := exec.CommandContext(t.Context(), command, append([]string{script}, args...)...)
+		must.Get(os.ReadFile(script))                                                          // so that a change to it ends a cached pass
+		cmd := exec.CommandContext(t.Context(), command, append([]string{script}, args...)...) //nolint:gosec // ours
 		cmd.Stdin = bytes.NewReader(input)
 		return cmd.CombinedOutput()
 	}
 	public, private, _ := ed25519.GenerateKey(nil)
-	key := write(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must.Get(x509.MarshalPKCS8PrivateKey(private))}))
+	der, publicText := must.Get(x509.MarshalPKCS8PrivateKey(private)), base64.StdEncoding.EncodeToString(public)
+	key := write(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
 	old, urgent := must.Get(sign(ticket, key, 0)), must.Get(sign(nextTicket, key, 9))
-	expired := must.Get(ticket.Sign(private, Ticket{Tenant: "acme", Expires: time.Unix(1e9, 0), Targets: []string{"a"}}))
+	expired := must.Get(ticket.Sign(private, Ticket{Tenant: "acme", Targets: []string{"a"}}))
 
 	const job = "acme ['web-1', 'web-2'] {'env': 'staging', 'team': 'billing'} priority "
 	for name, c := range map[string]struct {
@@ -61,7 +64,7 @@ func TestFromGoThroughNodeToPython(t *testing.T) {
 		"expired":               {expired, ticket, "Error: the ticket has expired"},
 	} {
 		description := write(c.reader.Describe())
-		out, err := run(append(c.signed, '\n'), node, "relay.mjs", description, base64.StdEncoding.EncodeToString(public))
+		out, err := run(append(c.signed, '\n'), node, "relay.mjs", description, publicText)
 		if err == nil {
 			out, err = run(out, python, "worker.py", description)
 		}

@@ -29,8 +29,9 @@ const (
 
 func (f Fault) Error() string {
 	return [...]string{
-		WantString: "want a string", WantNumber: "want a number", WantBool: "want true or false", WantColon: "want a colon",
-		WantObject: "want an object", WantArray: "want an array", WantComma: "want a comma or a closing bracket",
+		WantString: "want a string", WantNumber: "want a number", WantBool: "want true or false",
+		WantColon: "want a colon", WantObject: "want an object", WantArray: "want an array",
+		WantComma: "want a comma or a closing bracket",
 		NotClosed: "the string is not closed", BadUTF8: "invalid UTF-8", BadEscape: "invalid escape or lone surrogate",
 		BareControl: "a control character must be escaped", HasControl: "must have no control character",
 	}[f]

@@ -35,7 +35,7 @@ func TestSkipASCIIStopsAtTheFirstOtherByte(t *testing.T) {
 	for at := range 11 {
 		for pair := range 1 << 16 {
 			text := []byte("a b~a b~a b~")
-			text[at], text[at+1] = byte(pair), byte(pair>>8) //nolint:gosec // its two bytes
+			text[at], text[at+1] = byte(pair), byte(pair>>8)
 			want := 0
 			for want < len(text) && plain(text[want]) {
 				want++

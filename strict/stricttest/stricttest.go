@@ -89,7 +89,8 @@ func (c *checker[T]) encode(value T) ([]byte, error) {
 func leaves(t reflect.Type, index []int) (fields []reflect.StructField) {
 	for f := range t.Fields() {
 		f.Index = slices.Concat(index, f.Index)
-		if f.Type.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(f.Type), reflect.StructField.IsExported) {
+		if f.Type.Kind() == reflect.Struct &&
+			slices.ContainsFunc(reflect.VisibleFields(f.Type), reflect.StructField.IsExported) {
 			fields = append(fields, leaves(f.Type, f.Index)...)
 		} else {
 			fields = append(fields, f)
@@ -190,7 +191,9 @@ func (c *checker[T]) codec(leaf reflect.StructField, sampleWire string) freetext
 }
 
 func (c *checker[T]) joiner(fields []reflect.StructField) freetext.Joiner {
-	j := freetext.Joiner{Tries: tries, Join: func(texts []string) ([]byte, error) { return c.message.SignedBytes(c.with(fields, texts)) }}
+	j := freetext.Joiner{Tries: tries, Join: func(texts []string) ([]byte, error) {
+		return c.message.SignedBytes(c.with(fields, texts))
+	}}
 	for _, leaf := range fields {
 		j.Fields = append(j.Fields, c.ordinary(leaf).Example(leaf.Index[0]))
 	}

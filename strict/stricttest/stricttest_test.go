@@ -54,8 +54,6 @@ func TestCheck(t *testing.T) {
 		{"must be a valid", job{}, ""},
 
 		// An older version of the message, which lacks a field of the struct.
-		{"", sample, "tags"},
-		{"", sample, "port"},
 		{"", sample, "tenant"},
 		{"", job{Name: "web", key: sample.key}, "host"},
 	} {

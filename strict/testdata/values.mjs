@@ -22,7 +22,9 @@ for (const key of [given.keys[1], `${given.keys[1]}\r\n`, raw, imported]) {
 }
 await assert.rejects(message.verify(given.signed), { kind: "unknown-key" });
 await assert.rejects(message.verify(given.signed, raw, raw.subarray(1)), { kind: "bad-key" });
-for (const [key, forged] of given.weak) await assert.rejects(define(given.empty).verify(forged, key), { kind: "bad-key" });
+for (const [key, forged] of given.weak) {
+  await assert.rejects(define(given.empty).verify(forged, key), { kind: "bad-key" });
+}
 
 assert.equal(text({ ...value, labels: new Map(labels.toReversed()) }), text(value));
 assert.equal(text({ small: -0, large: 0, on: false, data: new Uint8Array(), tags: [], labels: {} }), '{"small":0}');

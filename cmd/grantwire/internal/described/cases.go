@@ -97,7 +97,8 @@ func (g *generator) add(op corpus.Op, t trial, in, want corpus.Values) {
 
 // object joins the members that are not empty.
 func object(members ...string) string {
-	return "{" + strings.Join(slices.DeleteFunc(slices.Clone(members), func(m string) bool { return m == "" }), ",") + "}"
+	present := slices.DeleteFunc(slices.Clone(members), func(m string) bool { return m == "" })
+	return "{" + strings.Join(present, ",") + "}"
 }
 
 // trials returns whole messages. The first is an ordinary one with every field.
@@ -133,13 +134,13 @@ func (d description) objectTrials(ts *trials, every, required []string) {
 	reversed := slices.Clone(every)
 	slices.Reverse(reversed)
 	ts.accept("every-field", full, "An ordinary message.")
-	ts.accept("required-fields", short, "An optional field that is left out is signed with no items, an added one not at all.")
+	ts.accept("required-fields", short, "A missing optional field signs with no items, and an added one not at all.")
 	ts.accept("reversed", object(reversed...), "Keys come in any order.")
 	ts.accept("white-space", " {\r\n\t"+strings.Join(every, " ,\n")+" }\n", "White space may stand between tokens.")
 	if d.MaxSize < maxWire {
 		longest := short + strings.Repeat(" ", d.MaxSize-len(short))
 		ts.accept("max-size", longest, "A message may have max_size bytes.")
-		ts.add(trial{"over-max-size", longest + " ", TooLarge, corpus.Strictness, "A message is at most max_size bytes."})
+		ts.add(trial{"over-max-size", longest + " ", TooLarge, corpus.Strictness, "It is over max_size."})
 	}
 	ts.ambiguous("unknown-key", object(append(slices.Clone(required), `"?":1`)...), Malformed,
 		"An unknown key is not signed, and the next reader may act on it.")
@@ -147,6 +148,7 @@ func (d description) objectTrials(ts *trials, every, required []string) {
 	ts.malformed("nul-after", short+"\x00", "Nothing may follow the object.")
 	ts.malformed("byte-order-mark", "\ufeff"+short, "JSON has no byte order mark.")
 	ts.malformed("other-space", "\u00a0"+short, "White space is a space, a tab, CR or LF.")
+	ts.malformed("form-feed", "\f"+short, "White space is a space, a tab, CR or LF.")
 	ts.malformed("comment", "/**/"+short, "JSON has no comments.")
 	ts.malformed("trailing-comma", strings.TrimSuffix(full, "}")+",}", "JSON has no trailing comma.")
 	ts.malformed("cut-short", strings.TrimSuffix(full, "}"), "The object is closed.")
@@ -162,7 +164,7 @@ func (f field) memberTrials(member string) (ts trials) {
 	ts.ambiguous("twice", member+","+member, Malformed, "Readers keep the first or the last of two equal keys.")
 	ts.ambiguous("twice-escaped", member+","+escaped, Malformed, "An escape does not make another key.")
 	if upper := strings.ToUpper(f.Key); upper != f.Key {
-		ts.ambiguous("in-upper-case", strings.Replace(member, f.Key, upper, 1), Malformed, "Letter case counts in a key.")
+		ts.ambiguous("in-upper-case", strings.Replace(member, f.Key, upper, 1), Malformed, "Letter case counts.")
 	}
 	return ts
 }
@@ -222,10 +224,12 @@ func (g *generator) addSigned(accepted []Value) {
 	ts.malformed("white-space", signed(name, public, signature, "{ "+data[1:]), spelling)
 	ts.malformed("no-padding", signed(name, public, strings.TrimRight(signature, "="), data), spelling)
 	ts.ambiguous("no-signature", signed(name, public, "", data), Malformed, "A signature is required.")
-	ts.ambiguous("high-s", signed(name, public, withHighS(signature), data), BadSignature, "S is below the group's order.")
+	ts.ambiguous("high-s", signed(name, public, withHighS(signature), data), BadSignature,
+		"S is below the group's order.")
 	for _, v := range accepted {
 		if other := parts(key, v)[3]; other != data {
-			ts.ambiguous("other-value", signed(name, public, signature, other), BadSignature, "Another value was signed.")
+			ts.ambiguous("other-value", signed(name, public, signature, other), BadSignature,
+				"Another value was signed.")
 			break
 		}
 	}

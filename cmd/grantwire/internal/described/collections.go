@@ -69,7 +69,7 @@ func (f filler) keyTrials(ts *trials) {
 	ts.accept("sharp-s", withKeys("ss", "ß"), "Case is folded one character to one.")
 	ts.accept("dotless-i", withKeys("i", "ı"), "Case is folded without the rules of any language.")
 	ts.accept("order", withKeys("b", "a"), "Keys are written and signed in order.")
-	ts.accept("order-of-numbers", withKeys("9", "10"), "Keys are in the order of their bytes, even if they are numbers.")
+	ts.accept("order-of-numbers", withKeys("9", "10"), "Keys are in the order of their bytes, even numbers.")
 	ts.accept("order-of-bytes", withKeys("\ue000", "\U00010000"), "Keys are in the order of UTF-8, and not UTF-16.")
 	ts.accept("proto", withKeys("__proto__"), "No key has a meaning of its own.")
 }
@@ -107,7 +107,8 @@ func (f filler) exactly(n int, keys, values []string) string {
 // key returns the key of entry i, or "" if there are too few keys.
 func (f filler) key(i int) string {
 	if names := f.Keys.Names; names != nil {
-		if i >= len(names) || slices.ContainsFunc(names[:i], func(n string) bool { return strings.EqualFold(n, names[i]) }) {
+		clashes := func(earlier string) bool { return strings.EqualFold(earlier, names[i]) }
+		if i >= len(names) || slices.ContainsFunc(names[:i], clashes) {
 			return ""
 		}
 		return names[i]

@@ -48,7 +48,8 @@ func descriptions() [][]byte {
 		strict.Empty.Describe(),
 		describe("text", strict.Text(0, 12), 0, 12), describe("no-text", strict.Text(0, 0), 0, 0),
 		describe("lines", strict.Lines(5, 9), 3, 5), describe("enum", strict.Enum("a", "A", `"é`), 1, 1),
-		describe("int", strict.Int(-5, 5), 2, 2), describe("long", strict.Int[int64](math.MinInt64, math.MaxInt64), 0, 1),
+		describe("int", strict.Int(-5, 5), 2, 2),
+		describe("long", strict.Int[int64](math.MinInt64, math.MaxInt64), 0, 1),
 		describe("exact", strict.Int[int64](1, 1<<53), 0, 0), describe("bool", strict.Bool(), 0, 40),
 		describe("bytes", strict.Bytes(0, 4), 1, 4), describe("key", strict.Bytes(3, 3), 0, 0),
 		describe("time", strict.Time(), 0, 3), describe("level", level, 0, 0), describe("unix", unix, 0, 0),
@@ -91,11 +92,11 @@ func TestDescriptionComesBack(t *testing.T) {
 	plain := strings.NewReplacer(`,"parsed":true`, "")
 	for _, text := range descriptions() {
 		got := string(must.Get(described.Define(text)).Describe())
-		// A zero that the wire cannot have changes nothing, and only such a one is lost.
-		if !strings.Contains(got, `"zero"`) {
-			continue
+		want := string(text)
+		if !strings.Contains(got, `"zero"`) { // one that the wire cannot have is lost, which changes nothing
+			want = strings.NewReplacer(`,"zero":""`, "", `,"zero":"0"`, "").Replace(want)
 		}
-		if got, want := plain.Replace(got), plain.Replace(string(text)); got != want {
+		if got, want := plain.Replace(got), plain.Replace(want); got != want {
 			t.Errorf("got %s\nwant %s", got, want)
 		}
 	}
@@ -130,7 +131,8 @@ func FuzzCases(f *testing.F) {
 		}
 		var size int
 		_, err := described.Define(text(0))
-		if _, err := fmt.Sscanf(err.Error(), "the description's fields give a max_size of %d", &size); err != nil || size > 1<<14 {
+		_, err = fmt.Sscanf(err.Error(), "the description's fields give a max_size of %d", &size)
+		if err != nil || size > 1<<14 {
 			return
 		}
 		if cases, err := described.Cases(text(size)); err == nil {

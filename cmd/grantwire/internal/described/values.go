@@ -65,7 +65,7 @@ func (t fieldType) trials() (ts trials) {
 	case "bool":
 		ts.accept("true", "true", "A boolean.")
 		ts.accept("false", "false", "A boolean.")
-		ts.ambiguous("string", `"false"`, Malformed, "A string is no boolean, and many languages take this one for true.")
+		ts.ambiguous("string", `"false"`, Malformed, "A string is no boolean. Many languages take this for true.")
 		ts.malformed("capital", "True", "JSON's words are in lower case.")
 	}
 	if t.Type != "int" {
