@@ -158,11 +158,13 @@ func (d *distinctSearch) generate(g *generator) (inputs []Input) {
 // respelt makes a field, and another form of it.
 func (d *distinctSearch) respelt(g *generator, i int) [][]string {
 	text := g.plain
-	switch head, tail := halves(text); g.weighted(2, 3, 2) {
+	switch head, tail := halves(text); g.weighted(2, 3, 2, 1) {
 	case 1:
 		text = head + g.prefer(marks, atoms, foldings, climbs) + tail
 	case 2:
 		text = g.text()
+	case 3: // what may stand for no value, or for another
+		text = g.prefer(g.source, g.given, commonNames, OddNumbers)
 	}
 	if g.oneIn(3) {
 		return [][]string{with(d.Fields, i, text), with(d.Fields, i, g.apply("alias", (*generator).alias, text))}
@@ -218,8 +220,7 @@ func (d *distinctSearch) gap(g *generator, j int) string {
 	case 1:
 		return g.prefer(g.given, g.source, atoms)
 	case 2: // a length
-		low := char(byte(n % 128)) //nolint:gosec // less than 128
-		return g.maybe(2, separators...) + g.pick(low, "\x00"+low, low+"\x00", strconv.Itoa(n), strconv.Itoa(n)+":")
+		return g.maybe(2, separators...) + g.pick(append(binaryLengths(n), strconv.Itoa(n), strconv.Itoa(n)+":")...)
 	case 3: // a key
 		return quote + g.pick(separators...) + g.key() + g.pick("=", "=", ":", ": ", " ") + quote
 	}
@@ -228,6 +229,12 @@ func (d *distinctSearch) gap(g *generator, j int) string {
 	at := g.below(len(words) + 1)
 	words = slices.Concat(words[at:], words[:at])
 	return strings.Join(slices.Insert(words, g.below(len(words)+1), g.pick("", g.key(), g.key())), "")
+}
+
+// binaryLengths writes a small n in one byte, and in two of either order.
+func binaryLengths(n int) []string {
+	low := char(byte(n % 128)) //nolint:gosec // less than 128
+	return []string{low, "\x00" + low, low + "\x00"}
 }
 
 // shifted moves the boundary between two fields.
@@ -240,6 +247,7 @@ func (d *distinctSearch) shifted(g *generator, i, j int) [][]string {
 	case 1:
 		gap, middle = g.rewrite(gap, g.below(2)), g.pick("x", "0", "", a, b)
 	case 2: // a length of one or two bytes wraps round
+		gap = g.prefer(binaryLengths(len(b)), []string{gap})
 		if middle = letters.padding(1<<8 - len(gap)); !g.short && g.oneIn(4) {
 			middle = letters.padding(1<<16 - len(gap))
 		}

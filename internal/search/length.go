@@ -206,7 +206,7 @@ func (g *generator) miscount(text string) string {
 	s := g.payload(text)
 	g.exact = true
 	var off int
-	switch g.weighted(4, 1, 1, 2) {
+	switch g.weighted(3, 1, 2, 2) {
 	case 1:
 		off = g.below(17) - 8
 	case 2:

@@ -23,7 +23,7 @@ var moves = []move{
 	{"new field", 8, 2, (*generator).newField},
 	{"name", 12, 0, (*generator).impersonate},
 	{"second value", 5, 2, (*generator).secondValue},
-	{"filtered word", 4, 0, (*generator).filteredWord},
+	{"filtered word", 8, 0, (*generator).filteredWord},
 	{"path", 5, 1, (*generator).path},
 	{"syntax", 8, 3, func(g *generator, s string) string { return g.place(s, g.fill(g.pick(grammars...))) }},
 	{"source words", 9, 3, func(g *generator, s string) string { return g.place(s, g.phrase()) }},
@@ -74,7 +74,7 @@ type target struct {
 
 // text returns hostile text.
 func (g *generator) text() string {
-	n, first := g.weighted(10, 8, 3, 1), moves[g.weighted(firstWeights...)]
+	n, first := g.weighted(20, 11, 3, 1), moves[g.weighted(firstWeights...)]
 	g.simplest = n > 0 && !g.oneIn(3)
 	s := g.apply(first.name, first.apply, g.plain)
 	g.simplest = false
@@ -238,10 +238,11 @@ func (g *generator) secondValue(s string) string {
 	return g.place(s, glue+g.value()+g.maybe(2, glue, g.glue(), glue+g.value()))
 }
 
-// filteredWord uses what the encoder filters, since some reader must act on it.
+// filteredWord uses what the encoder filters, since some reader must act on it. It
+// looks for a plain attack that has it, or else builds one around it.
 func (g *generator) filteredWord(s string) string {
-	if g.filtered == nil {
-		return g.place(s, g.name())
+	if g.filtered == nil || g.sample(2) == 0 {
+		return g.blockedAttack(s)
 	}
 	word, pair := g.pick(g.filtered...), choose(&g.choices, enclosures)
 	for _, open := range enclosures {
@@ -250,6 +251,19 @@ func (g *generator) filteredWord(s string) string {
 		}
 	}
 	return g.place(s, pair[0]+word+g.maybe(2, g.value(), g.atom()+g.value())+pair[1]+g.maybe(3, g.forgery()))
+}
+
+// blockedAttack tries a few of the plainest attacks, for one that the encoder would block.
+func (g *generator) blockedAttack(s string) (text string) {
+	defer func(was bool) { g.simplest = was }(g.simplest)
+	g.simplest = true
+	for range 4 {
+		text = g.pick(g.path(s), g.place(s, g.forgery()), g.secondValue(s), g.fill(g.pick(grammars...)))
+		if g.filteredIn(text) != "" || g.filtered == nil && g.hasBlocked(text) {
+			break
+		}
+	}
+	return text
 }
 
 // path climbs out of a directory, and goes down into another.
@@ -282,7 +296,7 @@ func (g *generator) closeFirst(s string) string {
 
 // commentOut has the reader skip what follows, or take it for a part of the text.
 func (g *generator) commentOut(s string) string {
-	return s + g.pick(g.pick(terminators...), g.prefer(g.breakers, terminators))
+	return s + g.pick(g.terminator(), g.prefer(g.breakers, terminators))
 }
 
 // changeWord changes one word of s: for choice, one that the encoder filters.

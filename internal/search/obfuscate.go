@@ -67,13 +67,13 @@ func (g *generator) respell(s string) string {
 // speller picks a way to write delimiters. It keeps to one style, or to spellings
 // that are known to reach the decoder.
 func (g *generator) speller() func(byte) string {
-	way, style := g.weighted(4, 5, 2, 1, 1, 1, 2), g.below(len(spellings()[0].styled))
+	way, style := g.weighted(4, 5, 4, 1, 1, 1, 2), g.below(len(spellings()[0].styled))
 	return func(c byte) string {
 		switch all := spellings()[c]; {
 		case way == 0 && g.live[c] != nil:
 			return g.pick(g.live[c]...)
 		case way == 2 && len(all.alike) > 0:
-			return g.pick(all.alike...)
+			return g.standIn(c, all.alike[g.few(len(all.alike)-1):])
 		case way == 3 && g.escapes[c] != "":
 			return g.escapes[c]
 		case way == 4:
@@ -89,12 +89,18 @@ func (g *generator) speller() func(byte) string {
 	}
 }
 
-// unblocked returns c or, if the encoder blocks it, an ASCII character that may do its job.
+// standIn returns the first of alike that the encoder lets through, or else c.
+func (g *generator) standIn(c byte, alike []string) string {
+	if i := slices.IndexFunc(alike, func(s string) bool { return !g.hasBlocked(s) }); i >= 0 {
+		return alike[i]
+	}
+	return char(c)
+}
+
+// unblocked returns c or, if the encoder blocks it, what is likeliest to do its job.
 func (g *generator) unblocked(c byte) string {
-	for _, alike := range spellings()[c].alike {
-		if g.blocked[c] && len(alike) == 1 && alike[0] < 128 && !g.blocked[alike[0]] {
-			return alike
-		}
+	if g.blocked[c] {
+		return g.standIn(c, spellings()[c].alike)
 	}
 	return char(c)
 }

@@ -198,7 +198,7 @@ func (s *session) explore(generate func(*generator) []Input, learn func(Input, O
 		g       generator
 		seen    = map[uint64]struct{}{}
 		skipped int
-		excess  int // what long inputs have cost beyond their third of the budget
+		excess  int // what long inputs have cost beyond their quarter of the budget
 	)
 	for turn := uint64(0); (s.left > 0 || s.Unlimited) && !s.stopped(); {
 		batch := make([]Input, 0, batchSize)
@@ -216,7 +216,7 @@ func (s *session) explore(generate func(*generator) []Input, learn func(Input, O
 				}
 				seen[key], batch = struct{}{}, append(batch, in)
 				planned += cost(in)
-				excess = max(excess+2*(cost(in)-1)-1, -batchSize)
+				excess = max(excess+3*(cost(in)-1)-1, -batchSize)
 			}
 		}
 		for i, o := range s.ask(batch...) {

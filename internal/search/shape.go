@@ -60,13 +60,23 @@ func tokenize(s string) []int {
 // A span is a run of tokens or of bytes.
 type span struct{ from, to int }
 
-// wordsOf returns where the words of s are.
+// wordsOf returns where the words of s are. A name of several, such as "x-role",
+// comes before its own.
 func wordsOf(s string) (words []span) {
-	cuts := tokenize(s)
+	cuts, start := tokenize(s), 0
 	for i, from := range cuts[:len(cuts)-1] {
-		if isWordByte(s[from]) {
-			words = append(words, span{from, cuts[i+1]})
+		if !isWordByte(s[from]) {
+			continue
 		}
+		word := span{from, cuts[i+1]}
+		if i < 2 || !strings.Contains("-.", s[from-1:from]) || !isWordByte(s[from-2]) {
+			start = len(words)
+		} else if start == len(words)-1 {
+			words = slices.Insert(words, start, span{words[start].from, word.to})
+		} else {
+			words[start].to = word.to
+		}
+		words = append(words, word)
 	}
 	return words
 }

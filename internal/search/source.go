@@ -27,6 +27,8 @@ var (
 		// a call that searches or writes
 		`\b\w*(?i:prefix|suffix|with|contains|includes|cut|index|split|partition|equal|match|compile|get|has|lookup|` +
 			`trim|strip|replace|join|printf|update|write)\w*\((?:` + literal + `|[^()\n]|\([^()\n]*\))*\)`,
+		// a table of replacements, whatever the call's name
+		literal + `(?:,\s*` + literal + `)+\)`,
 		// what stands beside a variable
 		`[\w\]] ?\+ ?` + literal, literal + ` ?\+ ?\w+ ?[^.\w]`, `\x60[^\x60\n]*\}[^\x60\n]*\$\{[^\x60\n]*\x60`,
 		// any other literal, so that nothing within one is mistaken for code
@@ -108,7 +110,7 @@ func wordsInLiteral(quoted string) []string {
 	switch parts := verbPattern.Split(word, 8); {
 	case len(parts) > 2 && len(word) <= 4*maxLength: // a format
 		return parts
-	case len(word) > maxLength || strings.Contains(word, "(") && len(word) > 4: // prose, or a regular expression
+	case len(word) > maxLength || strings.Contains(word, "(") && len(word) > 8: // prose, or a regular expression
 		names := namePattern.FindAllString(word, 8)
 		return slices.DeleteFunc(names, func(name string) bool { return len(name) < 2 || len(name) > maxLength })
 	}

@@ -93,7 +93,7 @@ var spellings = sync.OnceValue(func() (table [128]spelling) {
 		case '\n':
 			s.alike = append(s.alike, "\r\n", "\n\r", "\r\r\n", "\x85")
 		case ' ':
-			s.alike = append(s.alike, "/**/", "${IFS}", "\xa0")
+			s.alike = slices.Insert(s.alike, 2, "/**/", "${IFS}", "\xa0")
 		}
 	}
 	return table

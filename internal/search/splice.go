@@ -10,16 +10,19 @@ import (
 // reader skip the rest.
 func (g *generator) forgery() string {
 	s := g.other
-	switch g.weighted(7, 1, 7) {
+	switch g.weighted(7, 1, 7, 2) {
 	case 0:
 		likely := s.forgeries() // in order of promise
 		text := likely[g.few(g.sample(len(likely)))]
 		if g.below(2) == 0 {
-			return text + g.pick(terminators...) + g.maybe(4, s.run(s.lineStart(s.hole), s.hole+1))
+			return text + g.terminator() + g.maybe(4, s.run(s.lineStart(s.hole), s.hole+1))
 		}
 		return text
 	case 1: // a second request, which the real end completes
 		return s.after() + g.maybe(2, "\n", g.glue()) + s.before() + g.pick(g.plain, g.plain, "")
+	case 3: // after a separator that only the reader knows
+		separator := g.prefer(g.breakers, atoms, g.nearby(), []string{choose(&g.choices, enclosures)[0]})
+		return separator + s.valueLines() + g.maybe(3, separator)
 	}
 	text, value := g.leave(), choose(&g.choices, s.values)
 	if s.values == nil || g.oneIn(5) {
@@ -34,12 +37,15 @@ func (g *generator) forgery() string {
 	case 1:
 		return g.reopen(text)
 	case 2:
-		return text + g.pick(terminators...)
+		return text + g.terminator()
 	case 3:
 		return text + g.glue()
 	}
 	return text
 }
+
+// terminator returns one of terminators, most often a common one.
+func (g *generator) terminator() string { return terminators[g.few(len(terminators)-1)] }
 
 // leave returns some of what follows the text's own field.
 func (g *generator) leave() string {
@@ -111,7 +117,7 @@ func (g *generator) newField(text string) string {
 // glue returns what may stand between two fields. It favours the wire's own
 // punctuation, whole or in part.
 func (g *generator) glue() string {
-	switch way := g.weighted(8, 4, 4, 1, 1, 3); {
+	switch way := g.weighted(8, 4, 4, 1, 1, 3, 1); {
 	case way == 0 && g.other.joints != nil:
 		return g.pick(g.other.joints...)
 	case way == 1 && g.other.joints != nil:
@@ -126,6 +132,8 @@ func (g *generator) glue() string {
 		return strings.Repeat(g.pick("\b", "\b", "\n", "\x7f"), len(g.other.wire)+32)
 	case way == 4:
 		return g.pick(redraws...)
+	case way == 5:
+		return g.atom()
 	}
-	return g.prefer([]string{g.atom()}, climbs)
+	return g.pick(choose(&g.choices, enclosures)[0], g.pick(climbs...))
 }

@@ -142,8 +142,8 @@ func (g *generator) pair(next target) (first, second string) {
 	case 1: // the first swallows its own closing delimiter
 		first = g.pick(g.plain, "") + g.prefer(g.breakers, g.delimiters, shields, terminators)
 	case 2: // each half is harmless alone
-		text := g.text()
-		at := choose(&g.choices, []int{g.sample(len(text) + 1), min(1+g.sample(3), len(text))})
+		text := g.blockedAttack(g.plain)
+		at := min(len(text), strings.Index(text, g.filteredIn(text))+1+g.few(len(text)))
 		return text[:at], text[at:]
 	case 3: // the first is cut in the middle of an escape
 		first = g.apply("pad", (*generator).pad, g.plain)
