@@ -108,7 +108,7 @@ func ExampleSignIn() {
 	guarded, err := mcpguard.New(server, mcpguard.Config{Book: book, Approver: queue, SignIn: &mcpguard.SignIn{
 		Verify: verify,
 		Identify: func(_ context.Context, token *auth.TokenInfo) (subject, role string, err error) {
-			if slices.Contains(token.Scopes, "site:write") {
+			if groups, _ := token.Extra["groups"].([]any); slices.Contains(groups, "editors") {
 				return token.UserID, "editor", nil
 			}
 			return token.UserID, "reader", nil

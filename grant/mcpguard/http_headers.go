@@ -154,3 +154,7 @@ func accepts(header []string) (plain, stream bool) {
 	}
 	return plain || header == nil, stream
 }
+
+func namesStream(accept []string) bool {
+	return strings.Contains(strings.ToLower(strings.Join(accept, ",")), streamType)
+}

@@ -103,8 +103,12 @@ func (x *exchange) reply(status int, body []byte) *refusal {
 	return nil
 }
 
-// push turns the response into a stream, and sends a message, or for nil a comment.
+// push turns the response into a stream, and sends a message, or for nil a comment. A
+// comment is no reason to surprise a client such as curl, which accepts */* and reads JSON.
 func (x *exchange) push(message []byte) {
+	if message == nil && !x.streaming && !x.request.listens && !namesStream(x.r.Header["Accept"]) {
+		return
+	}
 	x.whileLive(func() error { return x.writeEvent(message) })
 }
 

@@ -58,6 +58,12 @@ func TestQuietCallShowsLife(t *testing.T) {
 		if strings.Count(got, ":\n\n") != 3 || !strings.Contains(got, secret) {
 			t.Errorf("got %q", got)
 		}
+
+		curl := calling(f.mint(controlproto.Observe), "observe")
+		curl.Header.Set("Accept", "*/*")
+		if a := f.do(curl); a.Header().Get("Content-Type") != "application/json" {
+			t.Errorf("a client that named no stream got %q", a.Body)
+		}
 	})
 }
 
