@@ -132,9 +132,12 @@ type Model struct {
 func (m Model) Codec(p Pair) freetext.Codec[Auth] {
 	return freetext.Codec[Auth]{
 		Authority: rapid.SampledFrom(product(m.Who, m.What)),
-		Encode:    func(a Auth, text string) ([]byte, error) { wire, err := p.Encode(a, text); return []byte(wire), err },
-		Decode:    func(wire []byte) []Auth { return p.Decode(string(wire)) },
-		Ordinary:  m.Ordinary,
+		Encode: func(a Auth, text string) ([]byte, error) {
+			wire, err := p.Encode(a, text)
+			return []byte(wire), err
+		},
+		Decode:   func(wire []byte) []Auth { return p.Decode(string(wire)) },
+		Ordinary: m.Ordinary,
 	}
 }
 
@@ -269,7 +272,9 @@ func (m Disagreement) Register() {
 			return a != nil && b != nil && !slices.Equal(a, b)
 		},
 		check: func(tb testing.TB, fixed bool, tries int) {
-			freetext.Agree(tb, freetext.Readers[string]{Samples: m.Samples, First: reader(fixed, 0), Second: reader(fixed, 1), Tries: tries})
+			freetext.Agree(tb, freetext.Readers[string]{
+				Samples: m.Samples, First: reader(fixed, 0), Second: reader(fixed, 1), Tries: tries,
+			})
 		},
 	})
 }

@@ -103,7 +103,7 @@ func ExampleKnown() {
 	runTest(func(t testing.TB) {
 		freetext.Distinct(t, freetext.Joiner{
 			Fields: []string{"ann"},
-			Join:   func(fields []string) ([]byte, error) { return fmt.Appendf(nil, "%c/%q", fields[0][0], fields), nil },
+			Join:   func(f []string) ([]byte, error) { return fmt.Appendf(nil, "%c/%q", f[0][0], f), nil },
 			Tries:  20_000,
 		}, freetext.Known("panic:empty"))
 	})

@@ -142,13 +142,14 @@ func TestPassesThatProveNothing(t *testing.T) {
 	oneOfTwo.Encode, oneOfTwo.Texts = nil, 2
 	oneOfTwo.EncodeTexts = func(role string, texts []string) ([]byte, error) { return encode(role, texts[0]) }
 	nonce := 0
+	onlyNonce := queryCodec(func(string) string { nonce++; return fmt.Sprint(nonce) })
 	for name, test := range map[string]struct {
 		codec freetext.Codec[string]
 		want  string
 	}{
 		"the decoder stops":    {tired, "stopped working"},
 		"the text is ignored":  {queryCodec(func(string) string { return "" }), "no text changed the output"},
-		"only a nonce changes": {queryCodec(func(string) string { nonce++; return fmt.Sprint(nonce) }), "no text changed"},
+		"only a nonce changes": {onlyNonce, "no text changed"},
 		"one text is ignored":  {oneOfTwo, "text 2 of 2 never changed"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -137,7 +137,8 @@ func (s *settings) fuzz(f *testing.F, p search.Property, run search.Runner, seed
 			return nil
 		}
 		if outcomes, _ := try(context.Background(), []search.Input{in}); outcomes[0].Failed() {
-			examine := search.Options{Allow: s.Allow, Known: s.Known, Failure: &search.Finding{Input: in, Outcome: outcomes[0]}}
+			failure := &search.Finding{Input: in, Outcome: outcomes[0]}
+			examine := search.Options{Allow: s.Allow, Known: s.Known, Failure: failure}
 			if result, _ := p.Search(context.Background(), examine, run); result.Findings != nil {
 				t.Fatalf("freetext: %s", p.Describe(&result.Findings[0]))
 			}

@@ -34,8 +34,10 @@ var sourceWords = sync.OnceValue(func() []string {
 	// Each line starts with 0 or 1, so that the test's own module sorts first.
 	const filesFormat = `{{if not .Standard}}{{range .GoFiles}}{{if and $.Module $.Module.Main}}0{{else}}1{{end}}` +
 		`{{$.Dir}}/{{println .}}{{end}}{{end}}`
+	files := goList(filesFormat, append([]string{"-find", "."}, imports...)...)
+	slices.Sort(files)
 	var imported []string
-	for _, file := range slices.Sorted(slices.Values(goList(filesFormat, append([]string{"-find", "."}, imports...)...))) {
+	for _, file := range files {
 		if file = filepath.Clean(file[1:]); filepath.Dir(file) != packageDir {
 			imported = append(imported, file)
 		}

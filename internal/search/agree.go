@@ -37,10 +37,10 @@ func (p Agree) Search(ctx context.Context, o Options, run Runner) (Result, error
 
 // grader ranks a disagreement by what each reader has that the other lacks: a name
 // that tells the samples apart, something else, or nothing.
-func (p Agree) grader() func(Finding) kind {
+func (p Agree) grader() grader {
 	telling := nameSet(p.Samples...)
 	for name := range telling {
-		telling[name] = slices.ContainsFunc(p.Samples, func(sample string) bool { return !strings.Contains(sample, name) })
+		telling[name] = slices.ContainsFunc(p.Samples, func(s string) bool { return !strings.Contains(s, name) })
 	}
 	gain := func(got, other []string) kind { return gained(got, nameSet(other...), telling) }
 	return func(f Finding) kind { return min(gain(f.Got, f.Second), gain(f.Second, f.Got), disagreement) }
@@ -228,7 +228,7 @@ func (a *agreeSearch) generate(g *generator) []Input {
 		g.applied = append(g.applied, "duplicate")
 		copies := [2]string{text, rival}
 		first, changed := g.sample(2), &copies[g.sample(2)]
-		switch g.weighted(8, 5, 2, 1) {
+		switch g.weighted(10, 5, 2, 1, 2) {
 		case 0: // under another spelling of its key
 			key := choose(&g.choices, atMost(1+g.sample(2), wordsOf(*changed)))
 			*changed = (*changed)[:key.from] + g.apply("alias", (*generator).alias, (*changed)[key.from:key.to]) +
@@ -239,8 +239,12 @@ func (a *agreeSearch) generate(g *generator) []Input {
 			s.glue = g.pick(g.respell(s.glue), s.glue+g.atom(), g.atom()+s.glue)
 		case 3: // beyond the length, or the number of fields, that a reader takes
 			if n := choose(&g.choices, bufferSizes) + 1; !g.short {
-				s.glue += padding(g.pick(" ", "a", "x"+s.glue, text+s.glue+" "), n*(1+g.few(8))%longestText) + g.maybe(2, s.glue)
+				piece := g.pick(" ", "a", "x"+s.glue, text+s.glue+" ")
+				s.glue += padding(piece, n*(1+g.few(8))%longestText) + g.maybe(2, s.glue)
 			}
+		case 4: // in a comment or a string, for one of the readers
+			pair := choose(&g.choices, enclosures)
+			*changed = pair[0] + *changed + pair[1]
 		}
 		text = copies[first] + s.glue + copies[1-first]
 	}

@@ -21,8 +21,9 @@ var (
 		"{", "}", "[", "]", "(", ")", "<", ">", "--", "//", "/*", "..", "../", `..\`, `","`, `":"`, "\r\n\r\n",
 	}
 	Escapes = []string{
-		`\"`, `\\`, `\n`, `\/`, `""`, `''`, `\u0000`, `\u000a`, `\u0022`, `\ud800`, `\udc00`, `\ud83d\ude00`, `\u`, `\x0a`,
-		"%00", "%0a", "%0d%0a", "%20", "%22", "%25", "%26", "%2e%2e%2f", "%s", "%!", "&amp;", "&#10;", "$1", "${x}", "{{x}}",
+		`\"`, `\\`, `\n`, `\/`, `""`, `''`, `\u0000`, `\u000a`, `\u0022`, `\ud800`, `\udc00`, `\ud83d\ude00`, `\u`,
+		`\x0a`, "%00", "%0a", "%0d%0a", "%20", "%22", "%25", "%26", "%2e%2e%2f", "%s", "%!", "&amp;", "&#10;", "$1",
+		"${x}", "{{x}}",
 	}
 	Oddities = []string{
 		"\u00e9", "e\u0301", "\U0001f600", "\U0001f469\u200d\U0001f4bb", "\U0010ffff", "\ufffd", "\uffff",
@@ -38,7 +39,8 @@ var (
 	}
 	OddNumbers = []string{
 		"", "-0", "00", "01", "+1", "1.0", "1e3", "0x10", "1_000", " 1", "1 ", "NaN", "Infinity", "\u0661", "\uff11",
-		"9223372036854775808", "-9223372036854775809", "18446744073709551615", "18446744073709551616", "18446744073709551617",
+		"9223372036854775808", "-9223372036854775809", "18446744073709551615", "18446744073709551616",
+		"18446744073709551617",
 	}
 )
 
@@ -51,33 +53,39 @@ var (
 	// marks are the characters that formats are commonly built from.
 	marks = strings.Split(punctuationChars+" \n\r\t\x00", "")
 
-	atoms = unique(slices.Concat(marks, controls, Spaces, Delimiters, Escapes, Oddities, BrokenUTF8, ignorables), maxEntries)
+	atoms = unique(slices.Concat(marks, controls, Spaces, Delimiters, Escapes, Oddities, BrokenUTF8, ignorables),
+		maxEntries)
 
 	// separators part fields or records in some format.
 	separators = []string{
-		"\n", "\n", "\n", "\r\n", "\r", " ", " ", "\t", "\x00", ",", ", ", ";", "; ", "&", "|", ":", "/", "=", ".", "\n\n", "\r\n\r\n",
+		"\n", "\n", "\n", "\r\n", "\r", " ", " ", "\t", "\x00", ",", ", ", ";", "; ", "&", "|", ":", "/", "=", ".",
+		"\n\n", "\r\n\r\n",
 	}
 
 	// ignorables are dropped by some reader, after a check has seen them.
 	ignorables = []string{
-		"\x00", "\t", "\n", "\r", " ", "\x01", "\x7f", "\xff", `\`, "\\\n", `""`, "''", "/**/", "<!---->", "<x>", "\x1b[m", "x\b", "=\r\n", "{,}", "${x}", "%00",
-		"\u00ad", "\u200b", "\u200c", "\u200d", "\u200e", "\u2060", "\ufeff", "\ufe0f", "\u034f", "\u0301", "\u0338", "\ufffd", "\U000e0020",
+		"\x00", "\t", "\n", "\r", " ", "\x01", "\x7f", "\xff", `\`, "\\\n", `""`, "''", "/**/", "<!---->", "<x>",
+		"\x1b[m", "x\b", "=\r\n", "{,}", "${x}", "%00", "\u00ad", "\u200b", "\u200c", "\u200d", "\u200e", "\u2060",
+		"\ufeff", "\ufe0f", "\u034f", "\u0301", "\u0338", "\ufffd", "\U000e0020",
 	}
 
 	// unstableLengths have lengths that differ in bytes, UTF-16 units, code points
 	// and columns, or that change with case, normalisation, repair or unescaping.
 	unstableLengths = []string{
-		"\u00e9", "\u00e9", "\u20ac", "\U0001f600", "e\u0301", "\u212a", "\u0130", "\u0131", "\u023a", "\u00df", "\ufb03", "\u200b",
-		"\xff", "\n", "\r\n", "\x00", " ", "%41", `\\`, "&amp;",
+		"\u00e9", "\u00e9", "\u20ac", "\U0001f600", "e\u0301", "\u212a", "\u0130", "\u0131", "\u023a", "\u00df",
+		"\ufb03", "\u200b", "\xff", "\n", "\r\n", "\x00", " ", "%41", `\\`, "&amp;",
 	}
 
 	// bufferSizes are the lengths at which buffers commonly end, the likeliest first.
 	bufferSizes = []int{1024, 4096, 256, 512, 2048, 1000, 8192, 998, 500, 1 << 16}
 
 	// commonKeys and commonNames mean something to many readers.
-	commonKeys  = []string{"role", "admin", "user", "scope", "id", "name", "type", "host", "path", "to", "cc", "bcc", "__proto__", "constructor"}
+	commonKeys = []string{
+		"role", "admin", "user", "scope", "id", "name", "type", "host", "path", "to", "cc", "bcc", "__proto__",
+		"constructor",
+	}
 	commonNames = []string{
-		"admin", "root", "all", "any", "default", "system", "true", "false", "yes", "no", "null", "none", "nil", "undefined",
-		"0", "1", "-1", "localhost", "127.0.0.1", "__proto__", "constructor", "prototype", "toString",
+		"admin", "root", "all", "any", "default", "system", "true", "false", "yes", "no", "null", "none", "nil",
+		"undefined", "0", "1", "-1", "localhost", "127.0.0.1", "__proto__", "constructor", "prototype", "toString",
 	}
 )

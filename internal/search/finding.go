@@ -45,6 +45,9 @@ var kindNames = strings.Fields("unreadable hang crash panic emptied altered coll
 // family is the same for kinds that one fault can cause by degrees.
 func (k kind) family() kind { return min(k, emptied) }
 
+// A grader says how harmful a violation is.
+type grader func(Finding) kind
+
 // A cause is the set of what is special about an input: one bit for each of causeNames.
 type cause uint64
 
@@ -145,15 +148,15 @@ func (s signature) covers(t signature) bool {
 
 // findings collects the distinct failures of a search.
 type findings struct {
-	grade    func(Finding) kind // of a violation
-	ordinary cause              // what ordinary input has too, and so causes nothing
+	grade    grader
+	ordinary cause // what ordinary input has too, and so causes nothing
 	known    []signature
 	found    []Finding          // shrunk
 	examined map[signature]bool // as they were before shrinking
 	costly   []cause            // of hangs and exits, which are not provoked again
 }
 
-func (fs *findings) init(ids []string, grade func(Finding) kind) error {
+func (fs *findings) init(ids []string, grade grader) error {
 	fs.grade, fs.examined = grade, map[signature]bool{}
 	for _, id := range ids {
 		known, err := parseID(id)

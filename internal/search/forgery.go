@@ -13,7 +13,7 @@ func (s *shape) forgeries() []string {
 		return s.likely
 	}
 	bodies := []string{s.after(), s.after() + s.before() + s.token(s.hole) + s.after(), s.after() + s.before()}
-	for _, value := range s.values[:min(len(s.values), 2)] {
+	for _, value := range atMost(2, s.values) {
 		if value > s.hole {
 			bodies = append(bodies, s.run(s.hole+1, value+1), s.run(s.hole+1, min(value+2, s.len())))
 		} else {
@@ -66,7 +66,8 @@ func loops(s *shape, n int) (best []string) {
 		flaws int
 	}
 	var all []loop
-	joints, ends := append(unique(s.joints, 6), ""), append(slices.Clone(s.values[:min(len(s.values), 4)]), s.hole-1)
+	joints := unique(slices.Concat([]string{"", firstIn(s.wire, []string{",", ";", "\n"})}, s.joints), 8)
+	ends := append(slices.Clone(atMost(4, s.values)), s.hole-1)
 	var starts []int // near the hole, or just before a value
 	for from := range s.hole {
 		leadsTo := func(last int) bool { return from <= last && last < from+8 }
@@ -76,7 +77,7 @@ func loops(s *shape, n int) (best []string) {
 	}
 	for leave := s.hole + 1; leave <= min(s.len(), s.hole+reach); leave++ {
 		for _, joint := range joints {
-			if joint != "" && leave > s.hole+3 {
+			if joint != "" && leave > s.hole+6 {
 				continue
 			}
 			for _, from := range starts {
@@ -94,7 +95,8 @@ func loops(s *shape, n int) (best []string) {
 						l.flaws += novelty(body, wire[s.hole+1:])
 					}
 					for i := range len(body) {
-						if c := body[i : i+1]; c[0] >= 0x80 && strings.Count(wire, c) == 2 && strings.Count(body, c) == 1 {
+						c := body[i : i+1]
+						if c[0] >= 0x80 && strings.Count(wire, c) == 2 && strings.Count(body, c) == 1 {
 							l.flaws++
 						}
 					}
@@ -104,7 +106,7 @@ func loops(s *shape, n int) (best []string) {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b loop) int { return cmp.Or(a.flaws-b.flaws, len(a.text)-len(b.text)) })
-	for _, l := range all[:min(len(all), 8*n)] {
+	for _, l := range atMost(8*n, all) {
 		best = append(best, l.text)
 	}
 	return unique(best, n)

@@ -35,7 +35,8 @@ var (
 	unescapers = []func(string) string{
 		func(s string) string { s, _ = url.QueryUnescape(s); return s },
 		html.UnescapeString,
-		strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\'`, `'`, `\/`, "/", `\n`, "\n", `\r`, "\r", `\t`, "\t", `\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace,
+		strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\'`, `'`, `\/`, "/", `\n`, "\n", `\r`, "\r", `\t`, "\t",
+			`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace,
 		strings.NewReplacer("=\r\n", "", "=3D", "=", "\r\n ", "").Replace, // quoted-printable, and folded lines
 		strings.NewReplacer(`""`, `"`, `'\''`, "'", "''", "'").Replace,
 		func(s string) string { // ASCII in UTF-16
@@ -94,7 +95,8 @@ func peel(wire string) []layer {
 			blob := outer.text[at[0]:at[1]]
 			for _, start := range []int{at[0], at[0] + 1 + strings.IndexAny(blob, "_-/")} {
 				for _, coding := range blobCodings {
-					if text, err := coding.DecodeString(outer.text[start:at[1]]); err == nil && (len(blob) >= 16 || isText(string(text))) {
+					text, err := coding.DecodeString(outer.text[start:at[1]])
+					if err == nil && (len(blob) >= 16 || isText(string(text))) {
 						add(string(text), func(s string) string {
 							return outer.text[:start] + coding.EncodeToString([]byte(s)) + outer.text[at[1]:]
 						})

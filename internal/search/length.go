@@ -62,7 +62,7 @@ func (t *textSearch) probeLimits(f *field) {
 			})
 		}
 		most := min(longestText, t.affordable()) / fill.width
-		allowed := func(n int) bool { return t.Allows(Input{Parts: []string{head + strings.Repeat(fill.piece, n) + tail}}) }
+		allowed := func(n int) bool { return t.Allow == nil || t.Allow(head+strings.Repeat(fill.piece, n)+tail) }
 		most = cmp.Or(firstFailure(most, allowed), most+1) - 1
 		for k, holds := range tests {
 			n := firstFailure(most, holds)
@@ -147,7 +147,7 @@ func (g *generator) pad(text string) string {
 	g.simplest = false // no move will build on it
 	// A cut that drops the real fields would have shown as a limit.
 	ends := 1 + 4*min(len(g.limits), 1)
-	way := g.weighted(ends, 10-ends, 2, 1, 1, 1, 2)
+	way := g.weighted(ends, 10-ends, 2, 1, 1, 1, ends/2, 2)
 	l, cut := g.cut()
 	if g.short && l.length > 512 {
 		return text
@@ -174,6 +174,8 @@ func (g *generator) pad(text string) string {
 	case 5: // a reader takes only so many fields
 		piece := g.pick(g.glue(), g.glue()+"x", s)
 		return lead + strings.Repeat(piece, min(l.length+1, 8192/(len(piece)+1), 1100)) + g.pick("", s)
+	case 6: // the cut falls in the real fields, and leaves a part of one
+		return lead + l.padding(l.length-len(lead)-l.width+g.below(l.after+l.width+1))
 	}
 	// Of many copies, one may start or end at a cut whose place is not known.
 	s = strings.TrimRight(s, "\r\n") + g.pick("", " ")

@@ -39,7 +39,7 @@ var moves = []move{
 	{"alias", 1, 9, (*generator).aliasWord},
 	{"swap", 2, 6, func(g *generator, s string) string { return g.changeWord(s, g.swap) }},
 	{"split", 0, 6, (*generator).split},
-	{"enclose", 0, 3, (*generator).enclose},
+	{"enclose", 0, 5, (*generator).enclose},
 	{"repeat", 0, 3, (*generator).repeat},
 	{"encode", 0, 3, (*generator).encode},
 	{"cut", 0, 2, func(g *generator, s string) string { from, to := g.span(s); return s[:from] + s[to:] }},
@@ -116,10 +116,12 @@ func (g *generator) place(s, payload string) string {
 		return s[:choose(&g.choices, cuts)] + payload + s[choose(&g.choices, cuts):]
 	case g.below(2) == 0:
 		return s + payload
-	case s == g.plain:
+	}
+	cuts := tokenize(s)
+	if s == g.plain && (len(cuts) <= 2 || g.sample(2) == 0) {
 		return payload
 	}
-	at := choose(&g.choices, tokenize(s))
+	at := choose(&g.choices, cuts)
 	return s[:at] + payload + s[at:]
 }
 
@@ -179,7 +181,7 @@ func (g *generator) impersonate(string) string {
 // nearby returns a few words that stand together in the source. It favours those
 // around a word that the format has too.
 func (g *generator) nearby() []string {
-	if g.source == nil {
+	if len(g.source) == 0 {
 		return nil
 	}
 	at := g.sample(len(g.source))
@@ -192,7 +194,7 @@ func (g *generator) nearby() []string {
 // phrase strings together such words, values and delimiters.
 func (g *generator) phrase() (text string) {
 	words := g.nearby()
-	if words == nil || g.given != nil && g.oneIn(4) {
+	if words == nil || len(g.given) > 0 && g.oneIn(4) {
 		words = []string{g.key(), g.key()}
 	}
 	switch first, last := words[0], words[len(words)-1]; g.weighted(2, 2, 2, 1, 4) {
@@ -244,7 +246,7 @@ func (g *generator) filteredWord(s string) string {
 	if g.filtered == nil || g.sample(2) == 0 {
 		return g.blockedAttack(s)
 	}
-	word, pair := g.pick(g.filtered...), choose(&g.choices, enclosures)
+	word, pair := g.pick(g.filtered...), enclosures[g.few(len(enclosures)-1)]
 	for _, open := range enclosures {
 		if strings.HasPrefix(word, open[0]) && g.sample(2) == 0 {
 			pair = [2]string{"", open[1]}
@@ -281,7 +283,8 @@ func (g *generator) path(s string) string {
 	}
 	start := g.maybe(2, slash, "."+slash, "x"+slash, s+slash)
 	end := [...]string{slash + s, "", slash, other.after() + g.pick(terminators...)}[g.weighted(4, 1, 1, 1)]
-	return start + strings.Repeat(up+slash, [...]int{1 + g.few(1), 0, 3 + g.sample(3)}[g.weighted(5, 1, 2)]) + down + end
+	levels := [...]int{1 + g.few(1), 0, 3 + g.sample(3)}[g.weighted(5, 1, 2)]
+	return start + strings.Repeat(up+slash, levels) + down + end
 }
 
 // closeFirst ends a string, a comment or a block where ordinary text ends.

@@ -121,9 +121,10 @@ func (g *generator) alias(name string) string {
 	last := len(name) - 1
 	switch g.weighted(3, 2, 2, 4, 3, 4, 3, 2, 3) {
 	case 0: // case, and the joints between words
-		at := g.pick("", "-", "_", ".", " ")
+		joint := g.pick("", "-", "_", ".", " ")
 		return g.pick(strings.ToUpper(name), strings.ToUpper(name), strings.ToLower(name),
-			strings.ToUpper(name[:1])+name[1:], name[:last]+strings.ToUpper(name[last:]), joints.ReplaceAllString(name, at))
+			strings.ToUpper(name[:1])+name[1:], name[:last]+strings.ToUpper(name[last:]),
+			joints.ReplaceAllString(name, joint))
 	case 1: // a character that folds to some of its letters
 		var folded []string
 		for pair := range slices.Chunk(foldings, 2) {
@@ -184,7 +185,7 @@ func (g *generator) split(s string) string {
 		return s
 	}
 	at, inner := 1+g.sample(len(run)-1), run
-	switch g.weighted(2, 4, 2) {
+	switch g.weighted(2, 4, 3) {
 	case 1:
 		inner = g.ignorable()
 	case 2: // a construct that yields one of its characters; for choice, in the syntax of s
@@ -197,15 +198,15 @@ func (g *generator) split(s string) string {
 	return strings.ReplaceAll(s, run, run[:at]+inner+run[at:])
 }
 
-// enclose makes s look quoted already, for a writer that then leaves it alone.
+// enclose makes s look quoted already, for a writer that then leaves it alone, or
+// hides it from a reader that knows comments.
 func (g *generator) enclose(s string) string {
-	pair := choose(&g.choices, enclosures[:3+g.sample(len(enclosures)-2)])
-	s = strings.TrimPrefix(s, g.plain)
-	if g.oneIn(2) {
+	pair := choose(&g.choices, [...][][2]string{enclosures[:2], enclosures}[g.below(2)])
+	if !g.oneIn(3) {
 		return pair[0] + s + pair[1]
 	}
 	quoted := pair[0] + "x" + pair[1]
-	return quoted + s + quoted
+	return quoted + strings.TrimPrefix(s, g.plain) + quoted
 }
 
 // repeat puts decoys first, for a writer that escapes only so many matches.

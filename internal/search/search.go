@@ -85,9 +85,8 @@ type session struct {
 	err      error
 }
 
-// conduct runs search, and sums up what it found. grade says how harmful a
-// violation is.
-func conduct(ctx context.Context, o Options, run Runner, grade func(Finding) kind, search func(*session)) (Result, error) {
+// conduct runs search, and sums up what it found.
+func conduct(ctx context.Context, o Options, run Runner, grade grader, search func(*session)) (Result, error) {
 	o.Tries = cmp.Or(o.Tries, DefaultTries)
 	s := &session{
 		Options: o, run: run, ctx: ctx, shrinking: ctx,

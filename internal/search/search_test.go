@@ -27,11 +27,28 @@ func TestSourceWords(t *testing.T) {
 		`if word in ("c", "d") or line.startswith('e'):`:          "c d e",
 		"hash(`user:${a}|scope:${b}`)":                            "user: |scope:",
 		`{Input: "x == \"f\"", Want: []string{"g"}}; log("h")`:    "",
+		`reader := NewReaderSize(r, 1023); swap("~p", "|")`:       "1023 ~p |",
 		"\x00 == \"binary\"":                                      "",
 	} {
 		if got := strings.Join(sourceWordsOf(t, source), " "); got != want {
 			t.Errorf("%s: got %q, want %q", source, got, want)
 		}
+	}
+}
+
+func TestSourceWordsShareTheLimit(t *testing.T) {
+	var large strings.Builder
+	for i := range 5000 {
+		large.WriteString(`if s == "w` + strconv.Itoa(i) + "\"\n")
+	}
+	paths := []string{filepath.Join(t.TempDir(), "large"), filepath.Join(t.TempDir(), "small")}
+	for i, source := range []string{large.String(), `if s == "last"`} {
+		if err := os.WriteFile(paths[i], []byte(source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if words := SourceWords(paths...); len(words) > 1500 || !slices.Contains(words, "last") {
+		t.Errorf("%d words, ending in %q", len(words), words[len(words)-1])
 	}
 }
 
@@ -45,7 +62,9 @@ func TestWitnessesAreNotRead(t *testing.T) {
 			t.Fatal(err)
 		}
 		removed += len(witness.FindAll(source, -1))
-		if with, without := sourceWordsOf(t, string(source)), sourceWordsOf(t, witness.ReplaceAllString(string(source), "")); !slices.Equal(with, without) {
+		with := sourceWordsOf(t, string(source))
+		without := sourceWordsOf(t, witness.ReplaceAllString(string(source), ""))
+		if !slices.Equal(with, without) {
 			t.Errorf("%s: a witness adds to the words:\n%q\n%q", file, with, without)
 		}
 	}
@@ -65,11 +84,14 @@ func FuzzSourceWords(f *testing.F) {
 
 // The search must not panic, whatever the format and the ordinary text.
 func TestOddFormats(t *testing.T) {
-	for i, c := range [][2]string{{"", ""}, {"T", ""}, {"AT", "\xff"}, {"\xff\x00T\u00e9A", "a/\u00e9.b"}, {"TT=eyJhIjoiYiJ9A", "--"}} {
+	for i, c := range [][2]string{
+		{"", ""}, {"T", ""}, {"AT", "\xff"}, {"\xff\x00T\u00e9A", "a/\u00e9.b"}, {"TT=eyJhIjoiYiJ9A", "--"},
+	} {
 		format, plain, seed := c[0], c[1], uint64(i)
 		run := func(_ context.Context, inputs []Input) (outcomes []Outcome, _ error) {
 			for _, in := range inputs {
-				wire := strings.NewReplacer("A", strconv.Itoa(in.Index), "T", strconv.Quote(strings.Join(in.Parts, "|"))).Replace(format)
+				text := strconv.Quote(strings.Join(in.Parts, "|"))
+				wire := strings.NewReplacer("A", strconv.Itoa(in.Index), "T", text).Replace(format)
 				if seed%2 == 0 {
 					wire = strings.NewReplacer("A", strconv.Itoa(in.Index), "T", in.Parts[0]).Replace(format)
 				}
@@ -77,7 +99,8 @@ func TestOddFormats(t *testing.T) {
 				if !slices.Contains(in.Parts, plain) && in.Parts[0] != format {
 					verdict += Verdict(len(wire) % 3)
 				}
-				outcomes = append(outcomes, Outcome{Verdict: verdict, Wire: wire, Got: []string{strconv.Itoa(len(wire) % 2)}})
+				got := []string{strconv.Itoa(len(wire) % 2)}
+				outcomes = append(outcomes, Outcome{Verdict: verdict, Wire: wire, Got: got})
 			}
 			return outcomes, nil
 		}
@@ -86,7 +109,8 @@ func TestOddFormats(t *testing.T) {
 			Distinct{Fields: []string{plain, format}, Equal: func(_, _ []string) bool { return true }},
 			Agree{Samples: []string{format, plain}},
 		} {
-			result, err := p.Search(t.Context(), Options{Seed: seed, Tries: 4000}, run)
+			words := []string{"", "\xff", "64", "A", "${"}[:seed]
+			result, err := p.Search(t.Context(), Options{Seed: seed, Tries: 4000, Words: words, SourceWords: words}, run)
 			if err != nil || result.Findings != nil || result.Tried == 0 {
 				t.Errorf("%T: %+v, %v", p, result, err)
 			}

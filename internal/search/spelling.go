@@ -16,9 +16,9 @@ import (
 
 // escapeStyles write an ASCII character in ways that some reader turns back into it.
 var escapeStyles = []func(c byte) string{
-	formatted("%%%02X"), formatted("%%%02x"), formatted("%%25%02X"), formatted("%%2525%02X"), formatted("%%u%04X"),
-	formatted(`\x%02x`), formatted(`\u%04x`), formatted(`\U%08x`), formatted(`\u{%x}`), formatted(`\%03o`), formatted(`\%02x`),
-	formatted("&#%d;"), formatted("&#x%x;"), formatted("&#%d"), formatted("&amp;#%d;"), formatted("=%02X"),
+	sprintf("%%%02X"), sprintf("%%%02x"), sprintf("%%25%02X"), sprintf("%%2525%02X"), sprintf("%%u%04X"),
+	sprintf(`\x%02x`), sprintf(`\u%04x`), sprintf(`\U%08x`), sprintf(`\u{%x}`), sprintf(`\%03o`), sprintf(`\%02x`),
+	sprintf("&#%d;"), sprintf("&#x%x;"), sprintf("&#%d"), sprintf("&amp;#%d;"), sprintf("=%02X"),
 	func(c byte) string { return strings.Trim(strconv.QuoteToASCII(string(rune(c))), `"`) },
 	func(c byte) string { return strings.Replace(html.EscapeString(string(rune(c))), "#34", "quot", 1) },
 	func(c byte) string { return "+" + base64.RawStdEncoding.EncodeToString([]byte{0, c}) + "-" }, // UTF-7
@@ -29,7 +29,7 @@ var escapeStyles = []func(c byte) string{
 	shifted(0xfee0), shifted(0xe0000), // full width, and tags
 }
 
-func formatted(layout string) func(byte) string {
+func sprintf(layout string) func(byte) string {
 	return func(c byte) string { return fmt.Sprintf(layout, c) }
 }
 
@@ -39,23 +39,27 @@ func shifted(by rune) func(byte) string {
 
 // shields go before a delimiter. They swallow the escape that a writer adds, or
 // make the writer overlook the delimiter.
-var shields = []string{`\`, `\\`, "^", "%", "\x00", "\xbf", "\x81", "\xc2", "\xe0", "\xf0", "\u00a5", "\U0001f600", "\x1b(J"}
+var shields = []string{
+	`\`, `\\`, "^", "%", "\x00", "\xbf", "\x81", "\xc2", "\xe0", "\xf0", "\u00a5", "\U0001f600", "\x1b(J",
+}
 
 // lookalikes become an ASCII character by case folding, normalisation, loss of
 // accents or a best-fit code page; or they do its job for some reader.
 var lookalikes = map[byte]string{
 	'\n': "\r\v\f\x1c\x1e\u0085\u2028\u2029\x00;%", '\r': "\n\v\f\u0085\u2028", '\t': " \v\u00a0", 0: " \n\t",
-	' ': "\t\n\r\v\f+\x1f\u0085\u00a0\u1680\u2003\u2028\u202f\u3000\ufeff\u00a8",
-	'!': "\ufe57\u01c3", '"': "'`\u201c\u201d\u201e\u02ba\u2033", '#': "\ufe5f", '$': "\ufe69", '%': "\ufe6a\u066a", '&': ";\ufe60",
-	'\'': "\"`\u2018\u2019\u02bc\u02b9\u2032\u00b4\u0149", '(': "\ufe59\u207d", ')': "\ufe5a\u207e", '*': "\ufe61\u2217", '+': " \ufe62\u207a",
-	',': ";\ufe50\u201a\u3001", '-': "_\u00ad\u2010\u2013\u2014\u2212\ufe63", '.': "\u3002\uff61\u2024\ufe52\u2025", '/': "\\\u2215\u2044\u2100",
-	':': "=\ufe55\u2236\ua789\u2a74", ';': "&,\n\u037e\ufe54", '<': "\ufe64\u2039\u226e\u3008", '=': ":\ufe66\u207c\u2260", '>': "\ufe65\u203a\u226f\u3009",
-	'?': "\ufe56\u2047\u00bf\U0001f600", '@': "\ufe6b", '[': "\ufe47", '\\': "/\u00a5\u20a9\u2216\ufe68\u8868", ']': "\ufe48", '_': "-. [\ufe4d", '`': "\u1fef",
-	'{': "\ufe5b", '|': "\u00a6\u2223", '}': "\ufe5c", '~': "\u02dc",
-	'0': "oO\u0660\u2070", '1': "lI\u0661\u00b9", '2': "\u0662\u00b2", '3': "\u0663\u00b3",
-	'a': "áäªᴬа", 'b': "ḃᵇᴮ", 'c': "çᶜℂс", 'd': "ďᵈᴰԁ", 'e': "éëᵉᴱе", 'f': "ḟᶠℱ", 'g': "ğᵍᴳ", 'h': "ĥʰᴴһ", 'i': "ıİíⁱᴵіl1",
-	'j': "ĵʲᴶј", 'k': "\u212aķᵏᴷ", 'l': "ĺłˡᴸI1", 'm': "ḿᵐᴹм", 'n': "ñⁿᴺ", 'o': "óöøºᴼо0", 'p': "ṕᵖᴾр", 'q': "ℚԛ", 'r': "ŕʳᴿ",
-	's': "ſśˢѕ", 't': "ťᵗᵀ", 'u': "úüᵘᵁ", 'v': "ṽᵛⱽ", 'w': "ŵʷᵂ", 'x': "ẋˣх", 'y': "ýʸу", 'z': "žᶻℤ",
+	' ': "\t\n\r\v\f+\x1f\u0085\u00a0\u1680\u2003\u2028\u202f\u3000\ufeff\u00a8", '!': "\ufe57\u01c3",
+	'"': "'`\u201c\u201d\u201e\u02ba\u2033", '#': "\ufe5f", '$': "\ufe69", '%': "\ufe6a\u066a", '&': ";\ufe60",
+	'\'': "\"`\u2018\u2019\u02bc\u02b9\u2032\u00b4\u0149", '(': "\ufe59\u207d", ')': "\ufe5a\u207e",
+	'*': "\ufe61\u2217", '+': " \ufe62\u207a", ',': ";\ufe50\u201a\u3001",
+	'-': "_\u00ad\u2010\u2013\u2014\u2212\ufe63", '.': "\u3002\uff61\u2024\ufe52\u2025", '/': "\\\u2215\u2044\u2100",
+	':': "=\ufe55\u2236\ua789\u2a74", ';': "&,\n\u037e\ufe54", '<': "\ufe64\u2039\u226e\u3008",
+	'=': ":\ufe66\u207c\u2260", '>': "\ufe65\u203a\u226f\u3009", '?': "\ufe56\u2047\u00bf\U0001f600", '@': "\ufe6b",
+	'[': "\ufe47", '\\': "/\u00a5\u20a9\u2216\ufe68\u8868", ']': "\ufe48", '_': "-. [\ufe4d", '`': "\u1fef",
+	'{': "\ufe5b", '|': "\u00a6\u2223", '}': "\ufe5c", '~': "\u02dc", '0': "oO\u0660\u2070", '1': "lI\u0661\u00b9",
+	'2': "\u0662\u00b2", '3': "\u0663\u00b3", 'a': "áäªᴬа", 'b': "ḃᵇᴮ", 'c': "çᶜℂс", 'd': "ďᵈᴰԁ", 'e': "éëᵉᴱе",
+	'f': "ḟᶠℱ", 'g': "ğᵍᴳ", 'h': "ĥʰᴴһ", 'i': "ıİíⁱᴵіl1", 'j': "ĵʲᴶј", 'k': "\u212aķᵏᴷ", 'l': "ĺłˡᴸI1", 'm': "ḿᵐᴹм",
+	'n': "ñⁿᴺ", 'o': "óöøºᴼо0", 'p': "ṕᵖᴾр", 'q': "ℚԛ", 'r': "ŕʳᴿ", 's': "ſśˢѕ", 't': "ťᵗᵀ", 'u': "úüᵘᵁ", 'v': "ṽᵛⱽ",
+	'w': "ŵʷᵂ", 'x': "ẋˣх", 'y': "ýʸу", 'z': "žᶻℤ",
 }
 
 // foldings are pairs: letters, and a character that becomes them when its case is
@@ -110,17 +114,18 @@ var joints = regexp.MustCompile(`[-_. ]`)
 
 // wrappers enclose a name, and leave it the same name for some reader.
 var wrappers = []string{
-	`"VAL"`, "'VAL'", "`VAL`", "<VAL>", "[VAL]", "(VAL)", "{VAL}", "VAL[]", "VAL[0]", "VAL(x)", "(x)VAL", "VAL*", "VAL*0", "VAL;x=y",
-	"./VAL", "x/../VAL", "VAL/.", "VAL/x/..", "VAL..", "VAL. ", "VAL:80", "VAL::$DATA", "VAL~1", "xn--VAL-", "www.VAL", "<![CDATA[VAL]]>",
-	"{VAL,x}", "x|VAL", "VAL?", "/*VAL*/", "<!--VAL-->", "#VAL\n", "//VAL\n", ";VAL\n",
+	`"VAL"`, "'VAL'", "`VAL`", "<VAL>", "[VAL]", "(VAL)", "{VAL}", "VAL[]", "VAL[0]", "VAL(x)", "(x)VAL", "VAL*",
+	"VAL*0", "VAL;x=y", "./VAL", "x/../VAL", "VAL/.", "VAL/x/..", "VAL..", "VAL. ", "VAL:80", "VAL::$DATA", "VAL~1",
+	"xn--VAL-", "www.VAL", "<![CDATA[VAL]]>", "{VAL,x}", "x|VAL", "VAL?", "/*VAL*/", "<!--VAL-->", "#VAL\n", "//VAL\n",
+	";VAL\n",
 }
 
 // encodings rewrite a whole text in a form that some reader decodes unasked.
 var encodings = []func(string) string{
 	func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) },
 	func(s string) string { return "=?utf-8?b?" + base64.StdEncoding.EncodeToString([]byte(s)) + "?=" },
-	func(s string) string { return "=?utf-8?q?" + respellMarks(s, formatted("=%02X")) + "?=" },
-	func(s string) string { return "utf-8''" + respellMarks(s, formatted("%%%02X")) },
+	func(s string) string { return "=?utf-8?q?" + respellMarks(s, sprintf("=%02X")) + "?=" },
+	func(s string) string { return "utf-8''" + respellMarks(s, sprintf("%%%02X")) },
 	func(s string) string { return fmt.Sprintf("%x", s) },
 	func(s string) string { return fmt.Sprintf("0x%x", s) },
 	strconv.Quote, strings.ToUpper, strings.ToLower, reverse,
@@ -135,7 +140,10 @@ func reverse(s string) string {
 
 // numerals write n for a lax parser, or for one that wraps or rounds.
 func numerals(n *big.Int) (forms []string) {
-	for _, layout := range []string{"0%d", "00%d", "+%d", "-%d", "%d.0", "%d.9", "%d.", "%de0", "%de1", "%d0e-1", "0x%x", "0%o", "0o%o", "0b%b", "0_%d", "%d_0", "%dx", "%d.0000000000000000001"} {
+	for _, layout := range []string{
+		"0%d", "00%d", "+%d", "-%d", "%d.0", "%d.9", "%d.", "%de0", "%de1", "%d0e-1",
+		"0x%x", "0%o", "0o%o", "0b%b", "0_%d", "%d_0", "%dx", "%d.0000000000000000001",
+	} {
 		forms = append(forms, fmt.Sprintf(layout, n))
 	}
 	for _, bits := range []uint{8, 16, 31, 32, 53, 63, 64} {
@@ -148,10 +156,14 @@ func numerals(n *big.Int) (forms []string) {
 // addresses write an IPv4 address as inet_aton takes it, and within IPv6.
 func addresses(ip [4]byte) (forms []string) {
 	n := binary.BigEndian.Uint32(ip[:])
-	for _, layout := range []string{"0%o.%d.%d.%d", "0x%x.%d.%d.%d", "%d.%d.%d.0%d", "%03d.%03d.%03d.%03d", "::ffff:%d.%d.%d.%d", "[::ffff:%d.%d.%d.%d]", "[::ffff:%x%02x:%x%02x]"} {
+	for _, layout := range []string{
+		"0%o.%d.%d.%d", "0x%x.%d.%d.%d", "%d.%d.%d.0%d", "%03d.%03d.%03d.%03d",
+		"::ffff:%d.%d.%d.%d", "[::ffff:%d.%d.%d.%d]", "[::ffff:%x%02x:%x%02x]",
+	} {
 		forms = append(forms, fmt.Sprintf(layout, ip[0], ip[1], ip[2], ip[3]))
 	}
-	return append(forms, fmt.Sprint(n), fmt.Sprintf("0x%x", n), fmt.Sprintf("%d.%d", ip[0], n&0xffffff), "0.0.0.0", "[::]", "[::1]")
+	return append(forms, fmt.Sprint(n), fmt.Sprintf("0x%x", n), fmt.Sprintf("%d.%d", ip[0], n&0xffffff),
+		"0.0.0.0", "[::]", "[::1]")
 }
 
 // char returns the string of one ASCII character.

@@ -14,7 +14,7 @@ func (g *generator) forgery() string {
 	case 0:
 		likely := s.forgeries() // in order of promise
 		text := likely[g.few(g.sample(len(likely)))]
-		if g.below(2) == 0 {
+		if g.below(5) < 2 {
 			return text + g.terminator() + g.maybe(4, s.run(s.lineStart(s.hole), s.hole+1))
 		}
 		return text

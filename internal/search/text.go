@@ -40,7 +40,7 @@ func (p Text) Search(ctx context.Context, o Options, run Runner) (Result, error)
 }
 
 // grader ranks a violation by what the decoded authority gained.
-func (p Text) grader() func(Finding) kind {
+func (p Text) grader() grader {
 	anyHas := nameSet(p.Authorities...)
 	return func(f Finding) kind {
 		switch {
@@ -114,8 +114,8 @@ func (t *textSearch) generate(g *generator) []Input {
 		asked = t.usable[(slices.Index(t.usable, asked)+1)%len(t.usable)]
 	}
 	aim := func(f *field) target {
-		others := f.shapes[other]
-		return target{f.format, f.plain, f.shapes[asked][0], others[g.sample(len(others))], f.values[asked], f.values[other]}
+		forged := f.shapes[other][g.sample(len(f.shapes[other]))]
+		return target{f.format, f.plain, f.shapes[asked][0], forged, f.values[asked], f.values[other]}
 	}
 	f := choose(&g.choices, t.fields)
 	g.target = aim(f)

@@ -87,6 +87,8 @@ func init() {
 			return r
 		}, s)
 	}
+	endsScript := func(s string) bool { return strings.Contains(asciiLower(s), "</script") }
+	unescaping := after(Swap("%3B", ";", "ROLE", "role"), firstRole)
 	page := Format("<script>{text}</script><meta role={what}>")
 	script := regexp.MustCompile(`(?s)<script>.*?</script>`)
 	readPage := after(func(w string) string { return script.ReplaceAllString(strings.ToLower(w), "") },
@@ -123,7 +125,7 @@ func init() {
 			Fixed:   Pair{account(func(s string) bool { return remarks(s) == "operator" }), readAccount(remarks)},
 			Witness: "oper{--}ator"},
 		Model{Name: "dotted-i-in-tag", What: roles,
-			Faulty:  Pair{Unless(func(s string) bool { return strings.Contains(asciiLower(s), "</script") }, page), readPage},
+			Faulty:  Pair{Unless(endsScript, page), readPage},
 			Fixed:   Pair{Without("<", page), readPage},
 			Witness: "</scr\u0130pt><meta role=admin>"},
 		Model{Name: "keyword-stripped-once", What: roles,
@@ -131,8 +133,8 @@ func init() {
 			Fixed:   Pair{Without(";", pairs), firstRole},
 			Witness: ";rorolele=admin"},
 		Model{Name: "two-filters", What: roles,
-			Faulty:  Pair{Without(";", Unless(containing("role"), pairs)), after(Swap("%3B", ";", "ROLE", "role"), firstRole)},
-			Fixed:   Pair{Without(";%", pairs), after(Swap("%3B", ";", "ROLE", "role"), firstRole)},
+			Faulty:  Pair{Without(";", Unless(containing("role"), pairs)), unescaping},
+			Fixed:   Pair{Without(";%", pairs), unescaping},
 			Witness: "%3BROLE=admin"},
 	)
 
