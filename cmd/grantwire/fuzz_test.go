@@ -208,7 +208,7 @@ func FuzzCodec(f *testing.F) {
 		Authority: rapid.Custom(func(t *rapid.T) bool { calls++; return rapid.Bool().Draw(t, "") }),
 		Encode: func(a bool, text string) ([]byte, error) {
 			if calls++; text == "input 0" { first = calls } else if text == "input 1999" { last = calls }
-			return strconv.AppendBool(nil, a), nil
+			return append(strconv.AppendBool(nil, a), text...), nil
 		},
 		Decode: func(wire []byte) []bool { return []bool{wire[0] == 't'} },
 	})
