@@ -22,4 +22,4 @@ func promises() ([]change, error) {
 }
 
 var promised = slices.Concat(controlPromises, envelopePromises, httpPromises, grantPromises, bookPromises, teamPromises, approvalPromises,
-	approverPromises, terminalPromises)
+	approverPromises, terminalPromises, deployPromises)

@@ -187,9 +187,14 @@ func TestMadeUpTokensDoNotFloodTheProvider(t *testing.T) {
 func TestProviderDown(t *testing.T) {
 	for name, fault := range map[string]func(http.ResponseWriter, *http.Request) error{
 		"unreachable": func(http.ResponseWriter, *http.Request) error { return errors.New("connection refused") },
-		"silent":      func(_ http.ResponseWriter, r *http.Request) error { <-r.Context().Done(); return r.Context().Err() },
-		"500":         func(w http.ResponseWriter, _ *http.Request) error { w.WriteHeader(500); return nil },
-		"a web page":  func(w http.ResponseWriter, _ *http.Request) error { return must.Err(w.Write([]byte("<html>"))) },
+		"silent": func(_ http.ResponseWriter, r *http.Request) error {
+			<-r.Context().Done()
+			return r.Context().Err()
+		},
+		"500": func(w http.ResponseWriter, _ *http.Request) error { w.WriteHeader(500); return nil },
+		"a web page": func(w http.ResponseWriter, _ *http.Request) error {
+			return must.Err(w.Write([]byte("<html>")))
+		},
 		"too long": func(w http.ResponseWriter, _ *http.Request) error {
 			return must.Err(w.Write([]byte(`{"keys":[]}` + strings.Repeat(" ", 1<<20))))
 		},

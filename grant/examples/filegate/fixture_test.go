@@ -89,7 +89,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 }
 
 var build = sync.OnceValue(func() error {
-	return exec.Command("go", "build", "-C", "../../..", "-o", bin, "./cmd/grantwire").Run() //nolint:gosec // our folder
+	return exec.Command("go", "build", "-C", "../../..", "-o", bin, "./cmd/grantwire").Run() //nolint:gosec // ours
 })
 
 func tryGrantwire(t *testing.T, args ...string) (string, error) {

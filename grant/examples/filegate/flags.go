@@ -26,16 +26,15 @@ type options struct {
 
 func parseFlags() (o options, err error) {
 	flag.StringVar(&o.root, "root", "", "the `directory` that grants can reach (required)")
-	flag.StringVar(&o.db, "db", "", "keep grants and approvals at this SQLite `path` or postgres:// URL (default: memory)")
-	flag.StringVar(&o.socket, "socket", "", "the control socket's `path`, in a directory of mode 0700 (default: in /tmp)")
+	flag.StringVar(&o.db, "db", "", "a SQLite `path` or postgres:// URL for grants and approvals (default: memory)")
+	flag.StringVar(&o.socket, "socket", "",
+		"the control socket's `path`, in a directory of mode 0700 (default: under /tmp, by session id)")
 	flag.StringVar(&o.listen, "listen", "127.0.0.1:0", "the `address` to serve plain HTTP on")
-	flag.StringVar(&o.publicURL, "url", "", "the `URL` of the load balancer in front, such as https://files.example.com")
+	flag.StringVar(&o.publicURL, "url", "", "the load balancer's `URL`, such as https://files.example.com")
 	flag.DurationVar(&o.hold, "hold", 45*time.Second, "how long a call waits before the agent is told to repeat it")
 	flag.BoolVar(&o.asJSON, "json", false, "print session, socket, mcp_url and approvals_url as one line of JSON")
-	flag.Func("approver", "an approver's public key `file`; repeatable (default: your own key)", func(path string) error {
-		o.approvers = append(o.approvers, path)
-		return nil
-	})
+	flag.Func("approver", "an approver's public key `file`; repeatable (default: your own key)",
+		func(path string) error { o.approvers = append(o.approvers, path); return nil })
 	flag.Usage = func() {
 		fmt.Fprintln(flag.CommandLine.Output(), "Usage: filegate [FLAGS] --root DIR -- CMD...")
 		flag.PrintDefaults()

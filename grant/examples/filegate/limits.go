@@ -16,13 +16,16 @@ import (
 )
 
 const (
-	maxRead    = 8 << 20     // bytes of files in one call
-	maxMessage = 3 * maxRead // the server sends each text twice, with escapes
-	maxCalls   = 4           // at the server at once
+	maxRead     = 8 << 20     // bytes of files in one call
+	maxMessage  = 3 * maxRead // the server sends each text twice, with escapes
+	maxHeadLine = 256 << 10   // bytes in one line of a head
+	maxCalls    = 4           // at the server at once
 )
 
 var errTooLarge = fmt.Errorf("that is too much to read: a call returns at most %d MiB of text. "+
 	"Ask for fewer files, or for fewer lines with head or tail", maxRead>>20)
+
+var errLongLine = fmt.Errorf("head takes no line of %d KiB or more. Read the file without it", maxHeadLine>>10)
 
 // checkRead refuses a read before the server, which has no limit, takes it all into memory.
 func checkRead(call *mcp.CallToolParamsRaw) error {
@@ -48,11 +51,11 @@ func checkRead(call *mcp.CallToolParamsRaw) error {
 		}
 		size += min(info.Size(), maxRead+1)
 		switch {
+		case in.Head > 0:
+			return checkHead(path, in.Head)
 		case size <= maxRead:
 		case in.Tail > 0:
-			return checkLines(path, info.Size()-maxRead, in.Tail)
-		case in.Head > 0:
-			return checkLines(path, 0, in.Head)
+			return checkTail(path, info.Size(), in.Tail)
 		default:
 			return errTooLarge
 		}
@@ -60,18 +63,40 @@ func checkRead(call *mcp.CallToolParamsRaw) error {
 	return nil
 }
 
-// checkLines fails unless that many lines end within maxRead bytes of offset.
-func checkLines(path string, offset int64, lines float64) error {
-	file, err := os.Open(path) //nolint:gosec // the role has checked the path
+// checkHead also limits each line, since the server's time for head is its length squared.
+func checkHead(path string, lines float64) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	window := bufio.NewReader(io.NewSectionReader(file, offset, maxRead))
-	for ; lines > 0; lines-- {
-		if _, err := window.ReadBytes('\n'); err != nil {
+	text := bufio.NewReaderSize(file, maxHeadLine)
+	for size := 0; lines > 0 && err == nil; lines-- {
+		var line []byte
+		line, err = text.ReadSlice('\n')
+		if size += len(line); size > maxRead {
 			return errTooLarge
 		}
+	}
+	if errors.Is(err, bufio.ErrBufferFull) {
+		return errLongLine
+	}
+	return nil
+}
+
+// checkTail fails unless that many lines begin in the last maxRead bytes.
+func checkTail(path string, size int64, lines float64) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	end := make([]byte, maxRead)
+	if _, err := file.ReadAt(end, size-maxRead); err != nil {
+		return err
+	}
+	if float64(bytes.Count(end, []byte("\n"))) < lines {
+		return errTooLarge
 	}
 	return nil
 }

@@ -131,8 +131,8 @@ func run(ctx context.Context, stop func(), opts options) error {
 		return err
 	}
 	origin := cmp.Or(opts.publicURL, "http://"+port.Addr().String())
-	err = announce(opts.asJSON, addresses{session.String(), socket.Addr().String(), origin + "/mcp", origin + remote.Path()})
-	if err != nil {
+	where := addresses{session.String(), socket.Addr().String(), origin + "/mcp", origin + remote.Path()}
+	if err := announce(opts.asJSON, where); err != nil {
 		return err
 	}
 

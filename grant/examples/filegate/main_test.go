@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -89,7 +90,10 @@ func TestReadsOfAnySize(t *testing.T) {
 		{arguments{"path": file("escapes", "", 3<<20, "")}, tooLarge}, // each NUL takes 12 bytes
 		{arguments{"path": huge}, tooLarge},
 		{arguments{"path": huge, "head": 2}, "first\nsecond"},
-		{arguments{"path": huge, "head": 3}, tooLarge},
+		{arguments{"path": huge, "head": 3}, "error: " + errLongLine.Error()},
+		{arguments{"path": small, "head": 9}, "1\n2\n3"},
+		{arguments{"path": root + "/9MB", "head": maxRead}, tooLarge},
+		{arguments{"path": root + "/escapes", "head": 1}, "error: " + errLongLine.Error()},
 		{arguments{"path": huge, "tail": 1}, "last"},
 		{arguments{"path": huge, "tail": 2}, tooLarge},
 		{arguments{"paths": []string{small, largest}}, tooLarge},
@@ -116,7 +120,8 @@ func TestStopDuringACall(t *testing.T) {
 			bearer := g.mint("editor")
 			write := func(content string) chan string {
 				answer := make(chan string, 1)
-				go func() { answer <- g.call(bearer, "write_file", arguments{"path": root + "/a", "content": content}) }()
+				in := arguments{"path": root + "/a", "content": content}
+				go func() { answer <- g.call(bearer, "write_file", in) }()
 				return answer
 			}
 			running, held := write("approved text"), write("undecided text")
@@ -198,4 +203,14 @@ func TestEndsWithItsServer(t *testing.T) {
 		t.Error("filegate did not fail")
 	}
 	contains(t, g.stderr.String(), "starting the filesystem server")
+
+	root := newRoot(t)
+	server := []string{"--", "sh", "-c", `echo $$ > "$0"; exec "$1" slow-server`, root + "/pid", os.Args[0]}
+	g = start(t, server, "--root", root)
+	pid := must.Get(strconv.Atoi(strings.TrimSpace(string(must.Get(os.ReadFile(root + "/pid"))))))
+	must.Succeed(t, syscall.Kill(pid, syscall.SIGKILL))
+	if g.exitCode() != 1 {
+		t.Error("filegate did not fail")
+	}
+	contains(t, g.stderr.String(), "the filesystem server ended")
 }

@@ -20,7 +20,8 @@ func TestGuideQuotesTheExample(t *testing.T) {
 		text := doctest.Read(t, "grant/examples/refunds/"+file)
 		source += text + strings.ReplaceAll(text, "\n\t", "\n")
 	}
-	blocks := regexp.MustCompile("(?ms)^```(?:go\n|text\nlisten )(.*?)^```$").FindAllStringSubmatch(doctest.Read(t, guide), -1)
+	quoted := regexp.MustCompile("(?ms)^```(?:go\n|text\nlisten )(.*?)^```$")
+	blocks := quoted.FindAllStringSubmatch(doctest.Read(t, guide), -1)
 	if len(blocks) == 0 {
 		t.Fatal("the guide quotes nothing")
 	}

@@ -42,7 +42,7 @@ type tokens struct {
 	ID     string `json:"id_token"`
 }
 
-const getTokens = `
+const signInScript = `
 import { auth } from "@modelcontextprotocol/sdk/client/auth.js";
 import { signInAs } from "./signin.mjs";
 const options = { serverUrl: process.argv[1], scope: "openid refunds" };
@@ -52,7 +52,7 @@ console.log(JSON.stringify(sam.tokens()));`
 
 // signInAt has the TypeScript SDK find the provider from a guard's metadata.
 func signInAt(t *testing.T, resource string) (got tokens) {
-	cmd := exec.CommandContext(t.Context(), "node", "--input-type=module", "-e", getTokens, resource) //nolint:gosec // ours
+	cmd := exec.Command("node", "--input-type=module", "-e", signInScript, resource) //nolint:gosec // our own server
 	cmd.Dir, cmd.Stderr = "demo", os.Stderr
 	must.Succeed(t, json.Unmarshal(must.Get(cmd.Output()), &got))
 	if got.Access == "" || got.ID == "" {
