@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 )
@@ -61,6 +62,7 @@ func TestReplicasShareADatabase(t *testing.T) {
 }
 
 func TestReadsOfAnySize(t *testing.T) {
+	longtest.Skip(t)
 	t.Parallel()
 	root := newRoot(t)
 	file := func(name, start string, size int64, end string) string {
