@@ -22,8 +22,10 @@ var schema = []string{
 
 const (
 	// Envelopes dated before the cutoff, 300 s behind the clock row, are refused.
+	// No other row has its sender. During a backup PostgreSQL keeps each version
+	// of it, and a backward scan of the key meets the latest first.
 	clockRow = `sender = '' AND nonce = ''`
-	cutoff   = `(SELECT unix_time - 300 FROM grantwire_nonces WHERE ` + clockRow + `)`
+	cutoff   = `(SELECT unix_time - 300 FROM grantwire_nonces WHERE sender = '' ORDER BY nonce DESC LIMIT 1)`
 
 	// The number of records of a claim (s, n).
 	copies = `(SELECT count(*) FROM grantwire_nonces WHERE sender = s AND nonce = n)`

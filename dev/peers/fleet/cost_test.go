@@ -105,26 +105,53 @@ func TestASweepReadsNeitherLiveNorLongDeletedRows(t *testing.T) {
 	must.Get(db.Exec(fmt.Sprintf(`INSERT INTO grantwire_nonces
 		SELECT 'another', i, %d + CASE WHEN i < %d THEN i / 200 ELSE 600 END FROM generate_series(1, %d) AS i;
 		ANALYZE grantwire_nonces`, epoch, expired, expired+live)))
-	backup := must.Get(d.connect(t).BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead}))
-	defer backup.Rollback() //nolint:errcheck // it has only read
-	must.Get(backup.Exec(`SELECT 1`))
-	rowsRead := func() (n int) {
-		must.Get(db.Exec(`SELECT pg_stat_force_next_flush()`))
-		must.Succeed(t, db.QueryRow(`SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables)
-			+ (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)`).Scan(&n))
-		return n
-	}
+	startBackup(t, d)
 	for now := envelope.UnixTime(301); now < 400; now++ {
 		spend(t, store, uint64(now), now, now, nil)
 	}
-	before := rowsRead()
+	before := rowsRead(t, db)
 	spend(t, store, 1, 400, 400, nil)
-	if n := rowsRead() - before; n > expired/4 {
+	if n := rowsRead(t, db) - before; n > expired/4 {
 		t.Errorf("a sweep of 200 rows read %d", n)
 	}
 	if n := records(t, db); n != live+1+100 {
 		t.Errorf("%d records are left", n)
 	}
+}
+
+// A backup also makes PostgreSQL keep each version of the clock row, one a second.
+func TestAClaimPassesNoOldVersionOfTheClockRow(t *testing.T) {
+	const versions = 1000
+	d := newDatabase(t, sqlnonce.PostgreSQL)
+	db := d.connect(t)
+	db.SetMaxOpenConns(1)
+	store := must.Get(sqlnonce.Open(t.Context(), db, sqlnonce.Config{Dialect: d.Dialect}))
+	startBackup(t, d)
+	must.Get(db.Exec(fmt.Sprintf(`DO $$ BEGIN FOR i IN 1..%d LOOP
+		UPDATE grantwire_nonces SET unix_time = i WHERE sender = '' AND nonce = '';
+		INSERT INTO grantwire_nonces VALUES ('another', i, %d);
+		END LOOP; END $$`, versions, epoch)))
+	spend(t, store, 1, 0, 0, nil)
+	before := rowsRead(t, db)
+	spend(t, store, 2, 0, 0, nil)
+	spend(t, store, 2, 0, 0, envelope.ErrReplay)
+	if n := rowsRead(t, db) - before; n > versions/10 {
+		t.Errorf("a claim and its replay read %d rows", n)
+	}
+}
+
+// startBackup holds a snapshot until the test ends.
+func startBackup(t *testing.T, d database) {
+	backup := must.Get(d.connect(t).BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead}))
+	must.Get(backup.Exec(`SELECT 1`))
+}
+
+// rowsRead counts the rows that db's one connection has read so far.
+func rowsRead(t *testing.T, db *sql.DB) (n int) {
+	must.Get(db.Exec(`SELECT pg_stat_force_next_flush()`))
+	must.Succeed(t, db.QueryRow(`SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables)
+		+ (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)`).Scan(&n))
+	return n
 }
 
 // BenchmarkReplays reports how long 256 concurrent replays take to refuse, as a
