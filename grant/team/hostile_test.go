@@ -290,7 +290,7 @@ func TestHostileService(t *testing.T) {
 			s.people[i], signer = person(i)
 			s.clients[i] = must.Get(NewClient(ClientConfig{URL: "http://localhost", Member: s.people[i].Member, Identity: s, Signer: signer, KnownMembers: known, Confirm: decline}))
 		}
-		err := s.clients[owner].known.recordNamed("red", s.people[alice:mallory])
+		err := s.clients[owner].known.recordNamed("red", true, s.people[alice:mallory])
 		for i := range s.sessions {
 			h := &hostedSession{book: grant.NewBook(grant.Config{MaxScopes: controlproto.Control}),
 				named: map[Member]bool{}, asked: map[RequestID]*Request{}, minted: map[RequestID]controlproto.GrantID{}}

@@ -96,7 +96,7 @@ type knownTeam struct {
 // key. A key in accepted is neither. If the owner did not name the team, the
 // service did, and then only the first list of all is a first list.
 func (k knownMembers) check(team Name, ownerNamed bool, listed []membership, accepted []Teammate) ([]NewMember, error) {
-	file, known, err := k.open(team)
+	file, known, err := k.open(team, ownerNamed)
 	if err != nil {
 		return nil, err
 	}
@@ -121,8 +121,8 @@ func (k knownMembers) check(team Name, ownerNamed bool, listed []membership, acc
 }
 
 // recordList remembers the team's whole list, so whoever is not on it was removed.
-func (k knownMembers) recordList(team Name, listed []membership) error {
-	return k.update(team, func(members map[Member]membership) {
+func (k knownMembers) recordList(team Name, ownerNamed bool, listed []membership) error {
+	return k.update(team, ownerNamed, func(members map[Member]membership) {
 		for id := range members {
 			markRemoved(members, id)
 		}
@@ -133,16 +133,18 @@ func (k knownMembers) recordList(team Name, listed []membership) error {
 }
 
 // recordNamed remembers members whom the owner has named.
-func (k knownMembers) recordNamed(team Name, named []Teammate) error {
-	return k.update(team, func(members map[Member]membership) {
+func (k knownMembers) recordNamed(team Name, ownerNamed bool, named []Teammate) error {
+	return k.update(team, ownerNamed, func(members map[Member]membership) {
 		for _, t := range named {
 			members[canonical(t.Member)] = membership{Teammate: t, removals: members[canonical(t.Member)].removals}
 		}
 	})
 }
 
-func (k knownMembers) recordRemoval(team Name, member Member) error {
-	return k.update(team, func(members map[Member]membership) { markRemoved(members, canonical(member)) })
+func (k knownMembers) recordRemoval(team Name, ownerNamed bool, member Member) error {
+	return k.update(team, ownerNamed, func(members map[Member]membership) {
+		markRemoved(members, canonical(member))
+	})
 }
 
 func markRemoved(members map[Member]membership, id Member) {
@@ -153,11 +155,11 @@ func markRemoved(members map[Member]membership, id Member) {
 }
 
 // update adds a line for each of the team's members who differs after the change.
-func (k knownMembers) update(team Name, change func(map[Member]membership)) error {
+func (k knownMembers) update(team Name, ownerNamed bool, change func(map[Member]membership)) error {
 	if err := team.Check(); err != nil {
 		return err
 	}
-	file, known, err := k.open(team)
+	file, known, err := k.open(team, ownerNamed)
 	if err != nil {
 		return err
 	}
@@ -175,7 +177,7 @@ func (k knownMembers) update(team Name, change func(map[Member]membership)) erro
 	return errors.Join(err, file.Sync())
 }
 
-func (k knownMembers) open(team Name) (_ *os.File, known knownTeam, err error) {
+func (k knownMembers) open(team Name, ownerNamed bool) (_ *os.File, known knownTeam, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("the file of known members: %w", err)
@@ -197,14 +199,14 @@ func (k knownMembers) open(team Name) (_ *os.File, known knownTeam, err error) {
 	if err != nil {
 		return nil, known, err
 	}
-	if known, err = k.read(file, team); err != nil {
+	if known, err = k.read(file, team, ownerNamed); err != nil {
 		file.Close()
 	}
 	return file, known, err
 }
 
 // read refuses a damaged line, which could be hiding a member's key.
-func (k knownMembers) read(file io.Reader, team Name) (knownTeam, error) {
+func (k knownMembers) read(file io.Reader, team Name, ownerNamed bool) (knownTeam, error) {
 	text, err := io.ReadAll(file)
 	known := knownTeam{map[Member]envelope.PublicKey{}, map[Member]membership{}}
 	hasOwnLines := false
@@ -216,9 +218,11 @@ func (k knownMembers) read(file io.Reader, team Name) (knownTeam, error) {
 		if !ok {
 			return known, fmt.Errorf(`%s: line %d is not KEY "MEMBER" TEAM; correct or delete it`, k.path, i+1)
 		}
-		if m.team == team && !hasOwnLines { // the earlier lines without a team may have been for another
+		// The earlier lines without a team may have been for another. Unless the owner
+		// names the team, they count only once, since the service can rename it.
+		if !hasOwnLines && (m.team == team || m.team != "" && !ownerNamed) {
 			clear(known.members)
-			hasOwnLines = true
+			hasOwnLines = m.team == team
 		}
 		if known.keys[canonical(m.Member)] = m.Key; m.team == team || m.team == "" {
 			known.members[canonical(m.Member)] = m

@@ -34,12 +34,12 @@ func TestKnownMembersSurviveAnEditor(t *testing.T) {
 		"a trailing space": func(s string) string { return s + " \n" },
 	} {
 		known := knownMembers{filepath.Join(t.TempDir(), "new", "known"), me}
-		must.Get(0, known.recordNamed("red", []Teammate{mate}))
+		must.Get(0, known.recordNamed("red", true, []Teammate{mate}))
 		if err := os.WriteFile(known.path, []byte(edit(string(must.Get(os.ReadFile(known.path))))), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		added, err := known.check("red", true, listOf(me, mate, other), nil)
-		if err = errors.Join(err, known.recordNamed("red", []Teammate{other})); err != nil || len(added) != 1 {
+		if err = errors.Join(err, known.recordNamed("red", true, []Teammate{other})); err != nil || len(added) != 1 {
 			t.Errorf("%s: added %v, %v", name, added, err)
 		}
 		for _, m := range []Teammate{{me.Member, other.Key}, {mate.Member, other.Key}, {other.Member, mate.Key}} {
@@ -65,7 +65,7 @@ func FuzzKnownMembers(f *testing.F) {
 		if m.Member.UnmarshalText([]byte(id)) != nil || os.WriteFile(known.path, []byte(text), 0o600) != nil {
 			return
 		}
-		if err := known.recordNamed("red", []Teammate{m}); err != nil {
+		if err := known.recordNamed("red", true, []Teammate{m}); err != nil {
 			if !strings.Contains(err.Error(), "line ") {
 				t.Fatal(err)
 			}
@@ -115,8 +115,8 @@ func TestKnownMembersAreNotLeftOpen(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the collector would close them
 	me, _ := person(owner)
 	known := knownMembers{filepath.Join(t.TempDir(), "known"), me}
-	must.Succeed(t, errors.Join(known.recordNamed("red", nil), must.Err(known.check("red", true, nil, nil)), os.WriteFile(known.path, []byte("junk"), 0o600)))
-	if known.recordNamed("red", nil) == nil {
+	must.Succeed(t, errors.Join(known.recordNamed("red", true, nil), must.Err(known.check("red", true, nil, nil)), os.WriteFile(known.path, []byte("junk"), 0o600)))
+	if known.recordNamed("red", true, nil) == nil {
 		t.Error("it read junk")
 	}
 	file := must.Get(os.Stat(known.path))
@@ -135,7 +135,7 @@ func TestARemovedMemberKeepsTheirKey(t *testing.T) {
 	me, _ := person(owner)
 	mate, _ := person(alice)
 	known, changed := knownMembers{owner: me}, Teammate{mate.Member, me.Key}
-	must.Get(0, errors.Join(known.recordNamed("red", []Teammate{mate}), known.recordRemoval("red", mate.Member)))
+	must.Get(0, errors.Join(known.recordNamed("red", true, []Teammate{mate}), known.recordRemoval("red", true, mate.Member)))
 	if got := must.Get(known.check("red", true, listOf(mate), nil)); len(got) != 1 || got[0] != (NewMember{mate, true, false}) {
 		t.Errorf("got %v", got)
 	}
@@ -165,7 +165,23 @@ func TestAFileWithoutTeams(t *testing.T) {
 	}
 	removed, unknown := NewMember{Teammate: gone, Removed: true}, NewMember{Teammate: stranger}
 	want("red", removed, unknown)
-	must.Succeed(t, known.recordList("red", listOf(me, stranger)))
+	must.Succeed(t, known.recordList("red", true, listOf(me, stranger)))
 	want("red", NewMember{Teammate: mate, Removed: true}, removed)
 	want("blue", removed, unknown)
+}
+
+// Or the service could rename the team, and bring back whoever was removed since.
+func TestLinesWithoutATeamDoNotFollowARenaming(t *testing.T) {
+	me, _ := person(owner)
+	mate, _ := person(alice)
+	known := knownMembers{filepath.Join(t.TempDir(), "known"), me}
+	must.Succeed(t, os.WriteFile(known.path, fmt.Appendf(nil, "%s %q", mate.Key, mate.Member), 0o600))
+	if got := must.Get(known.check("red", false, listOf(me, mate), nil)); len(got) != 0 {
+		t.Errorf("at first, got %v", got)
+	}
+	must.Succeed(t, known.recordRemoval("red", false, mate.Member))
+	must.Succeed(t, known.recordRemoval("blue", false, me.Member))
+	if got := must.Get(known.check("blue", false, listOf(me, mate), nil)); len(got) != 1 || got[0].FirstList {
+		t.Errorf("under another name, got %v", got)
+	}
 }

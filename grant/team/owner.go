@@ -53,7 +53,7 @@ func (c *Client) Allow(
 		err = c.confirm(unknown) // before they are recorded, and before the service has a signature
 	}
 	if err == nil {
-		err = c.known.recordList(host.Team, listed)
+		err = c.known.recordList(host.Team, host.ownerNamed, listed)
 	}
 	if err != nil {
 		return Consent{}, err
@@ -69,11 +69,11 @@ func (c *Client) AllowOnly(
 	if err := checkMembers(members); err != nil {
 		return Consent{}, err
 	}
-	host, err := c.Consent(ctx, session)
+	host, err := c.command(ctx, command{session: session, action: teamapi.Show})
 	if err != nil {
 		return Consent{}, err
 	}
-	if err := c.known.recordNamed(host.Team, members); err != nil { // only a later Allow needs the file
+	if err := c.known.recordNamed(host.Team, host.ownerNamed, members); err != nil { // only a later Allow needs it
 		slog.Warn("the members' keys were not remembered", "cause", err)
 	}
 	return c.allow(ctx, session, seen, members)

@@ -118,7 +118,7 @@ func (h *Host) answer(ctx context.Context, cmd *teamapi.Command) (err error) {
 		consent := h.issuer.remove(member)
 		answer.On = consent.On
 		// The next "on" then asks the owner, even if a restored database lists the member.
-		if err := h.owner.known.recordRemoval(consent.Team, member); err != nil {
+		if err := h.owner.known.recordRemoval(consent.Team, h.issuer.ownerNamed, member); err != nil {
 			h.logger.Warn("a member's removal was not remembered", "cause", err)
 		}
 	} else {
