@@ -64,6 +64,7 @@ jobs:
         if: ${{ !cancelled() }}
         env:
           CI: "false" # lets the tests that need PostgreSQL or npm skip
+          GRANTWIRE_TEST_LONG: "true"
           RAPID_SEED: ${{ github.run_id }}
           RAPID_CHECKS: 2000
         run: go test -count=1 -timeout 40m work | tee test-report.txt

@@ -6,10 +6,17 @@ import (
 	"testing"
 )
 
-// Skip skips the test unless CI=true is set, as .ci/run does, and -short is not.
+// Enabled reports whether long tests run: without -short, and with CI=true, as
+// .ci/run sets it. GRANTWIRE_TEST_LONG=true does the same, but still lets a test
+// skip if its tool or server is missing.
+func Enabled() bool {
+	return (os.Getenv("CI") == "true" || os.Getenv("GRANTWIRE_TEST_LONG") == "true") && !testing.Short()
+}
+
+// Skip skips the test unless long tests are [Enabled].
 func Skip(t testing.TB) {
 	t.Helper()
-	if os.Getenv("CI") != "true" || testing.Short() {
+	if !Enabled() {
 		t.Skip("a long test: set CI=true to run it")
 	}
 }

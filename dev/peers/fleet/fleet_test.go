@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/envelope"
@@ -26,11 +26,9 @@ const (
 	inFlight  = 8
 )
 
-func fullSize() bool { return os.Getenv("CI") == "true" && !testing.Short() }
-
 // requests is how many each of the two long tests sends.
 func requests() int {
-	if !fullSize() {
+	if !longtest.Enabled() {
 		return 1_000
 	}
 	return 10_000

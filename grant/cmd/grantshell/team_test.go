@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/dev/pgtest"
 	"github.com/grantwire/grantwire/grant"
@@ -221,7 +222,7 @@ func TestTwoServicesDeliverOnce(t *testing.T) {
 	mate := newPerson(t, db, 2).client(services[0], balancer)
 	l := newLibrarySession(services[0], newPerson(t, db, 1), services[0].web)
 	requests := int64(200)
-	if testing.Short() || os.Getenv("CI") != "true" {
+	if !longtest.Enabled() {
 		requests = 20
 	}
 	for range requests {
