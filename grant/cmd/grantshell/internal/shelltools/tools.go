@@ -62,7 +62,7 @@ func Add(server *mcp.Server, term Terminal) map[string]controlproto.Scope {
 		Description: "Type text, then press keys, then Enter; each is optional. " +
 			"After an error nothing was typed; try again with a new operation_id. " +
 			"Text of several lines, such as a heredoc, is pasted at a shell's prompt and runs only on Enter. " +
-			"The key ctrl_d needs the scope interrupt. " +
+			"Without the scope interrupt, ctrl_d goes only to a program that was started from the shell. " +
 			"A retry with the same operation_id types nothing again. " +
 			"After delivery_uncertain, look at the screen before sending more.",
 	})
@@ -133,7 +133,7 @@ type outputArgs struct {
 type excerpt struct {
 	Text   string `json:"text"`
 	Cursor int64  `json:"cursor" jsonschema:"where text ends"`
-	Lost   bool   `json:"lost" jsonschema:"output before text is left out"`
+	Lost   bool   `json:"lost" jsonschema:"output before or within text is left out"`
 	More   bool   `json:"more" jsonschema:"output after text is ready"`
 }
 
@@ -143,7 +143,7 @@ func (t *tools) excerpt(view *terminal.View, cursor int64, span terminal.Span) e
 	if !lost || len(span.Text) < pageSize-utf8.UTFMax { // or it may page back for the rest
 		view.Gave(span.End)
 	}
-	return excerpt{string(span.Text), span.End, lost, span.End < t.terminal.End()}
+	return excerpt{string(span.Text), span.End, lost || view.Swallowed(span), span.End < t.terminal.End()}
 }
 
 func firstPage(span terminal.Span) terminal.Span { return span.To(span.Start() + pageSize) }

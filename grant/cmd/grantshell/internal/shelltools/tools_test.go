@@ -85,7 +85,8 @@ func serve(t *testing.T, term *recorder) func(tool, args string) string {
 		var reply struct {
 			Result struct{ StructuredContent json.RawMessage }
 		}
-		_ = json.Unmarshal(w.Body.Bytes(), &reply)
+		events := strings.Split(w.Body.String(), "\ndata: ") // a long wait is answered in a stream
+		_ = json.Unmarshal([]byte(events[len(events)-1]), &reply)
 		return string(reply.Result.StructuredContent)
 	}
 }
@@ -348,5 +349,40 @@ func TestSchemasSuitStrictClients(t *testing.T) {
 				t.Errorf("%s: %s", tool.Name, text)
 			}
 		}
+	}
+}
+
+func TestLostReportsWhatAnEscapeStringMayHaveSwallowed(t *testing.T) {
+	hashes := strings.Repeat(strings.Repeat("0123456789abcdef", 4)+"\n", 3)
+	for output, lost := range map[string]bool{
+		"\x1b]0;title\a":                          false,
+		"\x1b]8;;link\x1b\\":                      false,
+		"\x1b]52;c;QUFB\n" + hashes + "QUFB\a":    false,
+		"\x1b]0;title" + "hello\nworld\n":         true,
+		"\x1b]0;title" + "hello\x1b[m":            true,
+		"\x1b]0;title" + "hello\x18":              true,
+		"\x1b]52;c;\n" + hashes + "done\n":        true,
+		"\x1b]0;title\none\ntwo\n\a":              true,
+		"\x1b]0;title\none\ntwo\n\x1b\\":          true,
+		"\x1b]0;title\none\nâ\u0080\u009ctwo\n":   true,
+		"\x1b]52;c;QUFB\none\ntwo\n\a":            true,
+		"\x1bP" + strings.Repeat("x", 99) + "\n ": true,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			term := newRecorder()
+			call := serve(t, term)
+			term.print("before\n")
+			term.print(output)
+			time.Sleep(time.Minute)
+			term.print("after\n")
+			for _, tool := range []string{"shell_output", "shell_wait"} {
+				if got := call(tool, `{"cursor":0}`); !strings.Contains(got, fmt.Sprintf(`"lost":%t`, lost)) {
+					t.Errorf("%q: %s gave %s", output, tool, got)
+				}
+			}
+			if got := call("shell_output", fmt.Sprintf(`{"cursor":%d}`, term.End())); !strings.Contains(got, `"lost":false`) {
+				t.Errorf("%q: what came later gave %s", output, got)
+			}
+		})
 	}
 }

@@ -3,6 +3,7 @@ package terminal
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,8 +32,9 @@ type Display struct {
 	unclosed *time.Timer // runs while an escape string swallows lines
 
 	redactor streamRedactor
-	text     []byte // only ever appended to or replaced, so readers need no copy
-	end      int64  // the cursor after text
+	text     []byte  // only ever appended to or replaced, so readers need no copy
+	end      int64   // the cursor after text
+	gaps     []int64 // the cursors in text at which an escape string may have swallowed some
 	closed   bool
 	changed  chan struct{}
 
@@ -54,6 +56,7 @@ func NewDisplay(size controlproto.Size, reply func(string)) *Display {
 func (d *Display) Draw(p []byte) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	defer d.noteGap(d.readyEnd())
 	dataLines := d.emulator.dataLines
 	d.emulator.write(p)
 	if d.unclosed != nil && (d.emulator.dataLines != dataLines || d.emulator.laterLines == 0) {
@@ -66,7 +69,7 @@ func (d *Display) Draw(p []byte) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			if d.emulator.dataLines == dataLines && d.emulator.swallowing() {
-				d.emulator.abandonString()
+				d.abandonString()
 				d.wake()
 			}
 		})
@@ -81,9 +84,29 @@ func (d *Display) Draw(p []byte) {
 func (d *Display) EndOutput() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.emulator.abandonString()
+	d.abandonString()
 	d.closed = true
 	d.wake()
+}
+
+func (d *Display) abandonString() {
+	defer d.noteGap(d.readyEnd())
+	d.emulator.abandonString()
+}
+
+// readyEnd returns a cursor that no reader has passed.
+func (d *Display) readyEnd() int64 { return d.end + int64(len(d.emulator.transcript.ready)) }
+
+// noteGap records it if an escape string has swallowed text since cursor.
+func (d *Display) noteGap(cursor int64) {
+	if !d.emulator.swallowed {
+		return
+	}
+	d.emulator.swallowed = false
+	gone, _ := slices.BinarySearch(d.gaps, d.end-MaxBacklog)
+	if d.gaps = d.gaps[gone:]; len(d.gaps) == 0 || d.gaps[len(d.gaps)-1] < cursor {
+		d.gaps = append(d.gaps, cursor)
+	}
 }
 
 func (d *Display) wake() {
@@ -161,7 +184,7 @@ func (d *Display) Admit(g *grant.Grant, bearer controlproto.Bearer) {
 	defer d.mu.Unlock()
 	// Nothing that was printed before now may come out later.
 	if d.emulator.swallowing() {
-		d.emulator.abandonString()
+		d.abandonString()
 		d.emulator.transcript.leaveRow()
 	}
 	d.emulator.transcript.flush(0)

@@ -17,6 +17,9 @@ type escapeString struct {
 	laterLines int  // where in body the lines after the first start, or 0
 	binary     bool // it may hold base64 that is wrapped over many lines
 	dataLines  int  // counts the lines that were found to be part of a string
+
+	// swallowed is set when text is dropped that may have been ordinary output.
+	swallowed bool
 }
 
 var (
@@ -51,7 +54,12 @@ func (s *escapeString) dropLine() {
 	s.dataLines++
 }
 
-func (s *escapeString) dropString() { s.body, s.laterLines = s.body[:0], 0 }
+// dropString forgets the string. Only data belongs on its later lines: with any
+// other text there, what closed it may be a stray bell.
+func (s *escapeString) dropString() {
+	s.swallowed = s.swallowed || s.swallowing() && !s.binary
+	s.body, s.laterLines = s.body[:0], 0
+}
 
 // swallowing reports whether an open string holds what may be ordinary lines.
 func (s *escapeString) swallowing() bool { return s.laterLines > 0 && len(s.body) > s.laterLines }
@@ -77,8 +85,9 @@ func (e *emulator) answerString() {
 
 // abandonString gives up on a string that was not closed. Its first line is
 // taken for the string, and the rest for output that it swallowed. As on any
-// terminal, that does not reach the screen.
+// terminal, that does not reach the screen. Output may have begun on the first line.
 func (e *emulator) abandonString() {
+	e.swallowed = e.swallowed || len(e.body) > 0
 	if e.laterLines > 0 && !e.concealed {
 		e.transcript.addLines(e.body[e.laterLines:], e.y, e.x)
 	}

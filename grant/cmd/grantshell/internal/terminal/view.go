@@ -62,6 +62,16 @@ func (v *View) since(cursor, limit int64) (Span, error) {
 	return span.From(from), nil
 }
 
+// Swallowed reports whether an escape string that was not properly closed may have
+// hidden output within span.
+func (v *View) Swallowed(span Span) bool {
+	d := v.display
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	i, _ := slices.BinarySearch(d.gaps, max(span.Start(), v.start))
+	return i < len(d.gaps) && d.gaps[i] <= span.End
+}
+
 // Gave records that the grant was given the output up to cursor.
 func (v *View) Gave(cursor int64) {
 	v.display.mu.Lock()
