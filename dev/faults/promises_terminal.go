@@ -11,7 +11,7 @@ var terminalPromises = []promise{
 		`redactColumns(s.earlier, text, live)`, ``}, suite{"grant/cmd/grantshell/internal/terminal", "TestBearersAreRedacted"}},
 	{fault{"Only Enter submits a grant's text", "grant/cmd/grantshell/internal/terminal/input.go",
 		`case in.multiline() && !editor:`, `case false:`}, suite{"grant/cmd/grantshell/internal/terminal", "TestHeredoc"}},
-	{fault{"Only the interrupt scope presses Ctrl-D", "grant/cmd/grantshell/internal/shelltools/send.go",
+	{fault{"Only the interrupt scope sends Ctrl-D to the hosted command", "grant/cmd/grantshell/internal/shelltools/send.go",
 		`!scopes.Has(controlproto.ScopeInterrupt)`, `false`}, suite{"grant/cmd/grantshell", "TestCtrlDNeedsTheInterruptScope"}},
 	{fault{"A grant reads no concealed text", "grant/cmd/grantshell/internal/terminal/sequences.go",
 		`s.concealed = true`, ``}, suite{"grant/cmd/grantshell/internal/terminal", "TestEmulator"}},

@@ -102,6 +102,20 @@ func TestCtrlDNeedsTheInterruptScope(t *testing.T) {
 	h.await(bearer, "2.")
 }
 
+func TestControlGrantEndsTheInputOfAJob(t *testing.T) {
+	t.Parallel()
+	h := startRig(t, "--allow-input", "--", "bash", "--norc", "-i")
+	bearer := h.mint(controlproto.Control)
+	const id = `"operation_id":"00000000-0000-4000-8000-00000000000`
+	h.call(bearer, "shell_send", `{"text":"sh -c 'echo $((6*7)); wc -c'","enter":true,`+id+`1"}`)
+	h.await(bearer, "42")
+	got := h.call(bearer, "shell_send", `{"text":"abcdefgh","keys":["enter","ctrl_d"],`+id+`2"}`)
+	if got.Status != "delivered" {
+		t.Fatal(got.Body)
+	}
+	h.await(bearer, "abcdefgh\n9")
+}
+
 func TestRepeatedOperationIsNotAskedAgain(t *testing.T) {
 	t.Parallel()
 	d := desk{TB: t, binary: buildGrantwire(t)}

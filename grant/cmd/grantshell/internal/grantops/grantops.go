@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
@@ -101,6 +102,9 @@ func send(in *adapter.Inputs, out corpus.Values) error {
 		input, err := call.Input(g.Scopes())
 		if err != nil {
 			return err
+		}
+		if slices.Contains(input.Keys, terminal.EndOfJobInput) { // no job runs here
+			return shelltools.ErrBadKey
 		}
 		_, err = operations.Do(ctx, g, call.OperationID, input, func() (shelltools.Receipt, error) {
 			written = append(written, input.Bytes()...)

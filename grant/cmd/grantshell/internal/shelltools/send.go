@@ -3,7 +3,6 @@ package shelltools
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -26,9 +25,6 @@ var (
 	ErrBadText = errors.New("text: want up to 8192 bytes of UTF-8 with no control character but TAB and LF, " +
 		"and none only with keys or enter; set enter to submit a line, since LF does not")
 	ErrBadKey = errors.New("keys: want up to 32 of the names in the schema")
-
-	errEndOfInput = fmt.Errorf("%w; %s can end the program, so it needs the scope %s",
-		ErrBadKey, terminal.EndOfInput, controlproto.ScopeInterrupt)
 )
 
 // SendArgs are the arguments of shell_send.
@@ -41,7 +37,7 @@ type SendArgs struct {
 
 // Input checks the text and the keys for a grant with these scopes, and returns what they type.
 func (a SendArgs) Input(scopes controlproto.Scopes) (terminal.Input, error) {
-	in := terminal.Input{Text: a.Text, Keys: slices.Clip(a.Keys)}
+	in := terminal.Input{Text: a.Text, Keys: slices.Clone(a.Keys)}
 	if a.Enter {
 		in.Keys = append(in.Keys, terminal.Enter)
 	}
@@ -54,8 +50,11 @@ func (a SendArgs) Input(scopes controlproto.Scopes) (terminal.Input, error) {
 		return terminal.Input{}, ErrBadText
 	case len(a.Keys) > maxKeys, slices.ContainsFunc(a.Keys, unknown):
 		return terminal.Input{}, ErrBadKey
-	case slices.Contains(a.Keys, terminal.EndOfInput) && !scopes.Has(controlproto.ScopeInterrupt):
-		return terminal.Input{}, errEndOfInput
+	}
+	for i, key := range in.Keys {
+		if key == terminal.EndOfInput && !scopes.Has(controlproto.ScopeInterrupt) {
+			in.Keys[i] = terminal.EndOfJobInput
+		}
 	}
 	return in, nil
 }

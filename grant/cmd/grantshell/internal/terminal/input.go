@@ -49,6 +49,7 @@ type ttyState struct {
 	unread    int  // bytes that the program could read now
 	interrupt byte // 0 if the kernel sends no signals
 	erase     byte
+	readable  bool // a read would return now, if only with the end of input
 }
 
 // erases reports whether key rubs out a character. A line editor takes either
@@ -132,6 +133,8 @@ func (t *Terminal) checkReady(tty ttyState, editor bool, in Input) error {
 		return errOwnerTyping
 	case interrupt:
 		return nil
+	case in.needsJob() && !t.runsJob():
+		return errNoJob
 	case in.multiline() && !editor:
 		return errNoPaste
 	case in.multiline() && (tty.unread > 0 || time.Since(t.keyboard.lastWrite) < echoTimeout):
@@ -151,6 +154,12 @@ func (t *Terminal) typeNow(ctx context.Context, tty ttyState, text []byte, keys 
 	reading, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	for _, key := range keys {
+		if key == EndOfJobInput {
+			if err := t.endJobInput(ctx); err != nil {
+				return err
+			}
+			continue
+		}
 		t.mu.Lock()
 		p := []byte(key.sequence(t.emulator.applicationKeys))
 		t.mu.Unlock()

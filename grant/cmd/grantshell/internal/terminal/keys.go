@@ -16,6 +16,10 @@ const (
 	// EndOfInput is Ctrl-D. Like an interrupt it can end a program, and the session with it.
 	EndOfInput Key = "ctrl_d"
 
+	// EndOfJobInput is Ctrl-D for a job of the hosted shell, such as cat or a REPL,
+	// and not for the hosted program itself. It is not in [Keys].
+	EndOfJobInput Key = "end_of_job_input"
+
 	// Interrupt is the terminal's interrupt character. It is not in [Keys].
 	Interrupt Key = "interrupt"
 )
@@ -52,6 +56,8 @@ func (k Key) sequence(application bool) string {
 	switch {
 	case k == Interrupt:
 		return ctrlC
+	case k == EndOfJobInput:
+		return ctrlD
 	case application && len(sequence) == 3 && sequence[2] <= 'H':
 		return "\x1bO" + sequence[2:]
 	}
@@ -65,6 +71,7 @@ type Input struct {
 }
 
 func (in Input) interrupts() bool { return slices.Contains(in.Keys, Interrupt) }
+func (in Input) needsJob() bool   { return slices.Contains(in.Keys, EndOfJobInput) }
 func (in Input) multiline() bool  { return strings.Contains(in.Text, "\n") }
 
 // text returns what types in.Text. A line feed is always pasted, so that it

@@ -30,4 +30,5 @@ func (buffered) Read([]byte) (int, error) { return 0, io.EOF }
 const maxLine = 255
 
 func queryInput(*os.File) (ttyState, error) { return ttyState{}, errors.ErrUnsupported }
+func foregroundGroup(*os.File) (int, error) { return 0, errors.ErrUnsupported }
 func discardInput(*os.File) error           { return errors.ErrUnsupported }

@@ -95,6 +95,14 @@ func signalGroup(leader *os.Process, sig os.Signal) {
 	_ = unix.Kill(-leader.Pid, sig.(syscall.Signal)) // it may just have exited
 }
 
+func foregroundGroup(pty *os.File) (group int, err error) {
+	err = control(pty, func(fd int) (err error) {
+		group, err = unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+		return err
+	})
+	return group, err
+}
+
 func queryInput(tty *os.File) (state ttyState, err error) {
 	err = control(tty, func(fd int) error {
 		settings, err := unix.IoctlGetTermios(fd, getTermios)
@@ -106,7 +114,9 @@ func queryInput(tty *os.File) (state ttyState, err error) {
 			state.interrupt = settings.Cc[unix.VINTR]
 		}
 		// Linux passes input on in the background, and a poll waits for that.
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0) //nolint:gosec // descriptors are small
+		input := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}} //nolint:gosec // descriptors are small
+		_, _ = unix.Poll(input, 0)
+		state.readable = input[0].Revents&unix.POLLIN != 0
 		state.unread, err = unix.IoctlGetInt(fd, countUnread)
 		return err
 	})
