@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -23,6 +24,10 @@ type ownerInput struct {
 	line    ownerLine
 	entered *ownerLine // the last line that they submitted, which may need more
 	lastAt  time.Time
+
+	// A line that vanished may only be in another pane or window, and come back.
+	vanished string // as the screen last showed it, with its prompt
+	active   bool   // the owner's terminal has sent something since a grant typed
 }
 
 // An ownerLine is what the owner's keys say of one line.
@@ -33,6 +38,7 @@ type ownerLine struct {
 	column  int  // of the cursor before the line
 
 	prompt    string // the text before the line
+	shown     string // that prompt and the line, when the screen last showed both
 	continues bool   // that prompt asked for the rest of a command
 
 	pasting, quoting bool // the next key is text, whatever it is
@@ -59,15 +65,28 @@ var (
 		`\w+[-'"(]\*?[#>]`, // psql
 	}, "|") + `)(?: |$)`)
 
-	// unfinished matches a line with an open quote, pipe, block or heredoc.
-	unfinished = regexp.MustCompile(`^(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*` +
-		`(?:'[^']*|"(?:[^"\\]|\\.)*|[|({]|&&|\bdo|\bthen|<<.*)$`)
+	opensBlock  = regexp.MustCompile(`[({]|(?:^|[;&|]) *(?:for|while|until|if|case)\b`)
+	closesBlock = regexp.MustCompile(`[)}]|\b(?:done|fi|esac)\b`)
+
+	// openEnded matches a line with an open quote, pipe or heredoc.
+	openEnded = regexp.MustCompile(`^(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*` +
+		`(?:'[^']*|"(?:[^"\\]|\\.)*|\||&&|<<.*)$`)
 )
+
+// unfinished reports whether a shell would ask for more after line.
+func unfinished(line string) bool {
+	return openEnded.MatchString(line) ||
+		len(opensBlock.FindAllString(line, -1)) > len(closesBlock.FindAllString(line, -1))
+}
 
 func (l *ownerLine) begun() bool { return l.length > 0 || l.unknown || l.quoting }
 
 // add takes keys that were pressed at this screen.
 func (o *ownerInput) add(keys []byte, tty ttyState, s *screen) {
+	o.active = true
+	if l, text := &o.line, s.paneLine(s.y); l.prompt != "" && l.prompt != text && strings.HasPrefix(text, l.prompt) {
+		l.shown = text
+	}
 	for _, key := range keystroke.FindAllString(string(keys), -1) {
 		if report.MatchString(key) || !o.line.quoting && (key == ctrlL || key == ctrlD) { // these add nothing
 			continue
@@ -96,6 +115,9 @@ func (o *ownerInput) press(key string, tty ttyState, s *screen) {
 	case key == "\r", key == "\n":
 		if l.begun() {
 			o.entered = new(*l)
+		}
+		if o.isBack(s) {
+			o.vanished = ""
 		}
 		*l = ownerLine{}
 	case key == ctrlC, key == ctrlZ, key == ctrlBackslash:
@@ -142,6 +164,11 @@ func (o *ownerInput) gone(s *screen) bool {
 		s.x > 1 && !strings.ContainsRune(string(s.rows[s.y].appendText(nil, s.x-2, s.x)), l.last)
 }
 
+// isBack reports whether the cursor is in a line that had vanished.
+func (o *ownerInput) isBack(s *screen) bool {
+	return o.active && o.vanished != "" && strings.HasPrefix(s.paneLine(s.y), o.vanished)
+}
+
 // discarded reports whether the program has acted on a Ctrl-C.
 func (l *ownerLine) discarded(s *screen) bool {
 	return l.interrupted != nil && *l.interrupted != s.cursorRow()
@@ -153,15 +180,17 @@ func (l *ownerLine) needsMore(s *screen) bool {
 	if l == nil || l.discarded(s) {
 		return false
 	}
-	prompt, above := s.paneText(s.y), s.paneText(s.y-1)
+	prompt, above := s.paneText(s.y), s.paneLine(s.y-1)
 	typed, found := strings.CutPrefix(above, l.prompt)
 	nothingPrinted := found && l.prompt != ""
 	switch {
 	case strings.HasSuffix(above, `\`):
 		return true
 	case nothingPrinted && l.continues && prompt == l.prompt,
-		nothingPrinted && !l.continues && prompt != l.prompt && unfinished.MatchString(typed):
+		nothingPrinted && !l.continues && prompt != l.prompt && unfinished(typed):
 		return true // whatever the prompt looks like
+	case nothingPrinted && strings.Contains(typed, "!") && prompt != l.prompt && strings.HasPrefix(prompt, l.prompt):
+		return true // the shell has expanded its history, and shows the line to be verified
 	case !continuation.MatchString(prompt):
 		return false
 	case continuation.MatchString(above):
@@ -189,7 +218,7 @@ func (t *Terminal) grantTypes(tty ttyState, in Input) {
 	if in.interrupts() { // the one input that may meet the owner's line
 		t.keyboard.owner.signal(ctrlC, tty, &t.emulator.screen)
 	} else {
-		t.keyboard.owner = ownerInput{}
+		t.keyboard.owner = ownerInput{vanished: t.keyboard.owner.vanished}
 	}
 }
 
@@ -199,9 +228,9 @@ func (t *Terminal) ownerIsTyping(tty ttyState) bool {
 	defer t.mu.Unlock()
 	o, s := &t.keyboard.owner, &t.emulator.screen
 	if o.line.begun() && tty.unread+t.keyboard.line == 0 && o.gone(s) {
-		o.line = ownerLine{}
+		o.vanished, o.line = cmp.Or(o.line.shown, o.vanished), ownerLine{}
 	}
 	// Until the program has read a line and answered, nobody knows whether it needs more.
 	unanswered := o.entered != nil && (tty.unread > 0 || time.Since(o.lastAt) < echoTimeout)
-	return o.line.begun() || unanswered || o.entered.needsMore(s)
+	return o.line.begun() || unanswered || o.entered.needsMore(s) || o.isBack(s)
 }

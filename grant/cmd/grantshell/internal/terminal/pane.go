@@ -29,6 +29,15 @@ func (s *screen) paneText(y int) string {
 	return string(s.rows[y].appendText(nil, from, s.rows[y].widthBefore(to)))
 }
 
+// paneLine is paneText, with the rows that wrap into row y.
+func (s *screen) paneLine(y int) string {
+	text := s.paneText(y)
+	for ; y > 0 && s.rows[y-1].wrapped; y-- {
+		text = s.paneText(y-1) + text
+	}
+	return text
+}
+
 // A cursorRow is the cursor's place and the text at and above it.
 type cursorRow struct {
 	x, y        int
