@@ -58,7 +58,9 @@ linters:
           allow:
             - $gostd
             - golang.org/x/
+            - github.com/go-json-experiment/json$
             - github.com/go-json-experiment/json/jsontext$
+            - github.com/grantwire/grantwire/approval/lifecycle$
             - github.com/grantwire/grantwire/envelope$
             - github.com/grantwire/grantwire/strict$
             - github.com/grantwire/grantwire/internal/unambiguous$
@@ -66,14 +68,14 @@ linters:
           deny: *heavy
         libraries:
           list-mode: lax
-          files: ["**/keyfile/**", "**/approval/**", "**/envelope/**", "**/ratelog/**", "**/weburl/**", "!$test"]
+          files: ["**/keyfile/**", "**/approval/**", "**/envelope/**", "**/ratelog/**", "**/sqlsafe/**", "**/weburl/**", "!$test"]
           deny:
             - pkg: github.com/grantwire/grantwire/fuzz
             - pkg: github.com/grantwire/grantwire/dev
         kit:
           list-mode: strict
           files: ["**/fuzz/freetext/*.go", "!$test"]
-          allow: [$gostd, pgregory.net/rapid, github.com/google/go-cmp, github.com/grantwire/grantwire/internal/search$]
+          allow: [$gostd, pgregory.net/rapid, github.com/google/go-cmp, github.com/grantwire/grantwire/internal/search$, github.com/grantwire/grantwire/internal/inert$]
         policy:
           list-mode: lax
           files: ["**/grant/policy/*.go", "!$test"]
@@ -81,6 +83,12 @@ linters:
             - pkg: github.com/grantwire/grantwire/grant
             - pkg: github.com/modelcontextprotocol
             - pkg: net/http
+        enforcement:
+          list-mode: lax
+          files: ["**/grant/mcpguard/*.go", "**/grant/approvals/*.go", "!**/mcpguard/guard.go", "!**/mcpguard/http*.go", "!$test"]
+          deny:
+            - pkg: net/http
+              desc: what is enforced knows nothing of its transport
         book:
           list-mode: lax
           files: ["**/grant/*.go", "!$test"]

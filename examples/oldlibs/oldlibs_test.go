@@ -84,7 +84,7 @@ func TestNPM(t *testing.T) {
 		report := check("inert", "--reader", "shell", "commit.mjs")
 		expect(t, report)
 		first, _, _ := strings.Cut(report, "move:")
-		for _, page := range []string{"examples/oldlibs/README.md"} {
+		for _, page := range []string{"README.md", "examples/oldlibs/README.md"} {
 			if text := doctest.Read(t, page); !strings.Contains(text, module) || !strings.Contains(text, first) {
 				t.Errorf("%s must show commit.mjs and its first finding", page)
 			}
