@@ -53,7 +53,8 @@
 //	reason      text          optional
 //
 // A yes counts if its time is not after the request's expiry. It can be spent until
-// that expiry, or for five minutes if that is longer.
+// that expiry, and in any case for five minutes or the request's lifetime, whichever
+// is shorter.
 //
 // A request without a service can also have a decision of version 1, with the
 // members "approved", "envelope" and "signature". The envelope is for the audience

@@ -156,7 +156,8 @@ func (r Request) ExpiresAt() time.Time { return time.Unix(r.expires, 0).UTC() }
 
 // Life returns the request's life before any decision.
 func (r Request) Life() lifecycle.Life {
-	return lifecycle.New(lifecycle.Digest(r.digest), cmp.Or(r.quorum, 1), r.expires)
+	grace := min(r.lifetime(), int64(DefaultLifetime/time.Second))
+	return lifecycle.New(lifecycle.Digest(r.digest), cmp.Or(r.quorum, 1), r.expires, grace)
 }
 
 // A Description is a request's text as it is, not escaped, for a display of your

@@ -67,7 +67,8 @@ def eventKinds : List (Bytes × Lifecycle.Kind) := [
 
 /-- Gives the life after each event. -/
 def runEvents (i : Inputs) : Op Outputs := do
-  let mut life := Lifecycle.asked (← i.text b!"digest") (← i.nat b!"quorum") (← i.int b!"deadline")
+  let mut life :=
+    Lifecycle.asked (← i.text b!"digest") (← i.nat b!"quorum") (← i.int b!"deadline") (← i.nat b!"grace")
   let mut steps := []
   for e in ← i.objects b!"events" do
     let kind ← given (eventKinds.lookup (← e.text b!"kind"))

@@ -133,33 +133,33 @@ example : (Envelope.parse (b!"pilot-req-v1|0001abcd1234|1700000000|0123456789abc
 /-! ## What a person approved is what runs
 
 Each theorem holds for any events in any order, even with a clock that goes back. The request was
-asked with the digest `d`, the quorum `q` and the deadline `t`. -/
+asked with the digest `d`, the quorum `q`, the deadline `t` and the grace `g`. -/
 
 section
 open Lifecycle
-variable (d : Bytes) (q : Nat) (t : Int) (before : List Event) (e : Event)
+variable (d : Bytes) (q : Nat) (t : Int) (g : Nat) (before : List Event) (e : Event)
 
 /-- What runs is the request's call, and enough different approvers signed its digest in time. -/
-theorem runs_what_was_signed (h : (asked d q t).runs before e) :
+theorem runs_what_was_signed (h : (asked d q t g).runs before e) :
     e.digest = d ∧ ∃ approvers : List Bytes, approvers.Nodup ∧ 0 < approvers.length ∧ q ≤ approvers.length ∧
       ∀ k ∈ approvers, ∃ y ∈ before, y.kind = .approve ∧ y.approver = k ∧ y.digest = d ∧ y.time ≤ t :=
   signed_of_runs h
 
 /-- Once a request has run, no later event runs it again. -/
-theorem runs_at_most_once (h : (asked d q t).runs before e) (between : List Event) (again : Event) :
-    ¬(asked d q t).runs (before ++ e :: between) again :=
+theorem runs_at_most_once (h : (asked d q t g).runs before e) (between : List Event) (again : Event) :
+    ¬(asked d q t g).runs (before ++ e :: between) again :=
   Life.not_runs_again h
 
 /-- Nothing runs after a denial, a withdrawal or the grant's end. -/
-theorem never_runs_after_an_end (h : (asked d q t).runs before e) :
+theorem never_runs_after_an_end (h : (asked d q t g).runs before e) :
     ∀ x ∈ before, x.kind ≠ .invalidate ∧ ¬(x.kind = .deny ∧ x.digest = d) :=
   fun x hx => have harmless := (waits_of_runs h).harmless x hx; ⟨harmless.1, harmless.2.1⟩
 
 /-- Nothing runs once any event has been later than the deadline and the grace of a last yes. -/
-theorem never_runs_after_expiry (h : (asked d q t).runs before e) : ∀ x ∈ e :: before, x.time ≤ t + grace :=
+theorem never_runs_after_expiry (h : (asked d q t g).runs before e) : ∀ x ∈ e :: before, x.time ≤ t + g :=
   timely_of_runs h
 
-example : (asked b!"call" 2 100).runs
+example : (asked b!"call" 2 100 60).runs
     [⟨.approve, 10, b!"call", b!"first"⟩, ⟨.approve, 90, b!"call", b!"second"⟩] ⟨.start, 120, b!"call", []⟩ := by
   unfold Life.runs
   decide +kernel

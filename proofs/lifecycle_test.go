@@ -10,14 +10,14 @@ import (
 )
 
 func TestLifeCycle(t *testing.T) {
-	const deadline = 1000
+	const deadline, grace = 1000, 300
 	own, other := lifecycle.Digest{1}, lifecycle.Digest{2}
 	kinds := rapid.SampledFrom([]lifecycle.Kind{
 		lifecycle.Approve, lifecycle.Start, lifecycle.Approve, lifecycle.Finish,
 		lifecycle.Tick, lifecycle.Deny, lifecycle.Invalidate,
 	})
 	times := rapid.SampledFrom([]int64{
-		0, 900, 0, 900, deadline, deadline, deadline + 1, 900 + lifecycle.Grace, deadline + lifecycle.Grace + 1,
+		0, 900, 0, 900, deadline, deadline, deadline + 1, 900 + grace, deadline + grace + 1,
 	})
 	digests := rapid.SampledFrom([]lifecycle.Digest{own, own, own, other})
 	approvers := rapid.SampledFrom([]lifecycle.Approver{"a", "b", "c"})
@@ -26,7 +26,7 @@ func TestLifeCycle(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for range 30 {
 			quorum := rapid.IntRange(0, 3).Draw(t, "quorum")
-			life := lifecycle.New(own, quorum, deadline)
+			life := lifecycle.New(own, quorum, deadline, grace)
 			var events, steps []object
 			for range rapid.IntRange(4, 12).Draw(t, "events") {
 				e := lifecycle.Event{
@@ -40,7 +40,8 @@ func TestLifeCycle(t *testing.T) {
 				steps = append(steps, object{"state": life.State, "ok": ok, "deadline": life.Deadline, "yes": yes})
 			}
 			in := object{
-				"digest": hex.EncodeToString(own[:]), "quorum": int64(quorum), "deadline": int64(deadline), "events": events,
+				"digest": hex.EncodeToString(own[:]), "quorum": int64(quorum), "events": events,
+				"deadline": int64(deadline), "grace": int64(grace),
 			}
 			if ours, theirs := (object{"steps": steps}), lean("lifecycle.run", in); ours.String() != theirs.String() {
 				t.Fatalf("%s: %v\n  Go: %v\nLean: %v", disagree, in, ours, theirs)

@@ -34,10 +34,6 @@ func (s State) Started() bool { return s == Running || s == Done }
 // Open reports whether the state can still change.
 func (s State) Open() bool { return s.Waiting() || s == Running }
 
-// Grace is how many seconds a yes can be spent for at least, so that one given just
-// before the deadline is not lost.
-const Grace = 300
-
 // A Digest names a request, and covers all that was shown of it.
 type Digest [32]byte
 
@@ -50,12 +46,13 @@ type Life struct {
 	Digest   Digest
 	Quorum   int        // how many approvers must say yes
 	Deadline int64      // the last second in which it can wait
+	Grace    int64      // the seconds that a yes lasts at least, so that a late one is not lost
 	Yes      []Approver // each one once
 }
 
 // New returns the life of a request that was just asked.
-func New(digest Digest, quorum int, deadline int64) Life {
-	return Life{State: Pending, Digest: digest, Quorum: quorum, Deadline: deadline}
+func New(digest Digest, quorum int, deadline, grace int64) Life {
+	return Life{State: Pending, Digest: digest, Quorum: quorum, Deadline: deadline, Grace: grace}
 }
 
 // A Kind is what happened.
@@ -92,7 +89,7 @@ func (l Life) Next(e Event) (_ Life, ok bool) {
 		l.Yes = append(slices.Clip(l.Yes), e.By)
 		if len(l.Yes) >= l.Quorum {
 			l.State = Approved
-			l.Deadline = max(l.Deadline, e.At+Grace)
+			l.Deadline = max(l.Deadline, e.At+l.Grace)
 		}
 	case e.Kind == Deny && same && l.State == Pending:
 		l.State = Denied

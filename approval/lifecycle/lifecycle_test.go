@@ -42,18 +42,18 @@ func TestEveryTransition(t *testing.T) {
 }
 
 func TestQuorumCountsEachApproverOnce(t *testing.T) {
-	life := New(Digest{}, 2, 100)
+	life := New(Digest{}, 2, 100, 30)
 	for _, step := range []struct {
 		by       Approver
 		want     State
 		deadline int64
-	}{{"a", Pending, 100}, {"a", Pending, 100}, {"b", Approved, 90 + Grace}} {
+	}{{"a", Pending, 100}, {"a", Pending, 100}, {"b", Approved, 120}} {
 		life, _ = life.Next(Event{Kind: Approve, At: 90, By: step.by})
 		if life.State != step.want || life.Deadline != step.deadline {
 			t.Errorf("after %v: %v", step, life)
 		}
 	}
-	if long, _ := New(Digest{}, 1, 1000).Next(Event{Kind: Approve}); long.Deadline != 1000 {
+	if long, _ := New(Digest{}, 1, 1000, 30).Next(Event{Kind: Approve}); long.Deadline != 1000 {
 		t.Errorf("a yes moved the deadline to %d", long.Deadline)
 	}
 }

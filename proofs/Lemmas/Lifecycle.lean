@@ -19,19 +19,20 @@ theorem Life.waiting_of_after {l : Life} {events : List Event} (h : (l.after eve
   | cons e rest ih => exact waiting_of_next (ih h)
 
 /-- What holds of a request that still waits after the events `seen`. -/
-structure Waits (d : Bytes) (q : Nat) (t : Int) (seen : List Event) (l : Life) : Prop where
+structure Waits (d : Bytes) (q : Nat) (t : Int) (g : Nat) (seen : List Event) (l : Life) : Prop where
   digest : l.digest = d
   quorum : l.quorum = q
-  deadline : l.deadline ≤ t + grace
+  grace : l.grace = g
+  deadline : l.deadline ≤ t + g
   pending : l.state = .pending → l.deadline = t
   approved : l.state = .approved → 0 < l.yes.length ∧ q ≤ l.yes.length
   distinct : l.yes.Nodup
   signed : ∀ k ∈ l.yes, ∃ y ∈ seen, y.kind = .approve ∧ y.approver = k ∧ y.digest = d ∧ y.time ≤ t
-  harmless : ∀ x ∈ seen, x.kind ≠ .invalidate ∧ ¬(x.kind = .deny ∧ x.digest = d) ∧ x.time ≤ t + grace
+  harmless : ∀ x ∈ seen, x.kind ≠ .invalidate ∧ ¬(x.kind = .deny ∧ x.digest = d) ∧ x.time ≤ t + g
 
-theorem Waits.next {d q t seen l e} (w : Waits d q t seen l) (h : (l.next e).1.state.waiting) :
-    Waits d q t (seen ++ [e]) (l.next e).1 := by
-  have ⟨_, _, _, _, _, _, _, _⟩ := w
+theorem Waits.next {d q t g seen l e} (w : Waits d q t g seen l) (h : (l.next e).1.state.waiting) :
+    Waits d q t g (seen ++ [e]) (l.next e).1 := by
+  have ⟨_, _, _, _, _, _, _, _, _⟩ := w
   have waiting := Life.waiting_of_next h
   have timely : ¬l.deadline < e.time := fun late => by
     simp only [Life.next, waiting, late, and_self, if_true] at h
@@ -39,30 +40,30 @@ theorem Waits.next {d q t seen l e} (w : Waits d q t seen l) (h : (l.next e).1.s
   simp only [Life.next, timely, and_false, if_false] at h ⊢
   rcases waiting with hs | hs <;> cases hk : e.kind <;>
     simp only [Life.apply, hs, hk, State.waiting] at h ⊢ <;>
-    (repeat' split) <;> constructor <;> grind [grace]
+    (repeat' split) <;> constructor <;> grind
 
-theorem Waits.after {d q t seen l} (events : List Event) (w : Waits d q t seen l)
-    (h : (l.after events).state.waiting) : Waits d q t (seen ++ events) (l.after events) := by
+theorem Waits.after {d q t g seen l} (events : List Event) (w : Waits d q t g seen l)
+    (h : (l.after events).state.waiting) : Waits d q t g (seen ++ events) (l.after events) := by
   induction events generalizing l seen with
   | nil => simpa [Life.after] using w
   | cons e rest ih =>
     have step := w.next (e := e) (Life.waiting_of_after (events := rest) h)
     simpa [Life.after] using ih step h
 
-theorem waits_of_runs {d q t before e} (h : (asked d q t).runs before e) :
-    Waits d q t before ((asked d q t).after before) :=
-  have first : Waits d q t [] (asked d q t) := by constructor <;> simp [asked, grace] <;> omega
+theorem waits_of_runs {d q t g before e} (h : (asked d q t g).runs before e) :
+    Waits d q t g before ((asked d q t g).after before) :=
+  have first : Waits d q t g [] (asked d q t g) := by constructor <;> simp [asked] <;> omega
   first.after before (.inr (Life.of_start h.1 h.2).1)
 
-theorem signed_of_runs {d q t before e} (h : (asked d q t).runs before e) :
+theorem signed_of_runs {d q t g before e} (h : (asked d q t g).runs before e) :
     e.digest = d ∧ ∃ approvers : List Bytes, approvers.Nodup ∧ 0 < approvers.length ∧ q ≤ approvers.length ∧
       ∀ k ∈ approvers, ∃ y ∈ before, y.kind = .approve ∧ y.approver = k ∧ y.digest = d ∧ y.time ≤ t :=
   have w := waits_of_runs h
   have ⟨approved, same, _⟩ := Life.of_start h.1 h.2
   ⟨same.trans w.digest, _, w.distinct, (w.approved approved).1, (w.approved approved).2, w.signed⟩
 
-theorem timely_of_runs {d q t before e} (h : (asked d q t).runs before e) :
-    ∀ x ∈ e :: before, x.time ≤ t + grace :=
+theorem timely_of_runs {d q t g before e} (h : (asked d q t g).runs before e) :
+    ∀ x ∈ e :: before, x.time ≤ t + g :=
   have w := waits_of_runs h
   List.forall_mem_cons.2 ⟨Int.le_trans (Life.of_start h.1 h.2).2.2.1 w.deadline, fun x hx => (w.harmless x hx).2.2⟩
 

@@ -32,11 +32,10 @@ structure Life where
   digest : Bytes
   quorum : Nat
   deadline : Int
+  /-- A yes can be spent for this many seconds at least. -/
+  grace : Nat
   state : State := .pending
   yes : List Bytes := []
-
-/-- A yes can be spent for this many seconds at least. -/
-def grace : Int := 300
 
 /-- The life after an event that is in time, or `none` if the event has no effect. -/
 def Life.apply (l : Life) (e : Event) : Option Life :=
@@ -44,7 +43,7 @@ def Life.apply (l : Life) (e : Event) : Option Life :=
   | .approve, .pending =>
     if e.digest ≠ l.digest ∨ e.approver ∈ l.yes then none
     else if l.yes.length + 1 < l.quorum then some { l with yes := l.yes ++ [e.approver] }
-    else some { l with yes := l.yes ++ [e.approver], state := .approved, deadline := max l.deadline (e.time + grace) }
+    else some { l with yes := l.yes ++ [e.approver], state := .approved, deadline := max l.deadline (e.time + l.grace) }
   | .deny, .pending => if e.digest = l.digest then some { l with state := .denied } else none
   | .deny, .approved => if e.digest = l.digest then some { l with state := .withdrawn } else none
   | .invalidate, .pending | .invalidate, .approved => some { l with state := .void }
@@ -60,7 +59,7 @@ def Life.next (l : Life) (e : Event) : Life × Bool :=
 def Life.after (l : Life) (events : List Event) : Life := events.foldl (fun l e => (l.next e).1) l
 
 /-- A request that was just asked. -/
-def asked (digest : Bytes) (quorum : Nat) (deadline : Int) : Life := { digest, quorum, deadline }
+def asked (digest : Bytes) (quorum : Nat) (deadline : Int) (grace : Nat) : Life := { digest, quorum, deadline, grace }
 
 /-- After the events `before`, the event `e` runs the call that has `e.digest`. -/
 def Life.runs (l : Life) (before : List Event) (e : Event) : Prop :=
