@@ -96,9 +96,17 @@ func (d *display) surroundings(r Record, around Surroundings) {
 	if len(own) > 0 {
 		d.warn("An approved call of this grant has not run. The agent can skip it.")
 	}
+	if slices.ContainsFunc(around.SameGrant, Record.lapsed) {
+		d.warn("An earlier call of this grant got a yes, but never ran.")
+	}
 	list("Approved for this grant, not yet run", own...)
 	list("This grant's other requests", around.SameGrant...)
 	list("Approved for others, not yet run", others...)
+}
+
+// lapsed reports whether the request had a yes, and ended before its call started.
+func (r Record) lapsed() bool {
+	return (r.State == lifecycle.Expired || r.State == lifecycle.Void) && len(r.Decisions) > 0
 }
 
 // summary gives the start of another request's call, and what names it while it can be denied.

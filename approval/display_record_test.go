@@ -93,3 +93,17 @@ func TestDisplayHasTheSurroundings(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 }
+
+func TestDisplayWarnsOfAYesThatLapsed(t *testing.T) {
+	r := recordOf(lifecycle.Pending, "g", `"rm -r *"`)
+	for _, state := range []lifecycle.State{lifecycle.Expired, lifecycle.Void, lifecycle.Done} {
+		for _, decisions := range [][]Decision{nil, {{Approved: true}}} {
+			skipped := recordOf(state, "g", `"cd build"`)
+			skipped.Decisions = decisions
+			got := r.Display(80, Surroundings{SameGrant: []Record{skipped}})
+			if strings.Contains(got, "never ran") != (state != lifecycle.Done && decisions != nil) {
+				t.Errorf("beside a request that is %s after %d decisions, got\n%s", state, len(decisions), got)
+			}
+		}
+	}
+}
