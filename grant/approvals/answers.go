@@ -37,8 +37,17 @@ var errRunning = &answer{
 	[]error{ErrRunning, ErrStarted},
 }
 
+var errOtherAnswer = &answer{
+	"This answer was dropped, since the same call is waiting for a person's approval without it. " +
+		"Repeat the call with no answer to keep waiting.",
+	[]error{ErrPending},
+}
+
 // notAsked is for a call that opened no request.
 func notAsked(err error) error {
+	if errors.Is(err, errOtherAnswer) {
+		return err
+	}
 	if errors.Is(err, grant.ErrUnavailable) {
 		return unknownFate(err) // it may repeat a call that ran
 	}
@@ -60,6 +69,8 @@ func (e *entry) explain() error {
 	notRun := "This call has not run: "
 	if isStep {
 		notRun = "The tool ran until it asked for input, and your answer was not passed to it: "
+	} else if e.RanBefore != 0 {
+		notRun = e.ranBefore() + " It was not started again: "
 	}
 	var text string
 	var class error
@@ -92,11 +103,15 @@ func (e *entry) waiting(isStep bool) string {
 	case isStep:
 		return "The tool asked for input, and your answer is waiting for a person's approval." + repeat
 	case e.RanBefore != 0:
-		at := time.Unix(e.RanBefore, 0).UTC().Format(time.RFC3339)
-		return "An identical call was started earlier, and ended at " + at +
-			". Running it again is waiting for a person's approval." + repeat
+		return e.ranBefore() + " Running it again is waiting for a person's approval." + repeat
 	}
 	return "This call is waiting for a person's approval, and has not run." + repeat
+}
+
+// ranBefore is for an agent that may be retrying a call whose result it lost.
+func (e *entry) ranBefore() string {
+	at := time.Unix(e.RanBefore, 0).UTC().Format(time.RFC3339)
+	return "An identical call was started earlier, and ended at " + at + "."
 }
 
 // reason returns the words of the approver who said no, if they gave any.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -234,5 +235,67 @@ func TestEachGrantHasEightPending(t *testing.T) {
 		must.Be(t, r.ask(`{"a":1,"A":2}`).err, approval.ErrMalformed)
 		r.call.Grant = r.mint()
 		r.wantPending(r.ask(`9`))
+	})
+}
+
+func TestAYesLastsNoLongerThanAShortLifetime(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.Queue = r.newQueue(approvals.Config{Lifetime: time.Minute})
+		for wait, want := range map[time.Duration]error{time.Minute: nil, 61 * time.Second: approvals.ErrPending} {
+			r.ask(fmt.Sprint(int64(wait)))
+			r.approve()
+			time.Sleep(wait)
+			must.Be(t, r.ask(fmt.Sprint(int64(wait))).err, want)
+		}
+	})
+}
+
+// The agent may never have got the first result.
+func TestTheRetryOfACallThatRanIsNotToldOtherwise(t *testing.T) {
+	for class, end := range map[error]func(*rig){
+		approvals.ErrPending: func(*rig) {},
+		approval.ErrDenied:   func(r *rig) { must.Be(r.T, r.decide(owner.Deny, r.newest()), nil) },
+		approval.ErrExpired:  func(*rig) {},
+		approvals.ErrVoid:    func(r *rig) { r.check = func() error { return errors.New("no") }; r.approve() },
+	} {
+		inBubble(t, func(r *rig) {
+			if errors.Is(class, approval.ErrExpired) {
+				r.Queue = r.newQueue(approvals.Config{Lifetime: time.Second})
+			}
+			r.wantResult(r.askApproved(`1`), `1`)
+			held := r.begin(r.Context(), `1`)
+			end(r)
+			got := <-held
+			r.wantError(got, class, false, "An identical call was started")
+			if strings.Contains(got.err.Error(), "not run") {
+				r.Error(got.err)
+			}
+		})
+	}
+}
+
+// Or one agent could page the approvers without end, and push all else out of the store.
+func TestOtherAnswersOpenNoMoreRequests(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.call.Input = []byte(`"first"`)
+		r.wantPending(r.ask(`1`))
+		for i := range 3 {
+			r.call.Input = fmt.Append(nil, i)
+			r.wantError(r.ask(`1`), approvals.ErrPending, false, "This answer was dropped")
+		}
+		r.wantStates("pending")
+	})
+}
+
+func TestAnEndWaitsForItsCallerForTheWholeLifetime(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.Queue = r.newQueue(approvals.Config{Lifetime: 12 * time.Hour})
+		r.takes(time.Minute)
+		r.askApproved(`1`)
+		r.ask(`2`)
+		must.Be(t, r.decide(owner.Deny, r.newest()), nil)
+		time.Sleep(11 * time.Hour)
+		r.wantResult(r.ask(`1`), `1`)
+		must.Be(t, r.ask(`2`).err, approval.ErrDenied)
 	})
 }

@@ -19,8 +19,8 @@ import (
 const (
 	maxPending = 8 // for each grant
 
-	// A result, a denial or a tool's question waits this long for a repeat. A later
-	// identical call is a new one.
+	// A result, a denial or a tool's question waits this long for a repeat, or for the rest
+	// of its request's lifetime. A later identical call is a new one.
 	collectWithin = time.Hour
 )
 
@@ -71,9 +71,16 @@ func (q *Queue) join(call Call) (*entry, error) {
 		case last.row.Call != k.call && (last.State.Open() || last.State.Started()):
 			return nil, fmt.Errorf("%w: give each new call its own %s", ErrKeyReused, call.Rule.IdempotencyKey)
 		case last.State.Waiting():
-			outdated := q.outdated(last, call)
-			if outdated == "" {
+			outdated := "the caller gave another answer"
+			switch {
+			case !last.request.HasTerms(q.terms(call)):
+				outdated = "the tool or its rule has changed since approval was asked"
+			case call.Input == nil: // an agent that was told to repeat its call does so without the answer
 				return last, nil
+			case sameJSON(call.Input, []byte(last.request.Describe().Extra)):
+				return last, nil
+			case last.State == lifecycle.Pending: // or an agent could open requests without limit
+				return nil, errOtherAnswer
 			}
 			if err := q.update(last, func(e *entry) bool { return e.void(outdated) }); err != nil {
 				return nil, err
@@ -86,6 +93,23 @@ func (q *Queue) join(call Call) (*entry, error) {
 			return e, err
 		}
 	}
+}
+
+// Repeats returns the state of the request that call would join, or "" if it would open
+// one. Its only error is grant.ErrUnavailable.
+func (q *Queue) Repeats(call Call) (lifecycle.State, error) {
+	k, err := keysOf(call)
+	if err != nil {
+		return "", nil //nolint:nilerr // no request has such arguments
+	}
+	last, err := q.latest(k.key)
+	if err != nil {
+		return "", unknownFate(err)
+	}
+	if last.row.Call == k.call && (last.State.Waiting() || last.answers(call, k)) {
+		return last.State, nil
+	}
+	return "", nil
 }
 
 // latest returns the zero entry if no request has the key.
@@ -102,18 +126,6 @@ func (q *Queue) latest(key approval.Digest) (*entry, error) {
 	return e, q.settle(e)
 }
 
-// outdated says why a waiting request no longer stands for call, if it does not.
-func (q *Queue) outdated(e *entry, call Call) string {
-	if !e.request.HasTerms(q.terms(call)) {
-		return "the tool or its rule has changed since approval was asked"
-	}
-	// An agent that was told to repeat its call does so without the answer.
-	if call.Input != nil && !sameJSON(call.Input, []byte(e.request.Describe().Extra)) {
-		return "the caller gave another answer"
-	}
-	return ""
-}
-
 func sameJSON(a, b []byte) bool {
 	first, err1 := approval.Fingerprint("", a)
 	second, err2 := approval.Fingerprint("", b)
@@ -122,7 +134,7 @@ func sameJSON(a, b []byte) bool {
 
 // answers reports whether a request that no longer waits holds the answer to its repeat.
 func (e *entry) answers(call Call, k keys) bool {
-	recent := time.Since(e.row.Changed) < collectWithin
+	recent := time.Since(e.row.Changed) < collectWithin || time.Now().Unix() <= e.Deadline
 	switch e.State {
 	case lifecycle.Running:
 		return true
@@ -184,8 +196,10 @@ func (q *Queue) newEntry(call Call, k keys, last *entry) (*entry, error) {
 
 	life := request.Life()
 	e := &entry{request: request, progress: progress{State: life.State, Deadline: life.Deadline, Recorder: private.Seed()}}
-	if e.RanBefore = last.RanBefore; last.State.Started() {
+	if last.State.Started() {
 		e.RanBefore = last.row.Changed.Unix()
+	} else if last.row.Call == k.call {
+		e.RanBefore = last.RanBefore
 	}
 	e.row = Row{
 		Digest: request.Digest(), Grant: call.Grant.ID(), Call: k.call, Key: k.key,

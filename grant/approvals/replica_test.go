@@ -151,3 +151,38 @@ func TestOldRecordsAreDeletedOnlyIfThatIsSet(t *testing.T) {
 		})
 	}
 }
+
+func TestAResultOutlastsAnOutage(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		_, second, link := r.replicas()
+		r.takes(2 * time.Minute)
+		r.askApproved(`1`)
+		r.Queue = second
+		link.down.Store(true)
+		r.wantError(r.ask(`1`), approval.ErrSpent, true, "It may have run")
+		link.down.Store(false)
+		time.Sleep(2 * time.Minute)
+		r.wantResult(r.ask(`1`), `1`)
+		r.wantStates("done")
+	})
+}
+
+// A slowStore takes a second over each change, as a database does under another's lock.
+type slowStore struct{ approvals.Store }
+
+func (s slowStore) Replace(ctx context.Context, row approvals.Row) error {
+	time.Sleep(time.Second)
+	return s.Store.Replace(ctx, row)
+}
+
+func TestARevocationOvertakesASlowStart(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.Queue = r.newQueue(approvals.Config{Store: slowStore{approvals.NewMemoryStore()}})
+		r.ask(`1`)
+		r.approve()
+		held := r.begin(r.Context(), `1`)
+		must.Be(t, r.book.RevokeAll(r.Context()), nil)
+		<-held
+		r.wantRan()
+	})
+}

@@ -80,6 +80,10 @@ func (q *Queue) approvers(named []envelope.PublicKey) []envelope.PublicKey {
 
 func (q *Queue) run(ctx context.Context, e *entry, call Call, r Runner) {
 	defer q.busy.Done()
+	if hasEnded(q.checkGrant(e.row.Grant)) { // storing the start can take seconds
+		q.finish(e, Result{})
+		return
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	changed, stop := q.watcher.watch(e.row)
@@ -121,7 +125,10 @@ func (q *Queue) finish(e *entry, result Result) {
 	const pause, patience = 250 * time.Millisecond, 10 * time.Minute
 	for start := time.Now(); ; time.Sleep(pause) {
 		err := q.update(e, func(e *entry) bool {
-			e.happen(lifecycle.Finish) // it is done already if it was taken for lost
+			if e.Lost { // it is done already, but whoever was told so has no result yet
+				e.Delivered = e.Cancelled
+			}
+			e.happen(lifecycle.Finish)
 			e.row.Result, e.NeedsInput, e.Lost = result.Response, result.NeedsInput && !e.Cancelled, false
 			return true
 		})
