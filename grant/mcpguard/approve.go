@@ -35,6 +35,29 @@ type waiter struct {
 	running *approvals.Call // set if the wait ended on a running call, and not by its cancellation
 }
 
+// joinsRequest reports whether a call belongs to a request for approval, though the role's
+// function no longer asks about it. To forward such a repeat would run the call twice, and
+// to deny it would hide that the call has run.
+func (r *request) joinsRequest(m mcpwire.Message, verdict policy.Verdict) (bool, error) {
+	queue := r.holder.guard.config.Approver
+	if queue == nil || m.Method != methodCallTool || m.ID == nil ||
+		verdict == policy.Ask || r.holder.role.Tools[m.Name].Decide.IsZero() {
+		return false, nil
+	}
+	asked := r.queueCall(m)
+	asked.Input, _ = readInput(m.Params) // what is malformed is refused later
+	state, err := queue.Repeats(asked)
+	return state.Started() || state != "" && verdict == policy.Allow, err
+}
+
+// queueCall lacks the tool's definition and the call's input.
+func (r *request) queueCall(m mcpwire.Message) approvals.Call {
+	if m.Arguments == nil {
+		m.Arguments = []byte("{}")
+	}
+	return approvals.Call{Grant: r.grant, Tool: m.Name, Rule: r.holder.role.Tools[m.Name], Arguments: m.Arguments}
+}
+
 // serveApproved has a person asked about a call, and returns the result of what they approve.
 func (r *request) serveApproved(m mcpwire.Message) (*jsonrpc.Response, *refusal) {
 	w := &waiter{
@@ -104,12 +127,8 @@ func (w *waiter) prepare(m mcpwire.Message) (asked approvals.Call, rejection *js
 		w.progress.token = member(m.Meta, "progressToken")
 	}
 
-	asked = approvals.Call{
-		Grant: r.grant, Tool: m.Name, Rule: r.holder.role.Tools[m.Name], Definition: definition, Arguments: m.Arguments,
-	}
-	if asked.Arguments == nil {
-		asked.Arguments = []byte("{}")
-	}
+	asked = r.queueCall(m)
+	asked.Definition = definition
 	if err := checkSchema(schema, asked.Arguments); err != nil {
 		return asked, r.toolError(m, badRequest, `validating "arguments": `+err.Error())
 	}
@@ -205,8 +224,10 @@ func (w *waiter) leave() {
 		case <-time.After(ioTimeout):
 		case <-c.ctx.Done():
 		}
-		if errors.Is(context.Cause(c.ctx), approvals.ErrCancelled) {
-			_, _ = h.guard.config.Approver.Await(c.ctx, *w.running, w) // this only tells the queue
+		if queue := h.guard.config.Approver; errors.Is(context.Cause(c.ctx), approvals.ErrCancelled) {
+			if state, _ := queue.Repeats(*w.running); state.Started() {
+				_, _ = queue.Await(c.ctx, *w.running, w) // this only tells the queue
+			}
 		}
 		h.mu.Lock()
 		defer h.mu.Unlock()

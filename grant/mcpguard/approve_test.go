@@ -368,3 +368,49 @@ func TestRoleDecidesByTheCallAndItsCaller(t *testing.T) {
 		t.Errorf("without a queue, got %s", a.Body)
 	}
 }
+
+// The function may go by a budget or the time of day, and a deploy may change it.
+func TestRepeatJoinsItsRequestThoughTheVerdictChanges(t *testing.T) {
+	for _, c := range []struct {
+		verdict policy.Verdict
+		wait    time.Duration // until it is running, or done
+		runs    int64         // after one more call
+	}{{policy.Allow, 0, 2}, {policy.Allow, time.Minute, 2}, {policy.Deny, 0, 1}, {policy.Deny, time.Minute, 1}} {
+		synctest.Test(t, func(t *testing.T) {
+			verdict := policy.Ask
+			decide := policy.By(func(context.Context, policy.Caller, struct{}) policy.Decision {
+				return policy.Decision{Verdict: verdict}
+			})
+			roles := policy.Roles{"r": {Tools: policy.Tools{"observe": {Decide: decide}}}}
+			p := newPerson(t, always)
+			f := newRoleFixture(t, mcpguard.Config{Approver: p.queue}, roles)
+			f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error { return sleep(ctx, time.Minute) }
+			bearer := f.mintRole("r")
+			if a := f.post(bearer, call("observe")); !a.has("runs only once") {
+				t.Fatalf("got %s", a.Body)
+			}
+			verdict = c.verdict
+			time.Sleep(c.wait)
+			if a := f.post(bearer, call("observe")); !a.has(secret) || f.runs.Load() != 1 {
+				t.Errorf("%v: after %d runs, got %s", c, f.runs.Load(), a.Body)
+			}
+			if f.post(bearer, call("observe")); f.runs.Load() != c.runs || len(p.asked()) != 1 {
+				t.Errorf("%v: a new call led to %d runs and %d requests", c, f.runs.Load(), len(p.asked()))
+			}
+		})
+	}
+}
+
+func TestLateCancellationAsksNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPerson(t, always)
+		f, bearer := newAskingFixture(t, p)
+		f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error { return sleep(ctx, 2*time.Second) }
+		f.do(leavingAfter(t, time.Second, calling(bearer, "input")))
+		f.post(bearer, call("input")).want(t, 200, true)
+		f.post(bearer, cancelFirst).want(t, 202, false)
+		if synctest.Wait(); len(p.asked()) != 1 {
+			t.Errorf("the person had %d requests", len(p.asked()))
+		}
+	})
+}

@@ -78,7 +78,11 @@ func (r *request) serve(m mcpwire.Message) (*jsonrpc.Response, *refusal) {
 		return nil, &refusal{outcome: lacksScope, scope: scope, message: "the grant lacks the scope " + string(scope)}
 	}
 	decision := r.decide(r.ctx, m.Call)
-	switch {
+	switch joins, err := r.joinsRequest(m, decision.Verdict); {
+	case err != nil:
+		return nil, r.withhold(grantRefusal(err))
+	case joins:
+		return r.serveApproved(m)
 	case decision.Verdict == policy.Deny:
 		return r.deny(m, decision), nil
 	case m.ID == nil && !strings.HasPrefix(m.Method, "notifications/"):

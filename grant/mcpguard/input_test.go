@@ -188,7 +188,7 @@ func TestAnswerGoesOnlyToItsOwnCall(t *testing.T) {
 		if a := repeat(`{"build":"v8","n":1}`, input); !a.has("no longer waits") || d.deployed.Load() > 0 {
 			t.Errorf("an answer that was shown with another call got %s", a.Body)
 		}
-		if a := repeat(`{"n":1,"build":"v7"}`, input); !a.has("deployed to production") {
+		if a := repeat(`{"n":1.0,"build":"v7"}`, input); !a.has("deployed to production") {
 			t.Errorf("got %s", a.Body)
 		}
 		if a := repeat(`{"n":1,"build":"v7"}`, input); !a.has("no longer waits") || d.deployed.Load() != 1 {
@@ -257,6 +257,36 @@ func testRealClients(t *testing.T, hold, decision, work time.Duration) {
 			out, err := node.Output()
 			must.Succeed(t, err)
 			return string(out)
+		})
+	}
+}
+
+// The tool asks two questions at once, and then one more. The person is slow at each step.
+func TestEachOfSeveralAnswersIsApproved(t *testing.T) {
+	for revision, approvals := range map[string]int{"2025-06-18": 4, "2025-11-25": 4, "2026-07-28": 3} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newPerson(t, after(4*time.Minute, always))
+			d, questions := newDeployer(t, p, 0, 0), new(atomic.Int64)
+			ask := &mcp.ElicitParams{Message: "Where?", RequestedSchema: map[string]any{
+				"type": "object", "properties": map[string]any{"to": map[string]any{"type": "string"}},
+			}}
+			d.server.AddTool(&mcp.Tool{Name: "returns", InputSchema: anObject},
+				func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+					result := new(mcp.CallToolResult)
+					switch state := req.Params.RequestState; {
+					case state == "":
+						result.InputRequests, result.RequestState = mcp.InputRequestMap{"a": ask, "b": ask}, "1"
+					case state == "1" && len(req.Params.InputResponses) == 2:
+						result.InputRequests, result.RequestState = mcp.InputRequestMap{"a": ask}, "2"
+					default:
+						result.Content = []mcp.Content{&mcp.TextContent{Text: state}}
+					}
+					return result, nil
+				})
+			client, _ := d.dial(t, d.bearer, revision, answering(questions))
+			if got := finish(t, client, "returns"); got != "2" || questions.Load() != 3 || len(p.asked()) != approvals {
+				t.Errorf("%s: %d questions, %d approvals, then %s", revision, questions.Load(), len(p.asked()), got)
+			}
 		})
 	}
 }

@@ -1,7 +1,6 @@
 package mcpguard
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/grant/approvals"
 )
 
@@ -195,13 +195,11 @@ func (h *holder) stopParked(call approvals.Call) {
 	}
 }
 
-// sameCall compares tools and arguments, whatever the order of keys and the white space.
+// sameCall compares tools and arguments as the queue does.
 func sameCall(a, b approvals.Call) bool {
-	ordered := func(arguments []byte) []byte {
-		out, _ := jsontext.AppendFormat(nil, arguments, jsontext.ReorderRawObjects(true)) // mcpwire has read them
-		return out
-	}
-	return a.Tool == b.Tool && bytes.Equal(ordered(a.Arguments), ordered(b.Arguments))
+	first, err1 := approval.Fingerprint(a.Tool, a.Arguments)
+	second, err2 := approval.Fingerprint(b.Tool, b.Arguments)
+	return err1 == nil && err2 == nil && first == second
 }
 
 // resultOf is how the queue keeps a response. One that only asks to be tried later has

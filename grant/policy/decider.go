@@ -25,6 +25,9 @@ type Decider struct {
 	err    error // a mistake in the declaration
 }
 
+// IsZero reports whether d is the zero Decider.
+func (d Decider) IsZero() bool { return d.decide == nil }
+
 // By returns the Decider that gives a call's arguments to decide, as a T. Use the struct
 // that the tool itself takes. A call is denied if it has a name that T lacks, also in
 // another case, since the tool might read what decide did not. An argument that is left
@@ -32,6 +35,8 @@ type Decider struct {
 //
 // The model reads the reason of a denial. The function may be called concurrently, and
 // more than once for a call: it is asked again just before an approved call runs.
+// Its answer may change: behind the guard, the repeat of a call that has a request for
+// approval still joins that request. Looking for one costs each call a read of the store.
 func By[T any](decide func(ctx context.Context, caller Caller, arguments T) Decision) Decider {
 	if decide == nil {
 		deny := func(context.Context, Caller, jsontext.Value) Decision { return refused }
