@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -52,8 +54,10 @@ func By[T any](decide func(ctx context.Context, caller Caller, arguments T) Deci
 			return ambiguous
 		case !shortNumbers(arguments):
 			return Decision{Reason: "a number must have at most 400 characters, and three digits in its exponent"}
-		case json.Unmarshal(arguments, &in, json.RejectUnknownMembers(true)) != nil:
-			return Decision{Reason: "the arguments must have just the names and types in the tool's schema"}
+		case json.Unmarshal(withoutZeroFractions(arguments), &in, json.RejectUnknownMembers(true)) != nil:
+			return Decision{
+				Reason: "the arguments must have just the names and types in the schema, and integers in plain digits",
+			}
 		}
 		switch decision := decide(ctx, caller, in); decision.Verdict {
 		case Allow:
@@ -64,6 +68,25 @@ func By[T any](decide func(ctx context.Context, caller Caller, arguments T) Deci
 			return Decision{Reason: cmp.Or(decision.Reason, refused.Reason)}
 		}
 	}}
+}
+
+// withoutZeroFractions returns valid JSON with 100 for 100.0, which a schema takes for an
+// integer, and Go's decoder does not.
+func withoutZeroFractions(value jsontext.Value) (out []byte) {
+	copied := int64(0)
+	for tokens := jsontext.NewDecoder(bytes.NewBuffer(value)); ; {
+		token, err := tokens.ReadToken()
+		if err != nil {
+			return append(out, value[copied:]...)
+		}
+		if token.Kind() != '0' {
+			continue
+		}
+		if _, fraction, has := strings.Cut(token.String(), "."); has && strings.Trim(fraction, "0") == "" {
+			end := tokens.InputOffset()
+			out, copied = append(out, value[copied:end-int64(len(fraction)+1)]...), end
+		}
+	}
 }
 
 var refused = Decision{Reason: "the role does not allow this call"}

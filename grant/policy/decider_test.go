@@ -128,3 +128,26 @@ func FuzzDropNulls(f *testing.F) {
 		}
 	})
 }
+
+// JSON Schema counts 100.0 as an integer, and clients that have only floats send it.
+func TestDeciderReadsAWholeNumberAsAnInteger(t *testing.T) {
+	type arguments struct {
+		N    []int  `json:"n"`
+		Text string `json:"text"`
+	}
+	role := policy.Role{Tools: policy.Tools{"t": {Decide: policy.By(
+		func(_ context.Context, _ policy.Caller, in arguments) policy.Decision {
+			return policy.Decision{Reason: fmt.Sprint(in)}
+		})}}}
+	for given, want := range map[string]string{
+		`{"n":[100.0, -20.000,0.0,10],"text":"1.0"}`: "{[100 -20 0 10] 1.0}",
+		`{"n":[100.00000000000000000001]}`:           "plain digits",
+		`{"n":[1.0e2]}`:                              "plain digits",
+		`{"n":[1.0e0]}`:                              "plain digits",
+	} {
+		call := policy.Call{Method: "tools/call", Name: "t", Arguments: jsontext.Value(given)}
+		if got := role.Decide(call).Reason; !strings.Contains(got, want) || string(call.Arguments) != given {
+			t.Errorf("%s became %s, and got %q", given, call.Arguments, got)
+		}
+	}
+}
