@@ -111,7 +111,7 @@ func (e *entry) waiting(isStep bool) string {
 // ranBefore is for an agent that may be retrying a call whose result it lost.
 func (e *entry) ranBefore() string {
 	at := time.Unix(e.RanBefore, 0).UTC().Format(time.RFC3339)
-	return "An identical call was started earlier, and ended at " + at + "."
+	return "An identical call was started earlier, no later than " + at + "."
 }
 
 // reason returns the words of the approver who said no, if they gave any.

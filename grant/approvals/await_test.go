@@ -299,3 +299,22 @@ func TestAnEndWaitsForItsCallerForTheWholeLifetime(t *testing.T) {
 		must.Be(t, r.ask(`2`).err, approval.ErrDenied)
 	})
 }
+
+// A client signs in again by itself, so its agent may never learn that the grant changed.
+func TestASubjectIsToldOfItsCallUnderAnEarlierGrant(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		signIn := func(subject string) {
+			now := time.Now()
+			who := grant.Identity{Subject: subject, Role: "agent", IssuedAt: now, Expires: now.Add(time.Hour)}
+			r.call.Grant = must.Get(r.book.Identify(r.Context(), who))
+		}
+		signIn("sam")
+		r.askApproved(`1`)
+		must.Be(t, r.book.RevokeAll(r.Context()), nil)
+		time.Sleep(time.Second)
+		signIn("eve")
+		r.wantError(r.ask(`1`), approvals.ErrPending, false, "has not run")
+		signIn("sam")
+		r.wantError(r.ask(`1`), approvals.ErrPending, false, "An identical call was started earlier")
+	})
+}

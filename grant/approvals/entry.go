@@ -26,7 +26,7 @@ type progress struct {
 	Deadline  int64               `json:"deadline"`
 	Decisions []approval.Decision `json:"decisions,omitempty"`
 	Recorder  []byte              `json:"recorder"`            // the seed of the key that signs the record
-	RanBefore int64               `json:"ran_before,omitzero"` // when the same call last ended
+	RanBefore int64               `json:"ran_before,omitzero"` // when the same call last ran
 
 	VoidCause  string `json:"void_cause,omitempty"`
 	Lease      int64  `json:"lease,omitzero"`     // until when its replica counts as alive

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	maxPending = 8 // for each grant
+	maxPending  = 8  // for each grant
+	maxSearched = 32 // of the identical calls of all grants
 
 	// A result, a denial or a tool's question waits this long for a repeat, or for the rest
 	// of its request's lifetime. A later identical call is a new one.
@@ -196,10 +197,8 @@ func (q *Queue) newEntry(call Call, k keys, last *entry) (*entry, error) {
 
 	life := request.Life()
 	e := &entry{request: request, progress: progress{State: life.State, Deadline: life.Deadline, Recorder: private.Seed()}}
-	if last.State.Started() {
-		e.RanBefore = last.row.Changed.Unix()
-	} else if last.row.Call == k.call {
-		e.RanBefore = last.RanBefore
+	if e.RanBefore, err = q.lastRun(k.call, call.Grant.Subject(), last); err != nil {
+		return nil, err
 	}
 	e.row = Row{
 		Digest: request.Digest(), Grant: call.Grant.ID(), Call: k.call, Key: k.key,
@@ -210,6 +209,30 @@ func (q *Queue) newEntry(call Call, k keys, last *entry) (*entry, error) {
 	}
 	e.row, err = e.encode()
 	return e, err
+}
+
+// lastRun returns when the caller's identical call last ran, or 0. A subject's may have
+// run under an earlier grant, since a client signs in again without telling its agent.
+func (q *Queue) lastRun(call approval.Digest, subject string, last *entry) (int64, error) {
+	switch {
+	case last.State.Started():
+		return last.row.Changed.Unix(), nil
+	case last.row.Call == call:
+		return last.RanBefore, nil
+	case subject == "":
+		return 0, nil
+	}
+	listed, err := q.list(Filter{Call: call, Reverse: true, Limit: maxSearched})
+	for _, row := range listed {
+		switch e, err := q.load(row.Name); {
+		case errors.Is(err, ErrUnknown): // it was pruned
+		case err != nil:
+			return 0, err
+		case e.State.Started() && e.request.Describe().Subject == subject:
+			return e.row.Changed.Unix(), nil
+		}
+	}
+	return 0, err
 }
 
 // lastQuestion returns the step that an answer after e belongs to, or zero.
