@@ -205,11 +205,11 @@ func (a *agreeSearch) learn(_ Input, o Outcome) {
 // generate treats a word of a sample as free text that is not escaped. Or it
 // rewrites a few tokens, or a field and its copy, between which readers must choose.
 func (a *agreeSearch) generate(g *generator) []Input {
-	way := g.weighted(8, 3, 2, 10)
+	way := g.weighted(11, 2, 10)
 	s := choose(&g.choices, a.words)
-	if way == 3 && a.records != nil && g.sample(4) > 0 {
+	if way == 2 && a.records != nil && g.sample(4) > 0 {
 		s = a.records[g.few(g.sample(len(a.records)))]
-	} else if way >= 2 {
+	} else if way > 0 {
 		s = s.widened(s.records()[g.few(len(s.records())-1)])
 		s.glue = g.prefer(a.format.delimiters, separators)
 	}
@@ -219,12 +219,8 @@ func (a *agreeSearch) generate(g *generator) []Input {
 	case 0:
 		text = g.text()
 	case 1:
-		g.applied = append(g.applied, "second value")
-		glue := g.prefer(atoms, climbs)
-		text = g.pick(text+glue+rival, rival+glue+text, g.alias(text), g.alias(rival))
-	case 2:
 		text = g.rewrite(text, 1+g.few(2))
-	case 3:
+	case 2:
 		g.applied = append(g.applied, "duplicate")
 		copies := [2]string{text, rival}
 		first, changed := g.sample(2), &copies[g.sample(2)]

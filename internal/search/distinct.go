@@ -138,14 +138,12 @@ func (d *distinctSearch) generate(g *generator) (inputs []Input) {
 		j = (i + 1 + g.sample(n-1)) % n
 	}
 	var lists [][]string
-	switch several := min(n-1, 1); g.weighted(10, 3, 1, 14*several) {
+	switch several := min(n-1, 1); g.weighted(11, 3, 14*several) {
 	case 0:
 		lists = d.respelt(g, i)
 	case 1:
 		g.applied, lists = append(g.applied, "output as input"), d.reread(g, i, j)
 	case 2:
-		g.applied, lists = append(g.applied, "long fields"), d.long(g, i)
-	case 3:
 		g.applied = append(g.applied, "shift boundary")
 		lists = d.shifted(g, min(i, j), max(i, j))
 	}
@@ -158,13 +156,17 @@ func (d *distinctSearch) generate(g *generator) (inputs []Input) {
 // respelt makes a field, and another form of it.
 func (d *distinctSearch) respelt(g *generator, i int) [][]string {
 	text := g.plain
-	switch head, tail := halves(text); g.weighted(2, 3, 2, 1) {
+	switch head, tail := halves(text); g.weighted(4, 6, 4, 2, 1) {
 	case 1:
 		text = head + g.prefer(marks, atoms, foldings, climbs) + tail
 	case 2:
 		text = g.text()
 	case 3: // what may stand for no value, or for another
 		text = g.prefer(g.source, g.given, commonNames, OddNumbers)
+	case 4: // long ones that differ in one place
+		fill := padding(g.pick("a", "0", " ", "\n", "\u00e9"), 8<<g.few(11))
+		head, tail = text+g.pick(fill, fill, ""), g.pick("", fill)
+		return [][]string{with(d.Fields, i, head+"1"+tail), with(d.Fields, i, head+"2"+tail)}
 	}
 	if g.oneIn(3) {
 		return [][]string{with(d.Fields, i, text), with(d.Fields, i, g.apply("alias", (*generator).alias, text))}
@@ -194,17 +196,6 @@ func (d *distinctSearch) reread(g *generator, i, j int) [][]string {
 		fields[j] = g.pick("", d.Fields[j], wire[choose(&g.choices, tokenize(wire)):])
 	}
 	return [][]string{fields}
-}
-
-// long makes long fields that differ in one place: the start, the middle or the end.
-func (d *distinctSearch) long(g *generator, i int) [][]string {
-	n := 8 << g.below(6)
-	if !g.short {
-		n = choose(&g.choices, bufferSizes)
-	}
-	fill := padding(g.pick("a", "a", "0", " ", "\n", "a\n", "\u00e9"), n)
-	lead, trail := g.plain+g.pick(fill, fill, ""), g.pick("", fill)
-	return [][]string{with(d.Fields, i, lead+"1"+trail), with(d.Fields, i, lead+"2"+trail)}
 }
 
 // gap returns what stands before field j, or guesses it if the wire does not show.

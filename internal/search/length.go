@@ -2,6 +2,7 @@ package search
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,8 +42,8 @@ func padding(piece string, n int) string { return filler{piece, len(piece)}.padd
 // overflow afterwards.
 func (t *textSearch) probeLimits(f *field) {
 	fillers := []filler{letters, {"\u00e9", 2}}
-	if longest := slices.MaxFunc(f.escapes[:], byLength); len(longest) > 1 {
-		c := slices.Index(f.escapes[:], longest)
+	if longest := slices.MaxFunc(f.images[:], byLength); len(longest) > 1 {
+		c := slices.Index(f.images[:], longest)
 		fillers = append(fillers, filler{char(byte(c)), len(longest)}) //nolint:gosec // ASCII
 	}
 	head, tail := halves(f.plain)
@@ -165,7 +166,8 @@ func (g *generator) pad(text string) string {
 	case 1: // it starts there
 		return lead + l.padding(cut-len(lead)) + s
 	case 2: // the length wraps round to that of the lead
-		return lead + s + l.padding(wrapAt(l.length)-len(s))
+		modulus := 1 << bits.Len(uint(max(l.length-2, 0))) //nolint:gosec // the count may include a header
+		return lead + s + l.padding([...]int{modulus, l.length}[g.below(2)]-len(s))
 	case 3: // the cut falls in padding that the decoder skips
 		n := cut - len(lead) - len(s) + g.few(len(g.own.after()))
 		return lead + s + padding(g.pick(" ", " ", "\x00", "a", "/", "/."), n) + g.pick("", "x", g.plain)
@@ -182,21 +184,10 @@ func (g *generator) pad(text string) string {
 	return l.padding(g.below(len(s)+1)) + strings.Repeat(s, 2+l.length/max(len(s), 1))
 }
 
-// wrapAt returns the likely modulus of a count that gives out near length. The
-// count may include a header.
-func wrapAt(length int) int {
-	for _, n := range []int{100, 256, 1000, 10_000, 1 << 16} {
-		if n-n/4 <= length && length <= n+1 {
-			return n
-		}
-	}
-	return length - length%2
-}
-
 // unstable picks a piece whose length two parties may count differently, and
 // guesses by how much.
 func (g *generator) unstable() (piece string, change int) {
-	piece = g.prefer(g.unstables, unstableLengths, g.dropped, g.images, g.given, g.nearby(), marks)
+	piece = g.prefer(g.unstables, unstableLengths, g.dropped, g.given, g.nearby(), marks)
 	return piece, [...]int{max(len(piece)-1, 1), 1, 2, 1 + g.sample(5)}[g.weighted(2, 1, 1, 1)]
 }
 
@@ -207,19 +198,10 @@ func (g *generator) miscount(text string) string {
 	piece, change := g.unstable()
 	s := g.payload(text)
 	g.exact = true
-	var off int
-	switch g.weighted(3, 1, 2, 2) {
-	case 1:
-		off = g.below(17) - 8
-	case 2:
-		off = g.below(len(g.own.after()) + 1)
-	case 3:
-		off = g.below(32) - len(s)
+	off := 0
+	if g.oneIn(2) { // by how much is not known, and any of several copies will do
+		s, off = strings.Repeat(g.pick(s, g.value()), 1+g.few(4)), g.below(len(g.own.after())+17)-8
 	}
 	s += strings.Repeat(g.pick("a", " "), (change-(len(s)+off)%change)%change)
-	run := strings.Repeat(piece, max((len(s)+off)/change, 1))
-	if g.sample(8) == 0 {
-		return s + run
-	}
-	return run + s
+	return strings.Repeat(piece, max((len(s)+off)/change, 1)) + s
 }

@@ -127,8 +127,8 @@ func (g *generator) place(s, payload string) string {
 
 // atom returns a delimiter, an escape or an odd character.
 func (g *generator) atom() string {
-	lists := [...][]string{g.delimiters, marks, atoms, g.breakers, g.images}
-	if list := lists[g.weighted(8, 6, 6, 2, 1)]; list != nil {
+	lists := [...][]string{g.delimiters, marks, atoms, g.breakers}
+	if list := lists[g.weighted(4, 3, 3, 1)]; list != nil {
 		return g.pick(list...)
 	}
 	return g.pick(atoms...)
@@ -287,14 +287,11 @@ func (g *generator) path(s string) string {
 	return start + strings.Repeat(up+slash, levels) + down + end
 }
 
-// closeFirst ends a string, a comment or a block where ordinary text ends.
+// closeFirst ends a string, a comment or a block where ordinary text ends. The
+// closer may take the place of a delimiter.
 func (g *generator) closeFirst(s string) string {
-	rest, ok := strings.CutPrefix(s, g.plain)
-	lead := s[:len(s)-len(rest)]
-	if ok && rest != "" && !isWordByte(rest[0]) && g.oneIn(2) {
-		rest = rest[1:] // the closer takes the place of a delimiter
-	}
-	return lead + g.fill(g.prefer(g.breakers, closers)) + rest
+	rest := strings.TrimPrefix(s, g.plain)
+	return s[:len(s)-len(rest)] + g.fill(g.prefer(g.breakers, closers)) + rest[min(len(rest), g.below(2)):]
 }
 
 // commentOut has the reader skip what follows, or take it for a part of the text.
@@ -317,11 +314,8 @@ func (g *generator) changeWord(s string, change func(string) string) string {
 
 func (g *generator) aliasWord(s string) string { return g.changeWord(s, g.alias) }
 
-func (g *generator) swap(word string) string {
-	if n, err := strconv.Atoi(word); err == nil && !g.oneIn(3) {
-		return strconv.Itoa(choose(&g.choices, []int{0, 1, n + 1, n - 1, g.sample(64), 99999}))
-	}
-	return g.pick(g.key(), g.key(), g.value(), g.value(), "x", "")
+func (g *generator) swap(string) string {
+	return g.pick(g.key(), g.key(), g.value(), g.value(), "x", "", strconv.Itoa(g.few(64)))
 }
 
 // span picks a few neighbouring tokens of s.

@@ -24,7 +24,7 @@ func (g *generator) evade(s string) string {
 }
 
 // respell rewrites the delimiters that the encoder blocks, or else all of them:
-// every one, one kind, the first or the last.
+// every one, one kind, or the first.
 func (g *generator) respell(s string) string {
 	if g.sample(2) == 0 {
 		s = strings.ReplaceAll(s, "\r\n", "\n")
@@ -39,26 +39,23 @@ func (g *generator) respell(s string) string {
 	if found == nil {
 		return s
 	}
-	spell := g.speller()
-	switch c := found[g.sample(len(found))]; g.weighted(4, 1, 1, 1, 2) {
+	spell, first := g.speller(), string(found[:1])
+	switch g.weighted(4, 1, 1, 2) {
 	case 1:
-		found = []byte{c}
+		found = found[g.sample(len(found)):][:1]
 	case 2:
-		return strings.Replace(s, string(found[:1]), spell(found[0]), 1)
-	case 3:
-		at := strings.LastIndexByte(s, c)
-		return s[:at] + spell(c) + s[at+1:]
-	case 4: // what follows the first is outside the quotes, where an escape would be wrong
-		before, after, _ := strings.Cut(s, string(found[:1]))
-		return before + spell(found[0]) + respellMarks(after, g.unblocked)
+		return strings.Replace(s, first, spell(found[0]), 1)
+	case 3: // what follows the first is outside the quotes, where an escape would be wrong
+		before, after, _ := strings.Cut(s, first)
+		return before + spell(found[0]) + respellMarks(after, func(c byte) string { return g.standIn(c, 0) })
 	}
-	var spelt [128]string
+	var spelt []string
 	for _, c := range found {
-		spelt[c] = spell(c)
+		spelt = append(spelt, spell(c))
 	}
 	return respellMarks(s, func(c byte) string {
-		if slices.Contains(found, c) {
-			return spelt[c]
+		if i := slices.Index(found, c); i >= 0 {
+			return spelt[i]
 		}
 		return char(c)
 	})
@@ -73,9 +70,9 @@ func (g *generator) speller() func(byte) string {
 		case way == 0 && g.live[c] != nil:
 			return g.pick(g.live[c]...)
 		case way == 2 && len(all.alike) > 0:
-			return g.standIn(c, all.alike[g.few(len(all.alike)-1):])
-		case way == 3 && g.escapes[c] != "":
-			return g.escapes[c]
+			return g.standIn(c, 1+g.few(len(all.alike)-1))
+		case way == 3:
+			return g.image(c)
 		case way == 4:
 			return g.prefer(g.breakers, atoms)
 		case way == 5:
@@ -89,18 +86,15 @@ func (g *generator) speller() func(byte) string {
 	}
 }
 
-// standIn returns the first of alike that the encoder lets through, or else c.
-func (g *generator) standIn(c byte, alike []string) string {
+// standIn returns the first of c and its look-alikes that the encoder lets
+// through, after skipping some.
+func (g *generator) standIn(c byte, skip int) string {
+	if skip == 0 && !g.blocked[c] {
+		return char(c)
+	}
+	alike := spellings()[c].alike[max(skip-1, 0):]
 	if i := slices.IndexFunc(alike, func(s string) bool { return !g.hasBlocked(s) }); i >= 0 {
 		return alike[i]
-	}
-	return char(c)
-}
-
-// unblocked returns c or, if the encoder blocks it, what is likeliest to do its job.
-func (g *generator) unblocked(c byte) string {
-	if g.blocked[c] {
-		return g.standIn(c, spellings()[c].alike)
 	}
 	return char(c)
 }
@@ -212,14 +206,7 @@ func (g *generator) enclose(s string) string {
 // repeat puts decoys first, for a writer that escapes only so many matches.
 func (g *generator) repeat(s string) string {
 	from, to := g.span(s)
-	if g.oneIn(2) {
-		from, to = 0, choose(&g.choices, []int{min(1, len(s)), len(s)})
-	}
-	n := 1 + g.few(2)
-	if to-from < 8 && g.oneIn(4) {
-		n = 40
-	}
-	return s[:from] + strings.Repeat(s[from:to], n) + s[from:]
+	return s[:from] + strings.Repeat(s[from:to], choose(&g.choices, []int{1, 2, 40})) + s[from:]
 }
 
 // encode rewrites or wraps all of s in a way that some reader undoes unasked.

@@ -19,8 +19,7 @@ type format struct {
 
 	delimiters []string      // of the format, with its escape characters
 	blocked    [128]bool     // characters that the encoder refuses, drops or escapes
-	escapes    [128]string   // what it writes for them
-	images     []string      // all of its escapes
+	images     [128]string   // what it writes for them
 	filtered   []string      // longer pieces that it refuses or changes
 	dropped    []string      // pieces that it leaves out
 	unstables  []string      // breakers that are no syntax, so that their length may be the cause
@@ -132,11 +131,11 @@ func (t *textSearch) probeFields() {
 				f.shapes[a], f.opaque = []*shape{newShape(t.wires[a], plain, "")}, true
 			}
 		}
-		t.probeCharacters(f)
+		t.probeFrames(f)
 		t.compareAuthorities(f)
 		t.probePieces(f)
-		f.findRelevant()
 		t.probeLimits(f)
+		f.findRelevant()
 	}
 }
 
@@ -176,90 +175,44 @@ func (t *textSearch) share(pieces []string) []string {
 	return unique(pieces, t.affordable()/(12*t.Texts))
 }
 
-// probeCharacters sees which characters the encoder refuses, drops or escapes,
-// and which make it change the wire around the text, as by adding quotes.
-func (t *textSearch) probeCharacters(f *field) {
+// probeFrames looks for characters that make the encoder change the wire around
+// the text, as by adding quotes, and keeps those shapes too.
+func (t *textSearch) probeFrames(f *field) {
 	const maxFrames, maxShapes = 6, 8
 	head, tail := marked(f.plain)
-	others := []string{"\u00e9", "\u200b", "\u00ad", "\xff", `'"`, "\n'\""}
-	pieces := unique(slices.Concat(marks, controls, others), maxEntries)
-	frames, reframing := []string{f.shapes[t.usable[0]][0].frame()}, []string{}
-	for i, o := range t.probe(f, head, tail, pieces...) {
-		piece, image := pieces[i], pieces[i]
-		if shapes := locate(o.Wire, head, tail); shapes != nil {
-			text := shapes[0].token(shapes[0].hole)
-			image = text[len(head) : len(text)-len(tail)]
-			if frame := shapes[0].frame(); !slices.Contains(frames, frame) && len(frames) < maxFrames {
-				frames, reframing = append(frames, frame), append(reframing, piece)
-			}
-		}
-		f.noteCharacter(piece, image, o)
-	}
-	if len(tokenize(f.plain)) == 2 { // else its ends may have a form to keep
-		for i, o := range slices.Concat(t.probe(f, "", f.plain, marks...), t.probe(f, f.plain, "", marks...)) {
-			if o.Verdict == Refused {
-				f.blocked[marks[i%len(marks)][0]] = true
-			}
-		}
-	}
+	pieces := slices.Concat(marks, []string{"\u00e9", "\xff", `'"`, "\n'\""})
+	frames := []string{f.shapes[t.usable[0]][0].frame()}
 	var inputs []Input
-	for _, piece := range reframing {
-		for _, a := range t.usable {
-			inputs = append(inputs, Input{a, with(t.plain, f.index, head+piece+tail), "probe"})
+	for i, o := range t.probe(f, head, tail, pieces...) {
+		if s := locate(o.Wire, head, tail); s != nil && len(frames) < maxFrames && !slices.Contains(frames, s[0].frame()) {
+			frames = append(frames, s[0].frame())
+			for _, a := range t.usable {
+				inputs = append(inputs, Input{a, with(t.plain, f.index, head+pieces[i]+tail), "probe"})
+			}
 		}
 	}
 	for i, o := range t.ask(inputs...) {
 		a := inputs[i].Index
 		f.shapes[a] = atMost(maxShapes, append(f.shapes[a], atMost(2, locate(o.Wire, head, tail))...))
 	}
-	for _, s := range f.shapes[t.usable[0]] {
-		for _, c := range marks {
-			if strings.Contains(s.frame(), c) || strings.Contains(s.wire, c) && f.blocked[c[0]] {
-				f.delimiters = append(f.delimiters, c)
-			}
-		}
-	}
-	f.delimiters = unique(f.delimiters, 16)
 }
 
-func (f *format) noteCharacter(piece, image string, o Outcome) {
-	switch upsets := o.upsets(); {
-	case upsets && image != piece:
-		addMinimal(&f.unstables, piece)
-		fallthrough
-	case upsets:
-		addMinimal(&f.breakers, piece)
-	case len(piece) == 1 && piece[0] < 128:
-		if f.blocked[piece[0]] = o.Verdict == Refused || image != piece; image != piece {
-			f.escapes[piece[0]] = image
-		}
-	}
-	if image == "" {
-		f.dropped = append(f.dropped, piece)
-	} else if image != piece {
-		f.images, f.delimiters = append(f.images, image), append(f.delimiters, image[:1])
-	}
-}
-
-// upsets reports whether the text reached the decoder's syntax.
-func (o Outcome) upsets() bool { return o.Verdict == Undecodable || o.Verdict == Unreadable }
-
-// probePieces looks for longer pieces that the codec treats as more than the sum
-// of their characters: spellings of a delimiter that still reach the decoder,
-// tokens that expand, runs that are filtered, and names that are reserved.
+// probePieces sees what the codec does with each character, and then with longer
+// pieces: spellings of a delimiter, runs of the wire, and words.
 func (t *textSearch) probePieces(f *field) {
-	own := f.shapes[t.usable[0]][0]
+	own := f.shapes[t.usable[0]]
 	words := slices.Concat(t.Words, f.names, f.keys, commonNames, commonKeys, t.SourceWords)
-	pieces, spelt := slices.Concat(unstableLengths, atoms, closers, terminators), map[string][]byte{}
+	pieces, spelt := slices.Concat(atoms, unstableLengths, closers, terminators), map[string]byte{}
 	for _, mark := range marks {
-		if slices.ContainsFunc(f.shapes[t.usable[0]], func(s *shape) bool { return strings.Contains(s.wire, mark) }) {
+		if slices.ContainsFunc(own, func(s *shape) bool { return strings.Contains(s.frame(), mark) }) {
+			f.delimiters = append(f.delimiters, mark)
 			for _, piece := range slices.Concat(spellings()[mark[0]].styled, spellings()[mark[0]].alike) {
-				pieces, spelt[piece] = append(pieces, piece), append(spelt[piece], mark[0])
+				pieces, spelt[piece] = append(pieces, piece), mark[0]
 			}
 		}
 	}
-	for i := range min(own.len(), 128) {
-		pieces = append(pieces, own.run(i, min(i+2, own.len())), own.run(i, min(i+3, own.len())))
+	for i := range min(own[0].len()-1, 128) {
+		pieces = append(pieces, own[0].run(i, i+2))
 	}
 	for i := range len(marks) * len(marks) {
 		pieces = append(pieces, marks[i/len(marks)]+marks[i%len(marks)])
@@ -269,27 +222,15 @@ func (t *textSearch) probePieces(f *field) {
 
 	head, tail := marked(f.plain)
 	outcomes := t.probe(f, head, tail, pieces...)
-	for i, piece := range pieces {
-		o, expected := outcomes[i], respellBytes(piece, f.image)
-		_, image, _ := strings.Cut(o.Wire, head)
-		image, _, found := strings.Cut(image, tail)
-		changed := found && isText(piece) && !strings.EqualFold(image, expected)
-		for _, c := range spelt[piece] {
-			if o.upsets() {
-				f.live[c] = append(f.live[c], piece)
-			}
+	for i, o := range outcomes {
+		image := pieces[i]
+		if _, rest, ok := strings.Cut(o.Wire, head); ok && strings.Contains(rest, tail) {
+			image, _, _ = strings.Cut(rest, tail)
 		}
-		switch {
-		case o.upsets() || changed && len(image) > len(expected)+2:
-			if firstIn(piece, f.breakers) == "" && (changed || !strings.ContainsAny(piece, punctuationChars)) {
-				addMinimal(&f.unstables, piece)
-			}
-			addMinimal(&f.breakers, piece)
-		case changed && len(piece) > 1:
-			if addMinimal(&f.filtered, piece); image == "" {
-				addMinimal(&f.dropped, piece)
-			}
+		if c, ok := spelt[pieces[i]]; ok && o.upsets() {
+			f.live[c] = append(f.live[c], pieces[i])
 		}
+		f.note(pieces[i], image, o)
 	}
 	t.noteRefused(f, head, tail, pieces, outcomes)
 	words = t.share(words)
@@ -297,25 +238,44 @@ func (t *textSearch) probePieces(f *field) {
 	f.given = slices.Concat(f.given, atMost(8, f.filtered))
 }
 
+// note learns from a piece that the encoder wrote as image.
+func (f *format) note(piece, image string, o Outcome) {
+	expected := respellBytes(piece, f.image)
+	changed := isText(piece) && image != piece && !strings.EqualFold(image, expected)
+	switch single := len(piece) == 1 && piece[0] < 128; {
+	case o.upsets() || changed && !single && len(image) > len(expected)+2:
+		if firstIn(piece, f.breakers) == "" && (image != piece || !strings.ContainsAny(piece, punctuationChars)) {
+			addMinimal(&f.unstables, piece)
+		}
+		addMinimal(&f.breakers, piece)
+	case single:
+		f.blocked[piece[0]], f.images[piece[0]] = o.Verdict == Refused || image != piece, image
+	case changed:
+		addMinimal(&f.filtered, piece)
+	}
+	if image == "" {
+		addMinimal(&f.dropped, piece)
+	}
+}
+
+// upsets reports whether the text reached the decoder's syntax.
+func (o Outcome) upsets() bool { return o.Verdict == Undecodable || o.Verdict == Unreadable }
+
 // image returns what the encoder writes for c.
 func (f *format) image(c byte) string {
-	if f.escapes[c] != "" || slices.Contains(f.dropped, char(c)) {
-		return f.escapes[c]
+	if f.blocked[c] {
+		return f.images[c]
 	}
 	return char(c)
 }
 
 // noteRefused takes a piece for filtered if the encoder refused it, and yet takes
-// another of the same form and length.
+// as many letters.
 func (t *textSearch) noteRefused(f *field, head, tail string, pieces []string, outcomes []Outcome) {
 	var refused, others []string
 	for i, piece := range pieces {
 		if outcomes[i].Verdict == Refused && len(piece) > 1 && isText(piece) && !f.hasBlocked(piece) {
-			other := respellBytes(piece, nextCharacter)
-			if other == piece {
-				other = letters.padding(len(piece))
-			}
-			refused, others = append(refused, piece), append(others, other)
+			refused, others = append(refused, piece), append(others, letters.padding(len(piece)))
 		}
 	}
 	for i, o := range t.probe(f, head, tail, others...) {
@@ -323,17 +283,6 @@ func (t *textSearch) noteRefused(f *field, head, tail string, pieces []string, o
 			addMinimal(&f.filtered, refused[i])
 		}
 	}
-}
-
-// nextCharacter changes a letter or a digit for another of its kind.
-func nextCharacter(c byte) string {
-	switch {
-	case c == 'z' || c == 'Z' || c == '9':
-		c -= 3
-	case isWordByte(c) && c != '_':
-		c++
-	}
-	return char(c)
 }
 
 // compareAuthorities tells the values, which differ between authorities, from the

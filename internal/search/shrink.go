@@ -94,7 +94,8 @@ func shorter(parts []string) iter.Seq[[]string] {
 			longest = max(longest, len(starts[p]))
 			starts[p] = append(starts[p], len(part))
 		}
-		for n := longest; n > 0; n = shorterCut(n) {
+		// Every small size is tried, as a field and its delimiter must often go together.
+		for n := longest; n > 0; n = max(n/2, min(n, 17)-1) {
 			for p, part := range parts {
 				for i := 0; i < len(starts[p])-1 && n < 2*len(starts[p]); i += 1 + n/8 {
 					from, to := starts[p][i], starts[p][min(i+n, len(starts[p])-1)]
@@ -121,12 +122,4 @@ func shorter(parts []string) iter.Seq[[]string] {
 			}
 		}
 	}
-}
-
-// shorterCut tries every small size, as a field and its delimiter must often go together.
-func shorterCut(n int) int {
-	if n > 16 {
-		return n / 2
-	}
-	return n - 1
 }

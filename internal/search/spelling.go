@@ -167,14 +167,7 @@ func addresses(ip [4]byte) (forms []string) {
 }
 
 // char returns the string of one ASCII character.
-func char(c byte) string { return ascii[c : c+1] }
-
-var ascii = func() (all string) {
-	for c := range rune(128) {
-		all += string(c)
-	}
-	return all
-}()
+func char(c byte) string { return string([]byte{c}) }
 
 func isWordByte(c byte) bool {
 	return c >= 0x80 || c == '_' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'

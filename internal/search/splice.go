@@ -8,40 +8,24 @@ import (
 // forgery returns text that closes its own field, goes on with fields of the other
 // wire, and leaves the whole fit to be read: it reopens the field, or has the
 // reader skip the rest.
-func (g *generator) forgery() string {
+func (g *generator) forgery() (text string) {
 	s := g.other
-	switch g.weighted(7, 1, 7, 2) {
+	switch g.weighted(7, 6, 2) {
 	case 0:
-		likely := s.forgeries() // in order of promise
-		text := likely[g.few(g.sample(len(likely)))]
-		if g.below(5) < 2 {
-			return text + g.terminator() + g.maybe(4, s.run(s.lineStart(s.hole), s.hole+1))
-		}
-		return text
-	case 1: // a second request, which the real end completes
-		return s.after() + g.maybe(2, "\n", g.glue()) + s.before() + g.pick(g.plain, g.plain, "")
-	case 3: // after a separator that only the reader knows
-		separator := g.prefer(g.breakers, atoms, g.nearby(), []string{choose(&g.choices, enclosures)[0]})
-		return separator + s.valueLines() + g.maybe(3, separator)
-	}
-	text, value := g.leave(), choose(&g.choices, s.values)
-	if s.values == nil || g.oneIn(5) {
-		value = g.below(s.len())
-	}
-	if text == "" || !g.oneIn(4) {
-		from := [...]int{max(0, value-g.sample(9)), 0, g.sample(value + 1)}[g.weighted(6, 1, 1)]
+		likely := s.forgeries()
+		text = likely[g.few(g.sample(len(likely)))]
+	case 1: // any run that has a value
+		value := cmp.Or(choose(&g.choices, s.values), g.sample(s.len()))
+		from := [...]int{max(0, value-g.sample(9)), 0}[g.weighted(6, 1)]
 		to := [...]int{min(value+1+g.few(6), s.len()), s.len(), max(s.hole, from)}[g.weighted(3, 1, 1)]
-		text += g.seam(text, from) + s.run(from, to)
+		text = g.leave() + g.pick("", g.glue(), g.glue()) + s.run(from, to)
+	case 2: // after a separator that only the reader knows
+		text = g.prefer(g.breakers, atoms, g.nearby(), []string{choose(&g.choices, enclosures)[0]}) + s.valueLines()
 	}
-	switch g.weighted(5, 3, 2, 1) {
-	case 1:
-		return g.reopen(text)
-	case 2:
-		return text + g.terminator()
-	case 3:
-		return text + g.glue()
+	if g.below(5) < 2 {
+		return text + g.terminator() + g.maybe(4, s.run(s.lineStart(s.hole), s.hole+1))
 	}
-	return text
+	return text + g.maybe(4, g.glue(), g.glue()+s.run(max(0, s.hole-g.below(9)), s.hole))
 }
 
 // terminator returns one of terminators, most often a common one.
@@ -53,27 +37,6 @@ func (g *generator) leave() string {
 	rest := s.len() - s.hole - 1
 	n := [...]int{0, 1 + g.sample(3), rest, g.sample(rest + 1)}[g.weighted(3, 3, 1, 2)]
 	return g.maybe(8, g.fill(g.prefer(g.breakers, closers))) + s.run(s.hole+1, s.hole+1+min(n, rest))
-}
-
-// seam returns what leads from text to a token of the other wire: glue, unless
-// text ends as the wire does there.
-func (g *generator) seam(text string, token int) string {
-	if commonSuffix(text, g.other.run(0, token)) > 0 || g.oneIn(3) {
-		return ""
-	}
-	return g.glue()
-}
-
-// reopen adds the tokens that lead to the hole. It may rename the last key, for a
-// reader that refuses a repeated one.
-func (g *generator) reopen(text string) string {
-	s := g.other
-	from := max(0, s.hole-g.below(9))
-	text += g.seam(text, from)
-	if key := s.keyOfHole(); key >= from && g.oneIn(3) {
-		return text + s.run(from, key) + "x" + s.run(key+1, s.hole)
-	}
-	return text + s.run(from, s.hole)
 }
 
 // duplicate closes the text's field, and opens another like it with another value.
@@ -95,23 +58,11 @@ func (g *generator) newField(text string) string {
 	} else if way == 2 || key == "" || !isWordByte(key[len(key)-1]) { // a flag, or a key that brings its punctuation
 		return g.place(text, g.glue()+key+g.pick("", value))
 	}
-	word := choose(&g.choices, s.words)
-	if key := s.keyOfHole(); key >= 0 && g.oneIn(2) {
-		word = key
+	lead, joint := g.glue(), g.pick(s.joints...)
+	if at := s.keyOfHole(); at >= 0 && !g.oneIn(4) {
+		joint = s.run(at+1, s.hole)
 	}
-	from, to := word, word+1
-	for from > 0 && !s.isWord(from-1) {
-		from--
-	}
-	for to < s.len() && !s.isWord(to) {
-		to++
-	}
-	lead := cmp.Or(g.maybe(4, g.glue()), s.run(from, word), g.glue())
-	field := g.maybe(3, g.leave()) + lead + key + cmp.Or(g.maybe(4, g.glue()), s.run(word+1, to)) + value
-	if g.oneIn(3) {
-		field = g.reopen(field)
-	}
-	return text + field
+	return text + g.maybe(3, g.leave()) + lead + key + joint + value + g.maybe(4, lead+"x"+joint)
 }
 
 // glue returns what may stand between two fields. It favours the wire's own
