@@ -21,6 +21,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 )
 
@@ -34,6 +35,7 @@ func codec(e encoder, d decoder) freetext.Codec[grant] {
 }
 
 func TestFaultyCodecs(t *testing.T) {
+	longtest.Skip(t)
 	const (
 		line  = "%s %s %d\n"
 		query = "scopes=%[2]s&ttl=%[3]d&label=%[1]s"
