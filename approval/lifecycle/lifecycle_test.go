@@ -3,7 +3,7 @@ package lifecycle_test
 import (
 	"testing"
 
-	. "github.com/grantwire/grantwire/approval/lifecycle" //nolint:staticcheck // the table reads as the diagram
+	. "github.com/grantwire/grantwire/approval/lifecycle"
 )
 
 func TestEveryTransition(t *testing.T) {
