@@ -48,5 +48,8 @@ func Transport(base http.RoundTripper) http.RoundTripper {
 
 // Client returns a client on [Transport](base) that follows no redirect.
 func Client(base http.RoundTripper) *http.Client {
-	return &http.Client{Transport: Transport(base), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{
+		Transport:     Transport(base),
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }

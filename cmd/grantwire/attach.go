@@ -55,7 +55,8 @@ func runAttach(cmd *cobra.Command, client controlproto.Client, _ []string) error
 	_, err = io.Copy(io.MultiWriter(cmd.OutOrStdout(), &last), conn)
 	switch {
 	case string(last) == cli.DroppedNotice:
-		return errors.New("the host dropped this client, because its output was not read in time; some output is missing")
+		return errors.New("the host dropped this client, because its output was not read in time; " +
+			"some output is missing")
 	case ctx.Err() != nil, errors.Is(err, syscall.ECONNRESET): // as from a host that ends with our input unread
 		return nil
 	}
@@ -89,7 +90,8 @@ func followSize(ctx context.Context, client controlproto.Client) {
 	var last controlproto.Size
 	for tick := time.Tick(200 * time.Millisecond); ctx.Err() == nil; <-tick {
 		cols, rows, err := term.GetSize(stdinFD())
-		if size := (controlproto.Size{Cols: uint16(cols), Rows: uint16(rows)}); err == nil && size != last { //nolint:gosec // the kernel's are 16 bits too
+		size := controlproto.Size{Cols: uint16(cols), Rows: uint16(rows)} //nolint:gosec // the kernel's are 16 bits too
+		if err == nil && size != last {
 			last = size
 			_ = client.Resize(ctx, size) // a host may keep its own size
 		}

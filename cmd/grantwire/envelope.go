@@ -116,7 +116,9 @@ nothing is remembered or looked up: never act on a request checked that way.`,
 			if err != nil {
 				return err
 			}
-			result := map[string]string{"address": sender.Address.String(), "time": fmt.Sprint(sender.Time), "nonce": sender.Nonce.String()}
+			result := map[string]string{
+				"address": sender.Address.String(), "time": fmt.Sprint(sender.Time), "nonce": sender.Nonce.String(),
+			}
 			return printResult(cmd, result, sender.Address.String())
 		},
 	}

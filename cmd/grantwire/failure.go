@@ -21,11 +21,13 @@ var targetOps = map[string]struct {
 	op   corpus.Op
 	args string
 }{
-	"FuzzControlDecode":  {"control.decode", "wire []byte"},
-	"FuzzGrantEncode":    {"grant.encode", "label string, scopes string, ttl string"},
-	"FuzzEnvelopeVerify": {"envelope.verify", "public_key string, envelope string, signature string, audience string, body []byte, now int64"},
-	"FuzzVerdictVerify":  {"verdict.verify", "public_key string, verdict string, signature string, envelope string"},
-	"FuzzSealOpen":       {"seal.open", "private_key []byte, xwing bool, session string, requester string, request string, vault bool, delivery []byte"},
+	"FuzzControlDecode": {"control.decode", "wire []byte"},
+	"FuzzGrantEncode":   {"grant.encode", "label string, scopes string, ttl string"},
+	"FuzzEnvelopeVerify": {"envelope.verify",
+		"public_key string, envelope string, signature string, audience string, body []byte, now int64"},
+	"FuzzVerdictVerify": {"verdict.verify", "public_key string, verdict string, signature string, envelope string"},
+	"FuzzSealOpen": {"seal.open", "private_key []byte, xwing bool, " +
+		"session string, requester string, request string, vault bool, delivery []byte"},
 }
 
 // A failureFile is an input that go test -fuzz saved, at
@@ -45,7 +47,8 @@ func parseFailureFile(path string, text []byte) (failureFile, error) {
 	}
 	f := failureFile{path: abs, target: filepath.Base(filepath.Dir(abs)), in: corpus.Values{}}
 	if !strings.HasPrefix(f.target, "Fuzz") {
-		return failureFile{}, fmt.Errorf("%s: a failure file must be in a folder with its target's name, such as FuzzControlDecode", path)
+		return failureFile{}, fmt.Errorf(
+			"%s: a failure file must be in a folder with its target's name, such as FuzzControlDecode", path)
 	}
 	var types, values []string
 	for line := range strings.Lines(strings.TrimPrefix(string(text), failureHeader)) {
@@ -93,7 +96,10 @@ func parseFailureFile(path string, text []byte) (failureFile, error) {
 
 // asCase returns a case with no expected answer, since the file has none.
 func (f failureFile) asCase() corpus.Case {
-	return corpus.Case{ID: f.target + "/" + filepath.Base(f.path), Op: f.op, Why: "The fuzz target's checks must hold for this input.", In: f.in}
+	return corpus.Case{
+		ID: f.target + "/" + filepath.Base(f.path), Op: f.op, In: f.in,
+		Why: "The fuzz target's checks must hold for this input.",
+	}
 }
 
 // replay has the file's own target judge it, where that can be run, and
@@ -118,7 +124,8 @@ func (f failureFile) replay(ctx context.Context, config replay.Config) (replay.R
 	if config.Against == "" || result.Got == nil || result.Status == replay.TargetFails {
 		return replay.Report{config.Adjust(result)}, nil
 	}
-	c.Why, c.Want, c.Reject = "A fuzzer's input. What is wanted is only the answer of our codecs.", result.Got.Out, result.Got.Reject
+	c.Why = "A fuzzer's input. What is wanted is only the answer of our codecs."
+	c.Want, c.Reject = result.Got.Out, result.Got.Reject
 	return replay.Run(ctx, config, []corpus.Case{c})
 }
 
@@ -126,7 +133,8 @@ func (f failureFile) runTarget(ctx context.Context) (replay.Result, error) {
 	r, name := replay.Result{Case: f.asCase(), Status: replay.Unjudged}, filepath.Base(f.path)
 	dir, inPackage := strings.CutSuffix(f.path, filepath.Join("testdata", "fuzz", f.target, name))
 	if !inPackage {
-		r.Detail = "only its fuzz target can judge this file: put it in testdata/fuzz/" + f.target + " of the target's package"
+		r.Detail = "only its fuzz target can judge this file: put it in testdata/fuzz/" + f.target +
+			" of the target's package"
 		return r, nil
 	}
 	status, report, err := fuzzrun.Rerun(ctx, filepath.Clean(dir), f.target, name)

@@ -54,7 +54,8 @@ Without TEXT it reads standard input.`,
 				result.Fields[f.name] = f.value
 				lines = append(lines, f.String())
 			}
-			return printResult(cmd, result, append(lines, "Form only: this verifies nothing, and anyone could have written it.")...)
+			lines = append(lines, "Form only: this verifies nothing, and anyone could have written it.")
+			return printResult(cmd, result, lines...)
 		},
 	})
 }
@@ -95,7 +96,8 @@ func inspect(text string) (kind string, fields []field, err error) {
 		fields, err = inspectDelivery([]byte(text))
 		return "delivery", fields, err
 	case strings.HasPrefix(start, "{") || strings.HasPrefix(start, "["):
-		return "message", nil, errors.New("from byte 0: inspect does not know this JSON; it reads a delivery, with k and s, or the output of sign")
+		return "message", nil, errors.New("from byte 0: inspect does not know this JSON; " +
+			"it reads a delivery, with k and s, or the output of sign")
 	}
 	fields, err = inspectLine(text)
 	return "control line", fields, err
@@ -146,7 +148,8 @@ func inspectDelivery(text []byte) ([]field, error) {
 	sealed, _ := wire.URL.Decode(strings.TrimPrefix(s, string(d.Version())+"."))
 	suite, about, overhead := "P-256, HKDF-SHA256, AES-256-GCM", "a one-time key, which names no sender", 12+16
 	if d.Version() == seal.V3 {
-		suite, about, overhead = "HPKE with X-Wing, HKDF-SHA256, AES-256-GCM", "an encapsulated key, which names no sender", 16
+		suite = "HPKE with X-Wing, HKDF-SHA256, AES-256-GCM"
+		about, overhead = "an encapsulated key, which names no sender", 16
 	}
 	return []field{
 		{"version", string(d.Version()), suite},
@@ -183,13 +186,15 @@ func inspectLine(text string) ([]field, error) {
 	case controlproto.VerbRotate:
 		fields = append(fields, field{"password", "[hidden]", ""})
 	case controlproto.VerbResize:
-		fields = append(fields, field{"cols", fmt.Sprint(req.Size().Cols), ""}, field{"rows", fmt.Sprint(req.Size().Rows), ""})
+		size := req.Size()
+		fields = append(fields, field{"cols", fmt.Sprint(size.Cols), ""}, field{"rows", fmt.Sprint(size.Rows), ""})
 	}
 	return fields, nil
 }
 
 // validStart matches as much of a line as has the shape that its verb needs.
-var validStart = regexp.MustCompile(`^(?:(?:ping|stop|attach|mcp list|mcp revoke-all)\b|(?:rotate|mcp grant-v2) [\w-]*|` +
+var validStart = regexp.MustCompile(`^(?:(?:ping|stop|attach|mcp list|mcp revoke-all)\b|` +
+	`(?:rotate|mcp grant-v2) [\w-]*|` +
 	`mcp revoke [\w-]{0,22}|resize(?: \d*){0,2}|mcp grant\b(?: [^ ]*){0,3}|mcp )?`)
 
 // locate adds a place in the line to a refusal that has none. The decoder has

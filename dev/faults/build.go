@@ -39,7 +39,8 @@ func newBuild(root string, files overlay) (*build, error) {
 		err = errors.Join(err, absErr, os.WriteFile(replace[original], []byte(text), 0o600))
 	}
 	list, jsonErr := json.Marshal(struct{ Replace map[string]string }{replace})
-	return &build{dir, map[string]string{}}, errors.Join(err, jsonErr, os.WriteFile(filepath.Join(dir, "overlay"), list, 0o600))
+	writeErr := os.WriteFile(filepath.Join(dir, "overlay"), list, 0o600)
+	return &build{dir, map[string]string{}}, errors.Join(err, jsonErr, writeErr)
 }
 
 func (b *build) binary(pkg string) (string, error) {
@@ -47,8 +48,10 @@ func (b *build) binary(pkg string) (string, error) {
 		return b.built[pkg], nil
 	}
 	binary := filepath.Join(b.dir, strings.ReplaceAll(pkg, "/", "-")+".exe")
-	out, err := exec.Command("go", "test", "-c", "-o", binary, "-vet=off", "-ldflags=-s", //nolint:gosec // the arguments are this program's own
-		"-gcflags=github.com/grantwire/...=-e -dwarf=false", "-overlay", filepath.Join(b.dir, "overlay"), "./"+pkg).CombinedOutput()
+	//nolint:gosec // the arguments are this program's own
+	cmd := exec.Command("go", "test", "-c", "-o", binary, "-vet=off", "-ldflags=-s",
+		"-gcflags=github.com/grantwire/...=-e -dwarf=false", "-overlay", filepath.Join(b.dir, "overlay"), "./"+pkg)
+	out, err := cmd.CombinedOutput()
 	if err != nil && strings.Contains("\n"+string(out), "\n# ") {
 		return "", compileError(out)
 	} else if err != nil {
@@ -85,10 +88,12 @@ func (b *build) run(one *test, limit time.Duration, env string) (output string, 
 	// A change can hang a process before the test's own timeout is set.
 	ctx, cancel := context.WithTimeout(context.Background(), limit+5*time.Second)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, binary, "-test.failfast", "-test.run", "^"+one.name+"$", //nolint:gosec // built just above
+	//nolint:gosec // built just above
+	cmd := exec.CommandContext(ctx, binary, "-test.failfast", "-test.run", "^"+one.name+"$",
 		"-test.timeout", limit.String(), fmt.Sprint("-test.short=", one.short))
 	// Tests that are cut short leave files behind.
-	cmd.Env = append(os.Environ(), env, "RAPID_SEED=1", "RAPID_SHRINKTIME=1ms", "RAPID_NOFAILFILE=true", "TMPDIR="+filepath.Dir(b.dir))
+	cmd.Env = append(os.Environ(), env, "RAPID_SEED=1", "RAPID_SHRINKTIME=1ms", "RAPID_NOFAILFILE=true",
+		"TMPDIR="+filepath.Dir(b.dir))
 	// A test that builds a command must get the change too.
 	cmd.Env = append(cmd.Env, "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+filepath.Join(b.dir, "overlay"))
 	cmd.Dir, cmd.WaitDelay = one.pkg, time.Second

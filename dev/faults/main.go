@@ -36,7 +36,11 @@ func main() {
 	var err error
 	switch part := flag.Arg(0); {
 	case part == "":
-		err = errors.Join(measure("planted", planted, only, 100), measure("promises", promises, only, 100), measure("mutants", mutants, only, 97))
+		err = errors.Join(
+			measure("planted", planted, only, 100),
+			measure("promises", promises, only, 100),
+			measure("mutants", mutants, only, 97),
+		)
 	case part == "planted" && flag.NArg() == 1:
 		err = measure(part, planted, only, 100)
 	case part == "promises" && flag.NArg() == 1:
@@ -58,7 +62,8 @@ func measure(kind string, list func() ([]change, error), only *regexp.Regexp, pe
 		return err
 	}
 	if changes = slices.DeleteFunc(changes, func(c change) bool {
-		return !only.MatchString(c.name) || earlier != "" && !strings.Contains(earlier, fmt.Sprintf("%-7s  %s  (", missed, c.name))
+		missedEarlier := strings.Contains(earlier, fmt.Sprintf("%-7s  %s  (", missed, c.name))
+		return !only.MatchString(c.name) || earlier != "" && !missedEarlier
 	}); len(changes) == 0 {
 		return fmt.Errorf("%s: no name matches -run", kind)
 	}

@@ -144,7 +144,8 @@ func (m *mutator) removeChecks(node ast.Node) {
 	case *ast.BinaryExpr:
 		for _, term := range []ast.Expr{n.X, n.Y} {
 			inner, _ := term.(*ast.BinaryExpr)
-			if format := map[token.Token]string{token.LOR: never, token.LAND: always}[n.Op]; format != "" && (inner == nil || inner.Op != n.Op) {
+			format := map[token.Token]string{token.LOR: never, token.LAND: always}[n.Op]
+			if format != "" && (inner == nil || inner.Op != n.Op) {
 				m.wrap(term, "term of "+n.Op.String()+" removed", format)
 			}
 		}

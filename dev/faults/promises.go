@@ -21,5 +21,5 @@ func promises() ([]change, error) {
 	return changes, nil
 }
 
-var promised = slices.Concat(controlPromises, envelopePromises, httpPromises, grantPromises, bookPromises, teamPromises, approvalPromises,
-	approverPromises, terminalPromises, deployPromises)
+var promised = slices.Concat(controlPromises, envelopePromises, httpPromises, grantPromises, bookPromises,
+	teamPromises, approvalPromises, approverPromises, terminalPromises, deployPromises)

@@ -90,9 +90,10 @@ func weave(changes []change, skip map[int]string) (overlay, map[int]bool, error)
 			if signature.Results != nil {
 				call = "return func() %s%s()"
 			}
+			changed := fmt.Sprintf(call, text[offset(signature.Params.End()):from], c.within(from, to))
 			// The line directives let a compiler's error name the change.
 			copies[from+1] += fmt.Sprintf(`/*line change-%d:1*/ if chosenChange == "%[1]d" { %s }; /*line %s:%d*/`,
-				n, fmt.Sprintf(call, text[offset(signature.Params.End()):from], c.within(from, to)), path.Base(file), files.Position(body.Pos()).Line)
+				n, changed, path.Base(file), files.Position(body.Pos()).Line)
 			probes[offset(stmt)] += fmt.Sprintf("reachChange(%d);", n)
 			inside[n] = true
 		}

@@ -148,7 +148,8 @@ func (s *Server) Kill() {
 		var pid, ppid int
 		var name, state string
 		stat, _ := os.ReadFile(path)
-		if _, err := fmt.Sscan(string(stat), &pid, &name, &state, &ppid); err == nil && ppid == parent.Pid && name == "(postgres)" {
+		_, err := fmt.Sscan(string(stat), &pid, &name, &state, &ppid)
+		if err == nil && ppid == parent.Pid && name == "(postgres)" {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}

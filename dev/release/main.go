@@ -64,7 +64,8 @@ func release(out string) error {
 		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(out, name), data, 0o644); err != nil { //nolint:gosec // made to be published
+		//nolint:gosec // made to be published
+		if err := os.WriteFile(filepath.Join(out, name), data, 0o644); err != nil {
 			return err
 		}
 		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(data), name)
@@ -110,7 +111,8 @@ func (s source) archive(t target) (name string, data []byte, err error) {
 		if t.os == "windows" {
 			binary += ".exe"
 		}
-		_, err := run(filepath.Join(s.dir, module), env, "go", "build", "-trimpath", "-buildvcs=false", "-o", filepath.Join(s.dir, binary),
+		_, err := run(filepath.Join(s.dir, module), env, "go", "build", "-trimpath", "-buildvcs=false",
+			"-o", filepath.Join(s.dir, binary),
 			"-ldflags=-s -w -X github.com/grantwire/grantwire/internal/cli.version="+s.version, "./cmd/"+command)
 		if err != nil {
 			return "", nil, err

@@ -14,8 +14,9 @@ const decimal = `(0|[1-9][0-9]*)`
 var (
 	hexAddress   = regexp.MustCompile(`^[0-9a-f]{12}$`)
 	textAddress  = regexp.MustCompile(`^` + decimal + `:([[:xdigit:]]{4})\.([[:xdigit:]]{4})\.([[:xdigit:]]{4})$`)
-	envelopeLine = regexp.MustCompile(`^pilot-req-v1\|([0-9a-f]{12})\|` + decimal + `\|([0-9a-f]{16})\|([0-9a-f]{64})\|([a-z0-9.-]{1,64})$`)
-	verdictLine  = regexp.MustCompile(`^pilot-verdict-v1\|([0-9a-f]{64})\|([0-9a-f]{12})\|([01])\|([01])\|([01])\|` +
+	envelopeLine = regexp.MustCompile(`^pilot-req-v1\|([0-9a-f]{12})\|` + decimal +
+		`\|([0-9a-f]{16})\|([0-9a-f]{64})\|([a-z0-9.-]{1,64})$`)
+	verdictLine = regexp.MustCompile(`^pilot-verdict-v1\|([0-9a-f]{64})\|([0-9a-f]{12})\|([01])\|([01])\|([01])\|` +
 		decimal + `\|` + decimal + `\|` + decimal + `$`)
 
 	// Audience matches a service's name.
@@ -32,7 +33,8 @@ func ParseAddress(s string) (string, bool) {
 
 // AddressText turns 12 hex digits into the form that people write.
 func AddressText(hex string) string {
-	return strings.ToUpper(fmt.Sprint(must(strconv.ParseUint(hex[:4], 16, 16)), ":", hex[:4], ".", hex[4:8], ".", hex[8:]))
+	network := must(strconv.ParseUint(hex[:4], 16, 16))
+	return strings.ToUpper(fmt.Sprint(network, ":", hex[:4], ".", hex[4:8], ".", hex[8:]))
 }
 
 // Hash returns the SHA-256 of s in hex.
@@ -81,7 +83,8 @@ func ParseVerdict(line string) (Verdict, bool) {
 	seen, seenOK := number(m[6], 63)
 	generation, generationOK := number(m[7], 63)
 	at, atOK := number(m[8], 63)
-	return Verdict{m[1], m[2], m[3] == "1", m[4] == "1", m[5] == "1", seen, generation, at}, seenOK && generationOK && atOK
+	verdict := Verdict{m[1], m[2], m[3] == "1", m[4] == "1", m[5] == "1", seen, generation, at}
+	return verdict, seenOK && generationOK && atOK
 }
 
 func (v Verdict) String() string {

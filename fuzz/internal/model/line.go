@@ -117,7 +117,8 @@ func (r Request) Encode() string {
 	case "list", "revoke-all":
 		return "mcp " + r.Verb + "\n"
 	case "grant":
-		return "mcp grant-v2 " + URL(fmt.Sprintf(`{"label":%s,"scopes":%q,"ttl":%d}`, Quote(r.Label), r.Preset(), r.TTL)) + "\n"
+		blob := fmt.Sprintf(`{"label":%s,"scopes":%q,"ttl":%d}`, Quote(r.Label), r.Preset(), r.TTL)
+		return "mcp grant-v2 " + URL(blob) + "\n"
 	}
 	return r.Verb + "\n"
 }

@@ -50,7 +50,8 @@ func DecodeReply(verb, wire string) (Reply, bool) {
 	var r Reply
 	var said *bool
 	var pid int32
-	ok = read(object, "ok", &said) && said != nil && read(object, "pid", &pid) && !strings.HasPrefix(string(object["pid"]), "-") &&
+	ok = read(object, "ok", &said) && said != nil &&
+		read(object, "pid", &pid) && !strings.HasPrefix(string(object["pid"]), "-") &&
 		read(object, "id", &r.ID) && (r.ID == "" || SessionID.MatchString(r.ID))
 	if !ok {
 		return Reply{}, false
@@ -64,7 +65,8 @@ func DecodeReply(verb, wire string) (Reply, bool) {
 	case verb == "grant":
 		ok = read(object, "bearer", &r.Bearer) && IsBearer(r.Bearer)
 	case verb == "rotate":
-		ok = read(object, "share_url", &r.ShareURL) && read(object, "password", &r.Password) && IsText(r.Password, 0, 1024)
+		ok = read(object, "share_url", &r.ShareURL) &&
+			read(object, "password", &r.Password) && IsText(r.Password, 0, 1024)
 	case verb == "list":
 		var entries []jsontext.Value
 		ok = read(object, "grants", &entries, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

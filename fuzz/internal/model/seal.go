@@ -66,7 +66,8 @@ func ParseDelivery(data string) (Delivery, bool) {
 	} else if version == "v3" && len(k) == 1120 {
 		secret = len(s) - 16
 	}
-	return Delivery{version, k, s}, len(data) <= 16384 && len(object) == 2 && kOK && sOK && 1 <= secret && secret <= 8192
+	fits := len(data) <= 16384 && 1 <= secret && secret <= 8192
+	return Delivery{version, k, s}, fits && len(object) == 2 && kOK && sOK
 }
 
 // isP256Point checks an uncompressed point against y² = x³ − 3x + b.
@@ -105,12 +106,14 @@ func (r Recipient) Fingerprint() string {
 // Seal seals any secret under any binding, allowed or not.
 func (r Recipient) Seal(b Binding, secret string) Delivery {
 	if r.Version == "v3" {
-		out := must(hpke.Seal(must(xwing.NewPublicKey([]byte(r.Raw))), hpke.HKDFSHA256(), hpke.AES256GCM(), b.info(), []byte(secret)))
+		key := must(xwing.NewPublicKey([]byte(r.Raw)))
+		out := must(hpke.Seal(key, hpke.HKDFSHA256(), hpke.AES256GCM(), b.info(), []byte(secret)))
 		return Delivery{"v3", string(out[:1120]), string(out[1120:])}
 	}
 	sender := SealKey{Private: must(ecdh.P256().GenerateKey(rand.Reader)).Bytes()}
 	nonce := []byte(rand.Text()[:12])
-	return Delivery{"v2", sender.Recipient().Raw, string(sender.gcm(r.Raw).Seal(nonce, nonce, []byte(secret), b.associatedData()))}
+	sealed := sender.gcm(r.Raw).Seal(nonce, nonce, []byte(secret), b.associatedData())
+	return Delivery{"v2", sender.Recipient().Raw, string(sealed)}
 }
 
 // A SealKey is a P-256 scalar or an X-Wing seed.
@@ -150,6 +153,7 @@ func (k SealKey) Open(b Binding, delivery string) (string, bool) {
 		secret, err := k.gcm(d.K).Open(nil, []byte(d.S[:12]), []byte(d.S[12:]), b.associatedData())
 		return string(secret), err == nil
 	}
-	secret, err := hpke.Open(must(xwing.NewPrivateKey(k.Private)), hpke.HKDFSHA256(), hpke.AES256GCM(), b.info(), []byte(d.K+d.S))
+	key := must(xwing.NewPrivateKey(k.Private))
+	secret, err := hpke.Open(key, hpke.HKDFSHA256(), hpke.AES256GCM(), b.info(), []byte(d.K+d.S))
 	return string(secret), err == nil
 }

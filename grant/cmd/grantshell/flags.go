@@ -89,11 +89,15 @@ func (f *accountFlags) client() (*team.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	identity, err := signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: f.signsFor, URL: u.String()})
+	identity, err := signedhttp.NewTransport(signedhttp.TransportConfig{
+		Signer: signer, Audience: f.signsFor, URL: u.String(),
+	})
 	if err != nil {
 		return nil, cli.Usagef("--audience: %w", err)
 	}
-	return team.NewClient(team.ClientConfig{URL: u.String(), Member: team.MemberAt(address), Identity: identity, Confirm: f.confirm})
+	return team.NewClient(team.ClientConfig{
+		URL: u.String(), Member: team.MemberAt(address), Identity: identity, Confirm: f.confirm,
+	})
 }
 
 // audienceOf is the default for a host's name. An audience cannot spell ::1.

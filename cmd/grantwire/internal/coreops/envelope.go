@@ -120,7 +120,9 @@ func issueVerdict(in *adapter.Inputs, out corpus.Values) error {
 	signed := readSigned(in)
 	issuer, err := envelope.NewIssuer(key, envelope.IssuerConfig{
 		KeyID: "only", Keys: onlyKey(sender), Now: clockAt(in.Int("now")),
-		Standing: func(context.Context, envelope.Address) (envelope.Standing, error) { return envelope.Standing{}, nil },
+		Standing: func(context.Context, envelope.Address) (envelope.Standing, error) {
+			return envelope.Standing{}, nil
+		},
 	})
 	if err := cmp.Or(seedErr, senderErr, err); err != nil {
 		return err

@@ -52,8 +52,11 @@ func runSteps(in *adapter.Inputs, out corpus.Values) error {
 	start := func() (verifier *envelope.Verifier, err error) {
 		if dir == "" {
 			config.Nonces = envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: capacity, Start: config.Now()})
-		} else if config.Nonces, err = envelope.OpenDirStore(envelope.DirConfig{Path: dir, Capacity: capacity}); err != nil {
-			return nil, err
+		} else {
+			config.Nonces, err = envelope.OpenDirStore(envelope.DirConfig{Path: dir, Capacity: capacity})
+			if err != nil {
+				return nil, err
+			}
 		}
 		return envelope.NewVerifier(config)
 	}

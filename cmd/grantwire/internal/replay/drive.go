@@ -22,13 +22,17 @@ const (
 	maxHangs, maxFailures = 3, 20
 )
 
-var errGaveUp = errors.New(`the adapter has answered no case of their operation; check its command, that it flushes each line, and that it answers {"unsupported":true} to what it lacks`)
+var errGaveUp = errors.New(`the adapter has answered no case of their operation; check its command, ` +
+	`that it flushes each line, and that it answers {"unsupported":true} to what it lacks`)
 
 // drive fills outcomes, with a new process after each failure. Answers carry
 // no id, so what an adapter does after one answer would by default be taken for
 // the next. Most of the work here is to blame the right case for it.
 func drive(ctx context.Context, config Config, cases []corpus.Case, outcomes []outcome) error {
-	d := driver{config: config, cases: cases, outcomes: outcomes, answered: map[corpus.Op]bool{}, hangsOf: map[corpus.Op]int{}}
+	d := driver{
+		config: config, cases: cases, outcomes: outcomes,
+		answered: map[corpus.Op]bool{}, hangsOf: map[corpus.Op]int{},
+	}
 	for next := 0; next < len(cases); {
 		if d.gaveUp(cases[next].Op) {
 			outcomes[next] = outcome{err: errGaveUp}

@@ -69,7 +69,8 @@ func Readable(values corpus.Values) []string {
 	for _, name := range values.Names() {
 		if objects, _ := corpus.Get[[]corpus.Values](values, name); len(objects) > 0 {
 			for i, object := range objects {
-				lines = append(lines, fmt.Sprintf("%s %d: %s", cli.Escape(name), i+1, strings.Join(Readable(object), ", ")))
+				members := strings.Join(Readable(object), ", ")
+				lines = append(lines, fmt.Sprintf("%s %d: %s", cli.Escape(name), i+1, members))
 			}
 			continue
 		}

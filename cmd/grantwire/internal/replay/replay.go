@@ -35,7 +35,10 @@ const (
 )
 
 // failures are in the order of the report.
-var failures = []Status{WronglyAccepted, WrongOutput, WronglyRefused, WrongClass, Broken, TargetFails, Unjudged, Missing, NoLongerFails, NotRun}
+var failures = []Status{
+	WronglyAccepted, WrongOutput, WronglyRefused, WrongClass,
+	Broken, TargetFails, Unjudged, Missing, NoLongerFails, NotRun,
+}
 
 // Failed reports whether s fails the run.
 func (s Status) Failed() bool { return slices.Contains(failures, s) }

@@ -62,7 +62,10 @@ func (r Report) ranked() Report {
 		if !a.Status.Failed() && !b.Status.Failed() {
 			return 0
 		}
-		return cmp.Or(rank(failures, a.Status)-rank(failures, b.Status), rank(corpus.Tags, a.Case.Tag)-rank(corpus.Tags, b.Case.Tag))
+		return cmp.Or(
+			rank(failures, a.Status)-rank(failures, b.Status),
+			rank(corpus.Tags, a.Case.Tag)-rank(corpus.Tags, b.Case.Tag),
+		)
 	})
 }
 
@@ -192,7 +195,8 @@ func (r Report) WriteJUnit(w io.Writer) error {
 	// A dashboard that reads this file alone must not show an empty run as green.
 	if err := r.Err(); err != nil && t.Failed == 0 {
 		suite.Tests, suite.Failures = suite.Tests+1, 1
-		suite.Cases = append(suite.Cases, testcase{Class: "replay", Name: "some case passes", Failure: &note{Message: err.Error()}})
+		failure := &note{Message: err.Error()}
+		suite.Cases = append(suite.Cases, testcase{Class: "replay", Name: "some case passes", Failure: failure})
 	}
 	text, err := xml.MarshalIndent(suite, "", "  ")
 	if err != nil {

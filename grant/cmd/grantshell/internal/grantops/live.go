@@ -27,7 +27,8 @@ func (c cannedReply) RoundTrip(*http.Request) (*http.Response, error) {
 
 func liveAnswer(in *adapter.Inputs, out corpus.Values) error {
 	check, err := team.NewLiveCheck(team.LiveCheckConfig{
-		URL: "http://127.0.0.1", Session: controlproto.NewSessionID(), Token: func() (none controlproto.Bearer) { return none },
+		URL: "http://127.0.0.1", Session: controlproto.NewSessionID(),
+		Token:     func() (none controlproto.Bearer) { return none },
 		Transport: cannedReply{int(in.Int("status")), in.Text("body")},
 	})
 	if err != nil {

@@ -17,7 +17,7 @@ func (r *row) pane(x int) (from, to int) {
 	if i := slices.IndexFunc(right, func(c cell) bool { return isBoxDrawing(c.char) }); i >= 0 {
 		return from, x + 1 + i
 	}
-	return from, MaxCols
+	return from, maxCols
 }
 
 // paneText returns row y as far as it lies in the cursor's pane.

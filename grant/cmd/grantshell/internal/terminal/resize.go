@@ -8,15 +8,15 @@ import (
 
 // The largest grid.
 const (
-	MaxCols = 512
-	MaxRows = 256
+	maxCols = 512
+	maxRows = 256
 )
 
 // fit cuts size to the largest grid, and fills a zero from old.
 func fit(size, old controlproto.Size) controlproto.Size {
 	return controlproto.Size{
-		Cols: min(cmp.Or(size.Cols, old.Cols), MaxCols),
-		Rows: min(cmp.Or(size.Rows, old.Rows), MaxRows),
+		Cols: min(cmp.Or(size.Cols, old.Cols), maxCols),
+		Rows: min(cmp.Or(size.Rows, old.Rows), maxRows),
 	}
 }
 
@@ -38,7 +38,7 @@ func (s *screen) resize(size controlproto.Size) {
 	if cols != s.cols {
 		primary.reflow(s.cols, cols, primaryCursor)
 		for y := range alternate.rows {
-			alternate.rows[y].erase(cols, MaxCols)
+			alternate.rows[y].erase(cols, maxCols)
 		}
 		alternateCursor.x = min(alternateCursor.x, cols-1)
 	}

@@ -101,7 +101,7 @@ func fill(cells []cell, c cell) {
 }
 
 // width returns the number of columns up to the last one that is not blank.
-func (r *row) width() int { return r.widthBefore(MaxCols) }
+func (r *row) width() int { return r.widthBefore(maxCols) }
 
 // widthBefore is the width of the columns before x.
 func (r *row) widthBefore(x int) int {

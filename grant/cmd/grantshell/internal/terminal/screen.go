@@ -34,7 +34,7 @@ type screen struct {
 
 	cursor
 	cols     int
-	tabStops [MaxCols]bool
+	tabStops [maxCols]bool
 	last     rune // the character just printed, for REP
 
 	noWrap, insertMode, newlineMode, applicationKeys, bracketedPaste bool

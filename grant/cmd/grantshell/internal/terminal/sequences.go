@@ -144,7 +144,7 @@ func (s *screen) standard(q *sequence, final byte, last rune) {
 	case 'T':
 		s.scroll(s.top, -n)
 	case 'b': // REP, which terminfo never uses for more than a row
-		for i := 0; last != 0 && i < min(n, MaxCols); i++ {
+		for i := 0; last != 0 && i < min(n, maxCols); i++ {
 			s.print(last)
 		}
 	case 'r':

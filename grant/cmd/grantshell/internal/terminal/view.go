@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// ErrBadCursor is a cursor that the output has not reached.
-var ErrBadCursor = errors.New("cursor: want one that an earlier result gave")
+// errBadCursor is a cursor that the output has not reached.
+var errBadCursor = errors.New("cursor: want one that an earlier result gave")
 
 // A View is the output as one grant may read it: the screen at the time of its
 // minting, and all that came later. A cursor counts bytes from the session's
@@ -49,7 +49,7 @@ func (v *View) Since(cursor int64) (Span, error) {
 func (v *View) since(cursor, limit int64) (Span, error) {
 	d := v.display
 	if d.catchUp(); cursor < 0 || cursor > d.end {
-		return Span{}, ErrBadCursor
+		return Span{}, errBadCursor
 	}
 	if d.changed == nil {
 		d.changed = make(chan struct{})
