@@ -1,6 +1,6 @@
-// Package controlproto is a strict codec, server and client for shell.online's
-// control line. A client connects to the host's local socket, writes one line
-// and reads one line of JSON:
+// Package controlproto is a strict codec, server and client for the control line of
+// shell.online, a tool that shares a terminal. A client connects to the host's local
+// socket, writes one line and reads one line of JSON:
 //
 //	mcp grant-v2 eyJsYWJlbCI6Ik15IEFnZW50Iiwic2NvcGVzIjoib2JzZXJ2ZSIsInR0bCI6OTAwfQ
 //	{"ok":true,"bearer":"…"}

@@ -1,5 +1,5 @@
-// Package envelope signs and verifies Pilot Protocol requests, and accepts each
-// of them once.
+// Package envelope signs and verifies requests, and accepts each of them once. The
+// format is that of Pilot Protocol, a network on which agents call one another.
 //
 // # Envelopes
 //

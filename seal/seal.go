@@ -4,10 +4,10 @@
 // A delivery is the JSON object {"k":K,"s":S}. The recipient's key decides its
 // version, and all base64 is unpadded base64url.
 //
-// Version 2 is shell.online's. K is the base64 of a new P-256 public key. The
-// shared secret goes through HKDF-SHA256, with the info "shell.online session
-// vault v2", to key AES-256-GCM. S is "v2." and the base64 of the nonce, the
-// ciphertext and the tag. The associated data is one of
+// Version 2 is that of shell.online, a tool that shares a terminal. K is the
+// base64 of a new P-256 public key. The shared secret goes through HKDF-SHA256,
+// with the info "shell.online session vault v2", to key AES-256-GCM. S is "v2." and
+// the base64 of the nonce, the ciphertext and the tag. The associated data is one of
 //
 //	session NUL account
 //	session NUL requester NUL "mcp-team:" request

@@ -1,5 +1,5 @@
-// Grantwire checks codecs, replays the corpus, explains wire text, signs, verifies and seals,
-// and speaks to a host's control socket. See docs/commands.md.
+// Grantwire searches code for injection faults, replays the corpus, signs, verifies and seals,
+// manages a host's grants, and decides on its calls. See docs/commands.md.
 package main
 
 import (

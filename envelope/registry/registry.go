@@ -1,4 +1,4 @@
-// Package registry serves and asks Pilot Protocol's registry over HTTP.
+// Package registry serves and asks a registry of senders' keys over HTTP.
 // [NewHandler] answers with an issuer's signed verdicts, and a [Client] lets a
 // verifier that has no keys rely on them.
 //
