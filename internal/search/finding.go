@@ -156,7 +156,8 @@ type findings struct {
 	costly   []cause            // of hangs and exits, which are not provoked again
 }
 
-func (fs *findings) init(ids []string, grade grader) error {
+// expect takes the known IDs, and the way to grade what is found.
+func (fs *findings) expect(ids []string, grade grader) error {
 	fs.grade, fs.examined = grade, map[signature]bool{}
 	for _, id := range ids {
 		known, err := parseID(id)

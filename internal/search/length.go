@@ -166,7 +166,7 @@ func (g *generator) pad(text string) string {
 	case 1: // it starts there
 		return lead + l.padding(cut-len(lead)) + s
 	case 2: // the length wraps round to that of the lead
-		modulus := 1 << bits.Len(uint(max(l.length-2, 0))) //nolint:gosec // the count may include a header
+		modulus := 1 << bits.Len(uint(max(l.length-2, 0))) // the count may include a header
 		return lead + s + l.padding([...]int{modulus, l.length}[g.below(2)]-len(s))
 	case 3: // the cut falls in padding that the decoder skips
 		n := cut - len(lead) - len(s) + g.few(len(g.own.after()))

@@ -92,7 +92,7 @@ func conduct(ctx context.Context, o Options, run Runner, grade grader, search fu
 		Options: o, run: run, ctx: ctx, shrinking: ctx,
 		started: time.Now(), left: o.Tries, hashSeed: maphash.MakeSeed(),
 	}
-	if err := s.findings.init(o.Known, grade); err != nil {
+	if err := s.expect(o.Known, grade); err != nil {
 		return Result{}, err
 	}
 	if limit := cmp.Or(o.Budget, o.Limit); limit > 0 {
@@ -116,7 +116,7 @@ func conduct(ctx context.Context, o Options, run Runner, grade grader, search fu
 	case r.Tried < minTries && (r.CutShort || s.left <= 0) && o.Replay == nil:
 		r.Unproven = fmt.Sprintf("the budget allowed only %d tries", r.Tried)
 	}
-	if r.Findings, r.Known = s.findings.distinct(); r.Findings != nil {
+	if r.Findings, r.Known = s.distinct(); r.Findings != nil {
 		r.Unproven = ""
 	} else if r.Unread != nil && r.Unproven == "" && o.Replay == nil {
 		s.shrink(r.Unread)
