@@ -80,7 +80,7 @@ func TestReports(t *testing.T) {
 		codec freetext.Codec[grant]
 		want  string
 	}{
-		"encoder refuses all":  {accepting(func(grant, string) bool { return false }), `Encode: "not today"`},
+		"encoder refuses all":  {accepting(func(grant, string) bool { return false }), `error: "not today"`},
 		"only tiny text":       {accepting(func(_ grant, s string) bool { return len(s) < 3 }), refuses},
 		"only one authority":   {accepting(func(g grant, _ string) bool { return g == grant{"observe", 1} }), refuses},
 		"decoder refuses all":  {codec(encodeJSON, func([]byte) []grant { return nil }), refuses},

@@ -2,6 +2,7 @@ package freetext_test
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -178,6 +179,24 @@ func TestAPassShowsWhatWasNotRead(t *testing.T) {
 	r := &logRecorder{TB: t}
 	if freetext.Check(r, c); !regexp.MustCompile(`could not be read back:\ntext:  "[%;]"\nwire: `).MatchString(r.log) {
 		t.Error(r.log)
+	}
+}
+
+func TestAPassShowsWhatWasLeftOut(t *testing.T) {
+	c := queryCodec(url.QueryEscape)
+	encode := c.Encode
+	c.Encode = func(role, label string) ([]byte, error) {
+		if strings.Contains(label, "&") {
+			return nil, errors.New("not today")
+		}
+		return encode(role, label)
+	}
+	r := &logRecorder{TB: t}
+	freetext.Check(r, c, freetext.Known("hang:less"))
+	for _, want := range []string{"known: hang:less", "was refused:\ntext:  \"&\"\nerror: \"not today\""} {
+		if !strings.Contains(r.log, want) {
+			t.Errorf("no %q in\n%s", want, r.log)
+		}
 	}
 }
 

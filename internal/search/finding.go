@@ -105,6 +105,8 @@ type signature struct {
 	cause cause
 }
 
+func (s signature) isCostly() bool { return s.kind == hang || s.kind == crash }
+
 func (s signature) id() string {
 	var names []string
 	for bit, name := range causeNames {
@@ -178,7 +180,7 @@ func (fs *findings) causeOf(in Input) cause {
 }
 
 func (fs *findings) avoid(s signature) {
-	if s.kind == hang || s.kind == crash {
+	if s.isCostly() {
 		fs.costly = append(fs.costly, s.cause)
 	}
 }
@@ -219,10 +221,16 @@ func worstFirst(f, g Finding) int {
 		cmp.Compare(bits.OnesCount64(uint64(f.cause&^isPlain)), bits.OnesCount64(uint64(g.cause&^isPlain))))
 }
 
-// distinct returns a finding for each fault, worst first, and the known IDs that were met.
+// distinct returns a finding for each fault, worst first, and the known IDs that
+// were met or avoided.
 func (fs *findings) distinct() (list []Finding, known []string) {
 	const perFamily = 3 // so that many forms of one fault leave room for a crash
 	count := map[kind]int{}
+	for _, k := range fs.known {
+		if k.isCostly() {
+			known = append(known, k.id())
+		}
+	}
 	slices.SortStableFunc(fs.found, worstFirst)
 	for _, f := range fs.found {
 		repeats := slices.ContainsFunc(list, func(g Finding) bool { return sameFault(g, f, signature.covers) })

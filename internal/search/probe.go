@@ -103,7 +103,7 @@ func (t *textSearch) probeOrdinary() bool {
 		}
 	}
 	if carried*4 < len(inputs) {
-		t.result.Unproven = fmt.Sprintf("the codec refuses nearly everything: it carried %d of %d ordinary texts. "+
+		t.result.Unproven = fmt.Sprintf("the code refuses nearly everything: it carried %d of %d ordinary texts. "+
 			"If its text has a form of its own, give examples of ordinary text. %s", carried, len(inputs), refusal)
 	}
 	return t.result.Unproven == ""

@@ -13,10 +13,11 @@ type Result struct {
 	Tried, Carried, Refused, Undecodable int
 
 	Findings []Finding // one for each fault, the most harmful first
-	Known    []string  // those of Options.Known that were met
+	Known    []string  // those of Options.Known that were met, or whose characters were left out
 	Unproven string    // set only if there are no Findings
 
 	Unread      *Finding // the shortest input that was Undecodable
+	Refusal     *Finding // the shortest that was Refused with a message
 	SourceWords int
 	CutShort    bool // the time ran out before the tries
 }
@@ -27,7 +28,9 @@ func (r *Result) count(in Input, o Outcome) {
 	case Carried:
 		r.Carried++
 	case Refused:
-		r.Refused++
+		if r.Refused++; o.Message != "" && (r.Refusal == nil || size(in.Parts) < size(r.Refusal.Parts)) {
+			r.Refusal = &Finding{Input: in, Outcome: o}
+		}
 	case Undecodable:
 		if r.Undecodable++; r.Unread == nil || size(in.Parts) < size(r.Unread.Parts) {
 			r.Unread = &Finding{Input: in, Outcome: o}
@@ -61,7 +64,7 @@ func (r Result) Report(p Property) (report string, ok bool) {
 		lines = append(lines, "That leaves out what is marked as known: "+strings.Join(r.Known, ", ")+".")
 	}
 	if r.SourceWords > 0 {
-		lines = append(lines, fmt.Sprintf("It read %d words from source code.", r.SourceWords))
+		lines = append(lines, fmt.Sprintf("Words read from source code: %d.", r.SourceWords))
 	} else {
 		lines = append(lines, "It found no source code to read, so give any words that only the decoder knows.")
 	}
@@ -71,6 +74,11 @@ func (r Result) Report(p Property) (report string, ok bool) {
 		lines = append(lines, "The shortest text that could not be read back:")
 		lines.add("text", quoteAll(f.Parts))
 		lines.add("wire", quote(f.Wire))
+	}
+	if f := r.Refusal; f != nil {
+		lines = append(lines, "The shortest text that was refused:")
+		lines.add("text", quoteAll(f.Parts))
+		lines.add("error", quote(f.Message))
 	}
 	return strings.Join(lines, "\n"), true
 }

@@ -237,7 +237,7 @@ func (p Text) details(in Input, o Outcome) (r rows) {
 	r.add("got", show(o.Got...)...)
 	switch o.Verdict {
 	case Refused:
-		r.add("Encode", quote(o.Message))
+		r.add("error", quote(o.Message))
 		return r
 	case Undecodable:
 		r.add("got", "no request")
