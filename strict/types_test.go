@@ -133,3 +133,23 @@ func TestFieldThatIsSetButNotDeclaredIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestPlaceInASlice(t *testing.T) {
+	type command struct{ args []string }
+	m := strict.Define("command-v1", strict.Optional("file", func(c *command) *string {
+		for len(c.args) < 2 {
+			c.args = append(c.args, "")
+		}
+		return &c.args[1]
+	}, strict.Text(0, 8)))
+	for want, args := range map[string][]string{`{}`: {""}, `{"file":"a"}`: {"", "a"}} {
+		if data, err := m.Encode(command{args}); string(data) != want {
+			t.Errorf("%q: got %s, %v", args, data, err)
+		}
+	}
+	for want, args := range map[string][]string{"args[0] is set": {"rm"}, "args[2:] is set": {"", "a", "b"}} {
+		if _, err := m.Encode(command{args}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v", args, err)
+		}
+	}
+}

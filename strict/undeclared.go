@@ -71,8 +71,8 @@ func (p part) outside(probe reflect.Value, places []any) (parts []part, holdsPla
 	return parts, true
 }
 
-// stepsInto returns the parts one level down. A pointer has one only if a field's
-// function made it on the way to its place.
+// stepsInto returns the parts one level down. A pointer or a slice has any only if
+// a field's function made it on the way to its place.
 func stepsInto(probe reflect.Value) (steps []part) {
 	switch probe.Kind() { //nolint:exhaustive // the others have no parts
 	case reflect.Struct:
@@ -80,10 +80,19 @@ func stepsInto(probe reflect.Value) (steps []part) {
 			name := "." + probe.Type().Field(i).Name
 			steps = append(steps, part{name, func(v reflect.Value) reflect.Value { return v.Field(i) }})
 		}
-	case reflect.Array:
-		for i := range probe.Len() {
-			name := fmt.Sprintf("[%d]", i)
-			steps = append(steps, part{name, func(v reflect.Value) reflect.Value { return v.Index(i) }})
+	case reflect.Array, reflect.Slice:
+		n := probe.Len()
+		for i := range n {
+			steps = append(steps, part{fmt.Sprintf("[%d]", i), func(v reflect.Value) reflect.Value {
+				if i >= v.Len() {
+					return reflect.Value{}
+				}
+				return v.Index(i)
+			}})
+		}
+		if probe.Kind() == reflect.Slice && n > 0 {
+			rest := func(v reflect.Value) reflect.Value { return v.Slice(min(n, v.Len()), v.Len()) }
+			steps = append(steps, part{fmt.Sprintf("[%d:]", n), rest})
 		}
 	case reflect.Pointer, reflect.Interface:
 		if !probe.IsNil() {
