@@ -39,14 +39,12 @@ func (t fieldType) manyTrials() (ts trials) {
 }
 
 func (f filler) keyTrials(ts *trials) {
-	for _, key := range f.Keys.trials() {
-		// Only a malformed key is sure not to be one of those that fill the map.
-		if f.Least <= 1 || key.reject == Malformed {
-			key.name, key.json = "key-"+key.name, f.holding([]string{key.json}, nil)
-			ts.add(key)
-		}
+	ofKey := f.Keys.trials()
+	for _, key := range ofKey {
+		key.name, key.json = "key-"+key.name, f.holding([]string{key.json}, nil)
+		ts.add(key)
 	}
-	first := quote(f.key(0))
+	first := ofKey[0].json
 	ts.ambiguous("key-twice", f.holding([]string{first, first}, nil), Invalid, "Readers keep the first or the last.")
 	if f.Keys.Type != "text" {
 		return
@@ -92,31 +90,32 @@ func (f filler) exactly(n int, keys, values []string) string {
 	if copy(elements, values); f.Keys == nil {
 		return "[" + strings.Join(elements, ",") + "]"
 	}
+	if keys = f.fillKeys(keys, n); len(keys) < n {
+		return ""
+	}
 	for i := range elements {
-		if i < len(keys) {
-			elements[i] = keys[i] + ":" + elements[i]
-		} else if key := f.key(i); key != "" {
-			elements[i] = quote(key) + ":" + elements[i]
-		} else {
-			return ""
-		}
+		elements[i] = keys[i] + ":" + elements[i]
 	}
 	return "{" + strings.Join(elements, ",") + "}"
 }
 
-// key returns the key of entry i, or "" if there are too few keys.
-func (f filler) key(i int) string {
-	if names := f.Keys.Names; names != nil {
-		clashes := func(earlier string) bool { return strings.EqualFold(earlier, names[i]) }
-		if i >= len(names) || slices.ContainsFunc(names[:i], clashes) {
-			return ""
+// fillKeys adds keys that clash with no other, until there are n or none is left.
+func (f filler) fillKeys(keys []string, n int) []string {
+	clashing := keys
+	for i := 0; len(keys) < n; i++ {
+		key := strconv.FormatInt(int64(i), 36)
+		switch names := f.Keys.Names; {
+		case i < len(names):
+			key, clashing = names[i], keys
+		case names == nil && len(key) <= f.Keys.Most:
+			key += strings.Repeat(".", max(f.Keys.Least-len(key), 0))
+		default:
+			return keys
 		}
-		return names[i]
+		key = quote(key)
+		if !slices.ContainsFunc(clashing, func(other string) bool { return strings.EqualFold(key, other) }) {
+			keys = append(keys, key)
+		}
 	}
-	// With a dot where there is room, so that it is none of the keys on trial.
-	key := strconv.FormatInt(int64(i), 36)
-	if len(key) > f.Keys.Most || len(key) == f.Keys.Most && i >= 9 {
-		return ""
-	}
-	return key + strings.Repeat(".", min(max(f.Keys.Least-len(key), 1), f.Keys.Most-len(key)))
+	return keys
 }

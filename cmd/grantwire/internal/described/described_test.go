@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -86,6 +87,22 @@ func TestCasesInEachLanguage(t *testing.T) {
 	t.Run("Go", func(t *testing.T) { check(t, "", cases) })
 	t.Run("JavaScript", func(t *testing.T) { check(t, stricttools.JavaScriptAdapter(t), cases) })
 	t.Run("Python", func(t *testing.T) { check(t, stricttools.PythonAdapter(t), cases) })
+}
+
+func TestMapsWithFewPossibleKeysGetTheirLimits(t *testing.T) {
+	for name, typ := range map[string]strict.Type[map[string]bool]{
+		"countries": strict.Map(0, 64, strict.Text(2, 2), strict.Bool()),
+		"letters":   strict.Map(12, 20, strict.Text(1, 1), strict.Bool()),
+		"names":     strict.Map(2, 2, strict.Enum("a", "A", "b", "c"), strict.Bool()),
+	} {
+		m := strict.Define(name, strict.Required("v", func(v *map[string]bool) *map[string]bool { return v }, typ))
+		cases, err := described.Cases(m.Describe())
+		if !slices.ContainsFunc(cases, func(c corpus.Case) bool { return strings.HasSuffix(c.ID, "/too-many") }) {
+			t.Errorf("%s has no case with too many entries: %v", name, err)
+			continue
+		}
+		check(t, "", cases)
+	}
 }
 
 func TestDescriptionComesBack(t *testing.T) {
