@@ -232,9 +232,10 @@ func TestKeyOfSmallOrderVerifiesNothing(t *testing.T) {
 // Each call takes turns with the bare signature of the same bytes, so that both
 // meet the same load.
 func BenchmarkSigned(b *testing.B) {
-	long := aTicket
+	long, russian := aTicket, aTicket
 	long.Note = strings.Repeat("Roll back if the error rate is high, then tell Zoë.\n", 300)
-	for name, value := range map[string]ticket{"ticket": aTicket, "16KB": long} {
+	russian.Note = strings.Repeat("Откатите, если доля ошибок высока.\n", 250)
+	for name, value := range map[string]ticket{"ticket": aTicket, "16KB": long, "16KB-Russian": russian} {
 		data, signed := must.Get(firstTicket.SignedBytes(value)), must.Get(firstTicket.Sign(alice, value))
 		signature := ed25519.Sign(alice, data)
 		b.Run("sign/"+name, func(b *testing.B) {

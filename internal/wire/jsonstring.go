@@ -15,7 +15,7 @@ func ReadString(s string, i int) (text string, next int, _ Fault) {
 		return "", i, WantString
 	}
 	start := i + 1
-	end := skipPlain(s, start)
+	end := skipLong(s, start)
 	if byteAt(s, end) != '"' {
 		return unescape(s, start, end)
 	}
@@ -25,8 +25,9 @@ func ReadString(s string, i int) (text string, next int, _ Fault) {
 // unescape reads a string that starts at i, and is plain only up to end.
 func unescape(s string, i, end int) (text string, next int, control Fault) {
 	var out strings.Builder
-	out.Grow(min(len(s[i:]), 256))
-	for ; ; end = skipPlain(s, i) {
+	toQuote := end - i + strings.IndexByte(s[end:], '"') // enough, unless that quote is escaped
+	out.Grow(max(toQuote, min(len(s[i:]), 256)))
+	for ; ; end = skipLong(s, i) {
 		out.WriteString(s[i:end])
 		i = end
 		char, size := utf8.DecodeRuneInString(s[i:])

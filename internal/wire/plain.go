@@ -25,6 +25,14 @@ func skipASCII(s string, i int) int {
 	return i
 }
 
+// skipLong is skipPlain for text that may be long, and is often ASCII.
+func skipLong(s string, i int) int {
+	if i = skipASCII(s, i); byteAt(s, i) < utf8.RuneSelf {
+		return i
+	}
+	return skipPlain(s, i)
+}
+
 // skipPlain skips the characters that a JSON string holds as they are: valid UTF-8
 // but for quotes, backslashes and control characters. One pass of a state machine
 // is faster than a search followed by [utf8.ValidString].

@@ -3,6 +3,7 @@ package wire
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -11,24 +12,33 @@ import (
 // JSON and JavaScript require, so text without control characters at most
 // doubles in length.
 func AppendQuote(dst []byte, s string) []byte {
-	return appendQuote(dst, s, func(r rune) bool { return r < ' ' || r == '\u2028' || r == '\u2029' })
+	return appendQuote(dst, s, unescaped(s), func(r rune) bool { return r < ' ' || r == '\u2028' || r == '\u2029' })
 }
 
 // AppendLines is AppendQuote with the short escapes for tabs and line ends, for
 // text that passed [CheckLines].
 func AppendLines(dst []byte, s string) []byte {
-	return appendQuote(dst, s, func(r rune) bool { return r == '\u2028' || r == '\u2029' })
+	return appendQuote(dst, s, unescaped(s), func(r rune) bool { return r == '\u2028' || r == '\u2029' })
 }
 
 // QuoteVisible returns s as a JSON string that is safe to show on a terminal.
 func QuoteVisible(s string) []byte {
-	return appendQuote(nil, s, func(r rune) bool { return !IsVisible(r) })
+	return appendQuote(nil, s, skipASCII, func(r rune) bool { return !IsVisible(r) })
 }
 
-func appendQuote(dst []byte, s string, escape func(rune) bool) []byte {
+// unescaped returns the fastest skip that passes no line or paragraph separator of s.
+func unescaped(s string) func(string, int) int {
+	if strings.Contains(s, "\u2028") || strings.Contains(s, "\u2029") {
+		return skipASCII
+	}
+	return skipLong
+}
+
+// appendQuote copies what skip passes, and asks escape about the rest.
+func appendQuote(dst []byte, s string, skip func(string, int) int, escape func(rune) bool) []byte {
 	dst = append(slices.Grow(dst, len(s)), '"')
 	for {
-		n := skipASCII(s, 0)
+		n := skip(s, 0)
 		dst = append(dst, s[:n]...)
 		r, size := utf8.DecodeRuneInString(s[n:])
 		switch s = s[n+size:]; {

@@ -24,7 +24,7 @@ func CheckText(s string, minLen, maxLen int) error {
 func CheckLines(s string) error { return checkCharacters(s, true) }
 
 func checkCharacters(s string, lines bool) error {
-	for i := skipASCII(s, 0); i < len(s); i = skipASCII(s, i) {
+	for i := skipLong(s, 0); i < len(s); i = skipLong(s, i) {
 		r, size := utf8.DecodeRuneInString(s[i:])
 		if size == 1 && r == utf8.RuneError {
 			return fmt.Errorf("must be UTF-8, and byte %d is not", i)

@@ -139,6 +139,11 @@ func TestQuote(t *testing.T) {
 	if got := string(AppendQuote(nil, text)); got != quoted {
 		t.Errorf("got %s, want %s", got, quoted)
 	}
+	for text, want := range map[string]string{"é\u2028é": `"é\u2028é"`, "é\u2029é": `"é\u2029é"`, "é\"é": `"é\"é"`} {
+		if quoted, lines := string(AppendQuote(nil, text)), string(AppendLines(nil, text)); quoted != want || lines != want {
+			t.Errorf("got %s and %s, want %s", quoted, lines, want)
+		}
+	}
 	if got, want := string(QuoteVisible("é\x7f\u202e\U000e0041")), `"é\u007f\u202e\udb40\udc41"`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
