@@ -409,10 +409,28 @@ class Field {
   }
 }
 
-/** @param {unknown} value @returns {Map<unknown, unknown> | undefined} */
+/**
+ * Whether it is the Object.prototype of any frame, whose properties are no part of a value.
+ * @param {object} layer
+ */
+const isObjectPrototype = (layer) => Object.hasOwn(layer, "isPrototypeOf") && isA(layer.isPrototypeOf, "Function");
+
+/**
+ * Object.entries would leave out a class's getters and inherited properties, which would go unsigned.
+ * @param {unknown} value @returns {Map<unknown, unknown> | undefined}
+ */
 function entriesOf(value) {
   if (isA(value, "Map")) return /** @type {Map<unknown, unknown>} */ (value);
-  return isA(value, "Object") ? new Map(Object.entries(/** @type {object} */ (value))) : undefined;
+  if (!isA(value, "Object")) return undefined;
+  const object = /** @type {Record<string, unknown>} */ (value);
+  const entries = new Map();
+  for (let layer = object; layer && !isObjectPrototype(layer); layer = Object.getPrototypeOf(layer)) {
+    for (const key of Object.getOwnPropertyNames(layer)) {
+      const property = Object.getOwnPropertyDescriptor(layer, key);
+      if (property?.enumerable || property?.get) entries.set(key, object[key]);
+    }
+  }
+  return entries;
 }
 
 /**

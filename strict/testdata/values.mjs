@@ -33,6 +33,19 @@ assert.equal(
   text(runInNewContext("({ small: 1, data: Uint8Array.of(0), at: new Date(0), labels: { a: '' } })")),
   '{"small":1,"data":"AA","at":"1970-01-01T00:00:00.000Z","labels":{"a":""}}',
 );
+class WithGetter {
+  small = 1;
+  get on() {
+    return true;
+  }
+}
+assert.equal(text(new WithGetter()), '{"small":1,"on":true}');
+assert.equal(text({ __proto__: { on: true }, small: 1 }), '{"small":1,"on":true}');
+assert.equal(text({ small: 1, labels: { __proto__: { a: "" }, b: "" } }), '{"small":1,"labels":{"a":"","b":""}}');
+assert.throws(() => text({ __proto__: { tenant: "acme" }, small: 1 }), /does not declare/);
+Object.prototype.on = true;
+assert.equal(text({ small: 1 }), '{"small":1}');
+delete Object.prototype.on;
 assert.deepEqual(message.decode('{"small":0,"on":false,"labels":{}}'), { small: 0 });
 assert.throws(() => message.decode('{"small":0,"tags":["\\ud83d\ude00"]}'), { kind: "malformed" });
 
