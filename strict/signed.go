@@ -89,9 +89,13 @@ func (versions Versions[T]) Verify(signed []byte, keys ...ed25519.PublicKey) (no
 	if !ok {
 		return none, refusal(ErrMalformed, "want a name, a key, a signature and JSON, with one space between them")
 	}
-	version := slices.IndexFunc(versions, func(m *Message[T]) bool { return m.name == string(name) })
+	isNamed := func(m *Message[T]) bool { return m.name == string(name) }
+	version := slices.IndexFunc(versions, isNamed)
 	if version < 0 {
 		return none, refusal(ErrOtherMessage, "it was signed under a name that this reader does not take")
+	}
+	if slices.ContainsFunc(versions[version+1:], isNamed) {
+		return none, fmt.Errorf("two versions are named %s: give only the one with the added fields", name)
 	}
 	keyIndex, err := findKey(keys, key)
 	if err != nil {

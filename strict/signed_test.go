@@ -87,6 +87,15 @@ func TestVerifyTellsTheKeyAndTheVersion(t *testing.T) {
 	}
 }
 
+// The first would hide the second, and nobody would know until an added field is set.
+func TestVersionsWithOneNameAreRefused(t *testing.T) {
+	reader := strict.Versions[ticket]{firstTicket, nextTicket, strict.Define[ticket](firstTicket.Name())}
+	_, err := reader.Verify(must.Get(firstTicket.Sign(alice, aTicket)), alicePublic)
+	if err == nil || !strings.Contains(err.Error(), "two versions are named ticket-v1") {
+		t.Error(err)
+	}
+}
+
 func TestVerifyRefusals(t *testing.T) {
 	signed := string(must.Get(firstTicket.Sign(alice, aTicket)))
 	edit := func(from, to string) string { return strings.Replace(signed, from, to, 1) }

@@ -606,7 +606,8 @@ export async function verify(versions, signed, ...keys) {
   if (key?.length !== 32 || signature?.length !== 64) {
     throw new Refusal("malformed", "want a name, a key, a signature and JSON, with one space between them");
   }
-  const message = versions.find((version) => version.name === name);
+  const [message, namesake] = versions.filter((version) => version.name === name);
+  if (namesake) throw new Error(`two versions are named ${name}: give only the one with the added fields`);
   if (!message) throw new Refusal("other-message", "it was signed under a name that this reader does not take");
   const keyIndex = (await Promise.all(keys.map(keyText))).indexOf(named);
   if (keyIndex < 0) throw new Refusal("unknown-key", "it names a key that this reader does not trust");

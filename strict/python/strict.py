@@ -23,7 +23,9 @@ from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+    PublicKey = bytes | str | Ed25519PublicKey  # 32 bytes, or their base64
 
 __all__ = ["Item", "Kind", "Message", "Refusal", "Value", "Verified", "define", "verify"]
 
@@ -479,16 +481,15 @@ class Message:
     def sign(self, key: Ed25519PrivateKey, value: Mapping[str, object]) -> str:
         """Returns a signed message: one line of text. It is valid for ever, and as often as it is shown."""
         from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-        from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
         if not isinstance(key, Ed25519PrivateKey):
             raise Refusal("bad-key", "want an Ed25519PrivateKey")
-        public = key.public_key().public_bytes(Encoding.Raw, PublicFormat.Raw)
+        public = _raw_key(key.public_key())
         signature = key.sign(self.signed_bytes(value))
         return f"{self.name} {_base64(public)} {_base64(signature)} {self.encode(value).decode()}"
 
-    def verify(self, signed: bytes | str, *keys: bytes | str) -> Verified:
-        """Decodes a signed message, if one of the keys signed it. A key is 32 bytes, or their base64."""
+    def verify(self, signed: bytes | str, *keys: PublicKey) -> Verified:
+        """Decodes a signed message, if one of the keys signed it. A key may also be 32 bytes, or their base64."""
         return verify([self], signed, *keys)
 
 
@@ -515,14 +516,19 @@ _SMALL_ORDER = (
 )
 
 
-def _raw_key(key: bytes | str) -> bytes:
+def _raw_key(key: PublicKey) -> bytes:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+    from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+    if isinstance(key, Ed25519PublicKey):
+        return key.public_bytes(Encoding.Raw, PublicFormat.Raw)
     raw = _from_base64(_base64, key.strip()) if isinstance(key, str) else key
     if not isinstance(raw, bytes) or len(raw) != 32:
-        raise Refusal("bad-key", "want an Ed25519 public key: 32 bytes, or their base64")
+        raise Refusal("bad-key", "want an Ed25519 public key: 32 bytes, their base64, or an Ed25519PublicKey")
     return raw
 
 
-def verify(versions: Sequence[Message], signed: bytes | str, *keys: bytes | str) -> Verified:
+def verify(versions: Sequence[Message], signed: bytes | str, *keys: PublicKey) -> Verified:
     """Is Message.verify with the version that the signed message names."""
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -532,9 +538,12 @@ def verify(versions: Sequence[Message], signed: bytes | str, *keys: bytes | str)
     key, signature = (header and _from_base64(_base64, header[group]) for group in (2, 3))
     if not (header and key and len(key) == 32 and signature and len(signature) == 64):
         raise Refusal("malformed", "want a name, a key, a signature and JSON, with one space between them")
-    message = next((version for version in versions if version.name == header[1]), None)
-    if not message:
+    named = [version for version in versions if version.name == header[1]]
+    if not named:
         raise Refusal("other-message", "it was signed under a name that this reader does not take")
+    if len(named) > 1:
+        raise ValueError(f"two versions are named {header[1]}: give only the one with the added fields")
+    message = named[0]
     trusted = [_raw_key(candidate) for candidate in keys]
     if key not in trusted:
         raise Refusal("unknown-key", "it names a key that this reader does not trust")

@@ -22,6 +22,7 @@ for (const key of [given.keys[1], `${given.keys[1]}\r\n`, raw, imported]) {
 }
 await assert.rejects(message.verify(given.signed), { kind: "unknown-key" });
 await assert.rejects(message.verify(given.signed, raw, raw.subarray(1)), { kind: "bad-key" });
+await assert.rejects(verify([message, define(given.description)], given.signed, raw), /two versions are named/);
 for (const [key, forged] of given.weak) {
   await assert.rejects(define(given.empty).verify(forged, key), { kind: "bad-key" });
 }

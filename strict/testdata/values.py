@@ -8,7 +8,7 @@ import unittest
 from datetime import datetime, timedelta, timezone
 
 import strict
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 check = unittest.TestCase()
 given = json.load(sys.stdin.buffer)
@@ -19,11 +19,13 @@ value: strict.Value = {
     "labels": {"__proto__": "a\n", "9": "", "10": ""},
 }
 
-for key in (given["keys"][1], given["keys"][1] + "\r\n", base64.b64decode(given["keys"][1])):
+raw = base64.b64decode(given["keys"][1])
+for key in (given["keys"][1], given["keys"][1] + "\r\n", raw, Ed25519PublicKey.from_public_bytes(raw)):
     got = strict.verify([strict.define(given["older"]), message], given["signed"], given["keys"][0], key)
     check.assertEqual(got, strict.Verified(value, "sample-v2", 1))
 check.assertRaisesRegex(ValueError, "^unknown-key", message.verify, given["signed"])
 check.assertRaisesRegex(ValueError, "^bad-key", message.verify, given["signed"], given["keys"][1], b"short")
+check.assertRaisesRegex(ValueError, "two versions are named", strict.verify, [message, message], given["signed"], raw)
 for key, forged in given["weak"]:
     check.assertRaisesRegex(ValueError, "^bad-key", strict.define(given["empty"]).verify, forged, key)
 
