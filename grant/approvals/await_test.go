@@ -318,3 +318,19 @@ func TestASubjectIsToldOfItsCallUnderAnEarlierGrant(t *testing.T) {
 		r.wantError(r.ask(`1`), approvals.ErrPending, false, "An identical call was started earlier")
 	})
 }
+
+func TestAFloodOfRequestsPushesOutNoResult(t *testing.T) {
+	store := approvals.NewMemoryStore()
+	add := func(n int, result string) approvals.Name {
+		row := approvals.Row{Attempt: 1, Version: 1, Request: make([]byte, 1<<20), Result: []byte(result)}
+		row.Digest[0], row.Key[0] = byte(n), byte(n) //nolint:gosec // under 100
+		must.Be(t, store.Add(t.Context(), row), nil)
+		return approvals.NameOf(row.Digest)
+	}
+	ran, expired := add(0, "refunded"), add(1, "")
+	for n := 2; n < 100; n++ {
+		must.Be(t, must.Err(store.Get(t.Context(), add(n, ""))), nil)
+	}
+	must.Be(t, must.Err(store.Get(t.Context(), ran)), nil)
+	must.Be(t, must.Err(store.Get(t.Context(), expired)), approvals.ErrUnknown)
+}

@@ -9,14 +9,14 @@ import (
 	"github.com/grantwire/grantwire/approval"
 )
 
-// The most that a memory store keeps of closed requests. The oldest go first.
+// The most that a memory store keeps of closed requests.
 const (
 	maxClosedRows  = 1024
 	maxClosedBytes = 64 << 20
 )
 
 // NewMemoryStore returns the store that a queue has by default. It keeps every open
-// request, and the last 1,024 closed ones, up to 64 MiB.
+// request, and 1,024 closed ones, up to 64 MiB.
 func NewMemoryStore() Store {
 	return &memoryStore{byName: map[Name]*memoryRow{}, latest: map[approval.Digest]*memoryRow{}}
 }
@@ -81,7 +81,9 @@ func (m *memoryStore) set(stored *memoryRow, to Row) {
 
 	// The newest stays whatever its size, since a caller is about to read it.
 	for len(m.closed) > maxClosedRows || len(m.closed) > 1 && m.closedBytes > maxClosedBytes {
-		m.remove(m.closed[0])
+		// An agent can make any number of rows without a result, so those go first.
+		older := m.closed[:len(m.closed)-1]
+		m.remove(older[max(0, slices.IndexFunc(older, func(r *memoryRow) bool { return len(r.Result) == 0 }))])
 	}
 }
 
