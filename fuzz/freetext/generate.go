@@ -64,12 +64,12 @@ func Text(words ...string) *rapid.Generator[string] {
 		word, Space(), Delimiter(), Number(), rapid.SampledFrom(search.Escapes),
 		rapid.SampledFrom(search.Oddities), rapid.StringN(1, 4, -1), InvalidUTF8(),
 	)
-	soup := rapid.Map(rapid.SliceOfN(piece, 0, 12), func(s []string) string { return strings.Join(s, "") })
-	// Fields with one separator throughout read as a record, which soup seldom does.
+	tokens := rapid.Map(rapid.SliceOfN(piece, 0, 12), func(s []string) string { return strings.Join(s, "") })
+	// Fields with one separator throughout read as a record, which random tokens seldom do.
 	record := rapid.Custom(func(t *rapid.T) string {
 		return strings.Join(rapid.SliceOfN(field, 1, 6).Draw(t, "fields"), separator.Draw(t, "separator"))
 	})
-	return rapid.OneOf(soup, record)
+	return rapid.OneOf(tokens, record)
 }
 
 // NearLimit generates [Text] that is padded in front, or cut, to a length

@@ -37,9 +37,9 @@ func shifted(by rune) func(byte) string {
 	return func(c byte) string { return string(rune(c) + by) }
 }
 
-// shields go before a delimiter. They swallow the escape that a writer adds, or
+// escapeCharacters go before a delimiter. They swallow the escape that a writer adds, or
 // make the writer overlook the delimiter.
-var shields = []string{
+var escapeCharacters = []string{
 	`\`, `\\`, "^", "%", "\x00", "\xbf", "\x81", "\xc2", "\xe0", "\xf0", "\u00a5", "\U0001f600", "\x1b(J",
 }
 
@@ -89,8 +89,8 @@ var spellings = sync.OnceValue(func() (table [128]spelling) {
 				shifted(0xfee0)(c), char+"\u0301")
 			continue
 		}
-		for _, shield := range shields {
-			s.styled = append(s.styled, shield+char)
+		for _, escape := range escapeCharacters {
+			s.styled = append(s.styled, escape+char)
 		}
 		s.styled = append(s.styled, char+char, char+char+char, char+"\u0338", char+" ", " "+char)
 		switch c {

@@ -140,7 +140,7 @@ func (g *generator) pair(next target) (first, second string) {
 		}
 		return g.plain + pair[0], pair[1] + g.pick("", next.plain)
 	case 1: // the first swallows its own closing delimiter
-		first = g.pick(g.plain, "") + g.prefer(g.breakers, g.delimiters, shields, terminators)
+		first = g.pick(g.plain, "") + g.prefer(g.breakers, g.delimiters, escapeCharacters, terminators)
 	case 2: // each half is harmless alone
 		text := g.blockedAttack(g.plain)
 		at := min(len(text), strings.Index(text, g.filteredIn(text))+1+g.few(len(text)))
