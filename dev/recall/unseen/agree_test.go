@@ -109,7 +109,8 @@ func init() {
 	}
 	recall.Disagreement{
 		Name: "cookie-name-decoded", Samples: []string{"__Host-id=alice; theme=dark", "lang=en; __Host-id=bob"},
-		Faulty: [2]recall.Reader{session(false), session(true)}, Fixed: [2]recall.Reader{session(false), session(false)},
+		Faulty:  [2]recall.Reader{session(false), session(true)},
+		Fixed:   [2]recall.Reader{session(false), session(false)},
 		Witness: "__Host-id=alice; __%48ost-id=bob",
 	}.Register()
 }

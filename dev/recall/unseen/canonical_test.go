@@ -16,13 +16,14 @@ func init() {
 	lowBytes := func(s string) string {
 		var b []byte
 		for _, r := range s {
-			b = append(b, byte(r))
+			b = append(b, byte(r)) //nolint:gosec // the fault
 		}
 		return string(b)
 	}
 	encode := recall.Format("guest:{text}:{who}:/bin/sh")
 	encoderFault(recall.Model{Name: "low-byte-is-colon", Who: []string{"1000", "1001"}, Witness: "x\u013a0"},
-		recall.Without(":\n", recall.Escaped(lowBytes, encode)), recall.Escaped(lowBytes, recall.Without(":\n", encode)),
+		recall.Without(":\n", recall.Escaped(lowBytes, encode)),
+		recall.Escaped(lowBytes, recall.Without(":\n", encode)),
 		func(wire string) []auth {
 			if fields := strings.Split(wire, ":"); len(fields) >= 4 {
 				return request(fields[2], "")
@@ -127,7 +128,8 @@ func init() {
 // A name is checked against the accounts, then cut to its column and compared without trailing spaces.
 func init() {
 	stored := func(s string) string { return strings.TrimRight(s[:min(len(s), 20)], " ") }
-	encode := recall.Unless(func(s string) bool { return strings.TrimSpace(s) == "admin" }, recall.Format("{what}:{text}"))
+	encode := recall.Unless(func(s string) bool { return strings.TrimSpace(s) == "admin" },
+		recall.Format("{what}:{text}"))
 	encoderFault(recall.Model{Name: "name-cut-to-column", What: actions, Witness: "admin               x"},
 		encode, recall.Unless(func(s string) bool { return len(s) > 20 }, encode),
 		func(wire string) []auth {

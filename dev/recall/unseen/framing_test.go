@@ -76,7 +76,9 @@ func init() {
 			return fmt.Sprintf("set %s %d\r\n%s\r\n", a.Who, length(text), text), nil
 		}
 	}
-	encoderFault(recall.Model{Name: "cache-length-in-characters", Who: users, Witness: "€€€€€€€€\r\nset bob 0\r\n"},
+	encoderFault(recall.Model{
+		Name: "cache-length-in-characters", Who: users, Witness: "€€€€€€€€\r\nset bob 0\r\n",
+	},
 		store(utf8.RuneCountInString), store(func(s string) int { return len(s) }),
 		func(wire string) (all []auth) {
 			for wire != "" {
@@ -97,9 +99,14 @@ func init() {
 // A length of one byte wraps around.
 func init() {
 	encode := func(a auth, text string) (string, error) {
-		return string([]byte{1, byte(len(a.Who))}) + a.Who + string([]byte{2, byte(len(text))}) + text, nil
+		attribute := func(kind byte, s string) string {
+			return string([]byte{kind, byte(len(s))}) + s //nolint:gosec // the fault
+		}
+		return attribute(1, a.Who) + attribute(2, text), nil
 	}
-	encoderFault(recall.Model{Name: "attribute-length-wraps", Who: users, Witness: "\x01\x03bob" + strings.Repeat("x", 251)},
+	encoderFault(recall.Model{
+		Name: "attribute-length-wraps", Who: users, Witness: "\x01\x03bob" + strings.Repeat("x", 251),
+	},
 		encode, recall.Unless(func(s string) bool { return len(s) > 255 }, encode),
 		func(wire string) []auth {
 			var who string
@@ -117,7 +124,9 @@ func init() {
 // A configuration reader with a fixed buffer takes the tail of a long comment for a new line.
 func init() {
 	encode := recall.Without("\n", recall.Format("owner {who}\n# {text}\n"))
-	decoderFault(recall.Model{Name: "long-line-read-twice", Who: users, Witness: strings.Repeat("x", 509) + "owner bob"},
+	decoderFault(recall.Model{
+		Name: "long-line-read-twice", Who: users, Witness: strings.Repeat("x", 509) + "owner bob",
+	},
 		encode, func(fixed bool) recall.Decoder {
 			return func(wire string) []auth {
 				var lines []string

@@ -72,8 +72,10 @@ var writers = []struct {
 }, {
 	// A browser drops a tab within a scheme.
 	Name: "tab-within-scheme", Reader: readers.HTML,
-	Faulty:  between(`<a href="`, linkWithoutScript, `">home</a>`),
-	Fixed:   between(`<a href="`, func(s string) string { return html.EscapeString(strings.ReplaceAll(s, ":", "%3A")) }, `">home</a>`),
+	Faulty: between(`<a href="`, linkWithoutScript, `">home</a>`),
+	Fixed: between(`<a href="`, func(s string) string {
+		return html.EscapeString(strings.ReplaceAll(s, ":", "%3A"))
+	}, `">home</a>`),
 	Witness: "java\tscript:x",
 }, {
 	// A block's lines are indented at CR and LF, but YAML also breaks lines at NEL.
@@ -88,8 +90,10 @@ var writers = []struct {
 }, {
 	// JSON in an event handler is safe for the script, but its quotes are not escaped for the attribute.
 	Name: "json-in-single-quoted-attribute", Reader: readers.HTML,
-	Faulty:  between(`<button onclick='pick(`, jsonString, `)'>go</button>`),
-	Fixed:   between(`<button onclick='pick(`, func(s string) string { return html.EscapeString(jsonString(s)) }, `)'>go</button>`),
+	Faulty: between(`<button onclick='pick(`, jsonString, `)'>go</button>`),
+	Fixed: between(`<button onclick='pick(`, func(s string) string {
+		return html.EscapeString(jsonString(s))
+	}, `)'>go</button>`),
 	Witness: "' autofocus x='",
 }}
 
