@@ -34,8 +34,8 @@ func Only(allow func(text string) bool) Option {
 func Budget(d time.Duration) Option { return func(s *settings) { s.Budget = d } }
 
 // Timeout sets how long one try may take before it is reported as a hang. The
-// default is five seconds. Go cannot stop the call, so it runs on beside the rest
-// of the test.
+// default is five seconds. Long text gets as much again for each 4 KiB. Go cannot
+// stop the call, so it runs on beside the rest of the test.
 func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
 type settings struct {

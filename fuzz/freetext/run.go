@@ -48,13 +48,18 @@ func (s *settings) runner(try func(search.Input, *search.Outcome)) search.Runner
 			}
 			if n := finished.Load(); n != last || n == int64(len(inputs)) {
 				last, stalled = n, 0
-			} else if stalled++; stalled >= looks && finished.CompareAndSwap(n, abandoned) {
-				hung := search.Outcome{Verdict: search.Hung, Message: fmt.Sprintf("no answer within %v", s.timeout)}
+			} else if stalled++; stalled >= looks*patience(inputs[n]) && finished.CompareAndSwap(n, abandoned) {
+				waited := s.timeout * time.Duration(patience(inputs[n]))
+				hung := search.Outcome{Verdict: search.Hung, Message: fmt.Sprintf("no answer within %v", waited)}
 				return append(outcomes[:n:n], hung), nil
 			}
 		}
 	}
 }
+
+// patience returns how many timeouts in may take. Sound code is often quadratic,
+// and on a busy machine would seem to hang on long text.
+func patience(in search.Input) int { return 1 + len(strings.Join(in.Parts, ""))/(4<<10) }
 
 func recovering(try func(search.Input, *search.Outcome), in search.Input, o *search.Outcome) {
 	defer func() {
