@@ -131,6 +131,7 @@ func (t *textSearch) probeFields() {
 				f.shapes[a], f.opaque = []*shape{newShape(t.wires[a], plain, "")}, true
 			}
 		}
+		t.probe(f, "", "", "") // empty text fails too often to be left to chance
 		t.probeFrames(f)
 		t.compareAuthorities(f)
 		t.probePieces(f)
