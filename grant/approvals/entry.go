@@ -89,7 +89,8 @@ func (e *entry) read(row Row, err error) error {
 	if e.request.Digest() != row.Digest {
 		err = next.request.UnmarshalText(row.Request)
 	}
-	if err = errors.Join(err, json.Unmarshal(row.Progress, &next.progress)); err != nil || next.request.Digest() != row.Digest {
+	err = errors.Join(err, json.Unmarshal(row.Progress, &next.progress))
+	if err != nil || next.request.Digest() != row.Digest {
 		return fmt.Errorf("%w: the stored request %s is damaged", grant.ErrUnavailable, row.Digest)
 	}
 	*e = next

@@ -34,7 +34,9 @@ func (q *Queue) Verbs() []controlproto.Handler { return mcpverbs.Verbs(q) }
 
 // Records implements [approval.Host].
 func (q *Queue) Records(ctx context.Context, query approval.Query) (page approval.Page, err error) {
-	filter := Filter{Open: query.Open, Call: query.Call, Reverse: query.NewestFirst, After: int64(query.After), Limit: pageSize}
+	filter := Filter{
+		Open: query.Open, Call: query.Call, Reverse: query.NewestFirst, After: int64(query.After), Limit: pageSize,
+	}
 	if query.Limit > 0 {
 		filter.Limit = min(query.Limit, pageSize)
 	}

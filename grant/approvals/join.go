@@ -186,7 +186,8 @@ func (q *Queue) newEntry(call Call, k keys, last *entry) (*entry, error) {
 	}
 	lifetime := min(q.config.Lifetime, max(time.Until(call.Grant.ExpiresAt()), time.Second))
 	options := []approval.Option{approval.RecordedBy(recorder), approval.Lifetime(lifetime)}
-	if previous := last.lastQuestion(); call.Input != nil && last.row.Call == k.call && previous != (approval.Digest{}) {
+	previous := last.lastQuestion()
+	if call.Input != nil && last.row.Call == k.call && previous != (approval.Digest{}) {
 		options = append(options, approval.After(previous))
 	}
 	op := approval.Operation{Name: call.Tool, Arguments: call.Arguments, Extra: call.Input}
@@ -196,7 +197,8 @@ func (q *Queue) newEntry(call Call, k keys, last *entry) (*entry, error) {
 	}
 
 	life := request.Life()
-	e := &entry{request: request, progress: progress{State: life.State, Deadline: life.Deadline, Recorder: private.Seed()}}
+	start := progress{State: life.State, Deadline: life.Deadline, Recorder: private.Seed()}
+	e := &entry{request: request, progress: start}
 	if e.RanBefore, err = q.lastRun(k.call, call.Grant.Subject(), last); err != nil {
 		return nil, err
 	}

@@ -88,7 +88,8 @@ func NewQueue(config Config) (*Queue, error) {
 	config.Service = cmp.Or(config.Service, "mcp")
 	config.Lifetime = cmp.Or(config.Lifetime, approval.DefaultLifetime)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	if _, err := approval.Ask(approval.Operation{Name: "any", Arguments: []byte("{}")}, approval.Terms{Service: config.Service}, ""); err != nil {
+	sample := approval.Operation{Name: "any", Arguments: []byte("{}")}
+	if _, err := approval.Ask(sample, approval.Terms{Service: config.Service}, ""); err != nil {
 		return nil, errors.New("approvals: Service must be up to 256 bytes of text on one line")
 	}
 
