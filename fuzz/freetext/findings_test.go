@@ -17,6 +17,7 @@ import (
 
 	"github.com/grantwire/grantwire/dev/recall"
 	"github.com/grantwire/grantwire/fuzz/freetext"
+	"github.com/grantwire/grantwire/fuzz/readers"
 )
 
 // queryCodec writes a role and a label, which goes through escape.
@@ -40,11 +41,15 @@ func unescapedLabel(s string) string { return s }
 func idsOf(t *testing.T, c freetext.Codec[string], options ...freetext.Option) (ids []string) {
 	t.Helper()
 	report := recall.Report(t, func(tb testing.TB) { freetext.Check(tb, c, options...) })
+	if ids = idsIn(report); ids == nil && report != "" {
+		t.Fatal(report)
+	}
+	return ids
+}
+
+func idsIn(report string) (ids []string) {
 	for _, m := range regexp.MustCompile(`(?m)^id: +(\S+)$`).FindAllStringSubmatch(report, -1) {
 		ids = append(ids, m[1])
-	}
-	if ids == nil && report != "" {
-		t.Fatal(report)
 	}
 	return ids
 }
@@ -90,6 +95,19 @@ func TestNoiseHidesNothing(t *testing.T) {
 	if strings.Contains(report, "Also") {
 		t.Error("want only the fault within the domain")
 	}
+}
+
+// A bare apostrophe can be followed by any of the shell's syntax.
+func TestFormsOfOneFaultHideNothing(t *testing.T) {
+	write := func(text string) string {
+		if text == "@" {
+			return "echo 'a' 'b'"
+		}
+		return "echo '" + text + "'"
+	}
+	report := recall.Report(t, func(tb testing.TB) { freetext.Inert(tb, readers.Shell, write) })
+	wantIDs(t, idsIn(report), "altered:at", "altered:apostrophe")
+	freetext.Inert(t, readers.Shell, write, freetext.Known(idsIn(report)...))
 }
 
 func TestHang(t *testing.T) {

@@ -15,7 +15,8 @@ type Option func(*settings)
 
 // Known marks findings as known, by the id that a report gives, so that they no
 // longer fail the check. An id also covers any finding of the same or a lesser
-// harm that takes the same characters, so prefer [Only] or a fix.
+// harm that takes the same characters, so prefer [Only] or a fix. A panic or a hang
+// always needs an id of its own.
 func Known(ids ...string) Option {
 	return func(s *settings) { s.Known = append(s.Known, ids...) }
 }

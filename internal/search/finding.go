@@ -43,7 +43,12 @@ const (
 var kindNames = strings.Fields("unreadable hang crash panic emptied altered collision disagreement forged widened")
 
 // family is the same for kinds that one fault can cause by degrees.
-func (k kind) family() kind { return min(k, emptied) }
+func (k kind) family() kind {
+	if k == unreadable {
+		return emptied
+	}
+	return min(k, emptied)
+}
 
 // A grader says how harmful a violation is.
 type grader func(Finding) kind
@@ -233,6 +238,12 @@ func (fs *findings) distinct() (list []Finding, known []string) {
 	}
 	slices.SortStableFunc(fs.found, worstFirst)
 	for _, f := range fs.found {
+		// Characters that break the output by themselves are the fault, whatever syntax follows them.
+		for _, g := range fs.found {
+			if f.Verdict == Violated && g.Verdict == Unreadable && g.cause.within(f.cause) {
+				f.cause = g.cause
+			}
+		}
 		repeats := slices.ContainsFunc(list, func(g Finding) bool { return sameFault(g, f, signature.covers) })
 		if k := fs.knownAs(f); k >= 0 {
 			known = append(known, fs.known[k].id())
