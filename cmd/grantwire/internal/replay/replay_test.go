@@ -8,9 +8,12 @@ import (
 	"testing/fstest"
 
 	"github.com/grantwire/grantwire/cmd/grantwire/internal/coreops"
+	"github.com/grantwire/grantwire/cmd/grantwire/internal/described"
 	"github.com/grantwire/grantwire/cmd/grantwire/internal/replay"
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/internal/adapter"
 	"github.com/grantwire/grantwire/internal/corpus"
+	"github.com/grantwire/grantwire/strict"
 )
 
 // The command's transcripts test the reports, and adapters that misbehave.
@@ -47,6 +50,14 @@ func TestCorpus(t *testing.T) {
 		for _, result := range results {
 			classes[corpus.Class(result)] = true
 		}
+	}
+	// The operations on declared messages get their cases from a description.
+	note := strict.Define("note-v1", strict.Required("text", func(s *string) *string { return s }, strict.Text(1, 8)))
+	for _, r := range run(t, table, must.Get(described.Cases(note.Describe()))) {
+		if r.Status != replay.Passed {
+			t.Errorf("%s: %s", r.Case.ID, r.Status)
+		}
+		ops[r.Case.Op], classes[r.Case.Reject] = true, true
 	}
 	for op := range table.Operations {
 		if !ops[op] {
