@@ -188,8 +188,9 @@ func TestFuzzReportsAHangInAShortShare(t *testing.T) {
 	fuzzModule(t, map[string]string{"a_test.go": fuzzFile(`"os"; "time"`, `
 func FuzzHangs(f *testing.F) { f.Fuzz(func(_ *testing.T, b []byte) { for len(b) > 3 { time.Sleep(time.Second) } }) }
 func FuzzHangsOnce(f *testing.F) {
+	calls := 0 // so that it hangs in the search, and not on an input that an earlier run has cached
 	f.Fuzz(func(_ *testing.T, b []byte) {
-		if len(b) > 3 && os.Mkdir("once", 0o700) == nil { time.Sleep(time.Hour) }
+		if calls++; calls > 50 && os.Mkdir("once", 0o700) == nil { time.Sleep(time.Hour) }
 		time.Sleep(10 * time.Millisecond)
 	})
 }`)})

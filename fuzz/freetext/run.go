@@ -100,11 +100,15 @@ func (s *settings) check(tb testing.TB, p search.Property, run search.Runner) {
 	s.SourceWords = sourceWords()
 	result, _ := p.Search(context.Background(), s.Options, run) // run has no errors, and Known is checked
 	report, ok := result.Report(p)
-	switch checks := flagValue("rapid.checks"); {
+	if checks := flagValue("rapid.checks"); !ok && (s.Seed != 0 || checks != strconv.Itoa(defaultChecks)) {
+		report += fmt.Sprintf("\nTo repeat this search, pass -rapid.seed=%d -rapid.checks=%s.", s.Seed, checks)
+	}
+	switch _, isTarget := tb.(*testing.F); {
 	case ok:
 		tb.Logf("freetext: %s", report)
-	case s.Seed != 0 || checks != strconv.Itoa(defaultChecks):
-		tb.Fatalf("freetext: %s\nTo repeat this search, pass -rapid.seed=%d -rapid.checks=%s.", report, s.Seed, checks)
+	case isTarget && result.Findings == nil && flagValue("test.fuzz") == "":
+		// A target that has failed replays no failure file, and one may show what the search could not.
+		tb.Cleanup(func() { tb.Errorf("freetext: %s", report) })
 	default:
 		tb.Fatalf("freetext: %s", report)
 	}
