@@ -136,8 +136,19 @@ func (t *textSearch) probeFields() {
 		t.compareAuthorities(f)
 		t.probePieces(f)
 		t.probeLimits(f)
+		t.probeEnds(f)
 		f.findRelevant()
 	}
+}
+
+// probeEnds sets ordinary text between each two neighbours of the source, since code that
+// tests a prefix and a suffix names them together. Sampling would miss some of the pairs.
+func (t *textSearch) probeEnds(f *field) {
+	var inputs []Input
+	for i, words := 1, t.share(f.source); i < len(words); i++ {
+		inputs = append(inputs, Input{t.usable[0], with(t.plain, f.index, words[i-1]+f.plain+words[i]), "source words"})
+	}
+	t.ask(inputs...)
 }
 
 // halves splits ordinary text in the middle of its longest word, where a probe
