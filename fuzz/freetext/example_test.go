@@ -110,7 +110,7 @@ func ExampleKnown() {
 	// Output: PASS
 }
 
-// runTest stands in for "go test". It prints the first finding, without its moves.
+// runTest stands in for "go test". It prints the first finding, without its moves and seed.
 func runTest(test func(testing.TB)) {
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -128,7 +128,7 @@ func (printingTB) Logf(string, ...any) {}
 func (printingTB) Fatalf(format string, args ...any) {
 	first, _, _ := strings.Cut(fmt.Sprintf(format, args...), "\n\n")
 	for line := range strings.Lines(first) {
-		if !strings.HasPrefix(line, "move:") {
+		if !strings.HasPrefix(line, "move:") && !strings.HasPrefix(line, "To repeat") {
 			fmt.Print(line)
 		}
 	}
