@@ -17,10 +17,22 @@ func (g *generator) evade(s string) string {
 	default:
 		s = g.apply("alias", (*generator).aliasWord, s)
 	}
-	if !g.exact && g.hasBlocked(s) && g.sample(2) == 0 {
+	switch first := strings.IndexFunc(s, g.isBlocked); {
+	case g.exact || first < 0:
+	case g.live[s[first]] != nil && g.sample(3) == 0: // a probe has shown a way past the encoder
+		g.applied = append(g.applied, "respell")
+		s = g.breakOut(s, s[first], g.live[s[first]][g.sample(len(g.live[s[first]]))])
+	case g.sample(2) == 0:
 		s = g.apply("respell", (*generator).respell, s)
 	}
 	return s
+}
+
+// breakOut respells the first c in s. What follows it is outside the quotes, where an
+// escape would be wrong, and so gets stand-ins.
+func (g *generator) breakOut(s string, c byte, spelling string) string {
+	before, after, _ := strings.Cut(s, char(c))
+	return before + spelling + respellMarks(after, func(c byte) string { return g.standIn(c, 0) })
 }
 
 // respell rewrites the delimiters that the encoder blocks, or else all of them:
@@ -45,9 +57,8 @@ func (g *generator) respell(s string) string {
 		found = found[g.sample(len(found)):][:1]
 	case 2:
 		return strings.Replace(s, first, spell(found[0]), 1)
-	case 3: // what follows the first is outside the quotes, where an escape would be wrong
-		before, after, _ := strings.Cut(s, first)
-		return before + spell(found[0]) + respellMarks(after, func(c byte) string { return g.standIn(c, 0) })
+	case 3:
+		return g.breakOut(s, found[0], spell(found[0]))
 	}
 	var spelt []string
 	for _, c := range found {

@@ -48,9 +48,9 @@ func (f *format) findRelevant() {
 	}
 }
 
-func (f *format) hasBlocked(s string) bool {
-	return strings.ContainsFunc(s, func(r rune) bool { return r < 128 && f.blocked[r] })
-}
+func (f *format) isBlocked(r rune) bool { return r < 128 && f.blocked[r] }
+
+func (f *format) hasBlocked(s string) bool { return strings.ContainsFunc(s, f.isBlocked) }
 
 func (f *format) filteredIn(s string) string { return firstIn(s, f.filtered) }
 
