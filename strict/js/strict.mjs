@@ -468,10 +468,10 @@ class Declared {
     const entries = [];
     for (const field of this.#fields.values()) {
       const items = found.get(field);
-      if (!items) continue;
-      const value = field.read(items);
+      const value = items && field.read(items);
       // A zero has the signed bytes of a field that is left out, so no caller may tell them apart.
-      if (!field.leavesOut(items)) entries.push([field.key, value]);
+      if (items && !field.leavesOut(items)) entries.push([field.key, value]);
+      else if (field.key in Object.prototype) entries.push([field.key, undefined]); // or it would be inherited
     }
     return /** @type {T} */ (Object.fromEntries(entries));
   }

@@ -48,6 +48,10 @@ Object.prototype.on = true;
 assert.equal(text({ small: 1 }), '{"small":1}');
 delete Object.prototype.on;
 assert.deepEqual(message.decode('{"small":0,"on":false,"labels":{}}'), { small: 0 });
+const inheriting = define(given.description.replace('"on"', '"constructor"').replace('"data"', '"__proto__"'));
+const absent = inheriting.decode('{"small":0,"constructor":false}');
+assert.deepEqual([absent.constructor, absent.__proto__], [undefined, undefined]);
+assert.equal(new TextDecoder().decode(inheriting.encode(absent)), '{"small":0}');
 assert.throws(() => message.decode('{"small":0,"tags":["\\ud83d\ude00"]}'), { kind: "malformed" });
 
 for (const [field, bad] of Object.entries({
