@@ -34,6 +34,9 @@ func (d *display) decisions(r Record) {
 		return
 	}
 	lines := []string{"state      " + d.state(r)}
+	if r.State == lifecycle.Approved {
+		lines = append(lines, "can start  until "+r.ExpiresAt().Format(time.RFC3339))
+	}
 	votes, err := r.Votes()
 	if err != nil {
 		d.warn("The host sent a decision whose signature does not hold.")

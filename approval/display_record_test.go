@@ -94,6 +94,25 @@ func TestDisplayHasTheSurroundings(t *testing.T) {
 	}
 }
 
+func TestDisplaySaysHowLongALateYesLasts(t *testing.T) {
+	r := recordOf(lifecycle.Approved, "g", "{}")
+	expiry := r.Request.ExpiresAt()
+	for changed, want := range map[time.Time]time.Time{
+		r.Request.AskedAt().Add(-time.Second): expiry,
+		expiry:                                expiry.Add(DefaultLifetime),
+	} {
+		r.ChangedAt = changed
+		got := r.Display(0, Surroundings{})
+		if !r.ExpiresAt().Equal(want) || !strings.Contains(got, "can start  until "+want.Format(time.RFC3339)) {
+			t.Errorf("a yes at %v expires at %v:\n%s", changed, r.ExpiresAt(), got)
+		}
+	}
+	r.State = lifecycle.Pending
+	if got := r.Display(0, Surroundings{}); !r.ExpiresAt().Equal(expiry) || strings.Contains(got, "can start") {
+		t.Errorf("a pending request expires at %v:\n%s", r.ExpiresAt(), got)
+	}
+}
+
 func TestDisplayWarnsOfAYesThatLapsed(t *testing.T) {
 	r := recordOf(lifecycle.Pending, "g", `"rm -r *"`)
 	for _, state := range []lifecycle.State{lifecycle.Expired, lifecycle.Void, lifecycle.Done} {

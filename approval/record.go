@@ -28,6 +28,16 @@ type Record struct {
 	signature string
 }
 
+// ExpiresAt returns the last second in which the request can wait. A late yes moves it
+// past [Request.ExpiresAt].
+func (r Record) ExpiresAt() time.Time {
+	life := r.Request.Life()
+	if r.State == lifecycle.Approved {
+		life.Deadline = max(life.Deadline, r.ChangedAt.Unix()+life.Grace)
+	}
+	return time.Unix(life.Deadline, 0).UTC()
+}
+
 type outcome struct {
 	digest    []byte
 	decisions [][]byte

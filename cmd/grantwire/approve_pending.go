@@ -93,7 +93,7 @@ func pendingEntries(records []approval.Record) (entries []pendingEntry) {
 		entry := pendingEntry{
 			Digest: r.Request.Digest().String(), Tool: text.Name, Arguments: text.Arguments, Extra: text.Extra,
 			Role: text.Role, GrantID: text.Grant, Subject: text.Subject, Label: text.Label,
-			ExpiresAt: r.Request.ExpiresAt(), Quorum: text.Quorum,
+			ExpiresAt: r.ExpiresAt(), Quorum: text.Quorum,
 		}
 		for _, d := range r.Decisions { // a no would have ended the request
 			entry.ApprovedBy = append(entry.ApprovedBy, d.By.String())
