@@ -88,11 +88,7 @@ func send(in *adapter.Inputs, out corpus.Values) error {
 	}
 	ctx, book := context.Background(), newBook(grant.Config{MaxScopes: controlproto.Control})
 	defer book.Close()
-	_, bearer, err := book.Mint(ctx, controlproto.Grant{Scopes: controlproto.Control})
-	if err != nil {
-		return err
-	}
-	g, err := book.Check(bearer)
+	g, _, err := book.MintRole(ctx, "control", controlproto.Label{}, controlproto.TTL{})
 	if err != nil {
 		return err
 	}

@@ -24,10 +24,13 @@ import (
 	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/webserver"
 )
 
+// grace is how long each step of a shutdown may take.
+const grace = 3 * time.Second
+
 // Run serves a session until its program exits, and returns the status to exit
 // with: the program's, or 0 after the stop verb.
 func Run(ctx context.Context, config Config) (status int, err error) {
-	cmd := exec.Command(config.Command[0], config.Command[1:]...) //nolint:gosec // running the user's command is the point
+	cmd := exec.Command(config.Command[0], config.Command[1:]...) //nolint:gosec // the user's own command
 	if _, err := exec.LookPath(config.Command[0]); err != nil {
 		return 0, err
 	}
@@ -35,7 +38,10 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	signals := catchSignals()
 	defer signal.Stop(signals)
 
-	where := Addresses{Session: config.NewSessionID()}
+	where := Addresses{Session: controlproto.NewSessionID()}
+	if config.Owner != nil {
+		where.Session = config.Owner.NewSessionID()
+	}
 	if where.Socket, err = filepath.Abs(cmp.Or(config.Socket, where.Session.SocketPath())); err != nil {
 		return 0, err
 	}
@@ -153,6 +159,23 @@ func end(book *grant.Book, t *terminal.Terminal, first os.Signal) (status int) {
 		return status
 	}
 	return 128 + int(syscall.SIGKILL)
+}
+
+// inBackground starts work, and returns what cancels it and waits for it.
+func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work(ctx)
+	}()
+	return func() {
+		cancel()
+		select {
+		case <-done:
+		case <-time.After(grace):
+		}
+	}
 }
 
 func catchSignals() chan os.Signal {

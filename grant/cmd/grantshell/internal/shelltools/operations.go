@@ -37,8 +37,8 @@ type Operations struct {
 
 // A Receipt is the result of an operation, which its repeats get too.
 type Receipt struct {
-	cursor    int64
-	uncertain bool
+	Status string `json:"status" jsonschema:"delivered or delivery_uncertain"`
+	Cursor int64  `json:"cursor" jsonschema:"the end of the output before anything was typed"`
 }
 
 type history struct {

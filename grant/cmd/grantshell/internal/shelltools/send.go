@@ -63,38 +63,31 @@ type interruptArgs struct {
 	OperationID string `json:"operation_id" jsonschema:"a new version 4 UUID; use the same one to retry"`
 }
 
-type sendResult struct {
-	Status string `json:"status" jsonschema:"delivered or delivery_uncertain"`
-	Cursor int64  `json:"cursor" jsonschema:"the end of the output before anything was typed"`
-}
-
-func (t *tools) send(ctx context.Context, g *grant.Grant, args SendArgs) (sendResult, error) {
+func (t *tools) send(ctx context.Context, g *grant.Grant, args SendArgs) (Receipt, error) {
 	in, err := args.Input(g.Scopes())
 	if err != nil {
-		return sendResult{}, err
+		return Receipt{}, err
 	}
 	return t.typeOnce(ctx, g, args.OperationID, in)
 }
 
-func (t *tools) interrupt(ctx context.Context, g *grant.Grant, args interruptArgs) (sendResult, error) {
+func (t *tools) interrupt(ctx context.Context, g *grant.Grant, args interruptArgs) (Receipt, error) {
 	return t.typeOnce(ctx, g, args.OperationID, terminal.Input{Keys: []terminal.Key{terminal.Interrupt}})
 }
 
-func (t *tools) typeOnce(ctx context.Context, g *grant.Grant, id string, in terminal.Input) (sendResult, error) {
-	receipt, err := t.operations.Do(ctx, g, id, in, func() (Receipt, error) {
+func (t *tools) typeOnce(ctx context.Context, g *grant.Grant, id string, in terminal.Input) (Receipt, error) {
+	return t.operations.Do(ctx, g, id, in, func() (Receipt, error) {
 		// A dropped request does not cut the input short, so its retry finds it
 		// delivered. The end of the grant does.
 		ctx, cancel := context.WithTimeout(g.Context(), sendTimeout)
 		defer cancel()
 		cursor := t.terminal.End()
-		err := t.terminal.Type(ctx, in)
-		if errors.Is(err, terminal.ErrNotTyped) {
+		switch err := t.terminal.Type(ctx, in); {
+		case errors.Is(err, terminal.ErrNotTyped):
 			return Receipt{}, err
+		case err != nil:
+			return Receipt{"delivery_uncertain", cursor}, nil
 		}
-		return Receipt{cursor, err != nil}, nil
+		return Receipt{"delivered", cursor}, nil
 	})
-	if receipt.uncertain {
-		return sendResult{"delivery_uncertain", receipt.cursor}, err
-	}
-	return sendResult{"delivered", receipt.cursor}, err
 }

@@ -40,16 +40,18 @@ func Add(server *mcp.Server, term Terminal) map[string]controlproto.Scope {
 	server.AddReceivingMiddleware(dropNulls)
 	r := registry{server, map[string]controlproto.Scope{}}
 	add(r, controlproto.ScopeObserve, t.status, &mcp.Tool{
-		Name:        "shell_status",
-		Description: "Whether the terminal's program is running, the size of its grid, and this grant's scopes and expiry.",
+		Name: "shell_status",
+		Description: "Whether the terminal's program is running, the size of its grid, " +
+			"and this grant's scopes and expiry.",
 	})
 	add(r, controlproto.ScopeObserve, t.screen, &mcp.Tool{
 		Name:        "shell_screen",
 		Description: "The terminal's grid as text, as a person would see it now.",
 	})
 	add(r, controlproto.ScopeObserve, t.output, &mcp.Tool{
-		Name:        "shell_output",
-		Description: "Up to 32 KiB of output since a cursor, without escape sequences. Pass the result's cursor to read on.",
+		Name: "shell_output",
+		Description: "Up to 32 KiB of output since a cursor, without escape sequences. " +
+			"Pass the result's cursor to read on.",
 	})
 	add(r, controlproto.ScopeObserve, t.wait, &mcp.Tool{
 		Name: "shell_wait",
