@@ -52,7 +52,8 @@ type Config struct {
 	// returned, so that a host can redact the bearer from what it shows.
 	OnMint func(*Grant, controlproto.Bearer)
 
-	// Logger records each new grant and each revocation. Nil means [slog.Default].
+	// Logger records each revocation, and each new grant but those of [Book.MintTeam].
+	// Nil means [slog.Default].
 	Logger *slog.Logger
 }
 

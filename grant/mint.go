@@ -36,6 +36,8 @@ func (b *Book) MintRole(
 // MintTeam makes a team grant, which can only observe. Each teammate has a limit
 // of their own, so that one cannot keep the owner or the others from minting. Team
 // grants belong to a terminal's session, so a book with a [Config.Store] has none.
+//
+// It leaves logging to its caller, whose lock a blocked log must not hold.
 func (b *Book) MintTeam(
 	ctx context.Context, requester Requester, ttl controlproto.TTL,
 ) (*Grant, controlproto.Bearer, error) {
@@ -107,7 +109,7 @@ func (b *Book) add(ctx context.Context, e Entry, replaces controlproto.GrantID, 
 		return Entry{}, storeError(err)
 	}
 	stored, err := b.store.ByKey(ctx, e.Key)
-	if err == nil && stored.ID == e.ID {
+	if err == nil && stored.ID == e.ID && !e.isTeam() {
 		b.logger().InfoContext(ctx, "grant minted",
 			"grant", e.ID.String(), "role", e.Role, "label", e.info().Label, "expires", e.Expires)
 	}

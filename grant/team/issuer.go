@@ -24,11 +24,11 @@ type issuer struct {
 	book       *grant.Book
 	logger     *slog.Logger
 
-	mu       sync.Mutex
-	unlogged []func() // see unlock
-	consent  Consent  // Members is replaced, and never changed in place
-	grants   map[*grant.Grant]Teammate
-	served   map[Member]*replayCache
+	mu          sync.Mutex
+	afterUnlock []func()
+	consent     Consent // Members is replaced, and never changed in place
+	grants      map[*grant.Grant]Teammate
+	served      map[Member]*replayCache
 }
 
 func newIssuer(config HostConfig) *issuer {
@@ -48,15 +48,15 @@ func newIssuer(config HostConfig) *issuer {
 // log needs the lock. The line is written after unlock, so that a blocked log
 // cannot keep a grant from being revoked.
 func (i *issuer) log(message string, args ...any) {
-	i.unlogged = append(i.unlogged, func() { i.logger.Info(message, args...) })
+	i.afterUnlock = append(i.afterUnlock, func() { i.logger.Info(message, args...) })
 }
 
 func (i *issuer) unlock() {
-	lines := i.unlogged
-	i.unlogged = nil
+	deferred := i.afterUnlock
+	i.afterUnlock = nil
 	i.mu.Unlock()
-	for _, write := range lines {
-		write()
+	for _, run := range deferred {
+		run()
 	}
 }
 
@@ -94,10 +94,15 @@ func (i *issuer) revoke(g *grant.Grant) {
 }
 
 func (i *issuer) revokeLocked(g *grant.Grant) {
-	if g.Err() == nil {
-		_ = i.book.Revoke(context.Background(), g.ID()) // fails only for a grant that has ended
-		i.log("revoked a team grant", "grant", g.String())
+	if g.Check(context.Background()) != nil {
+		return
 	}
+	// Revoke logs before it returns, so under the lock wait only for the grant's end.
+	var call sync.WaitGroup
+	call.Go(func() { _ = i.book.Revoke(context.Background(), g.ID()) }) // fails only if it has ended
+	<-g.Context().Done()
+	i.afterUnlock = append(i.afterUnlock, call.Wait)
+	i.log("revoked a team grant", "grant", g.String())
 }
 
 // withdraw raises the version even if access is off, which voids any "allow" that
