@@ -73,8 +73,9 @@ type Book struct {
 
 var _ controlproto.SharedGrants = (*Book)(nil)
 
-// NewBook returns a book, which is empty unless its Store has grants. A mistake in the
-// Config is the error of every call that would make a grant.
+// NewBook returns a book, which is empty unless its Store has grants. Unlike the other
+// constructors it returns no error: a mistake in the Config is the error of every call
+// that would make a grant.
 func NewBook(config Config) *Book { return newBook(config, systemClock()) }
 
 func newBook(config Config, clock func() instant) *Book {
@@ -128,7 +129,8 @@ func (b *Book) Grant(ctx context.Context, id controlproto.GrantID) (*Grant, erro
 	return b.grantOf(b.store.ByID(ctx, id))
 }
 
-// Live reports whether id is known to name a live grant.
+// Live reports whether id is known to name a live grant. Unlike [Book.Grant], it cannot
+// tell a grant that has ended from a store that is down.
 func (b *Book) Live(id controlproto.GrantID) bool {
 	_, err := b.Grant(context.Background(), id)
 	return err == nil

@@ -37,7 +37,7 @@ func mint(t *testing.T, b *Book) (*Grant, controlproto.Bearer) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	g, err := b.Check(bearer)
+	g, err := b.Authenticate(t.Context(), bearer)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +68,7 @@ func TestExpiryAcrossClockSteps(t *testing.T) {
 					t.Errorf("cancelled after %v with %v, want %v", got, cause, c.left)
 				}
 				step.Store(int64(-48 * time.Hour))
-				if _, err := b.Check(bearer); err == nil {
+				if _, err := b.Authenticate(t.Context(), bearer); err == nil {
 					t.Error("setting the clock back revived the grant")
 				}
 			})
@@ -82,7 +82,7 @@ func TestCheckDoesNotWaitForTheTimer(t *testing.T) {
 		b := newBook(Config{}, func() instant { return now })
 		g, _ := mint(t, b)
 		now.wall = now.wall.Add(time.Hour)
-		if !errors.Is(g.Err(), ErrExpired) {
+		if !errors.Is(g.Check(t.Context()), ErrExpired) {
 			t.Error("the grant outlived a suspend")
 		}
 	})
@@ -124,12 +124,12 @@ func TestRefusals(t *testing.T) {
 	_, _, noScopes := b.Mint(t.Context(), controlproto.Grant{})
 	_, _, late := b.Mint(done, observe)
 	_, _, nobody := b.MintTeam(t.Context(), Requester{}, controlproto.TTL{})
-	_, noBearer := b.Check(controlproto.Bearer{})
+	_, noBearer := b.Authenticate(t.Context(), controlproto.Bearer{})
 	_, badRequester := ParseRequester("a\nb")
 	for i, c := range [][2]error{
 		{noScopes, controlproto.ErrBadScopes}, {late, context.Canceled}, {nobody, ErrBadRequester},
 		{noBearer, ErrUnknown}, {badRequester, ErrBadRequester},
-		{b.Revoke(done, controlproto.NewGrantID()), ErrUnknown}, {b.Revoke(done, g.ID()), nil}, {g.Err(), ErrRevoked},
+		{b.Revoke(done, controlproto.NewGrantID()), ErrUnknown}, {b.Revoke(done, g.ID()), nil}, {g.Check(t.Context()), ErrRevoked},
 	} {
 		if !errors.Is(c[0], c[1]) {
 			t.Errorf("case %d: got %v, want %v", i, c[0], c[1])
@@ -212,7 +212,7 @@ func TestRoles(t *testing.T) {
 	} {
 		ttl, _ := controlproto.ParseTTL(c.ttl)
 		g, bearer, err := b.MintRole(t.Context(), c.role, label, ttl)
-		if checked, _ := b.Check(bearer); err != nil || checked != g || told[i] != g {
+		if checked, _ := b.Authenticate(t.Context(), bearer); err != nil || checked != g || told[i] != g {
 			t.Fatalf("%+v: %v", c, err)
 		}
 		info := g.entry.info()
@@ -274,7 +274,7 @@ func TestEndedBearerIsRecognised(t *testing.T) {
 	g, bearer := mint(t, b)
 	for i := range maxEnded + 1 {
 		_ = b.RevokeAll(t.Context())
-		_, err := b.Check(bearer)
+		_, err := b.Authenticate(t.Context(), bearer)
 		ended, known := errors.AsType[*EndedError](err)
 		if !errors.Is(err, ErrUnknown) || known != (i < maxEnded) || known && (ended.ID != g.ID() || !errors.Is(err, ErrRevoked)) {
 			t.Fatalf("after %d more: %v", i, err)

@@ -61,7 +61,7 @@ func TestARevokedSubjectIsKeptUntilItExpires(t *testing.T) {
 			mint(t, b)
 		}
 		must.Be(t, must.Err(b.Identify(t.Context(), someone(0))), ErrRevoked)
-		must.Be(t, first.Err(), ErrRevoked) // though the book has forgotten it
+		must.Be(t, first.Check(t.Context()), ErrRevoked) // though the book has forgotten it
 		time.Sleep(2 * time.Hour)
 		must.Succeed(t, b.RevokeAll(t.Context()))
 		if m := b.store.(*memory); len(m.byID) != maxEnded || len(m.byKey) != maxEnded || len(m.counts) != 0 {

@@ -33,7 +33,7 @@ type memory struct {
 	byKey     map[Key]*held
 	live      []*held // oldest first
 	ended     []*held // in the order in which they ended
-	blocked   []*held // revoked subjects that ended has no room for, kept until they expire
+	denylist  []*held // revoked subjects that ended has no room for, kept until they expire
 	counts    map[holder]int
 	teamBytes int
 	added     int64
@@ -218,7 +218,7 @@ func (m *memory) end(now instant, cause error, chosen func(*held) bool) {
 // would have expired, or its token would get a new one.
 func (m *memory) forget(now instant) {
 	excess := max(0, len(m.ended)-maxEnded)
-	m.blocked = slices.DeleteFunc(append(m.blocked, m.ended[:excess]...), func(h *held) bool {
+	m.denylist = slices.DeleteFunc(append(m.denylist, m.ended[:excess]...), func(h *held) bool {
 		if h.Subject != "" && now.wall.Before(h.Expires) {
 			return false
 		}

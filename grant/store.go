@@ -41,7 +41,8 @@ type Store interface {
 	RevokeAll(ctx context.Context) error
 }
 
-// A Key is the SHA-256 of a bearer, or of a verified subject and its role.
+// A Key is what a [Store] finds an entry by, and signs nothing: the SHA-256 of a bearer,
+// or of a verified subject and its role.
 type Key [sha256.Size]byte
 
 // An Entry is a grant as a [Store] holds it.

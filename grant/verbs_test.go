@@ -23,7 +23,7 @@ func TestGrantRoleVerb(t *testing.T) {
 		client, reader := controlproto.Client{Dial: l.Dial}, mcpverbs.RoleGrant{Role: "reader"}
 
 		minted := must.Get(mcpverbs.GrantRole.Call(ctx, client, reader))
-		if g := must.Get(b.Check(minted.Bearer)); g.ID() != minted.ID || g.RoleName() != "reader" {
+		if g := must.Get(b.Authenticate(t.Context(), minted.Bearer)); g.ID() != minted.ID || g.RoleName() != "reader" {
 			t.Errorf("got %v, for the role %s", g, g.RoleName())
 		}
 		if _, err := mcpverbs.GrantRole.Call(ctx, client, mcpverbs.RoleGrant{Role: "editor"}); err == nil || !strings.Contains(err.Error(), "this host has reader") {

@@ -42,9 +42,8 @@ func (s grants) Add(ctx context.Context, e grant.Entry, replaces controlproto.Gr
 				e.Created.UnixMicro(), e.Expires.UnixMicro(), nullableTime(e.NotBefore))
 			*added += inserted
 			*live += inserted
-			if inserted > 0 && *live > int64(maxLive) {
-				t.Require(false, fmt.Errorf("%w: the book holds %d; revoke one first", grant.ErrFull, maxLive))
-			}
+			t.Require(inserted == 0 || *live <= int64(maxLive),
+				fmt.Errorf("%w: the book holds %d; revoke one first", grant.ErrFull, maxLive))
 		})
 	})
 }

@@ -86,13 +86,13 @@ func (s requests) Latest(ctx context.Context, key approval.Digest) (approvals.Ro
 	return only(rows, err, approvals.ErrUnknown)
 }
 
-// A named is a request's name, with its seq or its version.
-type named struct {
+// A nameRow is a request's name, with its seq or its version.
+type nameRow struct {
 	name   approvals.Name
 	number int64
 }
 
-func scanNamed(row sqldb.Row) (n named, _ error) {
+func scanName(row sqldb.Row) (n nameRow, _ error) {
 	var name sql.RawBytes
 	if err := row.Scan(&name, &n.number); err != nil {
 		return n, err
@@ -106,7 +106,7 @@ func scanNamed(row sqldb.Row) (n named, _ error) {
 
 func (s requests) List(ctx context.Context, filter approvals.Filter) (list []approvals.Listed, _ error) {
 	query, args := listQuery(filter)
-	rows, err := read(ctx, s.DB, scanNamed, query, args...)
+	rows, err := read(ctx, s.DB, scanName, query, args...)
 	for _, row := range rows {
 		list = append(list, approvals.Listed{Seq: row.number, Name: row.name})
 	}
@@ -147,7 +147,7 @@ func (s requests) Versions(ctx context.Context, names []approvals.Name) (map[app
 	if s.db.Dialect() == sqlsafe.PostgreSQL {
 		among = `= ANY (ARRAY(SELECT decode(value, 'hex') FROM json_array_elements_text($1)))`
 	}
-	rows, err := read(ctx, s.DB, scanNamed, `SELECT name, version FROM grantwire_book_requests WHERE name `+among,
+	rows, err := read(ctx, s.DB, scanName, `SELECT name, version FROM grantwire_book_requests WHERE name `+among,
 		"["+strings.Join(quoted, ",")+"]")
 	versions := map[approvals.Name]int64{}
 	for _, row := range rows {

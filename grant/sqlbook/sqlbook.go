@@ -46,7 +46,6 @@ import (
 	"time"
 
 	"github.com/grantwire/grantwire/envelope"
-	"github.com/grantwire/grantwire/envelope/sqlnonce"
 	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
 	"github.com/grantwire/grantwire/grant/internal/sqldb"
@@ -70,9 +69,8 @@ var ErrNewerRelease = sqldb.ErrNewerRelease
 
 // A DB is an open database. It is safe for concurrent use.
 type DB struct {
-	db     *sqldb.DB
-	id     string
-	nonces *sqlnonce.Store
+	db *sqldb.DB
+	id string
 }
 
 // Open opens a postgres:// URL, or the path of a SQLite file, which it creates for its
@@ -88,9 +86,6 @@ func Open(ctx context.Context, source string) (*DB, error) {
 		t.Exec(`UPDATE grantwire_book SET id = $1 WHERE id = ''`, rand.Text())
 		t.Err = t.Query(`SELECT id FROM grantwire_book`).Scan(&db.id)
 	})
-	if err == nil {
-		db.nonces, err = sqlnonce.Open(ctx, opened.Writes(), sqlnonce.Config{Dialect: opened.Dialect()})
-	}
 	if err != nil {
 		_ = db.Close()
 		return nil, fmt.Errorf("opening the database: %w", err)
@@ -110,7 +105,7 @@ func (db *DB) ID() string { return db.id }
 
 // Nonces returns the store for the Config of package approvalhttp, with which a signed
 // request is accepted once, whichever replica gets it.
-func (db *DB) Nonces() envelope.NonceStore { return db.nonces }
+func (db *DB) Nonces() envelope.NonceStore { return db.db.Nonces() }
 
 // Close waits for the calls in progress, and ends no grant.
 func (db *DB) Close() error { return db.db.Close() }

@@ -56,7 +56,7 @@ type Host struct {
 	issuer *issuer
 	logger *slog.Logger
 	token  atomic.Pointer[controlproto.Bearer] // nil until the session is open
-	news   chan struct{}                       // ends a long poll, when there is something to tell the service
+	wake   chan struct{}                       // ends a long poll, when there is something to tell the service
 
 	syncing chan struct{} // a lock, which guards held
 	held    map[RequestID]*heldGrant
@@ -76,7 +76,7 @@ func NewHost(config HostConfig) (*Host, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	h := &Host{
 		owner: config.Owner, issuer: newIssuer(config), logger: ratelog.Logger(config.Logger),
-		news: make(chan struct{}, 1), syncing: make(chan struct{}, 1), held: map[RequestID]*heldGrant{},
+		wake: make(chan struct{}, 1), syncing: make(chan struct{}, 1), held: map[RequestID]*heldGrant{},
 	}
 	check := LiveCheckConfig{config.Owner.service.base.String(), config.Session, h.Token, config.Transport}
 	var err error
@@ -93,13 +93,13 @@ func (h *Host) Token() controlproto.Bearer { return *cmp.Or(h.token.Load(), new(
 // Withdraw turns team access off, and returns once every team grant is revoked.
 // It does not wait for the service, which is told when it can be reached.
 func (h *Host) Withdraw() Consent {
-	defer h.announce()
+	defer h.wakePoll()
 	return h.issuer.withdraw()
 }
 
-func (h *Host) announce() {
+func (h *Host) wakePoll() {
 	select {
-	case h.news <- struct{}{}:
+	case h.wake <- struct{}{}:
 	default:
 	}
 }

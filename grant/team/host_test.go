@@ -160,7 +160,7 @@ func TestHostRecovers(t *testing.T) {
 			if errors.Is(err, team.ErrGone) {
 				continue
 			}
-			g, checkErr := h.book.Check(got.Bearer)
+			g, checkErr := h.book.Authenticate(t.Context(), got.Bearer)
 			if err != nil || checkErr != nil || g.ID() != got.ID || g.Scopes() != controlproto.Observe {
 				t.Fatalf("got %v: %v, %v", g, err, checkErr)
 			}

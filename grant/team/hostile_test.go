@@ -177,7 +177,7 @@ func (s *hostileService) checkReport(session *hostedSession, id RequestID, repor
 	if err != nil {
 		s.t.Fatalf("a bearer is sealed to somebody else: %v", err)
 	}
-	g, err := session.book.Check(must.Get(controlproto.ParseBearer(string(secret.Reveal()))))
+	g, err := session.book.Authenticate(context.Background(), must.Get(controlproto.ParseBearer(string(secret.Reveal()))))
 	if err != nil || g.Scopes() != controlproto.Observe || bytes.Contains(s.wire, secret.Reveal()) {
 		s.t.Fatalf("a bearer does more than observe, or has crossed the wire: %v", err)
 	}
@@ -227,7 +227,7 @@ func (s *hostileService) actions() map[string]func(*rapid.T) {
 				s.push(h, teamapi.Polled{Requests: s.tasks[len(s.tasks)-1:]})
 			}
 			got, err := request.Wait(ctx, nil)
-			if g, checkErr := h.book.Check(got.Bearer); err == nil && (checkErr != nil || g.ID() != got.ID || g.ExpiresAt().UnixMilli() != got.ExpiresAt.UnixMilli()) {
+			if g, checkErr := h.book.Authenticate(t.Context(), got.Bearer); err == nil && (checkErr != nil || g.ID() != got.ID || g.ExpiresAt().UnixMilli() != got.ExpiresAt.UnixMilli()) {
 				t.Fatal("a teammate took a forged grant")
 			}
 			s.seen[fmt.Sprint("delivered ", err == nil)]++

@@ -123,8 +123,8 @@ func (i *issuer) remove(member Member) Consent {
 	return i.consent
 }
 
-// obey carries out a command that the owner signed for this session.
-func (i *issuer) obey(signed string) (status, error) {
+// apply carries out a command that the owner signed for this session.
+func (i *issuer) apply(signed string) (status, error) {
 	cmd, err := verifyCommand(i.owner, signed)
 	i.mu.Lock()
 	defer i.unlock()
@@ -178,8 +178,8 @@ func (i *issuer) mint(
 // A replayCache holds one teammate's latest requests. In place of those that it
 // has dropped, it refuses all that were signed no later. So it needs no clock.
 type replayCache struct {
-	latest  []servedRequest
-	horizon envelope.UnixTime
+	latest []servedRequest
+	cutoff envelope.UnixTime
 }
 
 type servedRequest struct {
@@ -190,11 +190,11 @@ type servedRequest struct {
 const replayCacheSize = 1024
 
 func (c *replayCache) add(id RequestID, signedAt envelope.UnixTime) (fresh bool) {
-	if signedAt <= c.horizon || slices.ContainsFunc(c.latest, func(s servedRequest) bool { return s.id == id }) {
+	if signedAt <= c.cutoff || slices.ContainsFunc(c.latest, func(s servedRequest) bool { return s.id == id }) {
 		return false
 	}
 	if len(c.latest) == replayCacheSize {
-		c.horizon, c.latest = max(c.horizon, c.latest[0].signedAt), c.latest[1:]
+		c.cutoff, c.latest = max(c.cutoff, c.latest[0].signedAt), c.latest[1:]
 	}
 	c.latest = append(c.latest, servedRequest{id, signedAt})
 	return true

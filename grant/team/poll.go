@@ -34,28 +34,28 @@ func (h *Host) poll(ctx context.Context, wait bool) error {
 		}
 	}
 	for id, held := range h.held {
-		if err := h.settle(ctx, id, held); err != nil {
+		if err := h.reportState(ctx, id, held); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-var errNews = errors.New("the host has news for the service")
+var errWoken = errors.New("the host has something to report")
 
-// fetchWork returns nil if the host's own news ended the wait.
+// fetchWork returns nil if [Host.wakePoll] ended the wait.
 func (h *Host) fetchWork(ctx context.Context, wait bool) (*teamapi.Polled, error) {
 	to := h.service.session(h.session, teamapi.Poll)
 	if wait {
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
 		done := make(chan struct{})
-		defer func() { cancel(nil); <-done }() // or it could take news that is for the next poll
+		defer func() { cancel(nil); <-done }() // or it could take a signal that is for the next poll
 		go func() {
 			defer close(done)
 			select {
-			case <-h.news:
-				cancel(errNews)
+			case <-h.wake:
+				cancel(errWoken)
 			case <-ctx.Done():
 			}
 		}()
@@ -63,7 +63,7 @@ func (h *Host) fetchWork(ctx context.Context, wait bool) (*teamapi.Polled, error
 	}
 	work, err := call[teamapi.Polled](ctx, h.service, http.MethodGet, to, nil)
 	switch {
-	case err != nil && errors.Is(context.Cause(ctx), errNews):
+	case err != nil && errors.Is(context.Cause(ctx), errWoken):
 		return nil, nil
 	case err != nil:
 		return nil, err
@@ -122,7 +122,7 @@ func (h *Host) answer(ctx context.Context, cmd *teamapi.Command) (err error) {
 			h.logger.Warn("a member's removal was not remembered", "cause", err)
 		}
 	} else {
-		state, refusal := h.issuer.obey(cmd.Body)
+		state, refusal := h.issuer.apply(cmd.Body)
 		if answer.On = state.On; refusal != nil {
 			h.logger.Warn("refused a command from the account service", "cause", refusal)
 		} else if answer.Signed, err = sign(ctx, h.owner.signer, statusMessage, state); err != nil {
@@ -152,7 +152,7 @@ func (h *Host) serve(ctx context.Context, task teamapi.Task) error {
 	}
 	held := &heldGrant{Grant: g, report: teamapi.Report{Grant: g.ID(), ExpiresAt: teamapi.At(g.ExpiresAt())}}
 	h.held[r.id] = held
-	context.AfterFunc(g.Context(), h.announce)
+	context.AfterFunc(g.Context(), h.wakePoll)
 	report := &held.report
 	if report.Delivery, err = seal.Seal(r.key, r.binding(), []byte(bearer.Reveal())); err == nil {
 		d := delivery{r.session, r.id, report.Grant, report.ExpiresAt, report.Delivery}
@@ -165,9 +165,9 @@ func (h *Host) serve(ctx context.Context, task teamapi.Task) error {
 	return nil
 }
 
-// settle reports a live grant once, and then its end.
-func (h *Host) settle(ctx context.Context, id RequestID, held *heldGrant) error {
-	if held.Err() == nil && !held.reported {
+// reportState reports a live grant once, and then its end.
+func (h *Host) reportState(ctx context.Context, id RequestID, held *heldGrant) error {
+	if held.Check(ctx) == nil && !held.reported {
 		to := h.service.session(h.session, teamapi.Requests+"/"+string(id)+teamapi.Delivery)
 		_, err := send[teamapi.Empty](ctx, h.service, http.MethodPost, to, teamapi.ReportBody, held.report)
 		if errors.Is(err, ErrUnavailable) {
@@ -178,7 +178,7 @@ func (h *Host) settle(ctx context.Context, id RequestID, held *heldGrant) error 
 			h.issuer.revoke(held.Grant)
 		}
 	}
-	if held.Err() == nil {
+	if held.Check(ctx) == nil {
 		return nil
 	}
 	return h.acknowledge(ctx, id, "")

@@ -284,22 +284,22 @@ func TestRunBacksOffAndRecovers(t *testing.T) {
 	})
 }
 
-func TestNewsEndsOnlyThePollThatWaits(t *testing.T) {
+func TestWakingEndsOnlyThePollThatWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newScripted(t)
 		s.replies["poll"] = on
-		for range 100 { // a watcher that outlived its poll would take the news only by chance
+		for range 100 { // a watcher that outlived its poll would take the signal only by chance
 			must.Succeed(t, s.sync(t.Context(), true))
-			s.announce()
-			if synctest.Wait(); len(s.news) == 0 {
-				t.Fatal("a finished poll took the news")
+			s.wakePoll()
+			if synctest.Wait(); len(s.wake) == 0 {
+				t.Fatal("a finished poll took the signal")
 			}
-			<-s.news
+			<-s.wake
 		}
 
-		// A reply that arrives together with the news is still acted on.
+		// A reply that arrives together with the signal is still acted on.
 		s.calls, s.replies["poll"] = nil, s.asks("r", alice)
-		s.onCall = func() { s.announce(); synctest.Wait() }
+		s.onCall = func() { s.wakePoll(); synctest.Wait() }
 		if err := s.sync(t.Context(), true); err != nil || strings.Join(s.calls, " ") != "poll delivery" {
 			t.Errorf("got %v, and the calls %q", err, s.calls)
 		}
@@ -357,7 +357,7 @@ func TestAllowStopsBeforeItSigns(t *testing.T) {
 	s.onCall = func() { // the host shows its consent, and answers nothing else
 		s.replies["commands"] = ErrNoAnswer
 		if sent, _ := teamapi.SendBody.Decode([]byte(s.bodies["commands"])); sent.Action == teamapi.Show {
-			shown := must.Get(s.issuer.obey(sent.Signed))
+			shown := must.Get(s.issuer.apply(sent.Signed))
 			s.replies["commands"] = teamapi.Answered{Signed: must.Get(sign(t.Context(), s.owner.signer, statusMessage, shown))}
 		}
 	}

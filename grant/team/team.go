@@ -38,7 +38,8 @@ import (
 	"github.com/grantwire/grantwire/grant"
 )
 
-// A Member is a person's id.
+// A Member is a person's id. The book calls it a Requester, and a [Teammate] is one
+// with their key.
 type Member = grant.Requester
 
 // MemberAt returns the id of someone who signs requests as this address.
@@ -58,7 +59,8 @@ func (n Name) Check() error {
 	return nil
 }
 
-// A RequestID names one teammate's request: 1 to 64 of A-Za-z0-9_-.
+// A RequestID names a teammate's request, or a command that the service has queued
+// for a host: 1 to 64 of A-Za-z0-9_-.
 type RequestID string
 
 // Check reports whether id is one, and so is safe in a path.

@@ -50,8 +50,9 @@ func (c *Client) Ask(ctx context.Context, session controlproto.SessionID, versio
 	return &Request{c, r, key}, nil
 }
 
-// A Grant is what a teammate gets. It can only observe. It names no URL, which
-// must come from the owner: the service could name a server of its own.
+// A Grant is what a teammate gets: the bearer of a grant.Grant, which stays in the
+// host's book. It can only observe. It names no URL, which must come from the owner:
+// the service could name a server of its own.
 type Grant struct {
 	ID        controlproto.GrantID
 	ExpiresAt time.Time

@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,25 @@ var errTooLarge = fmt.Errorf("that is too much to read: a call returns at most %
 	"Ask for fewer files, or for fewer lines with head or tail", maxRead>>20)
 
 var errLongLine = fmt.Errorf("head takes no line of %d KiB or more. Read the file without it", maxHeadLine>>10)
+
+// withLimits passes on maxCalls at once, and none that checkRead refuses.
+func withLimits(next mcp.ToolHandler) mcp.ToolHandler {
+	running := make(chan struct{}, maxCalls)
+	return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		select {
+		case running <- struct{}{}:
+			defer func() { <-running }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if err := checkRead(req.Params); err != nil {
+			refusal := new(mcp.CallToolResult)
+			refusal.SetError(err)
+			return refusal, nil
+		}
+		return next(ctx, req)
+	}
+}
 
 // checkRead refuses a read before the server, which has no limit, takes it all into memory.
 func checkRead(call *mcp.CallToolParamsRaw) error {

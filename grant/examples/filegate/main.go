@@ -5,6 +5,9 @@
 // that a person approves. See docs/approvals.md, and docs/deploy.md for replicas.
 //
 //	filegate [FLAGS] --root DIR -- CMD...
+//
+// To guard another server on stdio, copy it and change roles. The file limits.go is only
+// for this server, which reads a file of any size into memory.
 package main
 
 import (
@@ -92,17 +95,22 @@ func run(ctx context.Context, stop func(), opts options) error {
 		return err
 	}
 
-	files, err := startRelay(ctx, opts.root, opts.command)
+	transport, stopProcess, err := startProcess(opts.command)
 	if err != nil {
 		return fmt.Errorf("starting the filesystem server: %w", err)
 	}
-	defer files.stop()
+	defer stopProcess()
+	started := context.AfterFunc(ctx, stopProcess) // in case it hangs at its start
+	server, upstream, err := newRelay(ctx, transport, opts.root)
+	if started(); err != nil {
+		return fmt.Errorf("starting the filesystem server: %w", err)
+	}
 	guardConfig := mcpguard.Config{Book: book, Approver: queue, Hold: opts.hold}
 	if opts.publicHost != "" {
 		guardConfig.AllowHost = func(name string) bool { return name == opts.publicHost }
 		remoteConfig.PublicHosts = []string{opts.publicHost}
 	}
-	guard, err := mcpguard.New(files.server, guardConfig)
+	guard, err := mcpguard.New(server, guardConfig)
 	if err != nil {
 		return err
 	}
@@ -139,7 +147,9 @@ func run(ctx context.Context, stop func(), opts options) error {
 	serving, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	go func() { fail(web.Serve(port)) }()
-	go func() { fail(files.wait()) }()
+	go func() {
+		fail(fmt.Errorf("the filesystem server ended: %w", cmp.Or(upstream.Wait(), os.ErrProcessDone)))
+	}()
 	fail(control.Serve(serving, socket))
 
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)

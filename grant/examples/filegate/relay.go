@@ -3,9 +3,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -16,62 +14,26 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// A relay runs a server on stdio, and offers its tools as a server of our own.
-type relay struct {
-	server   *mcp.Server
-	upstream *mcp.ClientSession
-	calls    chan struct{} // has an element for each call that the server is working on
-	stop     func()
-}
-
-// startRelay gives up when ctx ends. Once it has returned, only stop ends the server.
-func startRelay(ctx context.Context, dir string, command []string) (_ *relay, err error) {
-	transport, stop, err := startProcess(command)
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, stop)()
-	defer func() {
-		if err != nil {
-			stop()
-		}
-	}()
+// newRelay returns a server that offers the tools of the one at the end of transport.
+func newRelay(ctx context.Context, transport mcp.Transport, dir string) (*mcp.Server, *mcp.ClientSession, error) {
 	self := &mcp.Implementation{Name: "filegate", Version: "1"}
-	r := &relay{
-		server: mcp.NewServer(self, &mcp.ServerOptions{Instructions: "Give absolute paths under " + dir + "."}),
-		calls:  make(chan struct{}, maxCalls),
-		stop:   stop,
-	}
 	noRoots := &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}} // the command names its own
-	if r.upstream, err = mcp.NewClient(self, noRoots).Connect(ctx, transport, nil); err != nil {
-		return nil, err
+	upstream, err := mcp.NewClient(self, noRoots).Connect(ctx, transport, nil)
+	if err != nil {
+		return nil, nil, err
 	}
-	for tool, err := range r.upstream.Tools(ctx, nil) {
+	forward := func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return upstream.CallTool(ctx, &mcp.CallToolParams{Name: req.Params.Name, Arguments: req.Params.Arguments})
+	}
+	handler := withLimits(forward)
+	server := mcp.NewServer(self, &mcp.ServerOptions{Instructions: "Give absolute paths under " + dir + "."})
+	for tool, err := range upstream.Tools(ctx, nil) {
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		r.server.AddTool(tool, r.call)
+		server.AddTool(tool, handler)
 	}
-	return r, nil
-}
-
-func (r *relay) call(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	select {
-	case r.calls <- struct{}{}:
-		defer func() { <-r.calls }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if err := checkRead(req.Params); err != nil {
-		refusal := new(mcp.CallToolResult)
-		refusal.SetError(err)
-		return refusal, nil
-	}
-	return r.upstream.CallTool(ctx, &mcp.CallToolParams{Name: req.Params.Name, Arguments: req.Params.Arguments})
-}
-
-func (r *relay) wait() error {
-	return fmt.Errorf("the filesystem server ended: %w", cmp.Or(r.upstream.Wait(), os.ErrProcessDone))
+	return server, upstream, nil
 }
 
 // startProcess does the work of mcp.CommandTransport, which ends the connection at a

@@ -100,9 +100,9 @@ func run(ctx context.Context) error {
 		return err
 	}
 
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), 25*time.Second)
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), 25*time.Second)
 	defer cancel()
-	return errors.Join(web.Shutdown(patience), queue.Drain(patience))
+	return errors.Join(web.Shutdown(draining), queue.Drain(draining))
 }
 
 // serve prints the approvers' URL once both servers listen, and returns when ctx ends.

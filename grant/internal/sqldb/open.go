@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"modernc.org/sqlite"
 
+	"github.com/grantwire/grantwire/envelope/sqlnonce"
 	"github.com/grantwire/grantwire/sqlsafe"
 	"github.com/grantwire/grantwire/weburl"
 )
@@ -42,7 +43,11 @@ func Open(ctx context.Context, source string, schema Schema) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the database: %w", err)
 	}
-	if err := sqlsafe.WhileLocked(ctx, func() error { return db.prepare(ctx) }); err != nil {
+	err = sqlsafe.WhileLocked(ctx, func() error { return db.prepare(ctx) })
+	if err == nil {
+		db.nonces, err = sqlnonce.Open(ctx, db.writes, sqlnonce.Config{Dialect: db.dialect})
+	}
+	if err != nil {
 		_ = db.Close()
 		return nil, fmt.Errorf("opening the database: %w", err)
 	}

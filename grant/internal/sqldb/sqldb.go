@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/grantwire/grantwire/envelope/sqlnonce"
 	"github.com/grantwire/grantwire/sqlsafe"
 )
 
@@ -22,6 +23,7 @@ type DB struct {
 	schema  Schema
 	dialect sqlsafe.Dialect
 	direct  *pgx.ConnConfig
+	nonces  *sqlnonce.Store
 
 	// Reads have connections of their own, so that a check waits for no write.
 	reads, writes *sql.DB
@@ -31,8 +33,8 @@ type DB struct {
 // Dialect returns the kind of database.
 func (db *DB) Dialect() sqlsafe.Dialect { return db.dialect }
 
-// Writes returns the pool for writes, for a store that applies package sqlsafe itself.
-func (db *DB) Writes() *sql.DB { return db.writes }
+// Nonces returns the database's table of spent nonces, which its stores share.
+func (db *DB) Nonces() *sqlnonce.Store { return db.nonces }
 
 // Direct returns how to reach PostgreSQL for LISTEN. It returns nil on SQLite, and
 // behind a pooler.
@@ -77,11 +79,8 @@ func Collect[T any](ctx context.Context, db *DB, scan func(Row) (T, error), quer
 	if err != nil {
 		return nil, err
 	}
-	return scanAll(rows, scan)
-}
-
-func scanAll[T any](rows *sql.Rows, scan func(Row) (T, error)) (all []T, _ error) {
 	defer rows.Close()
+	var all []T
 	for rows.Next() {
 		one, err := scan(rows)
 		if err != nil {

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -84,8 +83,8 @@ type Service struct {
 
 	waiters waiters
 	health  health
-	stop    sync.Once
-	stopped chan struct{} // closed when Run ends
+	running context.Context // ends with Run
+	stop    func()
 }
 
 // New checks config. Call [Service.Run] too.
@@ -101,7 +100,8 @@ func New(config Config) (*Service, error) {
 		store: config.Store, limits: l, now: config.Now,
 		log: cmp.Or(config.Logger, slog.Default()), faults: ratelog.Logger(config.Logger),
 	}
-	s.waiters.counts, s.stopped = map[caller]int{}, make(chan struct{})
+	s.waiters.counts = map[caller]int{}
+	s.running, s.stop = context.WithCancel(context.Background())
 	s.health.limiter = rate.NewLimiter(healthChecks, healthChecks)
 	if s.now == nil {
 		s.now = time.Now
@@ -116,7 +116,7 @@ func New(config Config) (*Service, error) {
 // deletes what ended over an hour ago, until ctx ends. That also ends the long
 // polls, so end ctx before you shut the server down.
 func (s *Service) Run(ctx context.Context) {
-	context.AfterFunc(ctx, func() { s.stop.Do(func() { close(s.stopped) }) })
+	context.AfterFunc(ctx, s.stop)
 	// Time when this service or its store was down does not count as a host's silence.
 	listening, last := s.now(), s.now()
 	for ctx.Err() == nil {

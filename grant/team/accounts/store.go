@@ -123,7 +123,8 @@ type Person struct {
 	Now     time.Time
 }
 
-// A Host is a caller who has a session's token, at some time.
+// A Host is a caller who presents a session's token, at some time: a [team.Host],
+// or a relay that runs its live check.
 type Host struct {
 	Session controlproto.SessionID
 	Token   TokenHash
@@ -171,7 +172,7 @@ type Work struct {
 	Requests []Request
 }
 
-// A Request is a teammate's request for a grant.
+// A Request is the service's record of a [team.Request].
 type Request struct {
 	ID        team.RequestID
 	Requester team.Member

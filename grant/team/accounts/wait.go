@@ -49,7 +49,7 @@ func (s *Service) await(
 			if left <= recheck {
 				return nil
 			}
-		case <-s.stopped:
+		case <-s.running.Done():
 			return nil
 		case <-r.Context().Done():
 			return r.Context().Err()

@@ -10,12 +10,10 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/envelope"
-	"github.com/grantwire/grantwire/envelope/sqlnonce"
 	"github.com/grantwire/grantwire/grant/internal/sqldb"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/grant/team/accounts"
@@ -27,7 +25,6 @@ import (
 // the same database.
 type Store struct {
 	db       *sqldb.DB
-	nonces   *sqlnonce.Store
 	locks    memberLocks
 	watchers watchers
 }
@@ -53,10 +50,6 @@ func Open(ctx context.Context, source string) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{db: db}
-	if s.nonces, err = sqlnonce.Open(ctx, db.Writes(), sqlnonce.Config{Dialect: db.Dialect()}); err != nil {
-		_ = db.Close()
-		return nil, fmt.Errorf("opening the database: %w", err)
-	}
 	if config := db.Direct(); config != nil {
 		s.watchers.listenTo(config)
 	}
@@ -85,7 +78,7 @@ func (s *Store) Ping(ctx context.Context) error {
 func (s *Store) Spend(ctx context.Context, claim envelope.Claim) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // the nonce table's limit, with the wait for the member
 	defer cancel()
-	return s.locks.with(ctx, team.MemberAt(claim.Address), func() error { return s.nonces.Spend(ctx, claim) })
+	return s.locks.with(ctx, team.MemberAt(claim.Address), func() error { return s.db.Nonces().Spend(ctx, claim) })
 }
 
 type tx struct {

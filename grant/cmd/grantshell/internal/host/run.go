@@ -58,7 +58,7 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 	where.MCPURL = url + mcpPath
 
 	t := terminal.New()
-	allowed := grant.Config{MaxScopes: controlproto.Observe, OnMint: t.Admit, Logger: config.Logger}
+	allowed := grant.Config{MaxScopes: controlproto.Observe, OnMint: t.AddGrant, Logger: config.Logger}
 	if config.Input {
 		allowed.MaxScopes = controlproto.ControlInterrupt
 	}
@@ -80,16 +80,16 @@ func Run(ctx context.Context, config Config) (status int, err error) {
 		return 0, err
 	}
 
-	var outer terminal.Outer
+	var parent terminal.Parent
 	if config.Interactive {
 		saved, err := term.MakeRaw(syscall.Stdin)
 		if err != nil {
 			return 0, err
 		}
 		defer term.Restore(syscall.Stdin, saved) //nolint:errcheck // fails only if the terminal is gone
-		outer = terminal.Outer{Mirror: os.Stdout, Size: ownSize(), Settings: saved}
+		parent = terminal.Parent{Mirror: os.Stdout, Size: ownSize(), Settings: saved}
 	}
-	if err := t.Start(cmd, outer); err != nil {
+	if err := t.Start(cmd, parent); err != nil {
 		return 0, fmt.Errorf("starting the command: %w", err)
 	}
 	defer t.Signal(syscall.SIGKILL)

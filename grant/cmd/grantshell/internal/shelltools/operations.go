@@ -72,7 +72,7 @@ func (o *Operations) Do(
 		return Receipt{}, ctx.Err()
 	}
 	// The history of a grant that has ended may be gone.
-	if err := g.Err(); err != nil {
+	if err := g.Check(ctx); err != nil {
 		return Receipt{}, err
 	}
 	input := maphash.Bytes(h.seed, in.Bytes())

@@ -52,10 +52,10 @@ func compile(expr string) (*pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	if weight(tree) > maxProgram {
+	if programSize(tree) > maxProgram {
 		return nil, errors.New("pattern: too complex; use smaller repeat counts")
 	}
-	p := &pattern{needles: needles(tree), step: int64(matchStep / weight(tree))}
+	p := &pattern{needles: needles(tree), step: int64(matchStep / programSize(tree))}
 	if p.anyCase = ignoresCase(tree); p.anyCase {
 		for _, needle := range p.needles {
 			lowerASCII(needle)
@@ -69,15 +69,15 @@ func compile(expr string) (*pattern, error) {
 	return p, err
 }
 
-// weight estimates a program's size without paying to build it. The parser has
+// programSize estimates a program's size without paying to build it. The parser has
 // bounded the product of nested counts.
-func weight(tree *syntax.Regexp) int {
+func programSize(tree *syntax.Regexp) int {
 	n := 1
 	if tree.Op == syntax.OpLiteral {
 		n = len(tree.Rune)
 	}
 	for _, sub := range tree.Sub {
-		n += weight(sub)
+		n += programSize(sub)
 	}
 	if tree.Op == syntax.OpRepeat {
 		n *= max(tree.Min, tree.Max, 1)
@@ -104,7 +104,7 @@ func needles(tree *syntax.Regexp) (found [][]byte) {
 		}
 	case syntax.OpConcat:
 		for _, sub := range tree.Sub {
-			if these := needles(sub); rarity(these) > rarity(found) {
+			if these := needles(sub); selectivity(these) > selectivity(found) {
 				found = these
 			}
 		}
@@ -123,8 +123,8 @@ func needles(tree *syntax.Regexp) (found [][]byte) {
 	return found
 }
 
-// rarity prefers long needles, and then few.
-func rarity(needles [][]byte) int {
+// selectivity prefers long needles, and then few.
+func selectivity(needles [][]byte) int {
 	if needles == nil {
 		return 0
 	}

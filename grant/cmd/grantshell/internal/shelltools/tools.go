@@ -143,9 +143,9 @@ type excerpt struct {
 func (t *tools) excerpt(view *terminal.View, cursor int64, span terminal.Span) excerpt {
 	lost := span.Start() > cursor
 	if !lost || len(span.Text) < pageSize-utf8.UTFMax { // or it may page back for the rest
-		view.Gave(span.End)
+		view.MarkRead(span.End)
 	}
-	return excerpt{string(span.Text), span.End, lost || view.Swallowed(span), span.End < t.terminal.End()}
+	return excerpt{string(span.Text), span.End, lost || view.HasGap(span), span.End < t.terminal.End()}
 }
 
 func firstPage(span terminal.Span) terminal.Span { return span.To(span.Start() + pageSize) }

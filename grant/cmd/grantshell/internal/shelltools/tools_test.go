@@ -50,7 +50,7 @@ func (r *recorder) Type(_ context.Context, in terminal.Input) error {
 
 func newBook(t *testing.T, term *recorder) *grant.Book {
 	book := grant.NewBook(grant.Config{
-		MaxScopes: controlproto.ControlInterrupt, OnMint: term.Admit,
+		MaxScopes: controlproto.ControlInterrupt, OnMint: term.AddGrant,
 		Logger: slog.New(slog.DiscardHandler),
 	})
 	t.Cleanup(book.Close)
@@ -59,7 +59,7 @@ func newBook(t *testing.T, term *recorder) *grant.Book {
 
 func mint(t *testing.T, book *grant.Book) (*grant.Grant, controlproto.Bearer) {
 	_, bearer, _ := book.Mint(t.Context(), controlproto.Grant{Scopes: controlproto.ControlInterrupt})
-	g, err := book.Check(bearer)
+	g, err := book.Authenticate(t.Context(), bearer)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -233,7 +233,7 @@ func TestTimeoutSkipsNoMatch(t *testing.T) {
 
 // A wait that is far behind still finds its match, or says that it may not have.
 func TestWaitInAFlood(t *testing.T) {
-	for size, want := range map[int]string{3 * terminal.Kept: `"outcome":"matched"`, 2 * terminal.MaxBacklog: `"skipped":true`} {
+	for size, want := range map[int]string{3 * terminal.MaxHistory: `"outcome":"matched"`, 2 * terminal.MaxBacklog: `"skipped":true`} {
 		synctest.Test(t, func(t *testing.T) {
 			term := newRecorder()
 			time.AfterFunc(time.Second, func() { term.print("done" + strings.Repeat("x", size)) })

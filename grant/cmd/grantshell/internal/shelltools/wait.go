@@ -77,7 +77,7 @@ func (t *tools) wait(ctx context.Context, g *grant.Grant, args waitArgs) (waitRe
 		return waitResult{}, err
 	}
 	s := search{pattern: pattern, follower: follower, origin: span.Start(), searched: span.Start()}
-	s.skipped = pattern != nil && span.End-cursor > terminal.Kept
+	s.skipped = pattern != nil && span.End-cursor > terminal.MaxHistory
 	result := func(outcome string, span terminal.Span) (waitResult, error) {
 		return waitResult{outcome, t.excerpt(view, cursor, span), s.skipped}, nil
 	}

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// Kept is how many bytes of output can be read back.
-	Kept = 1 << 20
+	// MaxHistory is how many bytes of output can be read back.
+	MaxHistory = 1 << 20
 
 	// MaxBacklog is how many are kept for a [Follower] that is behind.
 	MaxBacklog = 8 << 20
@@ -122,12 +122,12 @@ func (d *Display) publish() {
 	d.emulator.transcript.ready = ready[:0]
 	d.redactor.redact(ready, d.fragments)
 	if len(d.text)+len(ready) > cap(d.text) {
-		keep := int64(Kept)
+		keep := int64(MaxHistory)
 		for _, cursor := range d.followers {
 			keep = max(keep, min(d.end-cursor, MaxBacklog))
 		}
 		kept := d.text[max(0, len(d.text)-int(keep)):]
-		d.text = append(make([]byte, 0, len(kept)+len(ready)+max(Kept, len(kept)/2)), kept...)
+		d.text = append(make([]byte, 0, len(kept)+len(ready)+max(MaxHistory, len(kept)/2)), kept...)
 	}
 	d.text, d.end = append(d.text, ready...), d.end+int64(len(ready))
 }
@@ -177,9 +177,9 @@ func (d *Display) Size() controlproto.Size {
 	return d.emulator.size()
 }
 
-// Admit gives a new grant its [View], and redacts its bearer while it is live.
+// AddGrant gives a new grant its [View], and redacts its bearer while it is live.
 // It has the shape of [grant.Config.OnMint].
-func (d *Display) Admit(g *grant.Grant, bearer controlproto.Bearer) {
+func (d *Display) AddGrant(g *grant.Grant, bearer controlproto.Bearer) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	// Nothing that was printed before now may come out later.

@@ -17,11 +17,11 @@ func admit(t *testing.T, d *Display) (view *View, bearer string) {
 	book := grant.NewBook(grant.Config{Logger: slog.New(slog.DiscardHandler)})
 	t.Cleanup(book.Close)
 	_, secret, _ := book.Mint(t.Context(), controlproto.Grant{Scopes: controlproto.Observe})
-	g, err := book.Check(secret)
+	g, err := book.Authenticate(t.Context(), secret)
 	if err != nil {
 		t.Fatal(err)
 	}
-	d.Admit(g, secret)
+	d.AddGrant(g, secret)
 	view, _ = d.View(g)
 	return view, secret.Reveal()
 }
@@ -195,7 +195,7 @@ func TestViewKeepsTheEnd(t *testing.T) {
 	for range 100 {
 		d.Draw(line)
 	}
-	for cursor, want := range map[int64]int{0: Kept / 3 * 3, d.End() - 6: 6, d.End() - 5: 3, d.End(): 0} {
+	for cursor, want := range map[int64]int{0: MaxHistory / 3 * 3, d.End() - 6: 6, d.End() - 5: 3, d.End(): 0} {
 		span, err := view.Since(cursor)
 		if err != nil || len(span.Text) != want || !utf8.Valid(span.To(span.Start()+4).Text) {
 			t.Errorf("since %d: %d bytes, %v", cursor, len(span.Text), err)

@@ -162,7 +162,7 @@ func TestMemoryIsBounded(t *testing.T) {
 		for range 1000 {
 			d.Draw(piece)
 		}
-		if grown := heap() - before; grown > 2*Kept+512<<10 {
+		if grown := heap() - before; grown > 2*MaxHistory+512<<10 {
 			t.Errorf("%s: the heap grew by %d bytes", name, grown)
 		}
 		d.EndOutput()

@@ -24,7 +24,7 @@ func start(t *testing.T, script string) session {
 	t.Parallel()
 	s := session{Terminal: New(), t: t}
 	s.view, _ = admit(t, s.Display)
-	if err := s.Start(exec.Command("bash", "--norc", "-c", script), Outer{}); err != nil { //nolint:gosec // our own scripts
+	if err := s.Start(exec.Command("bash", "--norc", "-c", script), Parent{}); err != nil { //nolint:gosec // our own scripts
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.Signal(syscall.SIGKILL); <-s.Done() })

@@ -44,9 +44,9 @@ type Terminal struct {
 	done   chan struct{}
 }
 
-// Outer is the real terminal that a program's own stands in for. The zero Outer
+// Parent is the real terminal that a program's own stands in for. The zero Parent
 // is none.
-type Outer struct {
+type Parent struct {
 	Mirror   io.Writer         // gets the output as it is
 	Size     controlproto.Size // a zero means 80 by 24
 	Settings *term.State       // such as the erase key
@@ -71,12 +71,12 @@ func New() *Terminal {
 }
 
 // Start runs cmd in a session of its own.
-func (t *Terminal) Start(cmd *exec.Cmd, outer Outer) (err error) {
-	t.cmd, t.mirror = cmd, outer.Mirror
+func (t *Terminal) Start(cmd *exec.Cmd, parent Parent) (err error) {
+	t.cmd, t.mirror = cmd, parent.Mirror
 	t.mu.Lock()
-	t.emulator.resize(fit(outer.Size, t.emulator.size()))
+	t.emulator.resize(fit(parent.Size, t.emulator.size()))
 	t.mu.Unlock()
-	if t.pty, t.tty, err = startOnPTY(cmd, t.Size(), outer.Settings); err != nil {
+	if t.pty, t.tty, err = startOnPTY(cmd, t.Size(), parent.Settings); err != nil {
 		return err
 	}
 	go func() {

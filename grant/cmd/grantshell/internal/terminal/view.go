@@ -43,7 +43,7 @@ func squeezeBlanks(text []byte) (squeezed []byte) {
 func (v *View) Since(cursor int64) (Span, error) {
 	v.display.mu.Lock()
 	defer v.display.mu.Unlock()
-	return v.since(cursor, Kept)
+	return v.since(cursor, MaxHistory)
 }
 
 func (v *View) since(cursor, limit int64) (Span, error) {
@@ -62,9 +62,9 @@ func (v *View) since(cursor, limit int64) (Span, error) {
 	return span.From(from), nil
 }
 
-// Swallowed reports whether an escape string that was not properly closed may have
+// HasGap reports whether an escape string that was not properly closed may have
 // hidden output within span.
-func (v *View) Swallowed(span Span) bool {
+func (v *View) HasGap(span Span) bool {
 	d := v.display
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -72,8 +72,8 @@ func (v *View) Swallowed(span Span) bool {
 	return i < len(d.gaps) && d.gaps[i] <= span.End
 }
 
-// Gave records that the grant was given the output up to cursor.
-func (v *View) Gave(cursor int64) {
+// MarkRead records that the grant was given the output up to cursor.
+func (v *View) MarkRead(cursor int64) {
 	v.display.mu.Lock()
 	defer v.display.mu.Unlock()
 	v.given = max(v.given, cursor)
@@ -91,7 +91,7 @@ func (f *Follower) Since(cursor int64) (Span, error) {
 	d := f.view.display
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	limit := int64(Kept)
+	limit := int64(MaxHistory)
 	if _, following := d.followers[f]; following {
 		limit = MaxBacklog
 	}
