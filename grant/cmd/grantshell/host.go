@@ -1,8 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/url"
 	"os"
@@ -17,6 +19,7 @@ import (
 	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/host"
 	"github.com/grantwire/grantwire/grant/team"
 	"github.com/grantwire/grantwire/internal/cli"
+	"github.com/grantwire/grantwire/internal/wire"
 	"github.com/grantwire/grantwire/keyfile"
 )
 
@@ -165,7 +168,7 @@ func (f *hostFlags) openLog(cmd *cobra.Command) error {
 		if err != nil {
 			return fmt.Errorf("--log: %w", err)
 		}
-		f.config.Logger = slog.New(slog.NewJSONHandler(file, nil))
+		f.config.Logger = newJSONLogger(file)
 		f.config.RequestLog = f.config.Logger
 	case f.config.Interactive && term.IsTerminal(int(os.Stderr.Fd())): // the screen is the command's
 		f.config.Logger = slog.New(slog.DiscardHandler)
@@ -173,6 +176,19 @@ func (f *hostFlags) openLog(cmd *cobra.Command) error {
 		f.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	}
 	return nil
+}
+
+// newJSONLogger escapes all that is invisible, since a log is read on a terminal too.
+// The handler alone lets C1 controls and changes of direction through.
+func newJSONLogger(w io.Writer) *slog.Logger {
+	escape := func(_ []string, a slog.Attr) slog.Attr {
+		switch value := a.Value.Any().(type) {
+		case string, error:
+			a.Value = slog.AnyValue(json.RawMessage(wire.QuoteVisible(fmt.Sprint(value))))
+		}
+		return a
+	}
+	return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{ReplaceAttr: escape}))
 }
 
 func (f *hostFlags) announce(cmd *cobra.Command, where host.Addresses) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"time"
@@ -152,16 +153,7 @@ func newMemberListCommand() *cobra.Command {
 				return err
 			}
 			members = slices.DeleteFunc(members, func(m accounts.Membership) bool { return !all && m.Team != c.Team })
-			if asJSON {
-				return cli.PrintJSON(c.OutOrStdout(), members)
-			}
-			for _, m := range members {
-				_, err := fmt.Fprintf(c.OutOrStdout(), "%s  %s  %s\n", m.Member, m.Key, cli.Escape(string(m.Team)))
-				if err != nil {
-					return err
-				}
-			}
-			return nil
+			return printMembers(c.OutOrStdout(), members, asJSON)
 		})
 	}, 0, &cobra.Command{
 		Use:     "list --db PATH|URL",
@@ -172,4 +164,16 @@ func newMemberListCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON")
 	cmd.MarkFlagsMutuallyExclusive("team", "all-teams")
 	return cmd
+}
+
+func printMembers(w io.Writer, members []accounts.Membership, asJSON bool) error {
+	if asJSON {
+		return cli.PrintJSON(w, members)
+	}
+	for _, m := range members {
+		if _, err := fmt.Fprintf(w, "%s  %s  %s\n", m.Member, m.Key, cli.Escape(string(m.Team))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
