@@ -52,7 +52,7 @@ func TestHostKeepsTheLastOutput(t *testing.T) {
 	h := startRig(t, "--allow-input", "--", "sh", "-c", `read x; seq 20000; exit 3`)
 	bearer := h.mint(controlproto.Control)
 	h.call(bearer, "shell_send", rigLine("go"))
-	if got := h.call(bearer, "shell_wait", `{"contains":"never"}`); got.Outcome != "exited" {
+	if got := h.call(bearer, "shell_wait", `{"contains":"never","cursor":0}`); got.Outcome != "exited" {
 		t.Fatal(got.Body)
 	}
 	var page rigResult
