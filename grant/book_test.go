@@ -64,7 +64,8 @@ func TestExpiryAcrossClockSteps(t *testing.T) {
 				start := time.Now()
 				step.Store(int64(c.step))
 				<-g.Context().Done()
-				if got, cause := time.Since(start), context.Cause(g.Context()); got != c.left || !errors.Is(cause, ErrExpired) {
+				got, cause := time.Since(start), context.Cause(g.Context())
+				if got != c.left || !errors.Is(cause, ErrExpired) {
 					t.Errorf("cancelled after %v with %v, want %v", got, cause, c.left)
 				}
 				step.Store(int64(-48 * time.Hour))
@@ -129,7 +130,8 @@ func TestRefusals(t *testing.T) {
 	for i, c := range [][2]error{
 		{noScopes, controlproto.ErrBadScopes}, {late, context.Canceled}, {nobody, ErrBadRequester},
 		{noBearer, ErrUnknown}, {badRequester, ErrBadRequester},
-		{b.Revoke(done, controlproto.NewGrantID()), ErrUnknown}, {b.Revoke(done, g.ID()), nil}, {g.Check(t.Context()), ErrRevoked},
+		{b.Revoke(done, controlproto.NewGrantID()), ErrUnknown},
+		{b.Revoke(done, g.ID()), nil}, {g.Check(t.Context()), ErrRevoked},
 	} {
 		if !errors.Is(c[0], c[1]) {
 			t.Errorf("case %d: got %v, want %v", i, c[0], c[1])
@@ -183,11 +185,13 @@ func TestBearerIsNotKept(t *testing.T) {
 	b := NewBook(Config{})
 	defer b.Close()
 	_, bearer := mint(t, b)
-	text, original := strings.Clone(bearer.Reveal()), weak.Make(unsafe.StringData(bearer.Reveal())) //nolint:gosec // to see it freed
+	text := strings.Clone(bearer.Reveal())
+	original := weak.Make(unsafe.StringData(bearer.Reveal())) //nolint:gosec // to see it freed
 	if !holds(reflect.ValueOf(struct{ kept any }{&[][]byte{[]byte(text)}}), text, map[unsafe.Pointer]bool{}) {
 		t.Fatal("the walk is blind")
 	}
-	if runtime.GC(); original.Value() != nil || holds(reflect.ValueOf(b), text[len(text)-20:], map[unsafe.Pointer]bool{}) {
+	runtime.GC()
+	if original.Value() != nil || holds(reflect.ValueOf(b), text[len(text)-20:], map[unsafe.Pointer]bool{}) {
 		t.Error("the book keeps the bearer")
 	}
 }
@@ -216,13 +220,15 @@ func TestRoles(t *testing.T) {
 			t.Fatalf("%+v: %v", c, err)
 		}
 		info := g.entry.info()
-		if g.RoleName() != c.name || g.Label() != "editor" || fmt.Sprint(info.Scopes) != c.listed || info.ExpiresAt.Sub(info.CreatedAt) != c.lifetime {
+		if g.RoleName() != c.name || g.Label() != "editor" ||
+			fmt.Sprint(info.Scopes) != c.listed || info.ExpiresAt.Sub(info.CreatedAt) != c.lifetime {
 			t.Errorf("%+v: got %s, %+v", c, g.RoleName(), info)
 		}
 	}
 	for _, name := range []string{"editor", "Reader", "", "observe,input", "invalid scopes"} {
 		_, _, err := b.MintRole(t.Context(), name, label, controlproto.TTL{})
-		if !errors.Is(err, ErrUnknownRole) || !strings.Contains(err.Error(), fmt.Sprintf("%q: this host has plain, reader, observe", name)) {
+		if !errors.Is(err, ErrUnknownRole) ||
+			!strings.Contains(err.Error(), fmt.Sprintf("%q: this host has plain, reader, observe", name)) {
 			t.Errorf("%q: %v", name, err)
 		}
 	}
@@ -231,7 +237,8 @@ func TestRoles(t *testing.T) {
 		t.Errorf("a bad role gave %v", err)
 	}
 	b.Close()
-	if g, _, err := b.MintRole(t.Context(), "reader", label, controlproto.TTL{}); g != nil || !errors.Is(err, ErrClosed) || len(told) != 5 {
+	g, _, err := b.MintRole(t.Context(), "reader", label, controlproto.TTL{})
+	if g != nil || !errors.Is(err, ErrClosed) || len(told) != 5 {
 		t.Errorf("a closed book gave %v", err)
 	}
 }
@@ -257,12 +264,14 @@ func TestTeamLimits(t *testing.T) {
 		}
 		label, _ := controlproto.ParseLabel(long + `""`)
 		for range sessionMaxLive {
-			if _, _, err := b.Mint(t.Context(), controlproto.Grant{Label: label, Scopes: controlproto.ControlInterrupt}); err != nil {
+			_, _, err := b.Mint(t.Context(), controlproto.Grant{Label: label, Scopes: controlproto.ControlInterrupt})
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
 		list, _ := b.List(t.Context())
-		if _, err := (controlproto.Reply{OK: true, Grants: list}).Encode(controlproto.VerbList); err != nil || minted < least {
+		_, err := (controlproto.Reply{OK: true, Grants: list}).Encode(controlproto.VerbList)
+		if err != nil || minted < least {
 			t.Errorf("%d team grants: %v", minted, err)
 		}
 	}
@@ -276,7 +285,8 @@ func TestEndedBearerIsRecognised(t *testing.T) {
 		_ = b.RevokeAll(t.Context())
 		_, err := b.Authenticate(t.Context(), bearer)
 		ended, known := errors.AsType[*EndedError](err)
-		if !errors.Is(err, ErrUnknown) || known != (i < maxEnded) || known && (ended.ID != g.ID() || !errors.Is(err, ErrRevoked)) {
+		if !errors.Is(err, ErrUnknown) ||
+			known != (i < maxEnded) || known && (ended.ID != g.ID() || !errors.Is(err, ErrRevoked)) {
 			t.Fatalf("after %d more: %v", i, err)
 		}
 		mint(t, b)

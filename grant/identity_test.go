@@ -78,7 +78,8 @@ func TestMaxLive(t *testing.T) {
 	}
 	_, _, err := b.Mint(t.Context(), observe)
 	must.Be(t, err, ErrFull)
-	if _, _, err := NewBook(Config{MaxLive: -1}).MintRole(t.Context(), "observe", controlproto.Label{}, controlproto.TTL{}); err == nil {
+	negative := NewBook(Config{MaxLive: -1})
+	if _, _, err := negative.MintRole(t.Context(), "observe", controlproto.Label{}, controlproto.TTL{}); err == nil {
 		t.Error("a negative limit was accepted")
 	}
 }

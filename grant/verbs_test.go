@@ -18,7 +18,9 @@ func TestGrantRoleVerb(t *testing.T) {
 		ctx, l := t.Context(), make(pipetest.Listener)
 		b := NewBook(Config{Roles: policy.Roles{"reader": {}}})
 		defer b.Close()
-		server := &controlproto.Server{Session: controlproto.NewSessionID(), Verbs: b.Verbs(), Logger: slog.New(slog.DiscardHandler)}
+		server := &controlproto.Server{
+			Session: controlproto.NewSessionID(), Verbs: b.Verbs(), Logger: slog.New(slog.DiscardHandler),
+		}
 		go server.Serve(ctx, l) //nolint:errcheck // the calls below fail if it does
 		client, reader := controlproto.Client{Dial: l.Dial}, mcpverbs.RoleGrant{Role: "reader"}
 
@@ -26,7 +28,8 @@ func TestGrantRoleVerb(t *testing.T) {
 		if g := must.Get(b.Authenticate(t.Context(), minted.Bearer)); g.ID() != minted.ID || g.RoleName() != "reader" {
 			t.Errorf("got %v, for the role %s", g, g.RoleName())
 		}
-		if _, err := mcpverbs.GrantRole.Call(ctx, client, mcpverbs.RoleGrant{Role: "editor"}); err == nil || !strings.Contains(err.Error(), "this host has reader") {
+		_, err := mcpverbs.GrantRole.Call(ctx, client, mcpverbs.RoleGrant{Role: "editor"})
+		if err == nil || !strings.Contains(err.Error(), "this host has reader") {
 			t.Errorf("an unknown role gave %v", err)
 		}
 

@@ -37,7 +37,9 @@ func BenchmarkBook(b *testing.B) {
 				b.Run("Call", func(b *testing.B) { benchmarkCall(b, source) })
 				b.Run("Decision", func(b *testing.B) { benchmarkDecision(b, source) })
 				if sqldb.IsURL(source) {
-					b.Run("DecisionThroughPgBouncer", func(b *testing.B) { benchmarkDecision(b, pgtest.PgBouncer(b, source)) })
+					b.Run("DecisionThroughPgBouncer", func(b *testing.B) {
+						benchmarkDecision(b, pgtest.PgBouncer(b, source))
+					})
 				}
 				book := bookOn(b, db.Grants(), 0)
 				b.Run("MintAndRevoke", func(b *testing.B) {

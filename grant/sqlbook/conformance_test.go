@@ -49,7 +49,8 @@ func bookOn(t testing.TB, store grant.Store, maxLive int) *grant.Book {
 
 func mint(t testing.TB, book *grant.Book, role string) (*grant.Grant, controlproto.Bearer) {
 	t.Helper()
-	g, bearer, err := book.MintRole(t.Context(), role, must.Get(controlproto.ParseLabel("Agent 007 é")), controlproto.TTL{})
+	g, bearer, err := book.MintRole(t.Context(), role, must.Get(controlproto.ParseLabel("Agent 007 é")),
+		controlproto.TTL{})
 	must.Succeed(t, err)
 	return g, bearer
 }
@@ -125,7 +126,8 @@ func checkGrants(s pair) {
 	must.Succeed(s, s.b.Revoke(ctx, g.ID()))
 	must.Be(s, revoked.Check(ctx), grant.ErrRevoked)
 	_, err := s.a.Authenticate(ctx, revokedBearer)
-	if ended, ok := errors.AsType[*grant.EndedError](err); !ok || ended.ID != g.ID() || !errors.Is(err, grant.ErrRevoked) {
+	ended, ok := errors.AsType[*grant.EndedError](err)
+	if !ok || ended.ID != g.ID() || !errors.Is(err, grant.ErrRevoked) {
 		s.Errorf("a revoked bearer gave %v", err)
 	}
 	time.Sleep(10 * time.Second)
@@ -234,7 +236,8 @@ func checkIdentity(s pair) {
 		time.Sleep(25 * time.Minute)
 		g := must.Get(s.b.Identify(ctx, token("ann", "editor")))
 		left := time.Until(g.ExpiresAt()) - 5*time.Minute
-		if g.Caller() != (policy.Caller{Grant: ids[0], Role: "editor", Subject: "ann"}) || left < time.Hour/2 || left > time.Hour {
+		if g.Caller() != (policy.Caller{Grant: ids[0], Role: "editor", Subject: "ann"}) ||
+			left < time.Hour/2 || left > time.Hour {
 			s.Fatalf("a refreshed token has %+v for %v", g.Caller(), left)
 		}
 	}
@@ -347,7 +350,8 @@ func checkRequests(s pair) {
 		names = append(names, approvals.NameOf(digest(n)))
 	}
 	versions := must.Get(s.requestsA.Versions(ctx, names))
-	if len(versions) != 2 || versions[names[1]] != 2 || versions[names[2]] != 1 || len(must.Get(s.requestsA.Versions(ctx, nil))) != 0 {
+	if len(versions) != 2 ||
+		versions[names[1]] != 2 || versions[names[2]] != 1 || len(must.Get(s.requestsA.Versions(ctx, nil))) != 0 {
 		s.Errorf("the versions are %v", versions)
 	}
 }

@@ -56,7 +56,8 @@ func serve(source, socket, ledgerPath string) {
 		},
 	})
 	control := &controlproto.Server{
-		Session: controlproto.NewSessionID(), Grants: r.book, Verbs: append(r.book.Verbs(), r.queue.Verbs()...), Logger: quiet,
+		Session: controlproto.NewSessionID(), Grants: r.book,
+		Verbs: append(r.book.Verbs(), r.queue.Verbs()...), Logger: quiet,
 	}
 	commands, port := must.Get(controlproto.Listen(socket)), must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { panic(control.Serve(context.Background(), commands)) }()
@@ -271,7 +272,8 @@ func load(replicas []*process) (stop func() []*story) {
 			for !stopped.Load() {
 				s := &story{replicas: replicas, firstPay: math.MaxInt64}
 				var err error
-				s.minted, err = mcpverbs.GrantRole.Call(context.Background(), s.anyReplica().control, mcpverbs.RoleGrant{Role: "reader"})
+				s.minted, err = mcpverbs.GrantRole.Call(context.Background(), s.anyReplica().control,
+					mcpverbs.RoleGrant{Role: "reader"})
 				if err != nil {
 					time.Sleep(50 * time.Millisecond)
 					continue
@@ -307,7 +309,8 @@ func TestCrashes(t *testing.T) {
 		defer p.kill()
 		replicas = append(replicas, p)
 	}
-	probe := must.Get(mcpverbs.GrantRole.Call(t.Context(), replicas[0].control, mcpverbs.RoleGrant{Role: "reader"})).Bearer
+	probe := must.Get(mcpverbs.GrantRole.Call(t.Context(), replicas[0].control,
+		mcpverbs.RoleGrant{Role: "reader"})).Bearer
 
 	stop := load(replicas)
 	defer stop()

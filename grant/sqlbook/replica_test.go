@@ -54,8 +54,12 @@ func newReplica(config replicaConfig) replica {
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "ran " + name}}}, nil
 		})
 	}
-	books := grant.Config{Roles: policy.Roles{"reader": {Tools: policy.Tools{"look": {}, "pay": {Ask: true}}}}, Logger: quiet}
-	queues := approvals.Config{Approvers: []envelope.PublicKey{approver.PublicKey()}, OnRequest: config.onRequest, Logger: quiet}
+	books := grant.Config{
+		Roles: policy.Roles{"reader": {Tools: policy.Tools{"look": {}, "pay": {Ask: true}}}}, Logger: quiet,
+	}
+	queues := approvals.Config{
+		Approvers: []envelope.PublicKey{approver.PublicKey()}, OnRequest: config.onRequest, Logger: quiet,
+	}
 	if config.db != nil {
 		books.Store, queues.Store = config.db.Grants(), config.db.Requests()
 	}

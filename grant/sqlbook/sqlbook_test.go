@@ -256,7 +256,9 @@ func TestAnyReplicaListsEveryGrant(t *testing.T) {
 	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
 		ctx, source, l := t.Context(), database(t), make(pipetest.Listener)
 		book := bookOn(t, open(t, source).Grants(), 0)
-		server := &controlproto.Server{Session: controlproto.NewSessionID(), Grants: bookOn(t, open(t, source).Grants(), 0)}
+		server := &controlproto.Server{
+			Session: controlproto.NewSessionID(), Grants: bookOn(t, open(t, source).Grants(), 0),
+		}
 		go server.Serve(ctx, l) //nolint:errcheck // the calls below fail if it does
 		client := controlproto.Client{Dial: l.Dial}
 

@@ -82,7 +82,9 @@ func checkVersion1Grants(t *testing.T, book *grant.Book) {
 	if listed != want {
 		t.Errorf("the list is\n%s", listed)
 	}
-	for name, class := range map[string]error{"live": nil, "preset": nil, "revoked": grant.ErrRevoked, "expired": grant.ErrExpired} {
+	for name, class := range map[string]error{
+		"live": nil, "preset": nil, "revoked": grant.ErrRevoked, "expired": grant.ErrExpired,
+	} {
 		must.Be(t, must.Err(book.Authenticate(ctx, bearerNamed(name))), class)
 	}
 	ann := token("ann", "reader")
@@ -95,7 +97,8 @@ func checkVersion1Grants(t *testing.T, book *grant.Book) {
 }
 
 func checkVersion1Requests(t *testing.T, r replica) {
-	states, records := []lifecycle.State{lifecycle.Pending, lifecycle.Approved, lifecycle.Done, lifecycle.Denied}, r.records()
+	states := []lifecycle.State{lifecycle.Pending, lifecycle.Approved, lifecycle.Done, lifecycle.Denied}
+	records := r.records()
 	for i, state := range states {
 		votes, err := records[i].Verify(approver.PublicKey())
 		if err != nil || len(votes) != min(i, 1) || records[i].State != state {

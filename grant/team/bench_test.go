@@ -45,7 +45,8 @@ func crowd(b *testing.B, source string, sessions int) (check, bare func()) {
 	token, id := must.Get(controlproto.ParseBearer("token")), grantOf(0)
 	check = func() {
 		live := must.Get(team.NewLiveCheck(team.LiveCheckConfig{
-			URL: r.URL, Session: must.Get(controlproto.ParseSessionID(pick())), Token: func() controlproto.Bearer { return token }, Transport: r.Client().Transport,
+			URL: r.URL, Session: must.Get(controlproto.ParseSessionID(pick())),
+			Token: func() controlproto.Bearer { return token }, Transport: r.Client().Transport,
 		}))
 		if !must.Get(live.Authorized(background, someone, id)) {
 			b.Fatal("refused")
@@ -123,7 +124,9 @@ func BenchmarkGrant(b *testing.B) {
 			for ; members < size; members++ {
 				must.Succeed(b, r.add(h.name, must.Get(grant.ParseRequester(fmt.Sprint("member", members)))))
 			}
-			measure(fmt.Sprint("allow-", size), 4, func() { must.Get(h.owner.Allow(ctx, h.id, must.Get(h.owner.Consent(ctx, h.id)).Version)) })
+			measure(fmt.Sprint("allow-", size), 4, func() {
+				must.Get(h.owner.Allow(ctx, h.id, must.Get(h.owner.Consent(ctx, h.id)).Version))
+			})
 		}
 	})
 }

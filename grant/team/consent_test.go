@@ -52,7 +52,9 @@ func newUnattended(t *testing.T) unattended {
 func (u unattended) withHost(name team.Name, do func(controlproto.SessionID) error) error {
 	session, book := u.owner.NewSessionID(), grant.NewBook(grant.Config{})
 	defer book.Close()
-	host := must.Get(team.NewHost(team.HostConfig{Owner: u.owner, Session: session, Team: name, Book: book, Logger: quiet}))
+	host := must.Get(team.NewHost(team.HostConfig{
+		Owner: u.owner, Session: session, Team: name, Book: book, Logger: quiet,
+	}))
 	must.Succeed(u.t, host.Sync(background))
 	ctx, stop := context.WithCancel(background)
 	done := make(chan struct{})
@@ -89,7 +91,8 @@ func TestAfterTheFirstListANewMemberNeedsAYes(t *testing.T) {
 			return errors.Join(err, u.sql(deleteRow, theMate.String()))
 		}},
 		"known from another team": {"red", stranger, func(u unattended) error {
-			return errors.Join(u.add("blue", theOwner), u.add("blue", stranger), u.allow("blue"), u.add("red", stranger))
+			return errors.Join(u.add("blue", theOwner), u.add("blue", stranger), u.allow("blue"),
+				u.add("red", stranger))
 		}},
 		"removed while no host ran": {"", theMate, func(u unattended) error {
 			return errors.Join(u.store.RemoveMember(background, "red", theMate, u.now()), u.add("red", theMate))
@@ -110,7 +113,8 @@ func TestAfterTheFirstListANewMemberNeedsAYes(t *testing.T) {
 			u := newUnattended(t)
 			must.Succeed(t, errors.Join(u.allow(c.team), u.allow(c.team), c.change(u)))
 			for range 2 { // a refusal must not make them known
-				if err := u.allow(c.team); !errors.Is(err, team.ErrUnconfirmed) || !strings.Contains(err.Error(), c.member.String()) {
+				err := u.allow(c.team)
+				if !errors.Is(err, team.ErrUnconfirmed) || !strings.Contains(err.Error(), c.member.String()) {
 					t.Fatalf("got %v", err)
 				}
 			}
@@ -121,7 +125,8 @@ func TestAfterTheFirstListANewMemberNeedsAYes(t *testing.T) {
 
 func TestAListOfOnlyTheOwnerIsTheFirst(t *testing.T) {
 	u := newUnattended(t)
-	must.Succeed(t, errors.Join(u.store.RemoveMember(background, "red", theMate, u.now()), u.allow(""), u.add("red", stranger)))
+	must.Succeed(t, errors.Join(u.store.RemoveMember(background, "red", theMate, u.now()), u.allow(""),
+		u.add("red", stranger)))
 	must.Be(t, u.allow(""), team.ErrUnconfirmed)
 }
 
@@ -130,9 +135,11 @@ func TestAnAddressInLowerCaseIsTheSameMember(t *testing.T) {
 	line := u.signer(theMate).PublicKey().String() + ` "` + strings.ToLower(theMate.String()) + `"`
 	for _, key := range []envelope.PublicKey{u.signer(theMate).PublicKey(), newSigner().PublicKey()} {
 		must.Succeed(t, os.WriteFile(u.file, []byte(line), 0o600))
-		must.Succeed(t, u.sql(`UPDATE grantwire_members SET public_key = $1 WHERE member = $2`, key.String(), theMate.String()))
+		must.Succeed(t, u.sql(`UPDATE grantwire_members SET public_key = $1 WHERE member = $2`,
+			key.String(), theMate.String()))
 		err := u.allow("")
-		if changed := key != u.signer(theMate).PublicKey(); errors.As(err, new(*team.KeyChangedError)) != changed || !changed && err != nil {
+		changed := key != u.signer(theMate).PublicKey()
+		if errors.As(err, new(*team.KeyChangedError)) != changed || !changed && err != nil {
 			t.Errorf("with changed=%v: %v", changed, err)
 		}
 	}

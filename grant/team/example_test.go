@@ -29,7 +29,9 @@ func ExampleClient() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	identity, err := signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: "accounts.example.com", URL: service})
+	identity, err := signedhttp.NewTransport(signedhttp.TransportConfig{
+		Signer: signer, Audience: "accounts.example.com", URL: service,
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

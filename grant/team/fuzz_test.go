@@ -60,7 +60,8 @@ func FuzzRequestBodies(f *testing.F) {
 	f.Add(uint8(1), `{"action":"show","signed":"\u0000"}`)
 	f.Add(uint8(2), `{"requestId":"../x","recipientPublicKey":"KEY","signature":"x"}`)
 	for _, more := range append(wider, ``) {
-		f.Add(uint8(2), `{`+strings.TrimPrefix(more+`,"requestId":"r","recipientPublicKey":"KEY","signature":"x"}`, ","))
+		f.Add(uint8(2),
+			`{`+strings.TrimPrefix(more+`,"requestId":"r","recipientPublicKey":"KEY","signature":"x"}`, ","))
 	}
 	for _, ends := range []string{"SOON", "LATE", "0", "9223372036854775807"} {
 		f.Add(uint8(3), `{"grantId":"0000000000000000000000","expiresAt":`+ends+`,"delivery":SEALED,"signature":"x"}`)
@@ -96,7 +97,8 @@ func FuzzRequestBodies(f *testing.F) {
 		var got struct{ ExpiresAt int64 }
 		_ = json.Unmarshal([]byte(body), &got)
 		keys, values := members(body)
-		if len(keys) != len(values) || slices.ContainsFunc(keys, func(k string) bool { return !slices.Contains(route.keys, k) }) || got.ExpiresAt > limit {
+		undeclared := func(k string) bool { return !slices.Contains(route.keys, k) }
+		if len(keys) != len(values) || slices.ContainsFunc(keys, undeclared) || got.ExpiresAt > limit {
 			t.Fatalf("took %s", body)
 		}
 	})
@@ -105,7 +107,8 @@ func FuzzRequestBodies(f *testing.F) {
 // script answers each request with the next of its replies, and then with {}.
 func script(t *testing.T, replies ...string) roundTripper {
 	return func(r *http.Request) (*http.Response, error) {
-		if path := r.URL.EscapedPath(); !strings.HasPrefix(path, "/api/") || strings.ContainsAny(path, "%.") || strings.Count(path, "/") > 8 {
+		path := r.URL.EscapedPath()
+		if !strings.HasPrefix(path, "/api/") || strings.ContainsAny(path, "%.") || strings.Count(path, "/") > 8 {
 			t.Errorf("a reply has led to %s", r.URL)
 		}
 		replies = append(replies, "{}")
@@ -116,14 +119,18 @@ func script(t *testing.T, replies ...string) roundTripper {
 }
 
 func FuzzLiveAnswer(f *testing.F) {
-	for _, seed := range []string{yes, `{"authorized":false}`, `{"\u0061uthorized":true,"x":[{}]}`, `{"authorized":true,"authorized":true}`, `[true]`, `null`, ""} {
+	for _, seed := range []string{
+		yes, `{"authorized":false}`, `{"\u0061uthorized":true,"x":[{}]}`, `{"authorized":true,"authorized":true}`,
+		`[true]`, `null`, "",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
 		got, err := liveCheck("http://localhost", script(t, body)).Authorized(background, someone, grantOf(0))
 		keys, values := members(body)
 		says := values["authorized"] == "true" && len(keys) == len(values) && len(body) <= 1024
-		if err == nil && (got != says || !json.Valid([]byte(body))) || err != nil && (got || !errors.Is(err, team.ErrUnavailable)) {
+		if err == nil && (got != says || !json.Valid([]byte(body))) ||
+			err != nil && (got || !errors.Is(err, team.ErrUnavailable)) {
 			t.Errorf("got %v, %v", got, err)
 		}
 	})
@@ -133,11 +140,13 @@ func FuzzLiveAnswer(f *testing.F) {
 // gives a teammate a bearer, or passes for the host's status.
 func FuzzReplyBodies(f *testing.F) {
 	for _, seed := range []string{
-		`{"token":"t","team":"red"}`, `{"team":"red"}`, `{"status":"pending"}`, `{"signed":"a b c {}"}`, `{"members":[{"member":"x"}]}`,
+		`{"token":"t","team":"red"}`, `{"team":"red"}`, `{"status":"pending"}`, `{"signed":"a b c {}"}`,
+		`{"members":[{"member":"x"}]}`,
 		`{"status":"issued","grantId":"OWNERS","expiresAt":1,"bearer":"bare"}`,
 		`{"mcpTeamAccess":true,"requests":[{"requestId":"r","requesterUid":"x control 86400","signature":"a b c"}]}`,
 		`{"requests":[{"requestId":"../x","requesterUid":"x"}],"revocations":["r?"]}`, `{"revocations":["OWNERS"]}`,
-		`{"command":{"commandId":"c","action":"allow","body":"a b c {}"}}`, `{"command":{"commandId":"../..","action":"remove"}}`,
+		`{"command":{"commandId":"c","action":"allow","body":"a b c {}"}}`,
+		`{"command":{"commandId":"../..","action":"remove"}}`,
 	} {
 		f.Add(seed)
 	}
@@ -148,12 +157,17 @@ func FuzzReplyBodies(f *testing.F) {
 		own, _, _ := book.Mint(background, controlproto.Grant{Scopes: controlproto.Control})
 		body = strings.ReplaceAll(body, "OWNERS", own.String())
 		client := func(replies ...string) *team.Client {
-			return must.Get(team.NewClient(team.ClientConfig{URL: "http://localhost", Member: someone, Identity: script(t, replies...), Signer: signer, KnownMembers: known}))
+			return must.Get(team.NewClient(team.ClientConfig{
+				URL: "http://localhost", Member: someone, Identity: script(t, replies...), Signer: signer,
+				KnownMembers: known,
+			}))
 		}
 		session := client().NewSessionID()
 
 		for _, opened := range []string{body, `{"token":"t","team":"red"}`} {
-			host := must.Get(team.NewHost(team.HostConfig{Owner: client(opened), Session: session, Book: book, Transport: script(t, body), Logger: quiet}))
+			host := must.Get(team.NewHost(team.HostConfig{
+				Owner: client(opened), Session: session, Book: book, Transport: script(t, body), Logger: quiet,
+			}))
 			_, _ = host.Sync(background), host.Sync(background)
 		}
 		if list := must.Get(book.List(background)); len(list) != 1 || !list[0].Live {

@@ -61,7 +61,8 @@ func newHosting(t interface{ Fatal(...any) }, r *rig) *hosting {
 	h.owner, h.mate = r.client(h.people[0], direct), r.client(h.people[2], direct)
 	h.id = h.owner.NewSessionID()
 	h.Host = must.Get(team.NewHost(team.HostConfig{
-		Owner: r.client(h.people[0], lossy), Session: h.id, Book: h.book, Transport: lossy, Logger: slog.New(slog.NewTextHandler(&h.log, nil)),
+		Owner: r.client(h.people[0], lossy), Session: h.id, Book: h.book, Transport: lossy,
+		Logger: slog.New(slog.NewTextHandler(&h.log, nil)),
 	}))
 	if err := errors.Join(h.Sync(background), h.allow()); err != nil {
 		t.Fatal(err)
@@ -148,7 +149,8 @@ func TestHostRecovers(t *testing.T) {
 		})
 		h.lose = nil
 		if err := errors.Join(sync(), sync()); err != nil || len(minted) > len(requests) || !h.book.Live(own) {
-			t.Fatalf("%d grants for %d requests; the owner's is live: %v; %v", len(minted), len(requests), h.book.Live(own), err)
+			t.Fatalf("%d grants for %d requests; the owner's is live: %v; %v",
+				len(minted), len(requests), h.book.Live(own), err)
 		}
 		for id := range minted {
 			if yes, err := h.Authorized(background, h.people[2], id); err != nil || yes != h.book.Live(id) {
@@ -164,7 +166,8 @@ func TestHostRecovers(t *testing.T) {
 			if err != nil || checkErr != nil || g.ID() != got.ID || g.Scopes() != controlproto.Observe {
 				t.Fatalf("got %v: %v, %v", g, err, checkErr)
 			}
-			if who, isTeam := g.Requester(); !isTeam || who != h.people[2] || strings.Contains(h.log.String(), got.Bearer.Reveal()) {
+			who, isTeam := g.Requester()
+			if !isTeam || who != h.people[2] || strings.Contains(h.log.String(), got.Bearer.Reveal()) {
 				t.Fatalf("a grant for %v, with the log %s", who, &h.log)
 			}
 			delete(minted, got.ID)
@@ -240,7 +243,8 @@ func TestConsentCoversTheMembersOfThatMoment(t *testing.T) {
 	}
 
 	must.Succeed(t, h.serving(func() error {
-		_, err := h.owner.AllowOnly(background, h.id, must.Get(h.owner.Consent(background, h.id)).Version, []team.Teammate{{Member: late, Key: changed.Listed}})
+		_, err := h.owner.AllowOnly(background, h.id, must.Get(h.owner.Consent(background, h.id)).Version,
+			[]team.Teammate{{Member: late, Key: changed.Listed}})
 		return err
 	}))
 	ask(h.people[2], team.ErrNotCovered)
@@ -271,7 +275,8 @@ func TestWaitRetriesThroughAnOutage(t *testing.T) {
 	})).Ask(t.Context(), h.id, seal.V2))
 	must.Succeed(t, h.Sync(t.Context()))
 	outages := 0
-	if got, err := request.Wait(t.Context(), func(error) { outages++ }); err != nil || outages != 1 || !h.book.Live(got.ID) {
+	got, err := request.Wait(t.Context(), func(error) { outages++ })
+	if err != nil || outages != 1 || !h.book.Live(got.ID) {
 		t.Errorf("%d outages, %v", outages, err)
 	}
 }
@@ -296,7 +301,9 @@ func TestHostKeepsItsTeam(t *testing.T) {
 func TestBadConfigsAreRefused(t *testing.T) {
 	good := team.ClientConfig{URL: "http://localhost", Member: someone, Identity: script(t), Signer: newSigner()}
 	for i, spoil := range []func(*team.ClientConfig){
-		func(c *team.ClientConfig) { c.Member = team.Member{} }, func(c *team.ClientConfig) { c.Identity = nil }, func(c *team.ClientConfig) { c.Signer = nil },
+		func(c *team.ClientConfig) { c.Member = team.Member{} },
+		func(c *team.ClientConfig) { c.Identity = nil },
+		func(c *team.ClientConfig) { c.Signer = nil },
 	} {
 		config := good
 		if spoil(&config); must.Err(team.NewClient(config)) == nil {
@@ -306,7 +313,9 @@ func TestBadConfigsAreRefused(t *testing.T) {
 	owner := must.Get(team.NewClient(good))
 	good.Signer = newSigner()
 	for i, spoil := range []func(*team.HostConfig){
-		func(c *team.HostConfig) { c.Owner = nil }, func(c *team.HostConfig) { c.Book = nil }, func(c *team.HostConfig) { c.Team = "a/b" },
+		func(c *team.HostConfig) { c.Owner = nil },
+		func(c *team.HostConfig) { c.Book = nil },
+		func(c *team.HostConfig) { c.Team = "a/b" },
 		func(c *team.HostConfig) { c.Session = controlproto.SessionID{} },
 		func(c *team.HostConfig) { c.Session = must.Get(team.NewClient(good)).NewSessionID() },
 	} {
@@ -328,7 +337,8 @@ func TestAllowOnlyChecksItsMembersAndVersion(t *testing.T) {
 		many = append(many, team.Teammate{Member: must.Get(grant.ParseRequester(fmt.Sprint(i))), Key: key})
 	}
 	for i, members := range [][]team.Teammate{nil, many, {many[0], many[0]}, {{Key: key}}, {{Member: someone}}} {
-		if _, err := h.owner.AllowOnly(background, h.id, 0, members); !errors.Is(err, team.ErrMalformed) || strings.Contains(err.Error(), "may be on") {
+		_, err := h.owner.AllowOnly(background, h.id, 0, members)
+		if !errors.Is(err, team.ErrMalformed) || strings.Contains(err.Error(), "may be on") {
 			t.Errorf("list %d: %v", i, err)
 		}
 	}
@@ -337,8 +347,13 @@ func TestAllowOnlyChecksItsMembersAndVersion(t *testing.T) {
 		version team.Version
 		members []team.Teammate
 		want    error
-	}{{seen, many[1:], nil}, {seen, many[:1], team.ErrOldVersion}, {seen + 1, many[:1], nil}, {seen, many[:1], team.ErrOldVersion}} {
-		if err := h.serving(func() error { return must.Err(h.owner.AllowOnly(background, h.id, step.version, step.members)) }); !errors.Is(err, step.want) {
+	}{
+		{seen, many[1:], nil}, {seen, many[:1], team.ErrOldVersion}, {seen + 1, many[:1], nil},
+		{seen, many[:1], team.ErrOldVersion},
+	} {
+		if err := h.serving(func() error {
+			return must.Err(h.owner.AllowOnly(background, h.id, step.version, step.members))
+		}); !errors.Is(err, step.want) {
 			t.Errorf("version %d: got %v, want %v", step.version-seen, err, step.want)
 		}
 	}
@@ -348,7 +363,9 @@ func TestAllowOnlyChecksItsMembersAndVersion(t *testing.T) {
 func TestOffAtTheServiceIsOffAtTheHost(t *testing.T) {
 	r := newRig(t, teamtest.SQLite(t), accounts.Limits{})
 	h := newHosting(t, r)
-	must.Succeed(t, r.store.TurnOff(background, accounts.Host{Session: h.id, Token: sha256.Sum256([]byte(h.Token().Reveal())), Now: r.now()}))
+	must.Succeed(t, r.store.TurnOff(background, accounts.Host{
+		Session: h.id, Token: sha256.Sum256([]byte(h.Token().Reveal())), Now: r.now(),
+	}))
 	must.Succeed(t, h.Sync(background))
 	must.Succeed(t, h.serving(func() error {
 		got, err := h.owner.Consent(background, h.id)

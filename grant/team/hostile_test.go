@@ -32,8 +32,9 @@ import (
 const owner, alice, bob, mallory = 0, 1, 2, 3
 
 func person(n int) (Teammate, *envelope.Signer) {
-	address := envelope.NewAddress(1, uint32(n))                                                               //nolint:gosec // 0 to 3
-	signer := must.Get(envelope.NewSigner(address, ed25519.NewKeyFromSeed(bytes.Repeat([]byte{byte(n)}, 32)))) //nolint:gosec // 0 to 3
+	address := envelope.NewAddress(1, uint32(n)) //nolint:gosec // 0 to 3
+	seed := bytes.Repeat([]byte{byte(n)}, 32)    //nolint:gosec // 0 to 3
+	signer := must.Get(envelope.NewSigner(address, ed25519.NewKeyFromSeed(seed)))
 	return Teammate{MemberAt(address), signer.PublicKey()}, signer
 }
 
@@ -81,7 +82,9 @@ func (s *hostileService) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	s.wire = fmt.Append(s.wire, r.URL, r.Header, string(body))
 	id, route, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, teamapi.Sessions), "/")
-	session := s.sessions[slices.IndexFunc(s.sessions[:], func(h *hostedSession) bool { return h.session.String() == id })]
+	session := s.sessions[slices.IndexFunc(s.sessions[:], func(h *hostedSession) bool {
+		return h.session.String() == id
+	})]
 	reply := s.serve(session, r.Method, "/"+route, body)
 	return &http.Response{StatusCode: 200, Body: io.NopCloser(bytes.NewReader(must.Get(json.Marshal(reply))))}, nil
 }
@@ -93,9 +96,14 @@ func (s *hostileService) serve(session *hostedSession, method, route string, bod
 	case route == teamapi.Poll:
 		return s.next
 	case route == teamapi.Members: // with mallory's key under any name
-		listed := []teamapi.Member{{ID: s.people[alice].Member, Key: s.people[alice].Key}, {ID: s.people[bob].Member, Key: s.people[bob].Key}}
+		listed := []teamapi.Member{
+			{ID: s.people[alice].Member, Key: s.people[alice].Key},
+			{ID: s.people[bob].Member, Key: s.people[bob].Key},
+		}
 		if !s.honest("list") {
-			listed = append(listed[:rapid.IntRange(1, 2).Draw(s.t, "keep")], teamapi.Member{ID: s.people[rapid.IntRange(owner, mallory).Draw(s.t, "as")].Member, Key: s.people[mallory].Key})
+			listed = append(listed[:rapid.IntRange(1, 2).Draw(s.t, "keep")], teamapi.Member{
+				ID: s.people[rapid.IntRange(owner, mallory).Draw(s.t, "as")].Member, Key: s.people[mallory].Key,
+			})
 		}
 		return teamapi.Listed{Members: listed}
 	case route == teamapi.Commands:
@@ -106,9 +114,13 @@ func (s *hostileService) serve(session *hostedSession, method, route string, bod
 			return teamapi.Answered{Signed: s.statuses[len(s.statuses)-1]}
 		}
 		cmd := must.Get(verifyCommand(s.people[owner].Key, signed))
-		lie := status{Consent{Session: cmd.session, Team: "red", On: cmd.action == teamapi.Allow, Version: cmd.version + 1, Members: cmd.members}, cmd.challenge, true}
-		return teamapi.Answered{Signed: pick(s.t, "status", append(slices.Clone(s.statuses), signed, forge(s, statusMessage.Encode, lie,
-			must.Get(signDetached(context.Background(), s.clients[mallory].signer, statusMessage, lie)))))}
+		lie := status{Consent{
+			Session: cmd.session, Team: "red", On: cmd.action == teamapi.Allow, Version: cmd.version + 1,
+			Members: cmd.members,
+		}, cmd.challenge, true}
+		signature := must.Get(signDetached(context.Background(), s.clients[mallory].signer, statusMessage, lie))
+		forged := forge(s, statusMessage.Encode, lie, signature)
+		return teamapi.Answered{Signed: pick(s.t, "status", append(slices.Clone(s.statuses), signed, forged))}
 	case strings.HasPrefix(route, teamapi.Commands):
 		if signed := must.Get(teamapi.AnswerBody.Decode(body)).Signed; signed != "" {
 			s.statuses = append(s.statuses, signed)
@@ -142,7 +154,9 @@ func (s *hostileService) deliver(session *hostedSession, id RequestID) teamapi.F
 	report := s.reports[string(id)]
 	if !s.honest("delivery") {
 		r := session.asked[id].signed
-		forged := delivery{r.session, id, controlproto.NewGrantID(), 1, must.Get(seal.Seal(r.key, r.binding(), []byte("forged")))}
+		forged := delivery{
+			r.session, id, controlproto.NewGrantID(), 1, must.Get(seal.Seal(r.key, r.binding(), []byte("forged"))),
+		}
 		switch rapid.IntRange(0, 3).Draw(s.t, "how") {
 		case 0:
 			report = s.reports[pick(s.t, "another's", s.tasks).Request]
@@ -151,11 +165,17 @@ func (s *hostileService) deliver(session *hostedSession, id RequestID) teamapi.F
 		case 2:
 			report.ExpiresAt++
 		case 3:
-			signature := must.Get(signDetached(context.Background(), s.clients[mallory].signer, deliveryMessage, forged))
-			report = teamapi.Report{Grant: forged.grant, ExpiresAt: 1, Delivery: forged.sealed, Signature: s.claim(signature, owner)}
+			signature := must.Get(signDetached(context.Background(), s.clients[mallory].signer,
+				deliveryMessage, forged))
+			report = teamapi.Report{
+				Grant: forged.grant, ExpiresAt: 1, Delivery: forged.sealed, Signature: s.claim(signature, owner),
+			}
 		}
 	}
-	return teamapi.Fetched{Status: teamapi.Issued, Grant: report.Grant, ExpiresAt: report.ExpiresAt, Delivery: report.Delivery, Signature: report.Signature}
+	return teamapi.Fetched{
+		Status: teamapi.Issued, Grant: report.Grant, ExpiresAt: report.ExpiresAt, Delivery: report.Delivery,
+		Signature: report.Signature,
+	}
 }
 
 func (s *hostileService) push(to *hostedSession, work teamapi.Polled) {
@@ -177,7 +197,8 @@ func (s *hostileService) checkReport(session *hostedSession, id RequestID, repor
 	if err != nil {
 		s.t.Fatalf("a bearer is sealed to somebody else: %v", err)
 	}
-	g, err := session.book.Authenticate(context.Background(), must.Get(controlproto.ParseBearer(string(secret.Reveal()))))
+	g, err := session.book.Authenticate(context.Background(),
+		must.Get(controlproto.ParseBearer(string(secret.Reveal()))))
 	if err != nil || g.Scopes() != controlproto.Observe || bytes.Contains(s.wire, secret.Reveal()) {
 		s.t.Fatalf("a bearer does more than observe, or has crossed the wire: %v", err)
 	}
@@ -204,7 +225,8 @@ func (s *hostileService) actions() map[string]func(*rapid.T) {
 			} else {
 				got, err = s.clients[owner].Allow(ctx, h.session, seen.Version)
 			}
-			if now := h.issuer.current(); err == nil && (!now.On || !slices.Equal(now.Members, named) || !slices.Equal(got.Members, named)) {
+			now := h.issuer.current()
+			if err == nil && (!now.On || !slices.Equal(now.Members, named) || !slices.Equal(got.Members, named)) {
 				t.Fatalf("the owner was shown %+v, and the host has %+v", got, now)
 			}
 			s.seen[fmt.Sprint("allowed ", err == nil)]++
@@ -227,15 +249,20 @@ func (s *hostileService) actions() map[string]func(*rapid.T) {
 				s.push(h, teamapi.Polled{Requests: s.tasks[len(s.tasks)-1:]})
 			}
 			got, err := request.Wait(ctx, nil)
-			if g, checkErr := h.book.Authenticate(t.Context(), got.Bearer); err == nil && (checkErr != nil || g.ID() != got.ID || g.ExpiresAt().UnixMilli() != got.ExpiresAt.UnixMilli()) {
+			if g, checkErr := h.book.Authenticate(t.Context(), got.Bearer); err == nil &&
+				(checkErr != nil || g.ID() != got.ID || g.ExpiresAt().UnixMilli() != got.ExpiresAt.UnixMilli()) {
 				t.Fatal("a teammate took a forged grant")
 			}
 			s.seen[fmt.Sprint("delivered ", err == nil)]++
 		},
 		"the service sends a command": func(t *rapid.T) {
 			h := session()
-			own := command{h.session, "c", teamapi.Allow, h.issuer.current().Version, s.people[alice:], signingTime(s.clients[mallory].signer)}
-			body := forge(s, commandMessage.Encode, own, must.Get(signDetached(ctx, s.clients[mallory].signer, commandMessage, own)))
+			own := command{
+				h.session, "c", teamapi.Allow, h.issuer.current().Version, s.people[alice:],
+				signingTime(s.clients[mallory].signer),
+			}
+			body := forge(s, commandMessage.Encode, own,
+				must.Get(signDetached(ctx, s.clients[mallory].signer, commandMessage, own)))
 			if old := pick(t, "command", s.commands); rapid.IntRange(0, 3).Draw(t, "replay") < 3 {
 				body = old
 			} else if signature, _, _ := strings.Cut(old, " {"); rapid.Bool().Draw(t, "reuse a signature") {
@@ -256,14 +283,18 @@ func (s *hostileService) actions() map[string]func(*rapid.T) {
 				task.Requester = s.people[as].Member
 			case 4:
 				r := request{h.session, s.people[as].Member, "forged", s.ownKey.PublicKey()}
-				task = teamapi.Task{Request: "forged", Requester: r.requester, Key: r.key, Signature: s.claim(must.Get(signRequest(ctx, s.clients[mallory].signer, r)), as)}
+				task = teamapi.Task{
+					Request: "forged", Requester: r.requester, Key: r.key,
+					Signature: s.claim(must.Get(signRequest(ctx, s.clients[mallory].signer, r)), as),
+				}
 			}
 			s.push(h, teamapi.Polled{Requests: []teamapi.Task{task}})
 		},
 		"": func(t *rapid.T) {
 			for _, h := range s.sessions {
 				for _, g := range must.Get(h.book.List(ctx)) {
-					if who := must.Get(grant.ParseRequester(strings.TrimPrefix(string(g.Label), "team:"))); g.Live && !h.named[who] {
+					who := must.Get(grant.ParseRequester(strings.TrimPrefix(string(g.Label), "team:")))
+					if g.Live && !h.named[who] {
 						t.Fatalf("%s has a live grant, and the owner named %v", who, h.named)
 					}
 				}
@@ -284,22 +315,31 @@ func TestHostileService(t *testing.T) {
 	seen, known := map[string]int{}, filepath.Join(t.TempDir(), "known")
 	decline := func([]NewMember) error { return errors.New("the owner does not know them") }
 	run := func(t *rapid.T) {
-		s := &hostileService{t: t, seen: seen, ownKey: must.Get(seal.NewRequestKey(seal.V2)), reports: map[string]teamapi.Report{}}
+		s := &hostileService{
+			t: t, seen: seen, ownKey: must.Get(seal.NewRequestKey(seal.V2)), reports: map[string]teamapi.Report{},
+		}
 		for i := range s.people {
 			var signer *envelope.Signer
 			s.people[i], signer = person(i)
-			s.clients[i] = must.Get(NewClient(ClientConfig{URL: "http://localhost", Member: s.people[i].Member, Identity: s, Signer: signer, KnownMembers: known, Confirm: decline}))
+			s.clients[i] = must.Get(NewClient(ClientConfig{
+				URL: "http://localhost", Member: s.people[i].Member, Identity: s, Signer: signer,
+				KnownMembers: known, Confirm: decline,
+			}))
 		}
 		err := s.clients[owner].known.recordNamed("red", true, s.people[alice:mallory])
 		for i := range s.sessions {
 			h := &hostedSession{book: grant.NewBook(grant.Config{MaxScopes: controlproto.Control}),
 				named: map[Member]bool{}, asked: map[RequestID]*Request{}, minted: map[RequestID]controlproto.GrantID{}}
 			defer h.book.Close()
-			h.Host = must.Get(NewHost(HostConfig{Owner: s.clients[owner], Session: s.clients[owner].NewSessionID(), Book: h.book, Transport: s, Logger: slog.New(slog.DiscardHandler)}))
+			h.Host = must.Get(NewHost(HostConfig{
+				Owner: s.clients[owner], Session: s.clients[owner].NewSessionID(), Book: h.book, Transport: s,
+				Logger: slog.New(slog.DiscardHandler),
+			}))
 			h.issuer.consent.Version = 7 // alike, so that only the session tells two hosts' commands apart
 			s.sessions[i] = h
 		}
-		if err = errors.Join(err, s.sessions[0].Sync(context.Background()), s.sessions[1].Sync(context.Background())); err != nil {
+		err = errors.Join(err, s.sessions[0].Sync(context.Background()), s.sessions[1].Sync(context.Background()))
+		if err != nil {
 			t.Fatal(err)
 		}
 		t.Repeat(s.actions())
@@ -320,7 +360,8 @@ func TestAnOldSignatureIsRefused(t *testing.T) {
 	me, signer := person(owner)
 	cmd := command{session: controlproto.NewSessionID(), challenge: "c", action: teamapi.Allow}
 	for age, want := range map[time.Duration]error{
-		4 * time.Minute: nil, 6 * time.Minute: ErrBadSignature, -4 * time.Minute: nil, -6 * time.Minute: ErrBadSignature,
+		4 * time.Minute: nil, 6 * time.Minute: ErrBadSignature, -4 * time.Minute: nil,
+		-6 * time.Minute: ErrBadSignature,
 	} {
 		signer.Now = func() time.Time { return time.Now().Add(-age) }
 		if _, err := verifyCommand(me.Key, must.Get(signCommand(t.Context(), signer, cmd))); !errors.Is(err, want) {

@@ -71,7 +71,8 @@ func FuzzKnownMembers(f *testing.F) {
 			}
 			return
 		}
-		if _, err := known.check("red", true, listOf(Teammate{m.Member, me.Key}), nil); !errors.As(err, new(*KeyChangedError)) {
+		_, err := known.check("red", true, listOf(Teammate{m.Member, me.Key}), nil)
+		if !errors.As(err, new(*KeyChangedError)) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -82,7 +83,8 @@ func TestADamagedLineIsRefused(t *testing.T) {
 	known := knownMembers{filepath.Join(t.TempDir(), "known"), me}
 	for _, line := range []string{"junk", me.Key.String(), me.Key.String() + " bare", me.Key.String()[1:] + ` "x"`} {
 		must.Get(0, os.WriteFile(known.path, []byte("#\n"+line), 0o600))
-		if _, err := known.check("red", true, nil, nil); err == nil || !strings.Contains(err.Error(), "known members: "+known.path+": line 2 ") {
+		_, err := known.check("red", true, nil, nil)
+		if err == nil || !strings.Contains(err.Error(), "known members: "+known.path+": line 2 ") {
 			t.Errorf("%q: %v", line, err)
 		}
 	}
@@ -115,7 +117,8 @@ func TestKnownMembersAreNotLeftOpen(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the collector would close them
 	me, _ := person(owner)
 	known := knownMembers{filepath.Join(t.TempDir(), "known"), me}
-	must.Succeed(t, errors.Join(known.recordNamed("red", true, nil), must.Err(known.check("red", true, nil, nil)), os.WriteFile(known.path, []byte("junk"), 0o600)))
+	must.Succeed(t, errors.Join(known.recordNamed("red", true, nil), must.Err(known.check("red", true, nil, nil)),
+		os.WriteFile(known.path, []byte("junk"), 0o600)))
 	if known.recordNamed("red", true, nil) == nil {
 		t.Error("it read junk")
 	}
@@ -135,15 +138,19 @@ func TestARemovedMemberKeepsTheirKey(t *testing.T) {
 	me, _ := person(owner)
 	mate, _ := person(alice)
 	known, changed := knownMembers{owner: me}, Teammate{mate.Member, me.Key}
-	must.Get(0, errors.Join(known.recordNamed("red", true, []Teammate{mate}), known.recordRemoval("red", true, mate.Member)))
-	if got := must.Get(known.check("red", true, listOf(mate), nil)); len(got) != 1 || got[0] != (NewMember{mate, true, false}) {
+	must.Succeed(t, known.recordNamed("red", true, []Teammate{mate}))
+	must.Succeed(t, known.recordRemoval("red", true, mate.Member))
+	got := must.Get(known.check("red", true, listOf(mate), nil))
+	if len(got) != 1 || got[0] != (NewMember{mate, true, false}) {
 		t.Errorf("got %v", got)
 	}
-	if _, err := known.check("red", true, listOf(changed), nil); err == nil || !strings.Contains(err.Error(), "knows "+mate.Key.String()) {
+	_, err := known.check("red", true, listOf(changed), nil)
+	if err == nil || !strings.Contains(err.Error(), "knows "+mate.Key.String()) {
 		t.Errorf("got %v", err)
 	}
 	other, _ := person(bob)
-	if got := must.Get((knownMembers{owner: other}).check("red", true, listOf(changed), nil)); len(got) != 1 || got[0].Removed {
+	if got := must.Get((knownMembers{owner: other}).check("red", true, listOf(changed), nil)); len(got) != 1 ||
+		got[0].Removed {
 		t.Errorf("another owner's file gives %v", got)
 	}
 }
@@ -159,7 +166,8 @@ func TestAFileWithoutTeams(t *testing.T) {
 	must.Succeed(t, os.WriteFile(known.path, []byte(text), 0o600))
 	want := func(team Name, members ...NewMember) {
 		t.Helper()
-		if got := must.Get(known.check(team, true, listOf(me, mate, gone, stranger), nil)); !slices.Equal(got, members) {
+		got := must.Get(known.check(team, true, listOf(me, mate, gone, stranger), nil))
+		if !slices.Equal(got, members) {
 			t.Errorf("team %s: got %v, want %v", team, got, members)
 		}
 	}

@@ -37,7 +37,8 @@ func replies(status int, body string) http.HandlerFunc {
 func liveCheck(url string, transport http.RoundTripper) *team.LiveCheck {
 	token := must.Get(controlproto.ParseBearer("token"))
 	return must.Get(team.NewLiveCheck(team.LiveCheckConfig{
-		URL: url, Session: controlproto.NewSessionID(), Token: func() controlproto.Bearer { return token }, Transport: transport,
+		URL: url, Session: controlproto.NewSessionID(),
+		Token: func() controlproto.Bearer { return token }, Transport: transport,
 	}))
 }
 
@@ -99,19 +100,25 @@ func TestLiveCheckTable(t *testing.T) {
 			book := grant.NewBook(grant.Config{})
 			defer book.Close()
 			server := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
-			mcp.AddTool(server, &mcp.Tool{Name: "read"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, string, error) {
-				return nil, "terminal text", nil
-			})
+			mcp.AddTool(server, &mcp.Tool{Name: "read"},
+				func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, string, error) {
+					return nil, "terminal text", nil
+				})
 			relay := must.Get(mcpguard.New(server, mcpguard.Config{
-				Book: book, Tools: map[string]controlproto.Scope{"read": controlproto.ScopeObserve}, LiveCheck: liveCheck(service.URL, transport),
+				Book: book, Tools: map[string]controlproto.Scope{"read": controlproto.ScopeObserve},
+				LiveCheck: liveCheck(service.URL, transport),
 			}))
 			_, mates, _ := book.MintTeam(t.Context(), someone, controlproto.TTL{})
 			_, owners, _ := book.Mint(t.Context(), controlproto.Grant{Scopes: controlproto.Observe})
 			for bearer, want := range map[string]int{mates.Reveal(): row.want, owners.Reveal(): 200} {
-				r := httptest.NewRequest("POST", "http://localhost/", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read"}}`))
-				r.Header = http.Header{"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"}, "Accept": {"*/*"}}
+				r := httptest.NewRequest("POST", "http://localhost/",
+					strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read"}}`))
+				r.Header = http.Header{
+					"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"}, "Accept": {"*/*"},
+				}
 				w := httptest.NewRecorder()
-				if relay.ServeHTTP(w, r); w.Code != want || strings.Contains(w.Body.String(), "terminal text") != (want == 200) {
+				relay.ServeHTTP(w, r)
+				if w.Code != want || strings.Contains(w.Body.String(), "terminal text") != (want == 200) {
 					t.Errorf("got %d %s, want %d", w.Code, w.Body, want)
 				}
 			}
@@ -120,9 +127,12 @@ func TestLiveCheckTable(t *testing.T) {
 }
 
 func TestPlainHTTPIsForLoopback(t *testing.T) {
-	_, clientErr := team.NewClient(team.ClientConfig{URL: "http://accounts.example", Member: someone, Identity: http.DefaultTransport, Signer: newSigner()})
+	_, clientErr := team.NewClient(team.ClientConfig{
+		URL: "http://accounts.example", Member: someone, Identity: http.DefaultTransport, Signer: newSigner(),
+	})
 	_, checkErr := team.NewLiveCheck(team.LiveCheckConfig{
-		URL: "http://accounts.example", Session: controlproto.NewSessionID(), Token: func() (none controlproto.Bearer) { return none },
+		URL: "http://accounts.example", Session: controlproto.NewSessionID(),
+		Token: func() (none controlproto.Bearer) { return none },
 	})
 	if clientErr == nil || checkErr == nil {
 		t.Error(clientErr, checkErr)

@@ -40,7 +40,8 @@ func TestLocalNeedsNoService(t *testing.T) {
 	if !before.On || len(before.Members) != 3 || before.Team != h.name || before.Session != h.id {
 		t.Errorf("it shows %+v", before)
 	}
-	if after := must.Get(team.Local{Socket: client}.Withdraw(ctx)); after.On || after.Members != nil || after.Version != before.Version+1 || h.book.Live(got.ID) {
+	after := must.Get(team.Local{Socket: client}.Withdraw(ctx))
+	if after.On || after.Members != nil || after.Version != before.Version+1 || h.book.Live(got.ID) {
 		t.Errorf("it left %+v", after)
 	}
 	must.Succeed(t, h.Sync(ctx))

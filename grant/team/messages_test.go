@@ -31,10 +31,14 @@ func TestNoTwoMessagesHaveTheSameSignedBytes(t *testing.T) {
 			return commandMessage.SignedBytes(command{session, f[0], teamapi.Allow, 1, members(f[1:]), 1})
 		}},
 		"status": {Fields: []string{"challenge", "red", "ann", "bo"}, Join: func(f []string) ([]byte, error) {
-			return statusMessage.SignedBytes(status{Consent{Session: session, Team: Name(f[1]), Members: members(f[2:])}, f[0], false})
+			return statusMessage.SignedBytes(status{
+				Consent{Session: session, Team: Name(f[1]), Members: members(f[2:])}, f[0], false,
+			})
 		}},
 		"request": {Fields: []string{"ann", "r1"}, Join: func(f []string) ([]byte, error) {
-			return requestMessage.SignedBytes(datedRequest{request{session, members(f)[0].Member, RequestID(f[1]), key}, 1})
+			return requestMessage.SignedBytes(datedRequest{
+				request{session, members(f)[0].Member, RequestID(f[1]), key}, 1,
+			})
 		}},
 		"delivery": {Fields: []string{"r1", strings.Repeat("g", 22)}, Join: func(f []string) ([]byte, error) {
 			id, idErr := controlproto.ParseGrantID(f[1])
@@ -54,21 +58,29 @@ func TestEveryFieldOfABodyIsDeclared(t *testing.T) {
 	stricttest.Check(t, teamapi.SendBody, teamapi.Send{Action: teamapi.Allow, Signed: "x"})
 	stricttest.Check(t, teamapi.AnswerBody, teamapi.Answer{On: true, Signed: "x"})
 	stricttest.Check(t, teamapi.AskBody, teamapi.Ask{Request: "r", Key: key, Signature: "x"})
-	stricttest.Check(t, teamapi.ReportBody, teamapi.Report{Grant: controlproto.NewGrantID(), ExpiresAt: 1, Delivery: sealed, Signature: "x"})
+	stricttest.Check(t, teamapi.ReportBody, teamapi.Report{
+		Grant: controlproto.NewGrantID(), ExpiresAt: 1, Delivery: sealed, Signature: "x",
+	})
 }
 
 // Nothing but the owner's own signature passes for a command.
 func FuzzSignedCommand(f *testing.F) {
 	me, signer := person(owner)
 	_, other := person(mallory)
-	want := command{must.Get(controlproto.ParseSessionID(strings.Repeat("s", 32))), "c", teamapi.Allow, 1, []Teammate{me}, 0}
+	want := command{
+		must.Get(controlproto.ParseSessionID(strings.Repeat("s", 32))), "c", teamapi.Allow, 1, []Teammate{me}, 0,
+	}
 	good := must.Get(signCommand(f.Context(), signer, want))
-	for _, seed := range []string{"", good + " {}", strings.Replace(good, `"version":1`, `"version":2`, 1), must.Get(signCommand(f.Context(), other, want)), good} {
+	for _, seed := range []string{
+		"", good + " {}", strings.Replace(good, `"version":1`, `"version":2`, 1),
+		must.Get(signCommand(f.Context(), other, want)), good,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, signed string) {
 		got, err := verifyCommand(me.Key, signed)
-		if got.signedAt = 0; err == nil && string(must.Get(commandMessage.Encode(got))) != string(must.Get(commandMessage.Encode(want))) {
+		got.signedAt = 0
+		if err == nil && string(must.Get(commandMessage.Encode(got))) != string(must.Get(commandMessage.Encode(want))) {
 			t.Errorf("took %+v", got)
 		}
 	})

@@ -102,12 +102,15 @@ func (m *model) step(o op) (result string) {
 			return "403"
 		}
 		if len(m.find(func(s slot) bool { return s.who == o.Who && waits(s) })) >= maxPending ||
-			len(m.find(func(s slot) bool { return s.who == o.Who && here(s) && m.live(s) && !m.unfetched(s) })) >= maxIssued {
+			len(m.find(func(s slot) bool {
+				return s.who == o.Who && here(s) && m.live(s) && !m.unfetched(s)
+			})) >= maxIssued {
 			return "429"
 		}
 		*s = slot{asked: true, session: o.Session, who: o.Who, ends: m.now + 5*time.Minute}
 	case poll:
-		return fmt.Sprint(m.find(waits), m.find(func(s slot) bool { return here(s) && (s.revoked || m.unfetched(s)) && !s.acknowledged }))
+		return fmt.Sprint(m.find(waits),
+			m.find(func(s slot) bool { return here(s) && (s.revoked || m.unfetched(s)) && !s.acknowledged }))
 	case report:
 		switch {
 		case !here(*s):

@@ -85,7 +85,8 @@ func (r *rig) confirm(members []team.NewMember) error {
 
 func (r *rig) client(m team.Member, base http.RoundTripper) *team.Client {
 	return must.Get(team.NewClient(team.ClientConfig{URL: r.URL, Member: m, Signer: r.signer(m), Confirm: r.confirm,
-		KnownMembers: filepath.Join(r.known, url.QueryEscape(string(m.Text()))), Identity: roundTripper(func(req *http.Request) (*http.Response, error) {
+		KnownMembers: filepath.Join(r.known, url.QueryEscape(string(m.Text()))),
+		Identity: roundTripper(func(req *http.Request) (*http.Response, error) {
 			req = req.Clone(req.Context())
 			req.Header.Set("Member", asMember(m).Get("Member"))
 			return base.RoundTrip(req)

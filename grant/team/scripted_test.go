@@ -92,11 +92,20 @@ func (s *scripted) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // newScripted starts with the session open, and consent for alice.
 func newScripted(t *testing.T) *scripted {
-	s := &scripted{t: t, book: grant.NewBook(grant.Config{}), replies: map[string]any{"PUT": teamapi.Opened{Token: "t", Team: "red"}}, bodies: map[string]string{}}
+	s := &scripted{
+		t: t, book: grant.NewBook(grant.Config{}),
+		replies: map[string]any{"PUT": teamapi.Opened{Token: "t", Team: "red"}}, bodies: map[string]string{},
+	}
 	t.Cleanup(s.book.Close)
 	me, signer := person(owner)
-	client := must.Get(NewClient(ClientConfig{URL: "http://localhost", Member: me.Member, Identity: s, Signer: signer, KnownMembers: filepath.Join(t.TempDir(), "known")}))
-	s.Host = must.Get(NewHost(HostConfig{Owner: client, Session: client.NewSessionID(), Book: s.book, Transport: s, Logger: slog.New(slog.NewTextHandler(&s.log, nil))}))
+	client := must.Get(NewClient(ClientConfig{
+		URL: "http://localhost", Member: me.Member, Identity: s, Signer: signer,
+		KnownMembers: filepath.Join(t.TempDir(), "known"),
+	}))
+	s.Host = must.Get(NewHost(HostConfig{
+		Owner: client, Session: client.NewSessionID(), Book: s.book, Transport: s,
+		Logger: slog.New(slog.NewTextHandler(&s.log, nil)),
+	}))
 	s.step(teamapi.Polled{}, nil, "PUT")
 	mate, _ := person(alice)
 	s.step(teamapi.Polled{Command: s.command(teamapi.Allow, mate)}, nil, "poll c", "team access set")
@@ -113,7 +122,10 @@ func (s *scripted) asks(id RequestID, who int) teamapi.Polled {
 	mate, _ := person(alice)
 	_, signer := person(who)
 	r := request{s.session, mate.Member, id, must.Get(seal.NewRequestKey(seal.V2)).PublicKey()}
-	task := teamapi.Task{Request: string(id), Requester: r.requester, Key: r.key, Signature: must.Get(signRequest(s.t.Context(), signer, r))}
+	task := teamapi.Task{
+		Request: string(id), Requester: r.requester, Key: r.key,
+		Signature: must.Get(signRequest(s.t.Context(), signer, r)),
+	}
 	return teamapi.Polled{On: true, Requests: []teamapi.Task{task}}
 }
 
@@ -124,7 +136,8 @@ func (s *scripted) step(work teamapi.Polled, want error, calls string, logged ..
 	s.calls, s.replies["poll"] = nil, cmp.Or(s.replies["poll!"], any(&work))
 	err := s.Sync(s.t.Context())
 	lines := slices.Collect(strings.Lines(s.log.String()))
-	if !errors.Is(err, want) || strings.Join(s.calls, " ") != calls || !slices.EqualFunc(lines, logged, strings.Contains) {
+	if !errors.Is(err, want) ||
+		strings.Join(s.calls, " ") != calls || !slices.EqualFunc(lines, logged, strings.Contains) {
 		s.t.Fatalf("got %v, the calls %q and the log\n%swant %v, %q and %q", err, s.calls, &s.log, want, calls, logged)
 	}
 }
@@ -139,7 +152,8 @@ func (s *scripted) refusedAs(want Refusal) {
 var on = teamapi.Polled{On: true}
 
 func TestAHostsSteps(t *testing.T) {
-	const minted, revoked, set, refused = "minted a team grant", "revoked a team grant", "team access set", "refused a team request"
+	const minted, revoked = "minted a team grant", "revoked a team grant"
+	const set, refused = "team access set", "refused a team request"
 	mate, _ := person(alice)
 	other, _ := person(bob)
 	for name, story := range map[string]func(*scripted){
@@ -148,7 +162,9 @@ func TestAHostsSteps(t *testing.T) {
 			s.step(work, nil, "poll delivery", minted)
 			s.step(on, nil, "poll")
 			s.step(work, nil, "poll delivery")
-			s.step(teamapi.Polled{On: true, Revocations: []string{"r", "unknown"}}, nil, "poll revoke-ack revoke-ack", revoked)
+			s.step(teamapi.Polled{
+				On: true, Revocations: []string{"r", "unknown"},
+			}, nil, "poll revoke-ack revoke-ack", revoked)
 			s.step(work, nil, "poll revoke-ack", refused)
 			s.refusedAs(ErrBadSignature)
 		},
@@ -192,7 +208,9 @@ func TestAHostsSteps(t *testing.T) {
 		"only an allow turns access on": func(s *scripted) {
 			s.step(teamapi.Polled{Command: s.command(teamapi.Allow, mate)}, nil, "poll c")
 			s.step(teamapi.Polled{Command: s.command(teamapi.Allow, other)}, nil, "poll c", set)
-			s.step(teamapi.Polled{Command: &teamapi.Command{ID: "c", Action: teamapi.Remove, Body: other.Member.String()}}, nil, "poll c", set)
+			s.step(teamapi.Polled{
+				Command: &teamapi.Command{ID: "c", Action: teamapi.Remove, Body: other.Member.String()},
+			}, nil, "poll c", set)
 			s.step(teamapi.Polled{}, nil, "poll", "off here too", set)
 			s.step(teamapi.Polled{Command: s.command(teamapi.Show, mate)}, nil, "poll c")
 			s.step(teamapi.Polled{Command: &teamapi.Command{ID: "c", Body: "junk"}}, nil, "poll c", "refused a command")
@@ -202,7 +220,9 @@ func TestAHostsSteps(t *testing.T) {
 		},
 		"a removal holds though it cannot be remembered": func(s *scripted) {
 			s.owner.known.path = s.t.TempDir()
-			remove := teamapi.Polled{Command: &teamapi.Command{ID: "c", Action: teamapi.Remove, Body: mate.Member.String()}}
+			remove := teamapi.Polled{
+				Command: &teamapi.Command{ID: "c", Action: teamapi.Remove, Body: mate.Member.String()},
+			}
 			s.step(remove, nil, "poll c", set, "not remembered")
 		},
 		"a closed session ends the consent": func(s *scripted) {
@@ -228,11 +248,13 @@ func TestAHostsSteps(t *testing.T) {
 		},
 		"a grant that cannot be signed is revoked": func(s *scripted) {
 			work, show := s.asks("r", alice), s.command(teamapi.Show)
-			s.owner.signer = must.Get(envelope.NewRemoteSigner(envelope.NewAddress(1, 1), mate.Key, func(context.Context, []byte) ([]byte, error) { return nil, io.EOF }))
+			s.owner.signer = must.Get(envelope.NewRemoteSigner(envelope.NewAddress(1, 1), mate.Key,
+				func(context.Context, []byte) ([]byte, error) { return nil, io.EOF }))
 			s.step(work, nil, "poll revoke-ack", minted, "sealing a team grant failed", revoked)
 			s.step(teamapi.Polled{Command: show}, io.EOF, "poll")
 			_, askErr := s.owner.Ask(s.t.Context(), s.session, seal.V2)
-			if _, err := s.owner.Consent(s.t.Context(), s.session); !errors.Is(err, io.EOF) || !errors.Is(askErr, io.EOF) {
+			_, err := s.owner.Consent(s.t.Context(), s.session)
+			if !errors.Is(err, io.EOF) || !errors.Is(askErr, io.EOF) {
 				s.t.Errorf("got %v and %v", err, askErr)
 			}
 		},
@@ -242,7 +264,8 @@ func TestAHostsSteps(t *testing.T) {
 }
 
 func TestAnAllowForAnEarlierHostIsStale(t *testing.T) {
-	if first, second := newScripted(t), newScripted(t); first.issuer.current().Version == second.issuer.current().Version {
+	first, second := newScripted(t), newScripted(t)
+	if first.issuer.current().Version == second.issuer.current().Version {
 		t.Error("two hosts have the same version")
 	}
 }
@@ -269,7 +292,8 @@ func TestRunBacksOffAndRecovers(t *testing.T) {
 			}
 		}
 		s.Run(ctx)
-		if want := []time.Duration{0, 100, 200, 400, 800, 1600, 3200, 5000, 5000, 0, 0, 0}; !slices.Equal(pauses, want) {
+		want := []time.Duration{0, 100, 200, 400, 800, 1600, 3200, 5000, 5000, 0, 0, 0}
+		if !slices.Equal(pauses, want) {
 			t.Errorf("it paused for %d ms", pauses)
 		}
 		lines := slices.Collect(strings.Lines(s.log.String()))
@@ -310,11 +334,14 @@ func TestACallReleasesItsContextAndItsReply(t *testing.T) {
 	s := newScripted(t)
 	s.replies["poll"] = on
 	for name, call := range map[string]func() error{
-		"poll":       func() error { return s.Sync(t.Context()) },
-		"live check": func() error { return must.Err(s.Authorized(t.Context(), s.owner.member, controlproto.NewGrantID())) },
+		"poll": func() error { return s.Sync(t.Context()) },
+		"live check": func() error {
+			return must.Err(s.Authorized(t.Context(), s.owner.member, controlproto.NewGrantID()))
+		},
 	} {
 		if err := call(); err != nil || s.request.Context().Err() == nil || !s.reply.closed {
-			t.Errorf("%s: got %v; the context has %v, and closed is %t", name, err, s.request.Context().Err(), s.reply.closed)
+			t.Errorf("%s: got %v; the context has %v, and closed is %t",
+				name, err, s.request.Context().Err(), s.reply.closed)
 		}
 	}
 }
@@ -331,7 +358,9 @@ func TestAMessageThatCannotBeEncodedIsNotSent(t *testing.T) {
 	must.Be(t, must.Err(s.owner.Ask(t.Context(), controlproto.SessionID{}, seal.V2)), ErrNotFound)
 	tooLong := make([]Teammate, maxMembers) // since each quote is escaped
 	for i := range tooLong {
-		tooLong[i] = Teammate{must.Get(grant.ParseRequester(fmt.Sprint(strings.Repeat(`"`, 250), i))), s.owner.signer.PublicKey()}
+		tooLong[i] = Teammate{
+			must.Get(grant.ParseRequester(fmt.Sprint(strings.Repeat(`"`, 250), i))), s.owner.signer.PublicKey(),
+		}
 	}
 	must.Be(t, must.Err(s.owner.allow(t.Context(), s.session, 0, tooLong)), ErrMalformed)
 	if len(s.calls) > 0 {
@@ -358,7 +387,9 @@ func TestAllowStopsBeforeItSigns(t *testing.T) {
 		s.replies["commands"] = ErrNoAnswer
 		if sent, _ := teamapi.SendBody.Decode([]byte(s.bodies["commands"])); sent.Action == teamapi.Show {
 			shown := must.Get(s.issuer.apply(sent.Signed))
-			s.replies["commands"] = teamapi.Answered{Signed: must.Get(sign(t.Context(), s.owner.signer, statusMessage, shown))}
+			s.replies["commands"] = teamapi.Answered{
+				Signed: must.Get(sign(t.Context(), s.owner.signer, statusMessage, shown)),
+			}
 		}
 	}
 	for i, step := range []struct {
@@ -368,13 +399,17 @@ func TestAllowStopsBeforeItSigns(t *testing.T) {
 	}{
 		{ErrNotOwner, ErrNotOwner, "members", ""},
 		{teamapi.Listed{Members: []teamapi.Member{listed, listed}}, ErrMalformed, "members", ""},
-		{teamapi.Listed{Members: []teamapi.Member{listed}}, ErrNoAnswer, "members commands commands", mate.Key.String()},
+		{
+			teamapi.Listed{Members: []teamapi.Member{listed}}, ErrNoAnswer, "members commands commands",
+			mate.Key.String(),
+		},
 		{teamapi.Listed{Members: []teamapi.Member{listed}}, ErrNoAnswer, "members commands commands", ""},
 	} {
 		warnings.Reset()
 		s.calls, s.replies["members"] = nil, step.list
 		_, err := s.owner.Allow(t.Context(), s.session, 0)
-		if got := warnings.String(); !errors.Is(err, step.want) || strings.Join(s.calls, " ") != step.calls || !strings.Contains(got, step.warn) || (got == "") != (step.warn == "") {
+		if got := warnings.String(); !errors.Is(err, step.want) || strings.Join(s.calls, " ") != step.calls ||
+			!strings.Contains(got, step.warn) || (got == "") != (step.warn == "") {
 			t.Errorf("step %d: %v, %q, %q", i, err, s.calls, got)
 		}
 	}
@@ -387,7 +422,8 @@ func TestAllowStopsBeforeItSigns(t *testing.T) {
 		warnings.Reset()
 		_, listErr := s.owner.Allow(t.Context(), s.session, 0)
 		_, err := s.owner.AllowOnly(t.Context(), s.session, 0, []Teammate{mate})
-		if !strings.Contains(fmt.Sprint(listErr), "known members") || !errors.Is(err, ErrNoAnswer) || !strings.Contains(warnings.String(), "not remembered") {
+		if !strings.Contains(fmt.Sprint(listErr), "known members") ||
+			!errors.Is(err, ErrNoAnswer) || !strings.Contains(warnings.String(), "not remembered") {
 			t.Errorf("got %v, and %v", listErr, err)
 		}
 	}
@@ -396,10 +432,16 @@ func TestAllowStopsBeforeItSigns(t *testing.T) {
 func TestTheSignerComesFromASigningTransport(t *testing.T) {
 	me, signer := person(owner)
 	_, other := person(bob)
-	identity := must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: "a", URL: "http://localhost"}))
+	identity := must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{
+		Signer: signer, Audience: "a", URL: "http://localhost",
+	}))
 	for given, want := range map[*envelope.Signer]*envelope.Signer{nil: signer, other: other} {
-		client := must.Get(NewClient(ClientConfig{URL: "http://localhost", Member: me.Member, Identity: identity, Signer: given}))
-		host := must.Get(NewHost(HostConfig{Owner: client, Session: client.NewSessionID(), Book: grant.NewBook(grant.Config{})}))
+		client := must.Get(NewClient(ClientConfig{
+			URL: "http://localhost", Member: me.Member, Identity: identity, Signer: given,
+		}))
+		host := must.Get(NewHost(HostConfig{
+			Owner: client, Session: client.NewSessionID(), Book: grant.NewBook(grant.Config{}),
+		}))
 		if client.signer != want || host.issuer.logger == nil {
 			t.Error("a default is wrong")
 		}
@@ -415,16 +457,25 @@ func TestWaitPacesItselfAndTakesOnlyABearer(t *testing.T) {
 		request := must.Get(s.owner.Ask(ctx, s.session, seal.V2))
 		r := request.signed
 		issued := func(status teamapi.Status, binding seal.Team, secret string) teamapi.Fetched {
-			d := delivery{r.session, r.id, controlproto.NewGrantID(), 1, must.Get(seal.Seal(r.key, binding, []byte(secret)))}
-			return teamapi.Fetched{Status: status, Grant: d.grant, ExpiresAt: 1, Delivery: d.sealed, Signature: must.Get(signDetached(ctx, s.owner.signer, deliveryMessage, d))}
+			d := delivery{
+				r.session, r.id, controlproto.NewGrantID(), 1, must.Get(seal.Seal(r.key, binding, []byte(secret))),
+			}
+			return teamapi.Fetched{
+				Status: status, Grant: d.grant, ExpiresAt: 1, Delivery: d.sealed,
+				Signature: must.Get(signDetached(ctx, s.owner.signer, deliveryMessage, d)),
+			}
 		}
 		wait := func(outage func(error), replies ...any) error {
 			s.onCall = func() { s.replies[string(r.id)], replies = replies[0], replies[1:] }
 			_, err := request.Wait(ctx, outage)
 			return err
 		}
-		pending, good, start, outages := teamapi.Fetched{Status: teamapi.Pending}, issued(teamapi.Issued, r.binding(), "bearer"), time.Now(), 0
-		if err := wait(func(error) { outages++ }, pending, 503, 503, pending, good); err != nil || outages != 1 || time.Since(start) != time.Second {
+		pending := teamapi.Fetched{Status: teamapi.Pending}
+		good := issued(teamapi.Issued, r.binding(), "bearer")
+		start := time.Now()
+		outages := 0
+		err := wait(func(error) { outages++ }, pending, 503, 503, pending, good)
+		if err != nil || outages != 1 || time.Since(start) != time.Second {
 			t.Errorf("after %v and %d outages: %v", time.Since(start), outages, err)
 		}
 		for i, last := range []struct {
@@ -432,7 +483,10 @@ func TestWaitPacesItselfAndTakesOnlyABearer(t *testing.T) {
 			want  error
 		}{
 			{"no object", errBadReply}, {issued("other", r.binding(), "bearer"), errBadReply},
-			{issued(teamapi.Issued, seal.Team{Session: "a", Requester: "b", Request: "c"}, "bearer"), seal.ErrCannotOpen},
+			{
+				issued(teamapi.Issued, seal.Team{Session: "a", Requester: "b", Request: "c"}, "bearer"),
+				seal.ErrCannotOpen,
+			},
 			{issued(teamapi.Issued, r.binding(), "two\nlines"), controlproto.ErrMalformed},
 		} {
 			if err := wait(nil, 503, last.reply); !errors.Is(err, last.want) {
@@ -443,7 +497,9 @@ func TestWaitPacesItselfAndTakesOnlyABearer(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	for name, valid := range map[Name]bool{"": false, "a/b": false, Name(strings.Repeat("a", 64)): true, Name(strings.Repeat("a", 65)): false} {
+	for name, valid := range map[Name]bool{
+		"": false, "a/b": false, Name(strings.Repeat("a", 64)): true, Name(strings.Repeat("a", 65)): false,
+	} {
 		if (name.Check() == nil) != valid {
 			t.Errorf("%q: %v", name, name.Check())
 		}

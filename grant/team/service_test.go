@@ -51,7 +51,8 @@ func newWorld(t interface{ Fatal(...any) }, r *rig) *world {
 		s := &w.sessions[i]
 		s.id = r.client(w.people[0], nil).NewSessionID()
 		var opened struct{ Token string }
-		if _, reply := r.do(asMember(w.people[0]), "PUT", w.path(i), "{}"); json.Unmarshal([]byte(reply), &opened) != nil {
+		_, reply := r.do(asMember(w.people[0]), "PUT", w.path(i), "{}")
+		if json.Unmarshal([]byte(reply), &opened) != nil {
 			t.Fatal(reply)
 		}
 		s.token = must.Get(controlproto.ParseBearer(opened.Token))
@@ -78,7 +79,10 @@ var wider = []string{
 }
 
 func (w *world) step(o op) (result string) {
-	session, person, host, path := w.sessions[o.Session], asMember(w.people[o.Who]), w.asHost(o.Session), w.path(o.Session)
+	session := w.sessions[o.Session]
+	person := asMember(w.people[o.Who])
+	host := w.asHost(o.Session)
+	path := w.path(o.Session)
 	q := w.requests[o.Slot].Load()
 	if q == nil {
 		q = &asked{RequestID: "unknown", key: must.Get(seal.NewRequestKey(seal.V2))}
@@ -92,28 +96,37 @@ func (w *world) step(o op) (result string) {
 			return err.Error()
 		}
 	case leave:
-		if err := w.store.RemoveMember(background, w.name, w.people[o.Who], w.now()); err != nil && err != team.ErrNotMember { //nolint:errorlint // nothing else may pass
+		err := w.store.RemoveMember(background, w.name, w.people[o.Who], w.now())
+		if err != nil && err != team.ErrNotMember { //nolint:errorlint // nothing else may pass
 			return err.Error()
 		}
 		w.answerAll()
 	case allow, withdraw:
 		// Without a wait, the answer to a command that was queued is 504.
-		if status, _ = w.do(person, "POST", path+"/commands", fmt.Sprintf(`{"action":"%s","signed":"opaque"}`, o.Kind)); status == 504 {
+		if status, _ = w.do(person, "POST", path+"/commands",
+			fmt.Sprintf(`{"action":"%s","signed":"opaque"}`, o.Kind)); status == 504 {
 			status = w.answerAll()
 		}
 	case ask, askForMore:
-		q = &asked{RequestID: controlproto.NewGrantID().String(), key: must.Get(seal.NewRequestKey([]seal.Version{seal.V2, seal.V3}[o.Slot%2])), who: o.Who}
+		q = &asked{
+			RequestID: controlproto.NewGrantID().String(),
+			key:       must.Get(seal.NewRequestKey([]seal.Version{seal.V2, seal.V3}[o.Slot%2])), who: o.Who,
+		}
 		more := map[kind]string{askForMore: "," + wider[o.Slot%len(wider)]}[o.Kind]
 		status, reply = w.do(person, "POST", path+"/mcp/team",
-			fmt.Sprintf(`{"requestId":"%s","recipientPublicKey":"%s","signature":"opaque"%s}`, q.RequestID, q.key.PublicKey(), more))
+			fmt.Sprintf(`{"requestId":"%s","recipientPublicKey":"%s","signature":"opaque"%s}`,
+				q.RequestID, q.key.PublicKey(), more))
 		if status == 200 && json.Unmarshal([]byte(reply), q) == nil {
 			w.requests[o.Slot].Store(q)
 		}
 	case report:
-		binding := seal.Team{Session: session.id.String(), Requester: string(w.people[q.who].Text()), Request: q.RequestID}
+		binding := seal.Team{
+			Session: session.id.String(), Requester: string(w.people[q.who].Text()), Request: q.RequestID,
+		}
 		delivery := must.Get(seal.Seal(q.key.PublicKey(), binding, fmt.Append(nil, "bearer-", o.Slot)))
 		status, _ = w.do(host, "POST", path+"/mcp/team-requests/"+q.RequestID+"/delivery",
-			fmt.Sprintf(`{"grantId":"%s","expiresAt":%d,"delivery":%q,"signature":"opaque"}`, grantOf(o.Slot), q.ExpiresAt+time.Hour.Milliseconds(), delivery))
+			fmt.Sprintf(`{"grantId":"%s","expiresAt":%d,"delivery":%q,"signature":"opaque"}`,
+				grantOf(o.Slot), q.ExpiresAt+time.Hour.Milliseconds(), delivery))
 	case acknowledge:
 		status, _ = w.do(host, "POST", path+"/mcp/team-requests/"+q.RequestID+"/revoke-ack", "{}")
 	case poll:
@@ -127,7 +140,8 @@ func (w *world) step(o op) (result string) {
 		}
 	case use:
 		check := must.Get(team.NewLiveCheck(team.LiveCheckConfig{
-			URL: w.URL, Session: session.id, Token: func() controlproto.Bearer { return session.token }, Transport: w.Client().Transport,
+			URL: w.URL, Session: session.id,
+			Token: func() controlproto.Bearer { return session.token }, Transport: w.Client().Transport,
 		}))
 		yes, err := check.Authorized(background, w.people[o.Who], grantOf(o.Slot))
 		if err != nil {
@@ -148,12 +162,14 @@ type polled struct {
 func (w *world) answerAll() (status int) {
 	for i := 0; i < len(w.sessions); {
 		var work polled
-		if status, reply := w.do(w.asHost(i), "GET", w.path(i)+"/poll", ""); status != 200 || json.Unmarshal([]byte(reply), &work) != nil {
+		if status, reply := w.do(w.asHost(i), "GET", w.path(i)+"/poll", ""); status != 200 ||
+			json.Unmarshal([]byte(reply), &work) != nil {
 			return status
 		}
 		if work.Command == nil {
 			i++
-		} else if status, _ = w.do(w.asHost(i), "POST", w.path(i)+"/commands/"+work.Command.CommandID, `{"mcpTeamAccess":true}`); status != 200 {
+		} else if status, _ = w.do(w.asHost(i), "POST", w.path(i)+"/commands/"+work.Command.CommandID,
+			`{"mcpTeamAccess":true}`); status != 200 {
 			return status
 		}
 	}
@@ -186,7 +202,8 @@ func (w *world) open(o op, q *asked, reply string) string {
 	if reply == `{"status":"pending"}` {
 		return "pending"
 	}
-	if json.Unmarshal([]byte(reply), &got) != nil || got.Status != "issued" || got.Signature != "opaque" || got.GrantID != grantOf(o.Slot).String() {
+	if json.Unmarshal([]byte(reply), &got) != nil ||
+		got.Status != "issued" || got.Signature != "opaque" || got.GrantID != grantOf(o.Slot).String() {
 		return reply
 	}
 	session, requester := w.sessions[o.Session].id.String(), string(w.people[o.Who].Text())
@@ -200,7 +217,10 @@ var smallCaps = accounts.Limits{Pending: maxPending, Issued: maxIssued}
 // approved, and the rest change what is stored after the approval.
 func TestServiceAgainstModel(t *testing.T) {
 	longtest.Skip(t)
-	kinds := []kind{ask, ask, ask, report, report, report, fetch, fetch, allow, allow, withdraw, join, leave, askForMore, acknowledge, pass, use}
+	kinds := []kind{
+		ask, ask, ask, report, report, report, fetch, fetch, allow, allow, withdraw, join, leave, askForMore,
+		acknowledge, pass, use,
+	}
 	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
 		r := newRig(t, database(t), smallCaps)
 		rapid.Check(t, func(t *rapid.T) {
@@ -219,8 +239,12 @@ func TestServiceAgainstModel(t *testing.T) {
 					}
 					return right
 				}
-				o := op{Kind: rapid.SampledFrom(kinds).Draw(t, "kind"), Slot: max(0, asks-rapid.IntRange(1, 4).Draw(t, "age"))}
-				o.Session, o.Who = usually(m.slots[o.Slot].session, 1, "session"), usually(m.slots[o.Slot].who, 3, "who")
+				o := op{
+					Kind: rapid.SampledFrom(kinds).Draw(t, "kind"),
+					Slot: max(0, asks-rapid.IntRange(1, 4).Draw(t, "age")),
+				}
+				o.Session = usually(m.slots[o.Slot].session, 1, "session")
+				o.Who = usually(m.slots[o.Slot].who, 3, "who")
 				switch o.Kind {
 				case ask, askForMore:
 					o.Slot, o.Who = asks%maxSlots, rapid.IntRange(0, 3).Draw(t, "who")
@@ -232,7 +256,10 @@ func TestServiceAgainstModel(t *testing.T) {
 				case allow, withdraw:
 					o.Who = usually(0, 3, "who")
 				case pass:
-					o.Time = rapid.SampledFrom([]time.Duration{time.Millisecond, 2*time.Minute - time.Millisecond, 5*time.Minute - time.Millisecond, 5 * time.Minute, time.Hour}).Draw(t, "time")
+					o.Time = rapid.SampledFrom([]time.Duration{
+						time.Millisecond, 2*time.Minute - time.Millisecond, 5*time.Minute - time.Millisecond,
+						5 * time.Minute, time.Hour,
+					}).Draw(t, "time")
 				}
 				if play(o); o.Kind == ask && m.slots[o.Slot].asked {
 					asks++
@@ -279,7 +306,9 @@ func TestHistoriesAreLinearizable(t *testing.T) {
 				seen[fmt.Sprint(call.Input.(op).Kind, " ", call.Output)] = true
 			}
 		}
-		for _, outcome := range []string{"ask 200", "ask 403", "ask 429", "report 200", "fetch 410", "use true", "use false"} {
+		for _, outcome := range []string{
+			"ask 200", "ask 403", "ask 429", "report 200", "fetch 410", "use true", "use false",
+		} {
 			if !seen[outcome] {
 				t.Errorf("no history has %q", outcome)
 			}
@@ -320,7 +349,9 @@ func race(w *world, round int) (history []porcupine.Operation) {
 	for range round % 8 { // moves the owner's moment through the others' calls
 		<-under
 	}
-	for _, o := range [][]op{{{Kind: withdraw}, {Kind: allow}}, {{Kind: leave, Who: 1}, {Kind: join, Who: 1}}, {{Kind: withdraw}}}[round%3] {
+	for _, o := range [][]op{
+		{{Kind: withdraw}, {Kind: allow}}, {{Kind: leave, Who: 1}, {Kind: join, Who: 1}}, {{Kind: withdraw}},
+	}[round%3] {
 		play(o)
 	}
 	racers.Wait()

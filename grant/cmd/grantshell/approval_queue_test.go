@@ -147,7 +147,8 @@ func testQuorum(d desk) {
 	d.run("needs      2 approvers to agree", "pending", s.socket)
 	d.run("by 1 of the 2", "approve", "--key", s.key("ann"), s.url, digest)
 	d.run("!waits for another approver", "approve", "--key", s.key("ann"), s.socket, digest)
-	d.run(`"quorum":2,"approved_by":["`+must.Get(keyfile.Load(s.key("ann"))).String()+`"]`, "pending", "--json", s.socket)
+	d.run(`"quorum":2,"approved_by":["`+must.Get(keyfile.Load(s.key("ann"))).String()+`"]`, "pending",
+		"--json", s.socket)
 	d.run("by 2 of the 2", "approve", "--key", s.key("bob"), s.socket, digest)
 	s.await(call, "ran")
 }
@@ -275,9 +276,11 @@ func BenchmarkApproverCommands(b *testing.B) {
 		}
 		for way, host := range map[string]string{"socket": s.socket, "http": s.url} {
 			for _, command := range []string{"pending --json", "pending", "approve", "audit"} {
-				b.Run(fmt.Sprintf("%d ended,%d pending/%s/%s", size.ended, size.pending, way, command), func(b *testing.B) {
+				name := fmt.Sprintf("%d ended,%d pending/%s/%s", size.ended, size.pending, way, command)
+				b.Run(name, func(b *testing.B) {
 					for b.Loop() {
-						args, call := append(strings.Fields(command), "--key", s.key("ann"), host), s.call("0", `{}`)
+						args := append(strings.Fields(command), "--key", s.key("ann"), host)
+						call := s.call("0", `{}`)
 						if command == "approve" {
 							args = append(args, s.ask(call))
 						}

@@ -117,7 +117,9 @@ func testGoClient(d desk) {
 	must.Succeed(d, err)
 	must.Succeed(d, json.Unmarshal(out, &minted))
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(d.Context(),
-		&mcp.StreamableClientTransport{Endpoint: h.MCPURL, HTTPClient: &http.Client{Transport: withBearer(minted.Bearer)}}, nil)
+		&mcp.StreamableClientTransport{
+			Endpoint: h.MCPURL, HTTPClient: &http.Client{Transport: withBearer(minted.Bearer)},
+		}, nil)
 	must.Succeed(d, err)
 	defer session.Close()
 
@@ -128,12 +130,15 @@ func testGoClient(d desk) {
 	} {
 		done := make(chan string, 1)
 		go func() {
-			result, err := session.CallTool(d.Context(), &mcp.CallToolParams{Name: c.tool, Arguments: json.RawMessage(c.arguments)})
+			result, err := session.CallTool(d.Context(), &mcp.CallToolParams{
+				Name: c.tool, Arguments: json.RawMessage(c.arguments),
+			})
 			text, _ := json.Marshal(result)
 			done <- fmt.Sprint(string(text), err)
 		}()
 		got := d.awaitPending(h)
-		if want := (pendingCall{got.Digest, c.tool, c.arguments, "controlInterrupt", "My Agent", minted.ID, got.ExpiresAt}); got != want || got.ExpiresAt.IsZero() {
+		want := pendingCall{got.Digest, c.tool, c.arguments, "controlInterrupt", "My Agent", minted.ID, got.ExpiresAt}
+		if got != want || got.ExpiresAt.IsZero() {
 			d.Errorf("got %+v, want %+v", got, want)
 		}
 		d.run(got.Digest, "pending", h.Socket)
@@ -189,7 +194,10 @@ func testUnprintedBearer(d desk) {
 		}
 		return n
 	}
-	for _, args := range [][]string{{h.Socket, "agent", "observe"}, {"--json", h.Socket, "agent", "observe"}, {"--role", "observe", h.Socket, "agent"}} {
+	for _, args := range [][]string{
+		{h.Socket, "agent", "observe"}, {"--json", h.Socket, "agent", "observe"},
+		{"--role", "observe", h.Socket, "agent"},
+	} {
 		for _, fault := range []string{"closed", "blocked", "read-only"} {
 			r, w, err := os.Pipe()
 			must.Succeed(d, err)
@@ -226,15 +234,20 @@ func TestPublicHost(t *testing.T) {
 	h := startRig(t, "--public-host", "Shell.Example.com:8443", "--", "cat")
 	bearer := h.mint(controlproto.Observe)
 	for name, want := range map[string]int{"shell.example.com": 200, "other.example.com": 403} {
-		r, _ := http.NewRequest(http.MethodPost, h.MCPURL, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`))
-		r.Host, r.Header = name, http.Header{"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"}}
+		r, _ := http.NewRequest(http.MethodPost, h.MCPURL,
+			strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`))
+		r.Host, r.Header = name, http.Header{
+			"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"},
+		}
 		response, err := h.web.Do(r)
 		must.Succeed(t, err)
 		if response.Body.Close(); response.StatusCode != want {
 			t.Errorf("%s: got %s", name, response.Status)
 		}
 	}
-	for _, flags := range []string{"--public-host https://a.example", "--ask", "--hold 1s", "--approver a", "--allow-input --ask --hold 0s"} {
+	for _, flags := range []string{
+		"--public-host https://a.example", "--ask", "--hold 1s", "--approver a", "--allow-input --ask --hold 0s",
+	} {
 		cmd := selfCommand(append([]string{"host"}, strings.Fields(flags+" -- true")...)...)
 		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 {
 			t.Errorf("%s: %s", flags, out)
@@ -244,7 +257,8 @@ func TestPublicHost(t *testing.T) {
 
 func TestApprovalsWalkThrough(t *testing.T) {
 	t.Parallel()
-	server := filepath.Join(doctest.Clone(), "grant/policy/testdata/node/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
+	server := filepath.Join(doctest.Clone(),
+		"grant/policy/testdata/node/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
 	desk{TB: t}.needs("node", server)
 	doctest.Page{
 		Path: "docs/approvals.md", Needs: []string{"curl", "jq"}, Before: "unset XDG_CONFIG_HOME\n",

@@ -96,7 +96,8 @@ func TestCrashes(t *testing.T) {
 	t.Run("PostgreSQL", func(t *testing.T) {
 		// Only the store's own setting makes a commit durable here, and the server
 		// logs every statement with its parameters.
-		server := pgtest.StartServer(t, "synchronous_commit=off", "fsync=off", "log_statement=all", "logging_collector=on")
+		server := pgtest.StartServer(t, "synchronous_commit=off", "fsync=off", "log_statement=all",
+			"logging_collector=on")
 		var dir string
 		raw := teamtest.Raw(t, server.URL)
 		must.Succeed(t, errors.Join(raw.QueryRow(`SHOW data_directory`).Scan(&dir), raw.Close()))
@@ -130,7 +131,10 @@ func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 	owner, mate := newPerson(t, db, 1), newPerson(t, db, 2)
 	var churns []*churn
 	for range 3 {
-		churns = append(churns, &churn{librarySession: newLibrarySession(s, owner, watcher), mate: mate.client(s, watcher), delivered: map[controlproto.GrantID]int{}})
+		churns = append(churns, &churn{
+			librarySession: newLibrarySession(s, owner, watcher), mate: mate.client(s, watcher),
+			delivered: map[controlproto.GrantID]int{},
+		})
 	}
 	kills := 100
 	if testing.Short() || os.Getenv("CI") != "true" {
@@ -168,7 +172,8 @@ func crashes(t *testing.T, db, dir string, server *pgtest.Server) {
 				c.fetch(ctx, request)
 			}
 			for _, id := range c.withdrawn {
-				if yes, err := c.Authorized(ctx, team.MemberAt(mate.address), id); yes || err != nil || c.book.Live(id) {
+				yes, err := c.Authorized(ctx, team.MemberAt(mate.address), id)
+				if yes || err != nil || c.book.Live(id) {
 					t.Fatalf("kill %d revived a grant: %v", kill, err)
 				}
 			}

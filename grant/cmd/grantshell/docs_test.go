@@ -30,7 +30,8 @@ func TestTeamsWalkThrough(t *testing.T) {
 		t.Parallel()
 		doctest.Page{
 			Path: "docs/teams.md", Needs: []string{"curl", "jq"},
-			Before: "go install ./cmd/grantwire ./grant/cmd/grantshell\nDB='" + database(t) + "'\n", After: "wait $SERVICE\n",
+			Before: "go install ./cmd/grantwire ./grant/cmd/grantshell\nDB='" + database(t) + "'\n",
+			After:  "wait $SERVICE\n",
 		}.Run(t)
 	})
 }

@@ -53,7 +53,8 @@ func init() {
 }
 
 func usageOf(t *testing.T, p *os.Process) (u usage) {
-	conn, err := net.Dial("unix", filepath.Join(os.Getenv("GRANTWIRE_TEST_USAGE"), strconv.Itoa(p.Pid))) //nolint:gosec // our own child's socket
+	socket := filepath.Join(os.Getenv("GRANTWIRE_TEST_USAGE"), strconv.Itoa(p.Pid))
+	conn, err := net.Dial("unix", socket) //nolint:gosec // our own child's socket
 	must.Succeed(t, err)
 	defer conn.Close()
 	_, err = fmt.Fscan(conn, &u.goroutines, &u.descriptors, &u.heapKiB)
@@ -148,7 +149,10 @@ func TestFlood(t *testing.T) {
 		honest()
 		for name, p := range servers {
 			u := usageOf(t, p)
-			peak[name] = usage{max(peak[name].goroutines, u.goroutines), max(peak[name].descriptors, u.descriptors), max(peak[name].heapKiB, u.heapKiB)}
+			peak[name] = usage{
+				max(peak[name].goroutines, u.goroutines), max(peak[name].descriptors, u.descriptors),
+				max(peak[name].heapKiB, u.heapKiB),
+			}
 		}
 		time.Sleep(500 * time.Millisecond)
 	}
@@ -166,7 +170,8 @@ func TestFlood(t *testing.T) {
 		eventually(t, fmt.Sprintf("the %s is back at %+v", name, before[name]), func() bool {
 			after = usageOf(t, p)
 			return after.goroutines <= before[name].goroutines+spare.goroutines &&
-				after.descriptors <= before[name].descriptors+spare.descriptors && after.heapKiB <= before[name].heapKiB+spare.heapKiB
+				after.descriptors <= before[name].descriptors+spare.descriptors &&
+				after.heapKiB <= before[name].heapKiB+spare.heapKiB
 		})
 		t.Logf("%s: before %+v, peak %+v, after %+v", name, before[name], peak[name], after)
 	}

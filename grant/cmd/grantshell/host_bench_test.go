@@ -30,7 +30,11 @@ func newPrinter(b *testing.B) printer {
 }
 
 func (p printer) command() []string {
-	return []string{"bash", "--norc", "-c", `stty -echo; while read -r file <"$0"; do cat "$file"; read -rsd n -p $'\e[5n'; echo >"$1"; done`, p.requests, p.done}
+	return []string{
+		"bash", "--norc", "-c",
+		`stty -echo; while read -r file <"$0"; do cat "$file"; read -rsd n -p $'\e[5n'; echo >"$1"; done`,
+		p.requests, p.done,
+	}
 }
 
 func (p printer) time(b *testing.B, file string) time.Duration {
@@ -46,9 +50,13 @@ func (h *hostRig) parkWaits(bearers []string) (matched func()) {
 	var waits sync.WaitGroup
 	cursor := h.call(bearers[0], "shell_status", "{}").Cursor
 	for i := range 63 {
-		condition := []string{`"contains":"THE END"`, `"pattern":"^THE END$"`, `"pattern":"(?i)panic|fatal|the end"`, `"pattern":"[A-Z]+ END\\b"`}[i%4]
+		condition := []string{
+			`"contains":"THE END"`, `"pattern":"^THE END$"`, `"pattern":"(?i)panic|fatal|the end"`,
+			`"pattern":"[A-Z]+ END\\b"`,
+		}[i%4]
 		waits.Go(func() {
-			if got := h.call(bearers[i%len(bearers)], "shell_wait", fmt.Sprintf(`{%s,"cursor":%d}`, condition, cursor)); got.Outcome != "matched" {
+			got := h.call(bearers[i%len(bearers)], "shell_wait", fmt.Sprintf(`{%s,"cursor":%d}`, condition, cursor))
+			if got.Outcome != "matched" {
 				h.t.Errorf("%s: %.200s", condition, got.Body)
 			}
 		})
@@ -62,7 +70,8 @@ func (h *hostRig) parkWaits(bearers []string) (matched func()) {
 func BenchmarkTerminal(b *testing.B) {
 	inTmux, inHost, socket := newPrinter(b), newPrinter(b), rigSocket(b)
 	tmux := func(args ...string) error {
-		return exec.Command("tmux", append([]string{"-u", "-f", os.DevNull, "-S", socket}, args...)...).Run() //nolint:gosec // our own arguments
+		args = append([]string{"-u", "-f", os.DevNull, "-S", socket}, args...)
+		return exec.Command("tmux", args...).Run() //nolint:gosec // our own arguments
 	}
 	if err := tmux(append([]string{"new", "-d", "-x", "80", "-y", "24"}, inTmux.command()...)...); err != nil {
 		b.Skip("needs tmux: ", err)
@@ -79,7 +88,11 @@ func BenchmarkTerminal(b *testing.B) {
 		size       int
 	}{
 		{"plain", plain, 1_700_000},
-		{"coloured", "\x1b[2m2026-03-01T12:00:00Z\x1b[0m \x1b[1;32mINFO\x1b[0m worker \x1b[38;5;208m%d\x1b[0m finished\x1b[K\n", 1_700_000},
+		{
+			"coloured",
+			"\x1b[2m2026-03-01T12:00:00Z\x1b[0m \x1b[1;32mINFO\x1b[0m worker \x1b[38;5;208m%d\x1b[0m finished\x1b[K\n",
+			1_700_000,
+		},
 		{"short", "%d\n", 1_700_000},
 		{"unicode", "✓ 作業 %d を完了しました — готово 😀\n", 1_700_000},
 		{"tenfold", plain, 17_000_000},

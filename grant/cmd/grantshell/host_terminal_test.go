@@ -22,15 +22,18 @@ func TestHostHidesThePastAndBearers(t *testing.T) {
 	observer := h.mint(controlproto.Observe)
 	h.call(control, "shell_send", rigLine("echo "+strings.Repeat(".", 50)+control+" later=$((40+2))"))
 	seen := h.await(observer, "later=42") + h.call(observer, "shell_screen", "{}").Text
-	if strings.Contains(seen, "PAST") || strings.Contains(seen, control[3:11]) || strings.Contains(seen, control[47:]) || !strings.Contains(seen, "present=42") {
+	if strings.Contains(seen, "PAST") || strings.Contains(seen, control[3:11]) ||
+		strings.Contains(seen, control[47:]) || !strings.Contains(seen, "present=42") {
 		t.Error(seen)
 	}
 }
 
 func TestHostInterrupts(t *testing.T) {
 	t.Parallel()
-	h := startRig(t, "--allow-input", "--", "sh", "-c", `trap 'echo caught' INT; echo ready; while :; do sleep 0.05; done`)
-	bearer, operation := h.mint(controlproto.ControlInterrupt), `{"operation_id":"00000000-0000-4000-8000-000000000000"}`
+	h := startRig(t, "--allow-input", "--", "sh", "-c",
+		`trap 'echo caught' INT; echo ready; while :; do sleep 0.05; done`)
+	bearer := h.mint(controlproto.ControlInterrupt)
+	operation := `{"operation_id":"00000000-0000-4000-8000-000000000000"}`
 	h.await(bearer, "ready")
 	if got := h.call(h.mint(controlproto.Control), "shell_interrupt", operation); got.Code != 403 {
 		t.Errorf("without the scope: %s", got.Body)

@@ -46,8 +46,11 @@ func TestHostWithGoSDK(t *testing.T) {
 	t.Parallel()
 	for _, version := range mcp.SupportedProtocolVersions() {
 		h := startRig(t, inputBash...)
-		transport := &mcp.StreamableClientTransport{Endpoint: h.MCPURL, HTTPClient: &http.Client{Transport: bearerTransport(h.mint(controlproto.Control))}}
-		session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
+		transport := &mcp.StreamableClientTransport{
+			Endpoint: h.MCPURL, HTTPClient: &http.Client{Transport: bearerTransport(h.mint(controlproto.Control))},
+		}
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), transport,
+			&mcp.ClientSessionOptions{ProtocolVersion: version})
 		must.Succeed(t, err)
 		list, err := session.ListTools(t.Context(), nil)
 		if must.Succeed(t, err); len(list.Tools) != 5 {
@@ -60,7 +63,9 @@ func TestHostWithGoSDK(t *testing.T) {
 			{"shell_output", `{}`, `sum=42`},
 			{"shell_screen", `{}`, `sum=42`},
 		} {
-			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: step[0], Arguments: json.RawMessage(step[1])})
+			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{
+				Name: step[0], Arguments: json.RawMessage(step[1]),
+			})
 			must.Succeed(t, err)
 			if got := result.Content[0].(*mcp.TextContent).Text; result.IsError || !strings.Contains(got, step[2]) {
 				t.Errorf("%s: %s gave %s", version, step[0], got)
@@ -110,7 +115,8 @@ func TestHostListsWhatItEnforces(t *testing.T) {
 		list, err := h.control.List(t.Context())
 		must.Succeed(t, err)
 		read, send := h.call(bearer.Reveal(), "shell_screen", "{}"), h.call(bearer.Reveal(), "shell_send", rigLine("x"))
-		if g := list[0]; fmt.Sprint(g.Scopes) != c.listed || g.ExpiresAt.Sub(g.CreatedAt) != c.lifetime || g.Label != ask.Label.Text() || read.Cols != 80 || send.Code != c.send {
+		if g := list[0]; fmt.Sprint(g.Scopes) != c.listed || g.ExpiresAt.Sub(g.CreatedAt) != c.lifetime ||
+			g.Label != ask.Label.Text() || read.Cols != 80 || send.Code != c.send {
 			t.Errorf("%+v: listed %+v, read %s, sent %s", c, g, read.Body, send.Body)
 		}
 	}
@@ -142,7 +148,10 @@ func TestHostEndsAWaitWithItsGrant(t *testing.T) {
 	h := startRig(t, "--", "yes", "TERMINAL-TEXT")
 	password, _ := controlproto.ParsePassword("new")
 	for name, end := range map[string]func() error{
-		"revoke":     func() error { list, _ := h.control.List(t.Context()); return h.control.Revoke(t.Context(), list[0].ID) },
+		"revoke": func() error {
+			list, _ := h.control.List(t.Context())
+			return h.control.Revoke(t.Context(), list[0].ID)
+		},
 		"revoke-all": func() error { return h.control.RevokeAll(t.Context()) },
 		"rotate":     func() error { _, err := h.control.Rotate(t.Context(), password); return err },
 	} {
@@ -152,7 +161,8 @@ func TestHostEndsAWaitWithItsGrant(t *testing.T) {
 		start := time.Now()
 		must.Succeed(t, end())
 		got := <-done
-		if t.Log(name, time.Since(start)); got.Code != 401 || strings.Contains(got.Body, "TERMINAL") || time.Since(start) > 20*time.Second {
+		t.Log(name, time.Since(start))
+		if got.Code != 401 || strings.Contains(got.Body, "TERMINAL") || time.Since(start) > 20*time.Second {
 			t.Errorf("%s: %.200s", name, got.Body)
 		}
 	}
@@ -185,7 +195,8 @@ func TestHostAnswersQueriesAndResizes(t *testing.T) {
 	bearer := h.mint(controlproto.Control)
 	must.Succeed(t, h.control.Resize(t.Context(), controlproto.Size{Cols: 65535, Rows: 65535}))
 	must.Succeed(t, h.control.Resize(t.Context(), controlproto.Size{}))
-	h.call(bearer, "shell_send", rigLine(`read -rsd R -p $'\e[999;999H\e[6n' at; echo "at=${at#*[} $(stty size) $TERM [$GRANTWIRE_TEST_SELF]"`))
+	h.call(bearer, "shell_send",
+		rigLine(`read -rsd R -p $'\e[999;999H\e[6n' at; echo "at=${at#*[} $(stty size) $TERM [$GRANTWIRE_TEST_SELF]"`))
 	h.await(bearer, `at=256;512 256 512 xterm-256color \[\]`)
 	if got := h.call(bearer, "shell_status", "{}"); got.Cols != 512 || got.Rows != 256 {
 		t.Error(got.Body)
@@ -249,13 +260,15 @@ func TestHostOnATerminal(t *testing.T) {
 		stty.Stdin = inner
 		must.Succeed(t, stty.Run())
 		before, _ := term.GetState(int(outer.Fd()))
-		cmd := selfCommand("host", "--socket", rigSocket(t), "sh", "-c", `stty -a; stty size; until [ "$(stty size)" = "10 50" ]; do sleep 0.05; done; echo resized; read x; exit 3`)
+		cmd := selfCommand("host", "--socket", rigSocket(t), "sh", "-c",
+			`stty -a; stty size; until [ "$(stty size)" = "10 50" ]; do sleep 0.05; done; echo resized; read x; exit 3`)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = inner, inner, inner
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 		must.Succeed(t, cmd.Start())
 		defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill(); inner.Close() }).Stop()
 
-		if banner := readUntil(t, outer, "30 100"); !strings.Contains(banner, "grantwire mcp grant") || !strings.Contains(banner, "/mcp") {
+		banner := readUntil(t, outer, "30 100")
+		if !strings.Contains(banner, "grantwire mcp grant") || !strings.Contains(banner, "/mcp") {
 			t.Errorf("no instructions in %q", banner)
 		} else if !strings.Contains(banner, "erase = ^H") {
 			t.Errorf("the command lacks the terminal's settings: %q", banner)
@@ -295,7 +308,8 @@ func TestHostWithGrantwire(t *testing.T) {
 	must.Succeed(t, err)
 	must.Succeed(t, stalled.Start())
 	readUntil(t, unread, "earlier")
-	if got := run("typed\n", grantwire, "control", "attach", h.Socket); !strings.Contains(got, "earlier") || !strings.HasSuffix(got, "100000\r\ngot typed\r\n") || h.exit() != 0 {
+	got := run("typed\n", grantwire, "control", "attach", h.Socket)
+	if !strings.Contains(got, "earlier") || !strings.HasSuffix(got, "100000\r\ngot typed\r\n") || h.exit() != 0 {
 		t.Errorf("attach showed %.100q … %q", got, got[max(0, len(got)-100):])
 	}
 	_, _ = io.Copy(io.Discard, unread)
@@ -355,7 +369,8 @@ func TestHostOverTLSWithLog(t *testing.T) {
 	h.call(bearer, "shell_send", rigLine("TERMINAL-TEXT"))
 	h.await(bearer, "TERMINAL-TEXT")
 	logged, _ := os.ReadFile(log)
-	if got := string(logged); !strings.Contains(got, `"tool":"shell_send"`) || strings.Contains(got, "TERMINAL") || strings.Contains(got, bearer) {
+	if got := string(logged); !strings.Contains(got, `"tool":"shell_send"`) ||
+		strings.Contains(got, "TERMINAL") || strings.Contains(got, bearer) {
 		t.Errorf("the log: %s", got)
 	}
 }

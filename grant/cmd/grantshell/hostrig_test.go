@@ -86,9 +86,12 @@ type rigResult struct {
 }
 
 func (h *hostRig) call(bearer, tool, args string) rigResult {
-	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, args)
+	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`,
+		tool, args)
 	r, _ := http.NewRequest(http.MethodPost, h.MCPURL, strings.NewReader(body))
-	r.Header = http.Header{"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"}, "Accept": {"*/*"}}
+	r.Header = http.Header{
+		"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"}, "Accept": {"*/*"},
+	}
 	response, err := h.web.Do(r)
 	if err != nil {
 		return rigResult{Body: err.Error()}

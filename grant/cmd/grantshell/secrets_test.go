@@ -54,7 +54,9 @@ func TestPlantedSecretsStayHidden(t *testing.T) {
 		for _, bearer := range []string{planted, planted + " x", own, l.Token().Reveal()} {
 			for _, body := range []string{`{"bearer":"` + planted + `"}`, `{"bearer":"` + planted} {
 				r, _ := http.NewRequest(http.MethodPost, target+"?access_token="+planted, strings.NewReader(body))
-				r.Header = http.Header{"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"}, "Accept": {"*/*"}}
+				r.Header = http.Header{
+					"Authorization": {"Bearer " + bearer}, "Content-Type": {"application/json"}, "Accept": {"*/*"},
+				}
 				resp, err := h.web.Do(r)
 				must.Succeed(t, err)
 				fmt.Fprintln(&shown, resp.Header)
@@ -81,7 +83,10 @@ func TestPlantedSecretsStayHidden(t *testing.T) {
 		{"member", "add", "--db", db, "000100000009", "--", string(keyText)},
 		{"accounts", "--db", db, "--tls-cert", owner.keyPath, "--tls-key", string(keyText)},
 		{"accounts", "--db", db, "--tls-cert", owner.keyPath, "--tls-key", owner.keyPath},
-		{"team", "--accounts", "https://u:" + planted + "@127.0.0.1", "--key", owner.keyPath, "--address", "000100000001", l.id.String()},
+		{
+			"team", "--accounts", "https://u:" + planted + "@127.0.0.1", "--key", owner.keyPath, "--address",
+			"000100000001", l.id.String(),
+		},
 		{"team", "--accounts", s.URL, "--key", string(keyText), "--address", "000100000001", l.id.String()},
 		owner.args(s, "team", planted), owner.args(s, "team", l.id.String(), planted),
 	} {
@@ -100,7 +105,10 @@ func TestPlantedSecretsStayHidden(t *testing.T) {
 	pause.Store(true)
 	<-paused
 	all := shown.String() + string(hostLog) + s.log.String()
-	for _, secret := range []string{planted, own, got.Bearer.Reveal(), l.Token().Reveal(), strings.Split(string(keyText), "\n")[1][24:], string(block.Bytes[16:])} {
+	for _, secret := range []string{
+		planted, own, got.Bearer.Reveal(), l.Token().Reveal(), strings.Split(string(keyText), "\n")[1][24:],
+		string(block.Bytes[16:]),
+	} {
 		for line := range strings.Lines(all) {
 			if leaktest.Shows(line, []byte(secret)) {
 				t.Errorf("a secret shows in: %s", line)

@@ -104,7 +104,8 @@ func TestOffNeedsNoService(t *testing.T) {
 	for _, target := range []string{s.session, s.Socket} {
 		bearer := s.grant()
 		s.service.stop(os.Kill)
-		if got := mustRun(t, "permissions", target); !strings.Contains(got, s.mate.address.String()+"  "+s.mate.signer.PublicKey().String()) {
+		got := mustRun(t, "permissions", target)
+		if !strings.Contains(got, s.mate.address.String()+"  "+s.mate.signer.PublicKey().String()) {
 			t.Errorf("it shows %q", got)
 		}
 		mustRun(t, "permissions", "--mcp-team-access=false", target)
@@ -215,7 +216,8 @@ func TestTheOwnerConfirmsNewMembers(t *testing.T) {
 	}
 	mustRun(t, s.ask(s.mate)...)
 
-	_, err := teamtest.Raw(t, s.service.db).Exec(`UPDATE grantwire_members SET member = member || ' ' WHERE member = $1`, s.mate.address.String())
+	const respell = `UPDATE grantwire_members SET member = member || ' ' WHERE member = $1`
+	_, err := teamtest.Raw(t, s.service.db).Exec(respell, s.mate.address.String())
 	must.Succeed(t, err)
 	s.refused(s.allow(), "not an address")
 }
@@ -225,7 +227,8 @@ func TestParkedWaitsEndAlike(t *testing.T) {
 	for name, end := range map[string]func(sharing){
 		"withdrawal": func(s sharing) { mustRun(s.t, "permissions", "--mcp-team-access=false", s.session) },
 		"removal, before the host hears of it": func(s sharing) {
-			_, err := teamtest.Raw(s.t, s.service.db).Exec(`DELETE FROM grantwire_members WHERE member = $1`, s.mate.address.String())
+			_, err := teamtest.Raw(s.t, s.service.db).Exec(`DELETE FROM grantwire_members WHERE member = $1`,
+				s.mate.address.String())
 			must.Succeed(s.t, err)
 		},
 	} {
@@ -247,7 +250,8 @@ func TestParkedWaitsEndAlike(t *testing.T) {
 			waits.Wait()
 			for i, got := range ends {
 				if got.Code != ends[0].Code || got.Body != ends[0].Body || strings.Contains(got.Body, "secret") {
-					t.Errorf("wait %d ended with %d %s, and wait 0 with %d %s", i, got.Code, got.Body, ends[0].Code, ends[0].Body)
+					t.Errorf("wait %d ended with %d %s, and wait 0 with %d %s",
+						i, got.Code, got.Body, ends[0].Code, ends[0].Body)
 				}
 			}
 		})

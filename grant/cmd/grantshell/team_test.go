@@ -52,14 +52,17 @@ func teamStory(t *testing.T, db string, postQuantum bool) {
 	h.want(own, "shell_send", rigLine("echo early$((6*7))"), 200)
 	h.await(own, "early42")
 
-	for want, args := range map[string][]string{"is off": ask, "another member's": mate.args(s, "permissions", "--mcp-team-access=true", session)} {
+	for want, args := range map[string][]string{
+		"is off": ask, "another member's": mate.args(s, "permissions", "--mcp-team-access=true", session),
+	} {
 		if stdout, stderr, code := run(args...); code != 1 || stdout != "" || !strings.Contains(stderr, want) {
 			t.Fatalf("exit %d, %q, %q", code, stdout, stderr)
 		}
 	}
 	consent("true")
 	bearer := mustRun(t, ask...)
-	if _, stderr, code := run(mate.args(s, "permissions", "--mcp-team-access=false", session)...); code != 1 || !strings.Contains(stderr, "another member's") {
+	_, stderr, code := run(mate.args(s, "permissions", "--mcp-team-access=false", session)...)
+	if code != 1 || !strings.Contains(stderr, "another member's") {
 		t.Errorf("a teammate's withdrawal: exit %d, %q", code, stderr)
 	}
 	if got := h.want(bearer, "shell_screen", "{}", 200); !strings.Contains(got.Text, "early42") {
@@ -98,7 +101,8 @@ func teamStory(t *testing.T, db string, postQuantum bool) {
 
 	must.Succeed(t, h.control.Stop(t.Context()))
 	h.exit()
-	if _, stderr, code := run(owner.args(s, "permissions", session)...); code != 1 || !strings.Contains(stderr, "no such session") {
+	if _, stderr, code := run(owner.args(s, "permissions", session)...); code != 1 ||
+		!strings.Contains(stderr, "no such session") {
 		t.Errorf("once the host has ended: exit %d, %q", code, stderr)
 	}
 }
@@ -107,12 +111,15 @@ func TestHostJoinsOnceTheServiceIsUp(t *testing.T) {
 	t.Parallel()
 	db := teamtest.SQLite(t)
 	s, owner := startService(t, db), newPerson(t, db, 1)
-	if _, stderr, code := run(newPerson(t, "", 9).args(s, "host", "true")...); code != 1 || !strings.Contains(stderr, "is a member") {
+	_, stderr, code := run(newPerson(t, "", 9).args(s, "host", "true")...)
+	if code != 1 || !strings.Contains(stderr, "is a member") {
 		t.Errorf("a non-member's host: exit %d, %q", code, stderr)
 	}
-	withdraw := newPerson(t, "", 1).args(s, "permissions", "--mcp-team-access=false", controlproto.NewSessionID().String())
+	withdraw := newPerson(t, "", 1).args(s, "permissions", "--mcp-team-access=false",
+		controlproto.NewSessionID().String())
 	for _, cause := range []string{"is a member", "unavailable"} {
-		if _, stderr, code := run(withdraw...); code != 1 || !strings.Contains(stderr, cause) || !strings.Contains(stderr, "may still be on") {
+		_, stderr, code := run(withdraw...)
+		if code != 1 || !strings.Contains(stderr, cause) || !strings.Contains(stderr, "may still be on") {
 			t.Errorf("a withdrawal that failed: exit %d, %q", code, stderr)
 		}
 		s.stop(os.Kill)
@@ -131,7 +138,8 @@ func TestTeamCommands(t *testing.T) {
 	db := teamtest.SQLite(t)
 	one, two := newPerson(t, db, 1), newPerson(t, "", 2)
 	session, nowhere := controlproto.NewSessionID().String(), filepath.Join(t.TempDir(), "typo.db")
-	words := strings.NewReplacer("DB", db, "NOWHERE", nowhere, "KEY1", one.keyPath, "KEY2", two.keyPath, "SESSION", session)
+	words := strings.NewReplacer(
+		"DB", db, "NOWHERE", nowhere, "KEY1", one.keyPath, "KEY2", two.keyPath, "SESSION", session)
 	for _, step := range []struct {
 		command string
 		code    int
@@ -158,7 +166,11 @@ func TestTeamCommands(t *testing.T) {
 		{"permissions --mcp-team-access=maybe SESSION", 2, "true or false"},
 		{"permissions --mcp-team-access=true short", 2, "SESSION"},
 		{"permissions --mcp-team-access=false --member 000100000002=KEY2 SESSION", 2, "for everyone"},
-		{"permissions --mcp-team-access=true --accounts http://127.0.0.1:0 --key KEY1 --address 000100000001 --member KEY2 SESSION", 2, "ADDRESS=KEYFILE"},
+		{
+			"permissions --mcp-team-access=true --accounts http://127.0.0.1:0 " +
+				"--key KEY1 --address 000100000001 --member KEY2 SESSION",
+			2, "ADDRESS=KEYFILE",
+		},
 		{"host --key KEY1 true", 2, "--accounts"},
 	} {
 		args := strings.Fields(step.command)
@@ -187,7 +199,9 @@ func newLibrarySession(s *serviceRig, owner person, base http.RoundTripper) libr
 	l.id = l.owner.NewSessionID()
 	s.t.Cleanup(l.book.Close)
 	var err error
-	l.Host, err = team.NewHost(team.HostConfig{Owner: l.owner, Session: l.id, Book: l.book, Transport: base, Logger: slog.New(slog.DiscardHandler)})
+	l.Host, err = team.NewHost(team.HostConfig{
+		Owner: l.owner, Session: l.id, Book: l.book, Transport: base, Logger: slog.New(slog.DiscardHandler),
+	})
 	must.Succeed(s.t, err)
 	must.Succeed(s.t, l.Sync(s.t.Context()))
 	var running sync.WaitGroup
@@ -215,7 +229,9 @@ func TestTwoServicesDeliverOnce(t *testing.T) {
 	var turn, fetches atomic.Int64
 	balancer := roundTripper(func(r *http.Request) (*http.Response, error) {
 		s := services[turn.Add(1)%2]
-		r = r.Clone(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{GotFirstResponseByte: func() { fetches.Add(1) }}))
+		r = r.Clone(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
+			GotFirstResponseByte: func() { fetches.Add(1) },
+		}))
 		r.URL.Host = strings.TrimPrefix(s.URL, "http://")
 		return s.web.RoundTrip(r)
 	})

@@ -61,11 +61,15 @@ func newPerson(t *testing.T, db string, node uint32) person {
 }
 
 func (p person) args(s *serviceRig, command string, rest ...string) []string {
-	return slices.Concat([]string{command, "--accounts", s.URL, "--key", p.keyPath, "--address", p.address.String()}, rest)
+	return slices.Concat([]string{
+		command, "--accounts", s.URL, "--key", p.keyPath, "--address", p.address.String(),
+	}, rest)
 }
 
 func (p person) client(s *serviceRig, base http.RoundTripper) *team.Client {
-	identity, err := signedhttp.NewTransport(signedhttp.TransportConfig{Signer: p.signer, Audience: "127.0.0.1", URL: s.URL, Base: base})
+	identity, err := signedhttp.NewTransport(signedhttp.TransportConfig{
+		Signer: p.signer, Audience: "127.0.0.1", URL: s.URL, Base: base,
+	})
 	must.Succeed(s.t, err)
 	client, err := team.NewClient(team.ClientConfig{URL: s.URL, Member: team.MemberAt(p.address), Identity: identity})
 	must.Succeed(s.t, err)

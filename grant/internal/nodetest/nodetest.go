@@ -36,7 +36,8 @@ func Start(t testing.TB, dir, module string) func(text []byte) []string {
 			t.Fatal(err)
 		}
 	}
-	cmd := exec.CommandContext(t.Context(), "node", "--input-type=module", "-e", module+loop) //nolint:gosec // the test's own script
+	args := []string{"--input-type=module", "-e", module + loop}
+	cmd := exec.CommandContext(t.Context(), "node", args...) //nolint:gosec // the test's own script
 	cmd.Dir, cmd.Stderr = dir, os.Stderr
 	questions, err := cmd.StdinPipe()
 	must(err)

@@ -21,11 +21,14 @@ func TestARemoteServerNeedsAnSSLMode(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel() // so nothing is dialled
 	for source, refused := range map[string]bool{
-		"postgres://db.invalid/x": true, "postgres://db.invalid/x?sslmode=allow": true, "postgres://127.0.0.1,db.invalid/x": true,
+		"postgres://db.invalid/x":                     true,
+		"postgres://db.invalid/x?sslmode=allow":       true,
+		"postgres://127.0.0.1,db.invalid/x":           true,
 		"postgres://db.invalid/x?sslmode=verify-full": false, "postgres://a.invalid,b.invalid/x?sslmode=disable": false,
 		"postgres://localhost/x": false, "host=/tmp": false,
 	} {
-		if _, err := Open(ctx, source, Schema{}); err == nil || strings.Contains(err.Error(), "set sslmode") != refused {
+		_, err := Open(ctx, source, Schema{})
+		if err == nil || strings.Contains(err.Error(), "set sslmode") != refused {
 			t.Errorf("%s: %v", source, err)
 		}
 	}

@@ -103,7 +103,8 @@ func TestStatuses(t *testing.T) {
 			t.Errorf("%s %s: got %d %s, want %d", method, target, w.Code, w.Body, status)
 		}
 	}
-	check := "/api/internal/mcp/team-authorized?session=" + session + "&requester=x&grant=" + controlproto.NewGrantID().String()
+	check := "/api/internal/mcp/team-authorized?session=" + session +
+		"&requester=x&grant=" + controlproto.NewGrantID().String()
 	want(200, "HEAD", "/healthz", "")
 	want(404, "GET", "/", "")
 	want(404, "GET", "/api/cli/sessions/short/members", "")
@@ -120,7 +121,9 @@ func TestStatuses(t *testing.T) {
 
 func TestSignedCoversTheRoute(t *testing.T) {
 	store := teamtest.Open(t, teamtest.SQLite(t))
-	config := signedhttp.Config{Verifier: envelope.Config{Audience: "a", Keys: store, Nonces: store}, Form: signedhttp.BodyOnly()}
+	config := signedhttp.Config{
+		Verifier: envelope.Config{Audience: "a", Keys: store, Nonces: store}, Form: signedhttp.BodyOnly(),
+	}
 	if _, err := accounts.New(accounts.Config{Store: store, Authenticate: accounts.Signed(config)}); err == nil {
 		t.Error("took the body-only form")
 	}
@@ -131,11 +134,14 @@ func TestUnauthenticatedClientsCannotFillTheLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
 		store, logger := teamtest.Open(t, teamtest.SQLite(t)), slog.New(slog.NewTextHandler(&log, nil))
-		service, err := accounts.New(accounts.Config{Store: store, Logger: logger, Authenticate: accounts.Signed(signedhttp.Config{
+		signed := accounts.Signed(signedhttp.Config{
 			Verifier: envelope.Config{Audience: "a", Keys: store, Nonces: store}, Logger: logger,
-		})})
+		})
+		service, err := accounts.New(accounts.Config{Store: store, Logger: logger, Authenticate: signed})
 		must.Succeed(t, errors.Join(err, store.Close()))
-		for target, line := range map[string]string{"/api/cli/sessions/x/members": "signed request refused", "/healthz": "request failed"} {
+		for target, line := range map[string]string{
+			"/api/cli/sessions/x/members": "signed request refused", "/healthz": "request failed",
+		} {
 			log.Reset()
 			for i := range 101 {
 				if i == 100 {
@@ -196,11 +202,16 @@ func TestGrantsWaitForNoTimerAndIdleHostsPollEveryFiveSeconds(t *testing.T) {
 		ctx, store := t.Context(), &countingStore{Store: teamtest.Open(t, teamtest.SQLite(t))}
 		web, signer := inProcess{newService(t, store)}, teamtest.Signer(t)
 		must.Succeed(t, store.AddMember(ctx, accounts.Membership{Team: "red", Member: owner, Key: signer.PublicKey()}))
-		client, err := team.NewClient(team.ClientConfig{URL: "http://localhost", Member: owner, Identity: web, Signer: signer, KnownMembers: t.TempDir() + "/known"})
+		client, err := team.NewClient(team.ClientConfig{
+			URL: "http://localhost", Member: owner, Identity: web, Signer: signer,
+			KnownMembers: t.TempDir() + "/known",
+		})
 		must.Succeed(t, err)
 		session, book := client.NewSessionID(), grant.NewBook(grant.Config{})
 		defer book.Close()
-		host, err := team.NewHost(team.HostConfig{Owner: client, Session: session, Book: book, Transport: web, Logger: slog.New(slog.DiscardHandler)})
+		host, err := team.NewHost(team.HostConfig{
+			Owner: client, Session: session, Book: book, Transport: web, Logger: slog.New(slog.DiscardHandler),
+		})
 		must.Succeed(t, err)
 		running, stop := context.WithCancel(ctx)
 		defer synctest.Wait()
@@ -231,7 +242,8 @@ func TestGrantsWaitForNoTimerAndIdleHostsPollEveryFiveSeconds(t *testing.T) {
 		for _, want := range []int{2, 1} {
 			time.Sleep(65 * time.Second)
 			list, _ := book.List(ctx)
-			if live := slices.DeleteFunc(list, func(g controlproto.GrantInfo) bool { return !g.Live }); len(live) != want {
+			live := slices.DeleteFunc(list, func(g controlproto.GrantInfo) bool { return !g.Live })
+			if len(live) != want {
 				t.Errorf("%d grants are live, want %d", len(live), want)
 			}
 		}

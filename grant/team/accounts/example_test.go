@@ -38,6 +38,8 @@ func Example() {
 		log.Fatal(err)
 	}
 	go service.Run(ctx)
-	web := &http.Server{Addr: "127.0.0.1:8470", Handler: service, ReadHeaderTimeout: 5 * time.Second, IdleTimeout: time.Minute}
+	web := &http.Server{
+		Addr: "127.0.0.1:8470", Handler: service, ReadHeaderTimeout: 5 * time.Second, IdleTimeout: time.Minute,
+	}
 	log.Fatal(web.ListenAndServe())
 }

@@ -30,7 +30,9 @@ func TestCancelledCallsLeaveNoLock(t *testing.T) {
 					for range 10 {
 						ctx, cancel := context.WithTimeout(t.Context(), rand.N(2*time.Millisecond)) //nolint:gosec // no secret
 						_, _ = first.Authorized(ctx, host, mate, dumpGrant("issued"))
-						_, _ = first.Fetch(ctx, accounts.Person{Session: host.Session, Member: mate, Now: dumpTime}, "pending")
+						_, _ = first.Fetch(ctx, accounts.Person{
+							Session: host.Session, Member: mate, Now: dumpTime,
+						}, "pending")
 						cancel()
 					}
 				})

@@ -35,7 +35,8 @@ func hold(t *testing.T, raw *sql.DB, lock string) (release func()) {
 // waiters returns once some call waits for a lock, or done is closed.
 func waiters(t *testing.T, raw *sql.DB, done <-chan struct{}) (n int) {
 	for {
-		must.Succeed(t, raw.QueryRow(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`).Scan(&n))
+		must.Succeed(t, raw.QueryRow(`SELECT count(*) FROM pg_stat_activity
+			WHERE datname = current_database() AND wait_event_type = 'Lock'`).Scan(&n))
 		if n > 0 {
 			return n
 		}
@@ -50,7 +51,8 @@ func waiters(t *testing.T, raw *sql.DB, done <-chan struct{}) (n int) {
 func TestWritesTakeTheirLocks(t *testing.T) {
 	source := openDump(t, pgtest.URL)
 	ctx, store, raw, host := t.Context(), teamtest.Open(t, source), teamtest.Raw(t, source), dumpHost("on")
-	asMate, asOwner := accounts.Person{Session: host.Session, Member: mate, Now: dumpTime}, accounts.Person{Session: host.Session, Member: owner, Now: dumpTime}
+	asMate := accounts.Person{Session: host.Session, Member: mate, Now: dumpTime}
+	asOwner := accounts.Person{Session: host.Session, Member: owner, Now: dumpTime}
 	key, err := seal.NewRequestKey(seal.V2)
 	must.Succeed(t, err)
 	// A write must wait even if it then refuses: what it read could be old.
@@ -65,13 +67,25 @@ func TestWritesTakeTheirLocks(t *testing.T) {
 		{"Fetch", []string{sessionLock}, func() { _, _ = store.Fetch(ctx, asMate, "issued") }},
 		{"Issue", []string{sessionLock}, func() { _ = store.Issue(ctx, host, "pending", accounts.Report{}, dumpTime) }},
 		{"Acknowledge", []string{sessionLock}, func() { _ = store.Acknowledge(ctx, host, "revoked", "") }},
-		{"Send", []string{sessionLock}, func() { _ = store.Send(ctx, asOwner, accounts.Command{ID: "new", Action: accounts.Show}, dumpTime) }},
+		{
+			"Send", []string{sessionLock},
+			func() { _ = store.Send(ctx, asOwner, accounts.Command{ID: "new", Action: accounts.Show}, dumpTime) },
+		},
 		{"Answer", []string{sessionLock}, func() { _ = store.Answer(ctx, host, "new", true, "") }},
-		{"OpenSession", []string{storeLock}, func() { _, _ = store.OpenSession(ctx, asOwner, "", host.Token, accounts.Limits{}) }},
-		{"AddMember", []string{storeLock}, func() { _ = store.AddMember(ctx, accounts.Membership{Team: "other", Member: mate}) }},
+		{
+			"OpenSession", []string{storeLock},
+			func() { _, _ = store.OpenSession(ctx, asOwner, "", host.Token, accounts.Limits{}) },
+		},
+		{
+			"AddMember", []string{storeLock},
+			func() { _ = store.AddMember(ctx, accounts.Membership{Team: "other", Member: mate}) },
+		},
 		{"CloseSilent", []string{storeLock}, func() { _ = store.CloseSilent(ctx, time.Time{}, dumpTime) }},
 		{"Sweep", []string{storeLock}, func() { _ = store.Sweep(ctx, time.Time{}) }},
-		{"RemoveMember", []string{sessionLock, storeLock}, func() { _ = store.RemoveMember(ctx, "default", mate, dumpTime) }},
+		{
+			"RemoveMember", []string{sessionLock, storeLock},
+			func() { _ = store.RemoveMember(ctx, "default", mate, dumpTime) },
+		},
 	} {
 		for _, lock := range write.locks {
 			release, done := hold(t, raw, lock), make(chan struct{})
@@ -93,7 +107,9 @@ func TestAFloodHoldsOneConnection(t *testing.T) {
 	defer hold(t, raw, sessionLock)()
 	for range 7 { // one short of the pool, so that a failure is not a hang
 		flood.Go(func() {
-			_, _ = store.Fetch(t.Context(), accounts.Person{Session: dumpHost("on").Session, Member: mate, Now: dumpTime}, "pending")
+			_, _ = store.Fetch(t.Context(), accounts.Person{
+				Session: dumpHost("on").Session, Member: mate, Now: dumpTime,
+			}, "pending")
 		})
 	}
 	for range 10 {
@@ -115,7 +131,9 @@ func TestWritesAreDurableAndCannotIdle(t *testing.T) {
 			RETURN NULL; END $$;
 		CREATE TRIGGER note AFTER UPDATE ON grantwire_sessions EXECUTE FUNCTION note()`)
 	must.Succeed(t, err)
-	for given, want := range map[string]string{"off": "on", "local": "on", "remote_write": "on", "remote_apply": "remote_apply"} {
+	for given, want := range map[string]string{
+		"off": "on", "local": "on", "remote_write": "on", "remote_apply": "remote_apply",
+	} {
 		u, err := url.Parse(source)
 		must.Succeed(t, err)
 		query := u.Query()

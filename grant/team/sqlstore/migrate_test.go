@@ -45,7 +45,8 @@ func schema1Rows(t *testing.T, raw *sql.DB) []string {
 	return rowsOf(t, raw,
 		`SELECT member, team, public_key FROM grantwire_members`,
 		`SELECT id, team, owner, token_hash, consent, version, seen_at, closed_at FROM grantwire_sessions`,
-		`SELECT session, id, requester, recipient_key, state, expires_at, revoked_at, acknowledged, grant_id, sealed, bearer FROM grantwire_requests`,
+		`SELECT session, id, requester, recipient_key, state, expires_at, revoked_at, acknowledged,
+			grant_id, sealed, bearer FROM grantwire_requests`,
 		`SELECT sender, nonce, unix_time FROM grantwire_nonces WHERE sender <> ''`,
 	)
 }
@@ -75,7 +76,8 @@ func TestAReleasedDatabaseMigrates(t *testing.T) {
 		released(t, untouched)
 		released(t, source)
 		ctx, store, raw := t.Context(), teamtest.Open(t, source), teamtest.Raw(t, source)
-		if want, got := schema1Rows(t, teamtest.Raw(t, untouched)), schema1Rows(t, raw); len(want) < 20 || !slices.Equal(got, want) {
+		want, got := schema1Rows(t, teamtest.Raw(t, untouched)), schema1Rows(t, raw)
+		if len(want) < 20 || !slices.Equal(got, want) {
 			t.Fatalf("the rows were\n%v\nand are\n%v", want, got)
 		}
 
@@ -90,7 +92,8 @@ func TestAReleasedDatabaseMigrates(t *testing.T) {
 		session, err := controlproto.ParseSessionID(id)
 		must.Succeed(t, err)
 		now, limits := time.UnixMilli(seenAt), accounts.Limits{Pending: 1, Issued: 1, PerMember: 9, Sessions: 9}
-		asOwner, host := accounts.Person{Session: session, Member: owner, Now: now}, accounts.Host{Session: session, Now: now}
+		asOwner := accounts.Person{Session: session, Member: owner, Now: now}
+		host := accounts.Host{Session: session, Now: now}
 		_, err = store.OpenSession(ctx, asOwner, "", host.Token, limits)
 		must.Succeed(t, err)
 		if members, err := store.Teammates(ctx, asOwner); err != nil || len(members) != 3 {

@@ -51,7 +51,8 @@ func TestAnotherInstanceIsSignalled(t *testing.T) {
 		<-changed // from each start of the listener
 		must.Succeed(t, second.TurnOff(t.Context(), host))
 		<-changed
-		_, err := teamtest.Raw(t, source).Exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'`)
+		_, err := teamtest.Raw(t, source).Exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+			WHERE datname = current_database() AND query LIKE 'LISTEN%'`)
 		must.Succeed(t, err)
 	}
 }
@@ -92,7 +93,8 @@ func TestNewerDatabaseIsRefusedUntouched(t *testing.T) {
 	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
 		source := database(t)
 		raw := teamtest.Raw(t, source)
-		_, err := raw.Exec(`CREATE TABLE grantwire_migrations (version INTEGER); INSERT INTO grantwire_migrations VALUES (9999)`)
+		_, err := raw.Exec(`CREATE TABLE grantwire_migrations (version INTEGER);
+			INSERT INTO grantwire_migrations VALUES (9999)`)
 		must.Succeed(t, err)
 		_ = os.Chmod(source, 0o600) // if it is a file
 		before, _ := os.ReadFile(source)
@@ -121,7 +123,8 @@ func TestSQLiteFileIsPrivate(t *testing.T) {
 		t.Fatalf("want the file, its log and its index: %v, %v", files, err)
 	}
 	for _, file := range files {
-		if info, err := file.Info(); err != nil || info.Mode() != 0o600 || !strings.HasPrefix(file.Name(), filepath.Base(source)) {
+		info, err := file.Info()
+		if err != nil || info.Mode() != 0o600 || !strings.HasPrefix(file.Name(), filepath.Base(source)) {
 			t.Errorf("%v, %v", fs.FormatFileInfo(info), err)
 		}
 	}
@@ -175,7 +178,8 @@ func TestBadSourcesAreExplained(t *testing.T) {
 		"mysql://u:hunter2@127.0.0.1/x": "postgres://", "postgres://u:hunter2%zz@127.0.0.1/x": "postgres://",
 		"postgres:/u:hunter2@127.0.0.1/x": "postgres://", "password=hunter2 oops": "postgres://",
 	} {
-		if _, err := sqlstore.Open(t.Context(), source); err == nil || !strings.Contains(filepath.ToSlash(err.Error()), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := sqlstore.Open(t.Context(), source); err == nil ||
+			!strings.Contains(filepath.ToSlash(err.Error()), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", source, err)
 		}
 	}
@@ -217,7 +221,8 @@ func TestSchema1Opens(t *testing.T) {
 			t.Errorf("keys: %v, %v", keys, err)
 		}
 		now := envelope.UnixTime(dumpTime.Unix())
-		if err := store.Spend(ctx, envelope.Claim{Address: envelope.NewAddress(1, 2), Nonce: envelope.Nonce{1}, Time: now, Now: now}); !errors.Is(err, envelope.ErrReplay) {
+		spent := envelope.Claim{Address: envelope.NewAddress(1, 2), Nonce: envelope.Nonce{1}, Time: now, Now: now}
+		if err := store.Spend(ctx, spent); !errors.Is(err, envelope.ErrReplay) {
 			t.Errorf("a spent nonce: %v", err)
 		}
 		for name, want := range map[string]error{"on": nil, "off": nil, "closed": team.ErrUnauthorized} {
@@ -227,16 +232,20 @@ func TestSchema1Opens(t *testing.T) {
 			}
 		}
 		work, err := store.Poll(ctx, host)
-		if tasks := work.Requests; err != nil || len(tasks) != 3 || tasks[0].ID != "expired" || tasks[1].ID != "revoked" || tasks[2].ID != "pending" {
+		if tasks := work.Requests; err != nil ||
+			len(tasks) != 3 || tasks[0].ID != "expired" || tasks[1].ID != "revoked" || tasks[2].ID != "pending" {
 			t.Errorf("tasks: %+v, %v", tasks, err)
 		}
 		key, err := seal.NewXWingKey(make([]byte, 32))
 		must.Succeed(t, err)
 		for id, want := range map[team.RequestID]error{
-			"pending": nil, "issued": nil, "delivered": team.ErrGone, "expired": team.ErrGone, "revoked": team.ErrGone, "acknowledged": team.ErrGone,
+			"pending": nil, "issued": nil, "delivered": team.ErrGone, "expired": team.ErrGone, "revoked": team.ErrGone,
+			"acknowledged": team.ErrGone,
 		} {
 			got, err := store.Fetch(ctx, accounts.Person{Session: host.Session, Member: mate, Now: dumpTime}, id)
-			secret, _ := key.Open(seal.Team{Session: host.Session.String(), Requester: mate.String(), Request: string(id)}, got.Report.Delivery)
+			secret, _ := key.Open(seal.Team{
+				Session: host.Session.String(), Requester: mate.String(), Request: string(id),
+			}, got.Report.Delivery)
 			if !errors.Is(err, want) || (string(secret.Reveal()) == "the bearer") != (id == "issued") {
 				t.Errorf("fetching %s: %v", id, err)
 			}
@@ -254,7 +263,8 @@ func TestTableRefusesABareBearer(t *testing.T) {
 		teamtest.Open(t, source)
 		raw := teamtest.Raw(t, source)
 		for _, change := range []string{`bearer = 'gw_bare'`, `sealed = FALSE`, `state = 'revoked'`} {
-			if _, err := raw.Exec(`UPDATE grantwire_requests SET ` + change + ` WHERE id = 'issued'`); err == nil || !strings.Contains(err.Error(), "only_sealed") { //nolint:gosec // constants
+			_, err := raw.Exec(`UPDATE grantwire_requests SET ` + change + ` WHERE id = 'issued'`) //nolint:gosec // constants
+			if err == nil || !strings.Contains(err.Error(), "only_sealed") {
 				t.Errorf("%s: %v", change, err)
 			}
 		}
@@ -266,14 +276,16 @@ func TestLiveCheckReadsEveryRow(t *testing.T) {
 	teamtest.OnEach(t, func(t *testing.T, database teamtest.Database) {
 		for _, change := range []string{
 			`UPDATE grantwire_sessions SET consent = FALSE`, `UPDATE grantwire_sessions SET closed_at = 1`,
-			`UPDATE grantwire_members SET team = 'other'`, `UPDATE grantwire_requests SET requester = '1:0001.0000.0001'`,
+			`UPDATE grantwire_members SET team = 'other'`,
+			`UPDATE grantwire_requests SET requester = '1:0001.0000.0001'`,
 		} {
 			source := openDump(t, database)
 			store, raw := teamtest.Open(t, source), teamtest.Raw(t, source)
 			for i, statement := range []string{`UPDATE grantwire_requests SET host_signature = 'signed'`, change} {
 				_, err := raw.Exec(statement)
 				must.Succeed(t, err)
-				if yes, err := store.Authorized(t.Context(), dumpHost("on"), mate, dumpGrant("issued")); yes != (i == 0) || err != nil {
+				yes, err := store.Authorized(t.Context(), dumpHost("on"), mate, dumpGrant("issued"))
+				if yes != (i == 0) || err != nil {
 					t.Errorf("%s: %v, %v", statement, yes, err)
 				}
 			}

@@ -75,9 +75,13 @@ func serve(t *testing.T, term *recorder) func(tool, args string) string {
 	}
 	_, bearer := mint(t, book)
 	return func(tool, args string) string {
-		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, args)
-		r, w := httptest.NewRequest(http.MethodPost, "http://localhost/", strings.NewReader(body)), httptest.NewRecorder()
-		r.Header = http.Header{"Authorization": {"Bearer " + bearer.Reveal()}, "Content-Type": {"application/json"}, "Accept": {"*/*"}}
+		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`,
+			tool, args)
+		r := httptest.NewRequest(http.MethodPost, "http://localhost/", strings.NewReader(body))
+		w := httptest.NewRecorder()
+		r.Header = http.Header{
+			"Authorization": {"Bearer " + bearer.Reveal()}, "Content-Type": {"application/json"}, "Accept": {"*/*"},
+		}
 		handler.ServeHTTP(w, r)
 		if strings.Contains(w.Body.String(), `"code":-32603`) {
 			t.Errorf("the tool panicked or broke its schema: %s", w.Body)
@@ -146,7 +150,8 @@ func try(t *testing.T, tool, args string) (result string) {
 				t.Errorf("accepted, though: %v", err)
 			}
 		}
-		if strings.ContainsFunc(sent.Text, func(r rune) bool { return r != '\t' && r != '\n' && unicode.Is(unicode.Cc, r) }) || len(sent.Text) > 8192 {
+		control := func(r rune) bool { return r != '\t' && r != '\n' && unicode.Is(unicode.Cc, r) }
+		if strings.ContainsFunc(sent.Text, control) || len(sent.Text) > 8192 {
 			t.Errorf("accepted %q", sent.Text)
 		}
 		if strings.Contains(sent.Text, "\n") {
@@ -210,7 +215,8 @@ func TestWaitAcrossReads(t *testing.T) {
 					term.print(read)
 				}
 			}()
-			if got := serve(t, term)("shell_wait", fmt.Sprintf(`{"pattern":%q}`, c.pattern)); !strings.Contains(got, c.want) || len(got) > pageSize+200 {
+			got := serve(t, term)("shell_wait", fmt.Sprintf(`{"pattern":%q}`, c.pattern))
+			if !strings.Contains(got, c.want) || len(got) > pageSize+200 {
 				t.Errorf("%s: got %.200s", name, got)
 			}
 		})
@@ -224,7 +230,8 @@ func TestTimeoutSkipsNoMatch(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			term := newRecorder()
 			time.AfterFunc(maxWait, func() { term.print("done\n") })
-			if got := serve(t, term)("shell_wait", `{"pattern":"done"}`); !strings.Contains(got, "matched") && !strings.Contains(got, `"cursor":0`) {
+			got := serve(t, term)("shell_wait", `{"pattern":"done"}`)
+			if !strings.Contains(got, "matched") && !strings.Contains(got, `"cursor":0`) {
 				t.Fatal(got)
 			}
 		})
@@ -233,7 +240,9 @@ func TestTimeoutSkipsNoMatch(t *testing.T) {
 
 // A wait that is far behind still finds its match, or says that it may not have.
 func TestWaitInAFlood(t *testing.T) {
-	for size, want := range map[int]string{3 * terminal.MaxHistory: `"outcome":"matched"`, 2 * terminal.MaxBacklog: `"skipped":true`} {
+	for size, want := range map[int]string{
+		3 * terminal.MaxHistory: `"outcome":"matched"`, 2 * terminal.MaxBacklog: `"skipped":true`,
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			term := newRecorder()
 			time.AfterFunc(time.Second, func() { term.print("done" + strings.Repeat("x", size)) })
@@ -250,7 +259,8 @@ func TestWaitCannotMatchABearer(t *testing.T) {
 		call := serve(t, term)
 		_, bearer := mint(t, newBook(t, term))
 		term.print(bearer.Reveal())
-		if got := call("shell_wait", `{"cursor":0,"contains":"`+bearer.Reveal()[:4]+`"}`); !strings.Contains(got, `"timeout"`) || !strings.Contains(got, "gw_****") {
+		got := call("shell_wait", `{"cursor":0,"contains":"`+bearer.Reveal()[:4]+`"}`)
+		if !strings.Contains(got, `"timeout"`) || !strings.Contains(got, "gw_****") {
 			t.Error(got)
 		}
 	})
@@ -258,10 +268,14 @@ func TestWaitCannotMatchABearer(t *testing.T) {
 
 // The search in steps, with its needles, finds a match if regexp does.
 func TestSearchAgreesWithRegexp(t *testing.T) {
-	atoms := rapid.SampledFrom([]string{"a", "bc", "(?i:Sé)", "(?i:aB)", "A", "[ab]", `\d`, ".", "^", "$", `\b`, "|", "(?:ca)?", "(b|1c)+", "a{2}", `\n`})
+	atoms := rapid.SampledFrom([]string{
+		"a", "bc", "(?i:Sé)", "(?i:aB)", "A", "[ab]", `\d`, ".", "^", "$", `\b`, "|", "(?:ca)?", "(b|1c)+", "a{2}",
+		`\n`,
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		expr := strings.Join(rapid.SliceOfN(atoms, 1, 5).Draw(t, "pattern"), "")
-		text := strings.Repeat("~", rapid.SampledFrom([]int{0, 2 * overlap}).Draw(t, "padding")) + rapid.StringMatching("[abcA1 sſéÉ\n]{0,40}").Draw(t, "text")
+		text := strings.Repeat("~", rapid.SampledFrom([]int{0, 2 * overlap}).Draw(t, "padding")) +
+			rapid.StringMatching("[abcA1 sſéÉ\n]{0,40}").Draw(t, "text")
 		p, err := compile(expr)
 		if err != nil {
 			t.Fatal(err)
@@ -287,7 +301,8 @@ func TestFailedSends(t *testing.T) {
 		call := serve(t, term)
 		for i, fail := range []error{fail, nil} {
 			term.fail = fail
-			if got := call("shell_send", `{"text":"a","operation_id":"`+anID+`"}`); !strings.Contains(got, want[i]) || (got == "") != (want[i] == "") {
+			got := call("shell_send", `{"text":"a","operation_id":"`+anID+`"}`)
+			if !strings.Contains(got, want[i]) || (got == "") != (want[i] == "") {
 				t.Errorf("call %d: got %q, want %q", i, got, want[i])
 			}
 		}
@@ -345,7 +360,8 @@ func TestSchemasSuitStrictClients(t *testing.T) {
 	}
 	for _, tool := range list.Tools {
 		for _, schema := range []any{tool.InputSchema, tool.OutputSchema} {
-			if text, _ := json.Marshal(schema); strings.Contains(string(text), `"type":[`) || !strings.Contains(string(text), `"properties":{`) {
+			text, _ := json.Marshal(schema)
+			if strings.Contains(string(text), `"type":[`) || !strings.Contains(string(text), `"properties":{`) {
 				t.Errorf("%s: %s", tool.Name, text)
 			}
 		}
@@ -380,7 +396,8 @@ func TestLostReportsWhatAnEscapeStringMayHaveSwallowed(t *testing.T) {
 					t.Errorf("%q: %s gave %s", output, tool, got)
 				}
 			}
-			if got := call("shell_output", fmt.Sprintf(`{"cursor":%d}`, term.End())); !strings.Contains(got, `"lost":false`) {
+			got := call("shell_output", fmt.Sprintf(`{"cursor":%d}`, term.End()))
+			if !strings.Contains(got, `"lost":false`) {
 				t.Errorf("%q: what came later gave %s", output, got)
 			}
 		})

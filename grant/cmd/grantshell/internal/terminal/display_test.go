@@ -91,10 +91,15 @@ func TestBearersAreRedacted(t *testing.T) {
 			return []string{"│" + b[:18] + "│\r\n│" + b[18:36] + "│\r\n│" + b[36:]}
 		},
 		"beside a pane": func(b string) []string {
-			return []string{"a | b " + b[:8] + "│one\r\n" + b[8:22] + "│two\r\n" + b[22:36] + "│six\r\n" + b[36:50] + "│ten"}
+			return []string{
+				"a | b " + b[:8] + "│one\r\n" + b[8:22] + "│two\r\n" + b[22:36] + "│six\r\n" + b[36:50] + "│ten",
+			}
 		},
 		"in a table": func(b string) []string {
-			return []string{"|語|" + b[:15] + "|\r\n", "|ab|" + b[15:25] + "|x|\r\n", "|cd|" + b[25:40] + "|\r\n", "|ef|" + b[40:]}
+			return []string{
+				"|語|" + b[:15] + "|\r\n", "|ab|" + b[15:25] + "|x|\r\n", "|cd|" + b[25:40] + "|\r\n",
+				"|ef|" + b[40:],
+			}
 		},
 		"typed":                func(b string) []string { return strings.Split(b, "") },
 		"cut short":            func(b string) []string { return []string{b[:50] + " ..."} },
@@ -113,14 +118,18 @@ func TestBearersAreRedacted(t *testing.T) {
 		}
 		late, _ := admit(t, d)
 		seen += all(late)
-		if strings.ContainsFunc(seen, func(r rune) bool { return r != 'B' && r < utf8.RuneSelf && base32[r] != 0 }) || !strings.Contains(seen, "********") {
+		if strings.ContainsFunc(seen, func(r rune) bool { return r != 'B' && r < utf8.RuneSelf && base32[r] != 0 }) ||
+			!strings.Contains(seen, "********") {
 			t.Errorf("%s: %q shows as %q", name, pieces, seen)
 		}
 	}
 }
 
 func TestOtherTextIsNotRedacted(t *testing.T) {
-	for _, output := range []string{"gw_IP=10.0.0.1", "nat_gw_A  UP  RUNNING", "gw_ ABCDEFGHIJKL", "gw_default", "gw_SETTINGS\nPATH\nHOME", strings.Repeat("ABC234", 10)} {
+	for _, output := range []string{
+		"gw_IP=10.0.0.1", "nat_gw_A  UP  RUNNING", "gw_ ABCDEFGHIJKL", "gw_default", "gw_SETTINGS\nPATH\nHOME",
+		strings.Repeat("ABC234", 10),
+	} {
 		d := NewDisplay(controlproto.Size{}, nil)
 		view, _ := admit(t, d)
 		if d.Draw([]byte(strings.ReplaceAll(output, "\n", "\r\n"))); all(view) != output || d.Screen().Text != output {
@@ -136,7 +145,8 @@ func FuzzRedactor(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before, after string, wrapAt uint8) {
 		i := int(wrapAt) % len(bearer)
 		text := redactWhole([]byte(before+bearer[:i]+" \n"+bearer[i:]+after), nil)
-		if shown := text[len(before) : len(text)-len(after)]; slices.ContainsFunc(shown, func(b byte) bool { return base32[b] != 0 }) {
+		shown := text[len(before) : len(text)-len(after)]
+		if slices.ContainsFunc(shown, func(b byte) bool { return base32[b] != 0 }) {
 			t.Errorf("got %q", text)
 		}
 	})

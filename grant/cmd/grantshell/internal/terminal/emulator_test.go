@@ -54,7 +54,10 @@ var emulatorCases = []struct{ name, output, text, grid string }{
 	{"unclosed clipboard", "a\x1b]52;c;QQ\r\n" + strings.Repeat("QUFB", 19) + "\r\nb", "a\nb", "a"},
 	{"cut character before a sequence", "\xe2\x1b]0;hidden\ab", "\ufffdb", "\ufffdb"},
 	{"wide and joined", "日本e\u0301", "日本e\u0301", "日本e\u0301"},
-	{"endless marks", "a" + strings.Repeat("\u0301", 99), "a" + strings.Repeat("\u0301", 30), "a" + strings.Repeat("\u0301", 30)},
+	{
+		"endless marks", "a" + strings.Repeat("\u0301", 99), "a" + strings.Repeat("\u0301", 30),
+		"a" + strings.Repeat("\u0301", 30),
+	},
 	{"line drawing", "\x1b(0lqk\x1b(Bq\x1b)0\x0ex\x0fx", "┌─┐q│x", "┌─┐q│x"},
 	{"wrapped", strings.Repeat("x", 19) + "語y", strings.Repeat("x", 19) + "語y", strings.Repeat("x", 19) + "\n語y"},
 	{"tabs", "a\tb\r\n\tc", "a\tb\n\tc", "a       b\n        c"},
@@ -79,7 +82,8 @@ func TestEmulator(t *testing.T) {
 	for _, c := range emulatorCases {
 		for _, readSize := range []int{1, 2, 3, 4096} {
 			if text, grid := render(small, c.output, readSize); text != c.text || grid != c.grid {
-				t.Errorf("%s, in reads of %d: got %q and %q, want %q and %q", c.name, readSize, text, grid, c.text, c.grid)
+				t.Errorf("%s, in reads of %d: got %q and %q, want %q and %q",
+					c.name, readSize, text, grid, c.text, c.grid)
 			}
 		}
 	}
@@ -121,7 +125,9 @@ func FuzzEmulator(f *testing.F) {
 		}
 
 		e := newEmulator(small, func(string) {})
-		for _, size := range []controlproto.Size{{Cols: 1 + uint16(readSize%32), Rows: 1 + uint16(readSize/32)}, small, small} {
+		for _, size := range []controlproto.Size{
+			{Cols: 1 + uint16(readSize%32), Rows: 1 + uint16(readSize/32)}, small, small,
+		} {
 			e.write([]byte(output))
 			e.resize(size)
 			checkGrid(t, e, size)
@@ -193,7 +199,8 @@ func TestResize(t *testing.T) {
 
 func TestQueries(t *testing.T) {
 	var replies string
-	newEmulator(small, func(reply string) { replies += reply }).write([]byte("ab\x1b[6n\x1b[5n\x1b]11;?\x1b\\\x1b[c\x1b[21t"))
+	e := newEmulator(small, func(reply string) { replies += reply })
+	e.write([]byte("ab\x1b[6n\x1b[5n\x1b]11;?\x1b\\\x1b[c\x1b[21t"))
 	if want := "\x1b[1;3R\x1b[0n\x1b]11;rgb:0000/0000/0000\a\x1b[?62;22c"; replies != want {
 		t.Errorf("got %q, want %q", replies, want)
 	}

@@ -24,7 +24,8 @@ func start(t *testing.T, script string) session {
 	t.Parallel()
 	s := session{Terminal: New(), t: t}
 	s.view, _ = admit(t, s.Display)
-	if err := s.Start(exec.Command("bash", "--norc", "-c", script), Parent{}); err != nil { //nolint:gosec // our own scripts
+	cmd := exec.Command("bash", "--norc", "-c", script) //nolint:gosec // our own scripts
+	if err := s.Start(cmd, Parent{}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.Signal(syscall.SIGKILL); <-s.Done() })
@@ -86,7 +87,9 @@ func TestLongTextIsTakenBackUnread(t *testing.T) {
 }
 
 func TestKeysAreReadApart(t *testing.T) {
-	s := start(t, `stty raw -echo; read1() { dd bs=99 count=1 2>/dev/null | cat -v; echo; }; echo ready; read1; read1; read1; printf '\033[?1hset\n'; read1; sleep 600`)
+	s := start(t,
+		`stty raw -echo; read1() { dd bs=99 count=1 2>/dev/null | cat -v; echo; }
+		echo ready; read1; read1; read1; printf '\033[?1hset\n'; read1; sleep 600`)
 	s.send(nil, "hi", Enter, "up")
 	s.await("hi\n^M\n^[[A\nset")
 	s.send(nil, "", "up")
@@ -120,7 +123,10 @@ func TestOwnersLineIsNotJoined(t *testing.T) {
 }
 
 func TestOwnersKeyBeforeAPrompt(t *testing.T) {
-	s := start(t, `export TERM=xterm; read -rsn1 -p ready; read -re -p 'first> '; stty -icanon -echo; echo busy; until read -t0; do sleep 0.01; done; stty echo; read -re -p 'second> '`)
+	s := start(t,
+		`export TERM=xterm; read -rsn1 -p ready; read -re -p 'first> '
+		stty -icanon -echo; echo busy; until read -t0; do sleep 0.01; done
+		stty echo; read -re -p 'second> '`)
 	s.owner("q") // as in a pager
 	s.await("first> ")
 	time.Sleep(echoTimeout)

@@ -259,7 +259,9 @@ func TestBearerInASplitWindow(t *testing.T) {
 			s.send(nil, "", Enter)
 			s.await("corrected")
 			late, _ := admit(t, s.Display)
-			for name, text := range map[string]string{"screen": s.Screen().Text, "output": all(s.view), "new view": all(late)} {
+			for name, text := range map[string]string{
+				"screen": s.Screen().Text, "output": all(s.view), "new view": all(late),
+			} {
 				for i := len(bearerPrefix); i+4 <= len(bearer); i++ {
 					if strings.Contains(text, bearer[i:i+4]) {
 						t.Fatalf("the %s shows a part of %s:\n%s", name, bearer, text)

@@ -27,7 +27,8 @@ type generator struct {
 func (g generator) pick(options ...string) string { return options[g.IntN(len(options))] }
 
 func (g generator) number(limit uint16) string {
-	return g.pick("", "0", "1", "2", strconv.Itoa(int(limit)), "999", strconv.Itoa(1+g.IntN(int(limit))), strconv.Itoa(1+g.IntN(int(limit))))
+	return g.pick("", "0", "1", "2", strconv.Itoa(int(limit)), "999", strconv.Itoa(1+g.IntN(int(limit))),
+		strconv.Itoa(1+g.IntN(int(limit))))
 }
 
 func (g generator) text(alphabet ...string) (text string) {
@@ -68,8 +69,10 @@ func (g generator) piece() string {
 	case 17:
 		return g.pick("x", "-") + "\x1b[" + g.pick("", "2", "7") + "b"
 	case 18:
-		return g.pick("\x1b[1;31m", "\x1b[m", "\x1b[38;5;8m", "\x1b[48;2;8;8;8m", "\x1b[4:3m", "\x1b[38:5:8m", "\x1b[>4;8m", "\x1b[2 q",
-			"\x1b]0;title\a", "\x1b]8;;http://x\x1b\\", "\x1bP+q544e\x1b\\", "\x1b_x\x1b\\", "\x1b[3\x18", "\x1b[1\r;2H", "\x1b=")
+		return g.pick("\x1b[1;31m",
+			"\x1b[m", "\x1b[38;5;8m", "\x1b[48;2;8;8;8m", "\x1b[4:3m", "\x1b[38:5:8m", "\x1b[>4;8m", "\x1b[2 q",
+			"\x1b]0;title\a", "\x1b]8;;http://x\x1b\\", "\x1bP+q544e\x1b\\", "\x1b_x\x1b\\", "\x1b[3\x18",
+			"\x1b[1\r;2H", "\x1b=")
 	}
 	return g.pick("\x1bc", "\x1b#8", "\x1b(B", "\x1b(0AB12\x1b(B", "\x1b)B\x0eab\x0f", "\r\n", "\r\n", "\r\n")
 }
@@ -83,7 +86,8 @@ func tmuxScreens(t *testing.T, size, resized controlproto.Size, outputs []string
 	}
 	defer os.RemoveAll(dir)
 	tmux := func(args ...string) string {
-		cmd := exec.Command("tmux", append([]string{"-u", "-f", os.DevNull, "-S", filepath.Join(dir, "s")}, args...)...) //nolint:gosec // our own arguments
+		args = append([]string{"-u", "-f", os.DevNull, "-S", filepath.Join(dir, "s")}, args...)
+		cmd := exec.Command("tmux", args...) //nolint:gosec // our own arguments
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "LC_ALL=C.UTF-8", "SHELL=/bin/sh")
 		out, err := cmd.CombinedOutput()
 		if err != nil {
@@ -91,7 +95,9 @@ func tmuxScreens(t *testing.T, size, resized controlproto.Size, outputs []string
 		}
 		return string(out)
 	}
-	tmux("start-server", ";", "set", "-s", "exit-empty", "off", ";", "set", "-g", "history-limit", "0", ";", "set", "-g", "status", "off")
+	tmux("start-server", ";", "set", "-s", "exit-empty", "off", ";",
+		"set", "-g", "history-limit", "0", ";",
+		"set", "-g", "status", "off")
 	defer tmux("kill-server")
 	for i, output := range outputs {
 		// The answer to the query says that tmux has read all before it.
@@ -100,8 +106,10 @@ func tmuxScreens(t *testing.T, size, resized controlproto.Size, outputs []string
 			t.Fatal(err)
 		}
 		screen := tmux("new", "-d", "-s", name, "-x", fmt.Sprint(size.Cols), "-y", fmt.Sprint(size.Rows),
-			fmt.Sprintf("stty raw -echo; cat %s; head -c 4 >/dev/null; tmux -S s wait -S %[1]s; exec sleep 60", name), ";", "wait", name, ";",
-			"clear-history", "-t", name, ";", "resize-window", "-t", name, "-x", fmt.Sprint(resized.Cols), "-y", fmt.Sprint(resized.Rows), ";",
+			fmt.Sprintf("stty raw -echo; cat %s; head -c 4 >/dev/null; tmux -S s wait -S %[1]s; exec sleep 60", name),
+			";", "wait", name, ";",
+			"clear-history", "-t", name, ";",
+			"resize-window", "-t", name, "-x", fmt.Sprint(resized.Cols), "-y", fmt.Sprint(resized.Rows), ";",
 			"capture-pane", "-p", "-t", name, ";", "kill-session", "-t", name)
 		screens = append(screens, strings.TrimRight(screen, "\n"))
 	}

@@ -66,7 +66,8 @@ func TestUnauthenticatedClientsGiveWay(t *testing.T) {
 func TestOnlyOurOwnFaultsAreLogged(t *testing.T) {
 	var log strings.Builder
 	server := httptest.NewUnstartedServer(nil)
-	server.Config = New(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("ours") }), slog.New(slog.NewTextHandler(&log, nil)))
+	server.Config = New(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("ours") }),
+		slog.New(slog.NewTextHandler(&log, nil)))
 	server.StartTLS()
 	for _, client := range []*http.Client{http.DefaultClient, server.Client()} { // the first does not trust it
 		if resp, err := client.Get(server.URL); err == nil {
