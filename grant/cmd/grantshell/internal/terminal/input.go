@@ -1,3 +1,5 @@
+//go:build linux || darwin
+
 package terminal
 
 import (
@@ -21,9 +23,6 @@ const (
 	// lineEnders make the kernel pass on or discard the line that it is gathering.
 	lineEnders = "\r\n" + ctrlC + ctrlD + ctrlU + ctrlZ + ctrlBackslash
 )
-
-// ErrNotTyped is an error after which none of the input has reached the program.
-var ErrNotTyped = errors.New("nothing was typed")
 
 var (
 	errExited      = errors.New("the program has exited")

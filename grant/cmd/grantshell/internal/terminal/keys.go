@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -63,6 +64,9 @@ func (k Key) sequence(application bool) string {
 	}
 	return sequence
 }
+
+// ErrNotTyped is an error after which none of the input has reached the program.
+var ErrNotTyped = errors.New("nothing was typed")
 
 // Input is text with no control character but TAB and LF, and the keys to press after it.
 type Input struct {

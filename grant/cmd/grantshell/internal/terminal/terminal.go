@@ -1,3 +1,5 @@
+//go:build linux || darwin
+
 // Package terminal runs a program on a pseudo-terminal. It shows grants the
 // program's screen and the end of its output, in bounded memory, and types
 // their input whole or not at all.
