@@ -3,7 +3,6 @@ package approval
 import (
 	"context"
 	"crypto"
-	"crypto/ed25519"
 	"fmt"
 	"slices"
 	"time"
@@ -65,32 +64,19 @@ var (
 )
 
 // An Approver signs a person's decisions.
-type Approver struct {
-	key    crypto.Signer
-	public envelope.PublicKey
-}
+type Approver struct{ signer *envelope.Signer }
 
 // NewApprover takes an Ed25519 key, which may be held in an agent or in hardware.
 func NewApprover(key crypto.Signer) (*Approver, error) {
-	// A short private key panics when it is asked for its public half.
-	if pointer, ok := key.(*ed25519.PrivateKey); ok && pointer != nil {
-		key = *pointer
-	} else if ok {
-		key = nil
-	}
-	if private, ok := key.(ed25519.PrivateKey); key == nil || ok && len(private) != ed25519.PrivateKeySize {
-		return nil, fmt.Errorf("%w: a private key is 64 bytes; for a seed, use ed25519.NewKeyFromSeed", envelope.ErrBadKey)
-	}
-	raw, _ := key.Public().(ed25519.PublicKey)
-	public, err := envelope.NewPublicKey(raw)
+	signer, err := envelope.NewSigner(envelope.NewAddress(0, 0), key) // a decision has no address
 	if err != nil {
 		return nil, err
 	}
-	return &Approver{key, public}, nil
+	return &Approver{signer}, nil
 }
 
 // PublicKey returns the key to give to [NewGate].
-func (a *Approver) PublicKey() envelope.PublicKey { return a.public }
+func (a *Approver) PublicKey() envelope.PublicKey { return a.signer.PublicKey() }
 
 // Approve signs a yes. Show the person this very r, and not a copy from elsewhere.
 func (a *Approver) Approve(ctx context.Context, r Request) (Decision, error) {
@@ -115,11 +101,11 @@ func (a *Approver) sign(ctx context.Context, says answer) (Decision, error) {
 	if err := ctx.Err(); err != nil {
 		return Decision{}, err
 	}
-	message, err := decisionMessage.Sign(a.key, says)
+	message, err := envelope.SignMessage(ctx, a.signer, decisionMessage, says)
 	if err != nil {
 		return Decision{}, err
 	}
-	return Decision{Approved: says.approved, By: a.public, Message: string(message)}, nil
+	return Decision{Approved: says.approved, By: a.PublicKey(), Message: string(message)}, nil
 }
 
 // Verify returns what d says, if one of the approvers signed it about r. It reads no

@@ -21,8 +21,11 @@ type Gate struct {
 // NewGate takes the store that remembers spent requests, which all processes that
 // run them must share, and the keys of the people who may decide.
 func NewGate(spent envelope.NonceStore, approvers ...envelope.PublicKey) (*Gate, error) {
-	if spent == nil || len(approvers) == 0 || slices.Contains(approvers, envelope.PublicKey{}) {
-		return nil, errors.New("approval: a Gate needs a nonce store and an approver's key")
+	if spent == nil {
+		return nil, errors.New("approval: a Gate needs a nonce store")
+	}
+	if len(approvers) == 0 || slices.Contains(approvers, envelope.PublicKey{}) {
+		return nil, fmt.Errorf("%w: a Gate needs the approvers' keys", envelope.ErrBadKey)
 	}
 	return &Gate{slices.Clone(approvers), spent}, nil
 }

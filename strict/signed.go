@@ -19,7 +19,8 @@ const headerSize = 1 + 44 + 1 + 88 + 1
 
 // Sign returns v as a signed message: one line of text, with no line end, that
 // holds the message's name, the public key, the signature and the JSON. The key is
-// an [ed25519.PrivateKey], or any other Ed25519 signer.
+// an [ed25519.PrivateKey], or any other Ed25519 signer. Like [ed25519.Sign], it does
+// not check that the halves of a private key match. Packages keyfile and envelope do.
 //
 // A signed message is valid for ever, and as often as it is shown. Declare a time
 // or an id and check it, or send the message in an envelope.

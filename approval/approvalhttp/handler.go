@@ -60,8 +60,10 @@ func NewHandler(config Config) (*Handler, error) {
 		config.ID, config.Nonces = rand.Text(), envelope.NewMemoryStore(envelope.MemoryConfig{Start: time.Unix(0, 0)})
 	}
 	switch {
-	case config.Host == nil || len(config.Approvers) == 0 || slices.Contains(config.Approvers, envelope.PublicKey{}):
-		return nil, errors.New("approvalhttp: Config needs a Host, and the approvers' keys")
+	case config.Host == nil:
+		return nil, errors.New("approvalhttp: Config.Host is required")
+	case len(config.Approvers) == 0 || slices.Contains(config.Approvers, envelope.PublicKey{}):
+		return nil, fmt.Errorf("%w: Config.Approvers must hold the approvers' keys", envelope.ErrBadKey)
 	case config.Nonces == nil || !validID.MatchString(config.ID):
 		return nil, errors.New("approvalhttp: set both Nonces and an ID of up to 64 of A-Za-z0-9_-, or neither")
 	}

@@ -1,0 +1,30 @@
+package approval_test
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"slices"
+	"testing"
+
+	"github.com/grantwire/grantwire/approval"
+	"github.com/grantwire/grantwire/dev/leaktest"
+	"github.com/grantwire/grantwire/dev/must"
+	"github.com/grantwire/grantwire/envelope"
+)
+
+func TestAnApproversKeyNeverPrints(t *testing.T) {
+	seed := []byte("the approver's seed, of 32 bytes")
+	leaktest.Check(t, *must.Get(approval.NewApprover(ed25519.NewKeyFromSeed(seed))), seed)
+}
+
+// Two signatures of one message under different public halves give the private half away.
+func TestAnApproversHalvesMustMatch(t *testing.T) {
+	other := ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize))
+	mixed := ed25519.PrivateKey(slices.Concat(make([]byte, ed25519.SeedSize), other[ed25519.SeedSize:]))
+	must.Be(t, must.Err(approval.NewApprover(mixed)), envelope.ErrBadKey)
+}
+
+func TestAZeroKeyIsABadKeyForAGate(t *testing.T) {
+	store := envelope.NewMemoryStore(envelope.MemoryConfig{})
+	must.Be(t, must.Err(approval.NewGate(store, envelope.PublicKey{})), envelope.ErrBadKey)
+}
