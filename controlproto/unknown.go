@@ -65,7 +65,7 @@ func handOver(line string) error {
 
 // isGrantLine reports whether a line asks for a grant, which is never the host's
 // to parse.
-func isGrantLine[T string | []byte](line T) bool {
+func isGrantLine(line string) bool {
 	return startsWithWords(line, "mcp grant") || startsWithWords(line, "mcp grant-v2")
 }
 

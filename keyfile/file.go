@@ -1,7 +1,6 @@
 package keyfile
 
 import (
-	"crypto"
 	"crypto/ecdh"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -83,21 +82,12 @@ func (k Key) WriteFile(path string) error {
 }
 
 func (k Key) pemBlock() (*pem.Block, error) {
-	var key crypto.PrivateKey
-	var err error
-	switch {
-	case !k.IsPrivate():
-		err = k.fault(ErrNotPrivate)
-	case k.typ == XWing:
-		return &pem.Block{Type: xwingBlock, Bytes: k.private()}, nil
-	case k.typ == P256:
-		key, err = ecdh.P256().NewPrivateKey(k.private())
-	default:
-		key, err = k.ed25519()
+	if !k.IsPrivate() {
+		return nil, k.withPath(ErrNotPrivate)
 	}
-	if err != nil {
-		return nil, err
+	if seed, ok := k.private().(xwingSeed); ok {
+		return &pem.Block{Type: xwingBlock, Bytes: seed}, nil
 	}
-	der, err := x509.MarshalPKCS8PrivateKey(key)
+	der, err := x509.MarshalPKCS8PrivateKey(k.private())
 	return &pem.Block{Type: "PRIVATE KEY", Bytes: der}, err
 }

@@ -39,12 +39,15 @@ const (
 // That half stays hidden from fmt and slog, and marshalling a Key is an error. The
 // zero value is invalid.
 type Key struct {
-	typ     Type
-	verify  envelope.PublicKey
-	sealTo  seal.PublicKey
-	private func() []byte // the seed or scalar, out of reflection's reach
-	bare    bool          // 32 bytes with nothing to say that they are public
-	path    string        // for messages
+	typ    Type
+	verify envelope.PublicKey
+	sealTo seal.PublicKey
+	bare   bool   // 32 bytes with nothing to say that they are public
+	path   string // for messages
+
+	// private returns an ed25519.PrivateKey, an *ecdh.PrivateKey or an xwingSeed.
+	// Reflection cannot see into a closure.
+	private func() crypto.PrivateKey
 }
 
 // Type returns the key's algorithm.
@@ -100,7 +103,8 @@ func (k Key) Signer(address envelope.Address) (*envelope.Signer, error) {
 	return envelope.NewSigner(address, key)
 }
 
-// CryptoSigner returns a private Ed25519 key for [envelope.NewIssuer].
+// CryptoSigner returns a private Ed25519 key, for an issuer, an approver or a declared
+// message. Unlike [Key.Signer], it has no address and signs any bytes.
 func (k Key) CryptoSigner() (crypto.Signer, error) {
 	key, err := k.ed25519()
 	if err != nil {
@@ -123,16 +127,12 @@ func (k Key) OpenKey() (seal.PrivateKey, error) {
 		return seal.PrivateKey{}, err
 	}
 	if !k.IsPrivate() {
-		return seal.PrivateKey{}, k.fault(ErrNotPrivate)
+		return seal.PrivateKey{}, k.withPath(ErrNotPrivate)
 	}
-	if k.typ == XWing {
-		return seal.NewXWingKey(k.private())
+	if seed, ok := k.private().(xwingSeed); ok {
+		return seal.NewXWingKey(seed)
 	}
-	key, err := ecdh.P256().NewPrivateKey(k.private())
-	if err != nil {
-		return seal.PrivateKey{}, err
-	}
-	return seal.NewP256Key(key)
+	return seal.NewP256Key(k.private().(*ecdh.PrivateKey))
 }
 
 func (k Key) ed25519() (ed25519.PrivateKey, error) {
@@ -140,16 +140,16 @@ func (k Key) ed25519() (ed25519.PrivateKey, error) {
 		return nil, err
 	}
 	if !k.IsPrivate() {
-		return nil, k.fault(ErrNotPrivate)
+		return nil, k.withPath(ErrNotPrivate)
 	}
-	return ed25519.NewKeyFromSeed(k.private()), nil
+	return k.private().(ed25519.PrivateKey), nil
 }
 
 func (k Key) wrongAlgorithm(need string) error {
-	return k.fault(fmt.Errorf("%w: the key is %s, and %s", ErrWrongAlgorithm, k.typ, need))
+	return k.withPath(fmt.Errorf("%w: the key is %s, and %s", ErrWrongAlgorithm, k.typ, need))
 }
 
-func (k Key) fault(err error) error {
+func (k Key) withPath(err error) error {
 	if k.path == "" {
 		return err
 	}

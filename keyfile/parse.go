@@ -1,6 +1,7 @@
 package keyfile
 
 import (
+	"crypto"
 	"crypto/ecdh"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -37,9 +38,9 @@ var (
 		"they are never taken for a seed, so save a private key as PEM or JWK")
 )
 
-// filler is a blank line, a comment, or the fence around a pasted key. A bare
+// ignoredLine is a blank line, a comment, or the fence around a pasted key. A bare
 // key can start with two slashes, but has no space after them.
-var filler = regexp.MustCompile("^($|#|// |```)")
+var ignoredLine = regexp.MustCompile("^($|#|// |```)")
 
 // Parse reads the one key in a file's content, which is at most 64 KiB.
 func Parse(data []byte) (Key, error) {
@@ -52,7 +53,7 @@ func Parse(data []byte) (Key, error) {
 	}
 	var lines []string
 	for line := range strings.FieldsFuncSeq(string(decoded), func(r rune) bool { return r == '\r' || r == '\n' }) {
-		if line = strings.Join(strings.Fields(line), " "); !filler.MatchString(line) {
+		if line = strings.Join(strings.Fields(line), " "); !ignoredLine.MatchString(line) {
 			lines = append(lines, unfoldPEM(line))
 		}
 	}
@@ -172,7 +173,7 @@ type xwingSeed []byte
 
 // newKey checks whatever a parser found.
 func newKey(parsed any) (k Key, err error) {
-	var private []byte
+	var private crypto.PrivateKey
 	switch key := parsed.(type) {
 	case envelope.PublicKey:
 		k = Key{typ: Ed25519, verify: key}
@@ -184,10 +185,11 @@ func newKey(parsed any) (k Key, err error) {
 	case *ed25519.PrivateKey:
 		return newKey(*key)
 	case ed25519.PrivateKey:
-		if private = key.Seed(); !ed25519.NewKeyFromSeed(private).Equal(key) {
+		if !ed25519.NewKeyFromSeed(key.Seed()).Equal(key) {
 			return Key{}, ErrMismatch
 		}
 		k, err = newKey(key.Public())
+		private = key
 	case *ecdsa.PublicKey:
 		if key.Curve != elliptic.P256() {
 			return Key{}, errAlgorithm("on the curve " + key.Params().Name)
@@ -219,7 +221,7 @@ func newKey(parsed any) (k Key, err error) {
 		if k, err = newKey(key.PublicKey()); err != nil {
 			return Key{}, err
 		}
-		private = key.Bytes()
+		private = key
 	case xwingSeed:
 		var opener seal.PrivateKey
 		opener, err = seal.NewXWingKey(key)
@@ -239,7 +241,7 @@ func newKey(parsed any) (k Key, err error) {
 		return Key{}, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	if private != nil {
-		k.private = func() []byte { return private }
+		k.private = func() crypto.PrivateKey { return private }
 	}
 	return k, nil
 }

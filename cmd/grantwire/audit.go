@@ -74,17 +74,13 @@ changed_at and decisions. Each of those has approver, key, approved, at and reas
 type auditor map[envelope.PublicKey]string
 
 func newAuditor(paths []string) (auditor, error) {
+	keys, err := keyfile.LoadVerifyKeys(paths...)
+	if err != nil {
+		return nil, fmt.Errorf("%w; the arguments are approvers' keys, and records go on standard input", err)
+	}
 	a := auditor{}
-	for _, path := range paths {
-		key, err := keyfile.Load(path)
-		if err != nil {
-			return nil, fmt.Errorf("%w; the arguments are approvers' keys, and records go on standard input", err)
-		}
-		public, err := key.VerifyKey()
-		if err != nil {
-			return nil, err
-		}
-		a[public] = path
+	for i, key := range keys {
+		a[key] = paths[i]
 	}
 	return a, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -75,12 +76,8 @@ func yamlDocuments(output string, hidden bool) (tokens []Token, err error) {
 }
 
 func hasBareControl(n *yaml.Node) bool {
-	for _, child := range n.Content {
-		if hasBareControl(child) {
-			return true
-		}
-	}
-	return n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0 && strings.ContainsRune(n.Value, onlyInQuotes)
+	inQuotes := n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0
+	return !inQuotes && strings.ContainsRune(n.Value, onlyInQuotes) || slices.ContainsFunc(n.Content, hasBareControl)
 }
 
 func yamlToken(n *yaml.Node) Token {

@@ -42,7 +42,7 @@ func checkCharacters(s string, lines bool) error {
 }
 
 // ParseDigits reads one or more decimal digits, up to 2^63-1.
-func ParseDigits[T string | []byte](s T) (n int64, ok bool) {
+func ParseDigits(s string) (n int64, ok bool) {
 	for i := range len(s) {
 		digit := int64(s[i] - '0')
 		if digit > 9 || n > math.MaxInt64/10 {
