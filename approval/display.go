@@ -31,7 +31,7 @@ func (r Request) Display(columns int) string {
 
 type display struct {
 	strings.Builder
-	revealer
+	escaper
 	width    int
 	warnings []string
 	numbers  int // that got a note
@@ -97,7 +97,7 @@ func (d *display) section(title string, lines ...string) {
 	}
 }
 
-func (d *display) quote(text string) string { return d.reveal(string(wire.AppendQuote(nil, text))) }
+func (d *display) quote(text string) string { return d.escape(string(wire.AppendQuote(nil, text))) }
 
 // text writes nothing for empty text.
 func (d *display) text(heading, text string) {
@@ -109,7 +109,7 @@ func (d *display) text(heading, text string) {
 // json gives each member and element of a value in its one form a line.
 func (d *display) json(heading, value string) {
 	const maxIndent = 8
-	value = d.reveal(value)
+	value = d.escape(value)
 	prefix, start, depth, quoted := heading, 0, 0, false
 	breakAt := func(i int) {
 		d.line(prefix + value[start:i])

@@ -129,8 +129,8 @@ func (d *display) clip(heading, json string) string {
 	for end < len(json) && end < most {
 		end += tokenSize(json[end:])
 	}
-	var r revealer // its notes would be about another request
-	text, row := heading+r.reveal(json[:end]), display{width: min(d.width, most) - 2}
+	var e escaper // its notes would be about another request
+	text, row := heading+e.escape(json[:end]), display{width: min(d.width, most) - 2}
 	if fits := row.fit(text); fits < len(text) || end < len(json) {
 		return text[:fits] + "…"
 	}

@@ -48,7 +48,7 @@ type outcome struct {
 var outcomeMessage = strict.Define("approval-outcome-v1",
 	strict.Required("digest", func(o *outcome) *[]byte { return &o.digest }, hashType),
 	strict.Required("decisions", func(o *outcome) *[][]byte { return &o.decisions },
-		strict.List(0, MaxApprovers+1, hashType)),
+		strict.List(0, maxApprovers+1, hashType)),
 	strict.Required("state", func(o *outcome) *string { return (*string)(&o.state) }, strict.Text(1, 16)),
 	strict.Required("changed", func(o *outcome) *int64 { return &o.changed }, timeType),
 )

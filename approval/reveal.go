@@ -11,8 +11,8 @@ import (
 	"github.com/grantwire/grantwire/internal/wire"
 )
 
-// A revealer escapes what could pass for something else, and notes what it saw.
-type revealer struct {
+// An escaper escapes what could pass for something else, and notes what it saw.
+type escaper struct {
 	shown []string // scripts of the letters beyond ASCII that are not escaped
 	mixed bool
 }
@@ -20,9 +20,9 @@ type revealer struct {
 // distinctSymbols look like nothing in ASCII, and like no part of the frame.
 const distinctSymbols = "€£¥©®°±§«»¿¡。、「」"
 
-// reveal returns JSON that means the same. Beyond ASCII it leaves only emoji, a few
+// escape returns JSON that means the same. Beyond ASCII it leaves only emoji, a few
 // symbols, and words in one script that cannot pass for others.
-func (v *revealer) reveal(json string) string {
+func (e *escaper) escape(json string) string {
 	if isASCII(json) {
 		return json
 	}
@@ -33,7 +33,7 @@ func (v *revealer) reveal(json string) string {
 		first, _ := utf8.DecodeRuneInString(s)
 		isEmoji := 0x1f300 <= first && first <= 0x1faff && unicode.Is(unicode.So, first) && isDistinct(first)
 		isSymbol := isEmoji || strings.ContainsRune(distinctSymbols, first)
-		if isASCII(s) || isSymbol || unicode.IsLetter(first) && v.isPlainWord(s) {
+		if isASCII(s) || isSymbol || unicode.IsLetter(first) && e.isPlainWord(s) {
 			out = append(out, s...)
 		} else {
 			out = wire.AppendASCII(out, s)
@@ -58,7 +58,7 @@ func tokenSize(json string) int {
 func isASCII(s string) bool { return !strings.ContainsFunc(s, func(r rune) bool { return r > '~' }) }
 
 // isPlainWord reports whether a word cannot pass for ASCII, or for another word.
-func (v *revealer) isPlainWord(word string) bool {
+func (e *escaper) isPlainWord(word string) bool {
 	const maxMarks = 3 // more can spill over the rows around them
 	script, letters, marks, latin := "", 0, 0, false
 	for _, r := range word {
@@ -74,21 +74,21 @@ func (v *revealer) isPlainWord(word string) bool {
 			return false
 		}
 		if script != "" && script != this {
-			v.mixed = true
+			e.mixed = true
 			return false
 		}
 		script, letters = this, letters+1
 	}
 	// East Asian text has no spaces to part it from Latin.
 	if latin && script != "Latin" && script != eastAsian {
-		v.mixed = true
+		e.mixed = true
 		return false
 	}
 	if passesForASCII(word, script) || letters == 1 && script != "Latin" || !norm.NFKC.IsNormalString(word) {
 		return false
 	}
-	if !slices.Contains(v.shown, script) {
-		v.shown = append(v.shown, script)
+	if !slices.Contains(e.shown, script) {
+		e.shown = append(e.shown, script)
 	}
 	return true
 }
@@ -142,14 +142,14 @@ func scriptOf(r rune) string {
 	return ""
 }
 
-func (v *revealer) notes() (notes []string) {
-	if v.mixed {
+func (e *escaper) notes() (notes []string) {
+	if e.mixed {
 		notes = append(notes, "A word has mixed scripts. Its letters beyond ASCII are shown as escapes.")
 	}
-	if v.shown != nil {
-		notes = append(notes, "There are letters beyond ASCII: "+strings.Join(v.shown, ", ")+".")
+	if e.shown != nil {
+		notes = append(notes, "There are letters beyond ASCII: "+strings.Join(e.shown, ", ")+".")
 	}
-	if slices.Contains(v.shown, "Arabic") || slices.Contains(v.shown, "Hebrew") {
+	if slices.Contains(e.shown, "Arabic") || slices.Contains(e.shown, "Hebrew") {
 		notes = append(notes, "Each right-to-left word has a row of its own, so that it reorders nothing.")
 	}
 	return notes

@@ -25,15 +25,15 @@ type Terms struct {
 	// description and schema.
 	Definition []byte
 
-	// Approvers, if there are any, are the only keys whose decisions count.
+	// Approvers, if there are any, are the only keys whose decisions count. There are at most 64.
 	Approvers []envelope.PublicKey
 
 	// Quorum is how many approvers must say yes. More than one needs a [Host].
 	Quorum int
 }
 
-// MaxApprovers bounds the Approvers and the Quorum of [Terms].
-const MaxApprovers = 64
+// maxApprovers bounds the Approvers and the Quorum of [Terms].
+const maxApprovers = 64
 
 // storedTerms are Terms as a request holds them.
 type storedTerms struct {

@@ -16,7 +16,8 @@ const (
 	maxBlob  = 1536
 )
 
-// A Grant asks for authority. Scopes and TTL say how much; Label never does.
+// A Grant asks for authority. Scopes and TTL say how much; Label never does. It is
+// only the request: the grant that a host mints from it is listed as a [GrantInfo].
 type Grant struct {
 	Label  Label
 	Scopes Scopes

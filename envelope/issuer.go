@@ -50,7 +50,7 @@ func NewIssuer(key crypto.Signer, config IssuerConfig) (*Issuer, error) {
 
 // MarshalText fails, so that an Issuer is not stored as an empty object.
 func (Issuer) MarshalText() ([]byte, error) {
-	return nil, errors.New("envelope: an Issuer holds a private key, and cannot be marshaled")
+	return nil, errors.New("envelope: an Issuer holds a private key, and cannot be marshalled")
 }
 
 // Keyring returns what a client must pin to trust this issuer.

@@ -13,7 +13,7 @@ import (
 )
 
 // A PublicKey is a checked Ed25519 key. It is comparable, and the zero value is
-// invalid.
+// invalid. It verifies signatures, where a seal.PublicKey receives secrets.
 type PublicKey struct{ point [ed25519.PublicKeySize]byte }
 
 var errKeyForm = fmt.Errorf("%w: want an Ed25519 key of 32 bytes; on the wire, in standard padded base64", ErrBadKey)

@@ -33,7 +33,7 @@ var bigEndian = binary.BigEndian
 func (b *block) checksum() uint32 { return crc32.ChecksumIEEE(b[:28]) }
 func (b *block) valid() bool      { return bigEndian.Uint32(b[28:]) == b.checksum() }
 
-func (b *block) seal() []byte {
+func (b *block) withChecksum() []byte {
 	bigEndian.PutUint32(b[28:], b.checksum())
 	return b[:]
 }
@@ -47,7 +47,7 @@ func (b *block) putTime(at int, t UnixTime) { bigEndian.PutUint64(b[at:], uint64
 func headerBlock(clock UnixTime) []byte {
 	var b block
 	b.putTime(copy(b[:], logMagic), clock)
-	return b.seal()
+	return b.withChecksum()
 }
 
 func (b *block) headerClock() UnixTime { return b.time(len(logMagic)) }
@@ -56,7 +56,7 @@ func markBlock(clock UnixTime, length int64) []byte {
 	var b block
 	b.putTime(0, clock)
 	b.putTime(8, UnixTime(length))
-	return b.seal()
+	return b.withChecksum()
 }
 
 func (b *block) mark() (clock UnixTime, length int64) { return b.time(0), int64(b.time(8)) }
@@ -71,7 +71,7 @@ func (b *block) putRecord(c Claim, offset int64) []byte {
 	b.putTime(14, c.Time)
 	bigEndian.PutUint16(b[22:], uint16(max(c.Now-c.Time, math.MinInt16))) //nolint:gosec // two's complement
 	bigEndian.PutUint32(b[24:], blockIndex(offset))
-	return b.seal()
+	return b.withChecksum()
 }
 
 func (b *block) record(offset int64) (c Claim, ok bool) {

@@ -105,8 +105,8 @@ func (k Keyring) Verify(signed SignedVerdict, e Envelope) (Approval, error) {
 	return Approval{v}, nil
 }
 
-// An Approval is a yes that [Keyring.Verify] has checked. The zero value
-// approves nothing.
+// An Approval is a registry's yes that [Keyring.Verify] has checked. The zero value
+// approves nothing. For a person's yes to a call, see package approval.
 type Approval struct{ verdict Verdict }
 
 // Verdict returns what the registry said.

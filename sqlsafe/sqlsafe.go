@@ -34,7 +34,7 @@ const (
 	usePrimary = "the connection is read-only; connect to the primary"
 )
 
-var badSettings = map[Dialect][]struct{ condition, cure string }{
+var badSettings = map[Dialect][]struct{ condition, advice string }{
 	PostgreSQL: {
 		{readOnly, usePrimary},
 		{`current_setting('transaction_isolation') NOT LIKE 'read %'`,
@@ -66,7 +66,7 @@ func (d Dialect) Check(ctx context.Context, db *sql.DB) error {
 			return err
 		}
 		if slices.Contains(bad, 1) {
-			return errors.New(setting.cure)
+			return errors.New(setting.advice)
 		}
 	}
 	return nil

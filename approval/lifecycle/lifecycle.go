@@ -34,10 +34,10 @@ func (s State) Started() bool { return s == Running || s == Done }
 // Open reports whether the state can still change.
 func (s State) Open() bool { return s.Waiting() || s == Running }
 
-// A Digest names a request, and covers all that was shown of it.
+// A Digest is the bytes of an approval.Digest, which covers all that was shown of a request.
 type Digest [32]byte
 
-// An Approver names a key that may decide.
+// An Approver is the public key of someone who may decide. An approval.Approver signs with it.
 type Approver string
 
 // A Life is all that decides what can happen to one request.

@@ -118,9 +118,9 @@ func (h approvalsHost) open(ctx context.Context) (openRequests, error) {
 
 // The bounds of what is looked up around a request.
 const (
-	endedShown = 3 // of its grant's requests
-	maxLooked  = 256
-	lately     = 24 * time.Hour
+	endedShown      = 3 // of its grant's requests
+	maxScanned      = 256
+	identicalWithin = 24 * time.Hour
 )
 
 // surroundings finds what an approver should know beside r.
@@ -144,7 +144,7 @@ func (h approvalsHost) surroundings(
 	if err != nil {
 		return around, err
 	}
-	if len(ran) > 0 && time.Since(ran[0].ChangedAt) < lately {
+	if len(ran) > 0 && time.Since(ran[0].ChangedAt) < identicalWithin {
 		around.Identical = &ran[0]
 	}
 
@@ -160,13 +160,13 @@ func (h approvalsHost) surroundings(
 func (h approvalsHost) newest(
 	ctx context.Context, query approval.Query, n int, wanted func(lifecycle.State) bool,
 ) (found []approval.Record, _ error) {
-	looked := 0
+	scanned := 0
 	query.NewestFirst = true
 	err := h.each(ctx, query, func(r approval.Record) bool {
-		if looked++; wanted(r.State) {
+		if scanned++; wanted(r.State) {
 			found = append(found, r)
 		}
-		return len(found) < n && looked < maxLooked
+		return len(found) < n && scanned < maxScanned
 	})
 	return found, err
 }

@@ -58,9 +58,9 @@ func (o overlay) set(file, text string) {
 	o[path.Join(path.Dir(file), "chosen_change.go")] = fmt.Sprintf(selector, packageClause.FindString(text))
 }
 
-// weave puts many changes in one build, since building costs far more than
-// testing. Each function starts with a changed copy of its body for each of its
-// changes, which runs in its place if the environment has that change's number.
+// weave puts many changes in one build (mutant schemata), since building costs far
+// more than testing. Each function starts with a changed copy of its body for each of
+// its changes, which runs in its place if the environment has that change's number.
 // The unchanged body records which changes a test reaches. It returns the numbers
 // of those that it wove: the rest are outside functions.
 func weave(changes []change, skip map[int]string) (overlay, map[int]bool, error) {

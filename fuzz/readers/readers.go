@@ -79,7 +79,7 @@ func span(s string, class func(byte) bool) int {
 	return n
 }
 
-// until returns the length of s before the first of the ASCII characters.
+// until returns the length of s before the first of the characters.
 func until(s, chars string) int {
 	if n := strings.IndexAny(s, chars); n >= 0 {
 		return n

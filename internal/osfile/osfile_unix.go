@@ -26,11 +26,11 @@ func CheckOwned(info fs.FileInfo, forbidden fs.FileMode) error {
 		return fmt.Errorf("%w: it belongs to another user", fs.ErrPermission)
 	}
 	if info.Mode()&forbidden != 0 {
-		cure := "use a directory of mode 0700"
+		advice := "use a directory of mode 0700"
 		if !info.IsDir() {
-			cure = "give it mode 0600"
+			advice = "give it mode 0600"
 		}
-		return fmt.Errorf("%w: mode %04o lets other users in; %s", fs.ErrPermission, info.Mode().Perm(), cure)
+		return fmt.Errorf("%w: mode %04o lets other users in; %s", fs.ErrPermission, info.Mode().Perm(), advice)
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func quote(text string) string { return string(wire.AppendQuote(nil, text)) }
 func (t fieldType) trials() (ts trials) {
 	switch t.Type {
 	case "list", "map":
-		return t.manyTrials()
+		return t.collectionTrials()
 	case "text", "lines":
 		t.textTrials(&ts)
 	case "enum":
