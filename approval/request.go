@@ -74,7 +74,8 @@ var requestMessage = strict.Define("approval-request-v1",
 	strict.Added("service", func(c *content) *string { return &c.service }, nameType),
 	strict.Added("asked", func(c *content) *int64 { return &c.asked }, timeType),
 	strict.Added("subject", func(c *content) *string { return &c.subject }, strict.Text(0, 512)),
-	strict.Added("approvers", func(c *content) *[]string { return &c.approvers }, strict.List(1, maxApprovers, keyType)),
+	strict.Added("approvers", func(c *content) *[]string { return &c.approvers },
+		strict.List(1, maxApprovers, keyType)),
 	strict.Added("quorum", func(c *content) *int { return &c.quorum }, strict.Int(2, maxApprovers)),
 	strict.Added("previous", func(c *content) *[]byte { return &c.previous }, hashType),
 	strict.Added("recorder", func(c *content) *envelope.PublicKey { return &c.recorder },
@@ -106,7 +107,9 @@ func Ask(op Operation, terms Terms, label string, options ...Option) (Request, e
 		return Request{}, fmt.Errorf("%w: set Terms.Service to a name for this service, "+
 			"so that a yes cannot run at another", ErrMalformed)
 	}
-	c := content{storedTerms: terms.stored(), id: make([]byte, 16), operation: op, label: label, asked: time.Now().Unix()}
+	c := content{
+		storedTerms: terms.stored(), id: make([]byte, 16), operation: op, label: label, asked: time.Now().Unix(),
+	}
 	rand.Read(c.id)
 	Lifetime(DefaultLifetime)(&c)
 	for _, option := range options {

@@ -75,7 +75,11 @@ func TestHandlersContextsEnd(t *testing.T) {
 func TestFailedListenerIsClosedAndEndsTheHandlers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, errFailed := newPipeListener(), errors.New("failed")
-		s := &cp.Server{Session: cp.NewSessionID(), Stop: func(ctx context.Context) error { l.errs <- errFailed; <-ctx.Done(); return nil }}
+		s := &cp.Server{Session: cp.NewSessionID(), Stop: func(ctx context.Context) error {
+			l.errs <- errFailed
+			<-ctx.Done()
+			return nil
+		}}
 		go l.client().Stop(t.Context()) //nolint:errcheck // the server is under test
 		start := time.Now()
 		must.Be(t, s.Serve(t.Context(), l), errFailed)
@@ -106,10 +110,13 @@ func TestClientThatLeavesCausesNoLogLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		accepted := make(chan error, 1)
 		var log strings.Builder
-		l := servePipe(t, &cp.Server{Logger: slog.New(slog.NewTextHandler(&log, nil)), Attach: func(_ context.Context, accept func() (net.Conn, error)) error {
-			accepted <- must.Err(accept())
-			return nil
-		}})
+		l := servePipe(t, &cp.Server{
+			Logger: slog.New(slog.NewTextHandler(&log, nil)),
+			Attach: func(_ context.Context, accept func() (net.Conn, error)) error {
+				accepted <- must.Err(accept())
+				return nil
+			},
+		})
 		for _, line := range []string{"ping\n", "attach\n"} {
 			conn := l.dial()
 			must.Get(io.WriteString(conn, line))
@@ -143,7 +150,8 @@ func TestNothingIsReadOrWrittenWithoutADeadline(t *testing.T) {
 	line := strings.NewReader("ping\n")
 	conn := &faultyConn{Reader: line, readDeadlineErr: os.ErrNoDeadline}
 	must.Be(t, must.Err(cp.Decoder{}.Read(conn)), os.ErrNoDeadline)
-	if must.Be(t, cp.WriteReply(conn, cp.VerbGrant, cp.Reply{OK: true, Bearer: cp.NewBearer()}), nil); line.Len() != len("ping\n") {
+	must.Be(t, cp.WriteReply(conn, cp.VerbGrant, cp.Reply{OK: true, Bearer: cp.NewBearer()}), nil)
+	if line.Len() != len("ping\n") {
 		t.Error("it read without a deadline")
 	}
 	must.Be(t, cp.WriteReply(&faultyConn{writeDeadlineErr: os.ErrNoDeadline}, "", cp.Reply{OK: true}), os.ErrNoDeadline)
@@ -157,7 +165,8 @@ func TestRestOfALineIsNoRequestAfterAFailedRead(t *testing.T) {
 // A host may refuse a line before its end, but cannot have agreed to it.
 func TestOnlyARefusalCountsAfterAFailedWrite(t *testing.T) {
 	for reply, want := range map[string]error{
-		`{"ok":false,"error":"unknown command"}`: cp.ErrUnknownCommand, `{"ok":true}`: io.ErrClosedPipe, `junk`: io.ErrClosedPipe,
+		`{"ok":false,"error":"unknown command"}`: cp.ErrUnknownCommand,
+		`{"ok":true}`:                            io.ErrClosedPipe, `junk`: io.ErrClosedPipe,
 	} {
 		c := cp.Client{Dial: func(context.Context) (net.Conn, error) {
 			return &faultyConn{Reader: strings.NewReader(reply + "\n"), writeErr: io.ErrClosedPipe}, nil
@@ -170,11 +179,13 @@ func TestOnlyARefusalCountsAfterAFailedWrite(t *testing.T) {
 func TestErrorsOfAConnection(t *testing.T) {
 	must.Be(t, must.Err(cp.Decoder{}.Read(&faultyConn{Reader: strings.NewReader("ping")})), io.ErrUnexpectedEOF)
 	conn := &faultyConn{Reader: strings.NewReader("")}
-	if must.Be(t, cp.WriteReply(conn, cp.VerbGrant, cp.Reply{OK: true, Bearer: cp.NewBearer()}), nil); !conn.closedWrite {
+	must.Be(t, cp.WriteReply(conn, cp.VerbGrant, cp.Reply{OK: true, Bearer: cp.NewBearer()}), nil)
+	if !conn.closedWrite {
 		t.Error("a client that reads to the end would wait")
 	}
 	wantText(t, cp.WriteReply(conn, cp.VerbPing, cp.Reply{OK: true, Bearer: cp.NewBearer()}), "lacks the session id")
 	wantText(t, cp.WriteReply(conn, cp.VerbGrant, cp.Reply{PID: -1, Bearer: cp.NewBearer()}), "pid is negative")
 	wantText(t, must.Err(cp.DecodeReply(cp.VerbGrant, []byte(`{"ok":true,"id":1,"bearer":1}`+"\n"))), "invalid id")
-	wantText(t, must.Err(cp.Reply{OK: true, Grants: []cp.GrantInfo{listed(strings.Repeat("x", 16<<10), true, 0)}}.Encode(cp.VerbList)), "revoke-all still works")
+	tooLong := cp.Reply{OK: true, Grants: []cp.GrantInfo{listed(strings.Repeat("x", 16<<10), true, 0)}}
+	wantText(t, must.Err(tooLong.Encode(cp.VerbList)), "revoke-all still works")
 }

@@ -88,7 +88,8 @@ func TestClientReportsAHangUp(t *testing.T) {
 			}
 			server.Close()
 		}()
-		must.Be(t, cp.Client{Dial: func(context.Context) (net.Conn, error) { return client, nil }}.Stop(t.Context()), want)
+		must.Be(t, cp.Client{Dial: func(context.Context) (net.Conn, error) { return client, nil }}.Stop(t.Context()),
+			want)
 	}
 }
 

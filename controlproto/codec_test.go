@@ -96,7 +96,9 @@ func TestDecodeRefusals(t *testing.T) {
 }
 
 func TestRefusalNamesTheByte(t *testing.T) {
-	for line, want := range map[string]string{"resize 1  2\n": "byte 9:", "mcp grant-v2 =\n": "base64url", "ping": "byte 4:", "ping\nx": "byte 5:"} {
+	for line, want := range map[string]string{
+		"resize 1  2\n": "byte 9:", "mcp grant-v2 =\n": "base64url", "ping": "byte 4:", "ping\nx": "byte 5:",
+	} {
 		if _, err := (cp.Decoder{}).Decode([]byte(line)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q in it", line, err, want)
 		}
@@ -115,7 +117,8 @@ func TestScopes(t *testing.T) {
 	all := []cp.Scope{cp.ScopeObserve, cp.ScopeInput, cp.ScopeInterrupt}
 	for text, n := range map[string]int{
 		"observe": 1, "observe,observe": 1, "control": 2, "input,observe": 2, "controlInterrupt": 3,
-		"interrupt,input,observe": 3, strings.Repeat("input,", 16) + "interrupt,observe,observe"[:17] + ",observe,input": 3,
+		"interrupt,input,observe": 3,
+		strings.Repeat("input,", 16) + "interrupt,observe,observe"[:17] + ",observe,input": 3,
 	} {
 		scopes := must.Get(cp.ParseScopes(text))
 		if !slices.Equal(scopes.List(), all[:n]) {
@@ -145,8 +148,10 @@ func TestScopesAreSets(t *testing.T) {
 
 func TestMisspeltVerbsAreNeverHandedOn(t *testing.T) {
 	for line, handedOn := range map[string]bool{
-		"STOP": false, "Ping": false, `"stop"`: false, "stop;": false, "ROTATE YQ": false, "MCP grant a control 60": false,
-		"mcp GRANT a control 60": false, "mcp 'grant' a control 60": false, "mcp grant_v2 e30": false, "mcp revoke_all": false,
+		"STOP": false, "Ping": false, `"stop"`: false, "stop;": false,
+		"ROTATE YQ": false, "MCP grant a control 60": false,
+		"mcp GRANT a control 60": false, "mcp 'grant' a control 60": false,
+		"mcp grant_v2 e30": false, "mcp revoke_all": false,
 		"Mcp status": false, "mcp-grant a control 60": false,
 		"stop2": true, "stopwatch": true, "title STOP": true, "mcp status": true, "list": true, "grant a": true,
 	} {
@@ -163,10 +168,12 @@ func TestHostVerbs(t *testing.T) {
 	for line, handedOn := range map[string]bool{
 		"stop web": true, "stop web now": true, "PING": true,
 		"stop": false, "stop webs": false, "stop web \x1b": false, "stop web  now": false,
-		"mcp list": false, "mcp grant a control": false, "mcp grant-v2 e30": false, "mcp grant-v2": false, "mcp GRANT a control": false,
+		"mcp list": false, "mcp grant a control": false, "mcp grant-v2 e30": false,
+		"mcp grant-v2": false, "mcp GRANT a control": false,
 	} {
 		_, err := d.Decode([]byte(line + "\n"))
-		if own, got := errors.AsType[*cp.UnknownCommandError](err); got != handedOn || got && strings.Join(own.Fields(), " ") != line {
+		own, got := errors.AsType[*cp.UnknownCommandError](err)
+		if got != handedOn || got && strings.Join(own.Fields(), " ") != line {
 			t.Errorf("%q: got %v", line, err)
 		}
 	}
@@ -175,20 +182,24 @@ func TestHostVerbs(t *testing.T) {
 func TestSecretsAreNotLostInJSON(t *testing.T) {
 	password, bearer := must.Get(cp.ParsePassword("secret")), must.Get(cp.ParseBearer("secret"))
 	for _, err := range []error{
-		must.Err(json.Marshal(password)), must.Err(json.Marshal(bearer)), must.Err(json.Marshal(cp.Reply{Bearer: bearer})),
+		must.Err(json.Marshal(password)), must.Err(json.Marshal(bearer)),
+		must.Err(json.Marshal(cp.Reply{Bearer: bearer})),
 		must.Err(json.Marshal(must.Get(cp.NewRotate(password)))),
-		json.Unmarshal([]byte(`{}`), &bearer), json.Unmarshal([]byte(`"a b"`), &bearer), json.Unmarshal([]byte(`"\n"`), &password),
+		json.Unmarshal([]byte(`{}`), &bearer), json.Unmarshal([]byte(`"a b"`), &bearer),
+		json.Unmarshal([]byte(`"\n"`), &password),
 	} {
 		if err == nil {
 			t.Error("no error")
 		}
 	}
 	var got cp.Reply
-	if err := json.Unmarshal(must.Get(json.Marshal(cp.Reply{OK: true})), &struct{ Bearer *cp.Bearer }{&got.Bearer}); err != nil {
+	err := json.Unmarshal(must.Get(json.Marshal(cp.Reply{OK: true})), &struct{ Bearer *cp.Bearer }{&got.Bearer})
+	if err != nil {
 		t.Errorf("a reply without a secret: %v", err)
 	}
 	long := strings.Repeat("b", 8192)
-	if err := json.Unmarshal([]byte(`{"Bearer":"`+long+`","Password":"p"}`), &got); err != nil || got.Bearer.Reveal() != long || got.Password.Reveal() != "p" {
+	if err := json.Unmarshal([]byte(`{"Bearer":"`+long+`","Password":"p"}`), &got); err != nil ||
+		got.Bearer.Reveal() != long || got.Password.Reveal() != "p" {
 		t.Errorf("a stored secret does not load: %v", err)
 	}
 	must.Be(t, got.Bearer.UnmarshalText([]byte(long+"b")), cp.ErrMalformed)
@@ -206,7 +217,9 @@ func TestLogsShowNoInvisibleText(t *testing.T) {
 		slog.New(handler(&out)).Info("", "text", label, "label", grant.Label, "scope", cp.Scope(text), "grant", grant,
 			"list", []cp.GrantInfo{{Label: label, Scopes: []cp.Scope{text}}}, "bearer", cp.NewBearer(),
 			"password", must.Get(cp.ParsePassword("p")), "request", must.Get(cp.NewGrant(hostileGrant)))
-		if got := out.String(); strings.ContainsAny(got, text[1:]) || strings.Count(got, "u202e") != 6 || strings.Count(got, `\\u202e`) < 3 || strings.Contains(got, "ERROR") {
+		got := out.String()
+		if strings.ContainsAny(got, text[1:]) || strings.Count(got, "u202e") != 6 ||
+			strings.Count(got, `\\u202e`) < 3 || strings.Contains(got, "ERROR") {
 			t.Errorf("the log has %+q", got)
 		}
 	}
@@ -232,7 +245,8 @@ func TestIDs(t *testing.T) {
 		}
 		seen[id] = true
 	}
-	if a, b := cp.NewBearer().Reveal(), cp.NewBearer().Reveal(); a == b || len(a) < 50 || must.Get(cp.ParseBearer(a)).Reveal() != a {
+	a, b := cp.NewBearer().Reveal(), cp.NewBearer().Reveal()
+	if a == b || len(a) < 50 || must.Get(cp.ParseBearer(a)).Reveal() != a {
 		t.Errorf("bad bearers %s and %s", a, b)
 	}
 	session, grant := cp.NewSessionID(), cp.NewGrantID()

@@ -47,8 +47,10 @@ func TestCustomVerbs(t *testing.T) {
 		}
 	}
 	must.Be(t, must.Err(echoVerb.Call(t.Context(), l.client(), note{Title: "far too long"})), strict.ErrInvalid)
-	must.Be(t, must.Err(cp.DefineVerb("other", strict.Empty, strict.Empty).Call(t.Context(), l.client(), struct{}{})), cp.ErrUnknownCommand)
-	must.Be(t, must.Err(cp.DefineVerb("stop web", strict.Empty, strict.Empty).Call(t.Context(), l.client(), struct{}{})), cp.ErrMalformed)
+	must.Be(t, must.Err(cp.DefineVerb("other", strict.Empty, strict.Empty).Call(t.Context(), l.client(), struct{}{})),
+		cp.ErrUnknownCommand)
+	likeStop := cp.DefineVerb("stop web", strict.Empty, strict.Empty)
+	must.Be(t, must.Err(likeStop.Call(t.Context(), l.client(), struct{}{})), cp.ErrMalformed)
 	for line, want := range map[string]string{
 		"stop\n":                                 "built in",
 		"stop webs\n":                            "no argument after stop",
@@ -66,7 +68,8 @@ func TestCustomVerbs(t *testing.T) {
 }
 
 func TestCustomVerbLines(t *testing.T) {
-	if got := string(must.Get(stopWeb.Encode(struct{}{}))) + string(must.Get(echoVerb.Encode(note{Title: "a"}))); got != "stop web\necho "+b64(`{"title":"a"}`)+"\n" {
+	got := string(must.Get(stopWeb.Encode(struct{}{}))) + string(must.Get(echoVerb.Encode(note{Title: "a"})))
+	if got != "stop web\necho "+b64(`{"title":"a"}`)+"\n" {
 		t.Errorf("got %q", got)
 	}
 	must.Get(stopWeb.Decode([]byte("stop web\r\n")))
@@ -86,7 +89,8 @@ func TestHostWithItsOwnLoopAnswersCustomVerbs(t *testing.T) {
 			must.Be(t, err, cp.ErrUnknownCommand)
 			must.Be(t, cp.WriteReply(server, req.Verb(), reply), nil)
 		}()
-		got, err := stopWeb.Call(t.Context(), cp.Client{Dial: func(context.Context) (net.Conn, error) { return client, nil }}, struct{}{})
+		got, err := stopWeb.Call(t.Context(),
+			cp.Client{Dial: func(context.Context) (net.Conn, error) { return client, nil }}, struct{}{})
 		if <-done; err != nil || got.Title != want {
 			t.Errorf("got %q, %v", got.Title, err)
 		}
@@ -100,8 +104,10 @@ func TestSecretsInMessages(t *testing.T) {
 	}
 	define := func(bearer func(cp.Bearer) string, password func(cp.Password) string) *strict.Message[secrets] {
 		return strict.Define("m",
-			strict.Optional("b", func(s *secrets) *cp.Bearer { return &s.Bearer }, strict.Parsed(strict.Text(1, 64), cp.ParseBearer, bearer)),
-			strict.Optional("p", func(s *secrets) *cp.Password { return &s.Password }, strict.Parsed(strict.Text(1, 64), cp.ParsePassword, password)))
+			strict.Optional("b", func(s *secrets) *cp.Bearer { return &s.Bearer },
+				strict.Parsed(strict.Text(1, 64), cp.ParseBearer, bearer)),
+			strict.Optional("p", func(s *secrets) *cp.Password { return &s.Password },
+				strict.Parsed(strict.Text(1, 64), cp.ParsePassword, password)))
 	}
 	value := secrets{must.Get(cp.ParseBearer("b")), must.Get(cp.ParsePassword("p"))}
 	if got := must.Get(define(cp.Bearer.Reveal, cp.Password.Reveal).Encode(value)); string(got) != `{"b":"b","p":"p"}` {
@@ -113,17 +119,20 @@ func TestSecretsInMessages(t *testing.T) {
 
 func TestUndeliveredResultIsUndone(t *testing.T) {
 	b := newBook()
-	l := servePipe(t, &cp.Server{Logger: quiet, Verbs: []cp.Handler{echoVerb.HandleWithUndo(func(_ context.Context, n note) (note, error) {
-		b.calls <- "run"
-		if n.Title == "refuse" {
-			return n, errors.New("no")
-		}
-		return note{Title: n.Title + n.Title}, nil
-	}, func(_ context.Context, n note) error { b.calls <- "undo " + n.Title; return nil })}})
+	l := servePipe(t, &cp.Server{
+		Logger: quiet, Verbs: []cp.Handler{echoVerb.HandleWithUndo(func(_ context.Context, n note) (note, error) {
+			b.calls <- "run"
+			if n.Title == "refuse" {
+				return n, errors.New("no")
+			}
+			return note{Title: n.Title + n.Title}, nil
+		}, func(_ context.Context, n note) error { b.calls <- "undo " + n.Title; return nil })},
+	})
 
 	must.Get(echoVerb.Call(t.Context(), l.client(), note{Title: "a"}))
 	wantRefusal := func(title, want string) {
-		if _, err := echoVerb.Call(t.Context(), l.client(), note{Title: title}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := echoVerb.Call(t.Context(), l.client(), note{Title: title})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -138,7 +147,10 @@ func TestUndeliveredResultIsUndone(t *testing.T) {
 }
 
 func TestBadVerbsFailAtOnce(t *testing.T) {
-	for _, name := range []string{"", " a", "a ", "a  b", "a\nb", "é", "stop", "mcp", "mcp list", "mcp grant", "mcp grant x", "rotate disk", "resize 80 24", "mcp revoke x", "mcp grant-v2 x", strings.Repeat("a", 65)} {
+	for _, name := range []string{
+		"", " a", "a ", "a  b", "a\nb", "é", "stop", "mcp", "mcp list", "mcp grant", "mcp grant x",
+		"rotate disk", "resize 80 24", "mcp revoke x", "mcp grant-v2 x", strings.Repeat("a", 65),
+	} {
 		func() {
 			defer func() {
 				if recover() == nil {

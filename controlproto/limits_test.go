@@ -31,9 +31,11 @@ func TestBrokenLineIsRefusedForTheRightCause(t *testing.T) {
 
 func TestReadStopsAtTheLimit(t *testing.T) {
 	full := strings.Repeat("x", 2048)
-	must.Be(t, must.Err(cp.Decoder{}.Read(&faultyConn{Reader: iotest.DataErrReader(strings.NewReader(full))})), cp.ErrTooLarge)
+	must.Be(t, must.Err(cp.Decoder{}.Read(&faultyConn{Reader: iotest.DataErrReader(strings.NewReader(full))})),
+		cp.ErrTooLarge)
 	later := strings.NewReader("x")
-	must.Be(t, must.Err(cp.Decoder{}.Read(&faultyConn{Reader: io.MultiReader(strings.NewReader(full), later)})), cp.ErrTooLarge)
+	must.Be(t, must.Err(cp.Decoder{}.Read(&faultyConn{Reader: io.MultiReader(strings.NewReader(full), later)})),
+		cp.ErrTooLarge)
 	if later.Len() == 0 {
 		t.Error("it waited for more")
 	}
@@ -61,7 +63,9 @@ func TestValueCutAtItsLimitIsRefused(t *testing.T) {
 
 func TestEmojiBlocksEndWhereTheyShould(t *testing.T) {
 	for _, block := range [][2]rune{{0x2190, 0x27bf}, {0x2b00, 0x2bff}, {0x1f000, 0x1faff}} {
-		for r, isEmoji := range map[rune]bool{block[0] - 1: false, block[0]: true, block[1]: true, block[1] + 1: false} {
+		for r, isEmoji := range map[rune]bool{
+			block[0] - 1: false, block[0]: true, block[1]: true, block[1] + 1: false,
+		} {
 			text := string(r) + "\ufe0f"
 			if shown := cp.Text(text).String(); (shown == text) != isEmoji {
 				t.Errorf("%+q shows as %+q", text, shown)

@@ -34,7 +34,8 @@ func (tooManyGrants) List(context.Context) ([]GrantInfo, error) { return nil, er
 
 func listOf(t *testing.T, grants Grants) ([]GrantInfo, error) {
 	l := make(pipetest.Listener)
-	go (&Server{Session: NewSessionID(), Grants: grants}).Serve(t.Context(), l) //nolint:errcheck // the call fails if it does
+	//nolint:errcheck // the call fails if it does
+	go (&Server{Session: NewSessionID(), Grants: grants}).Serve(t.Context(), l)
 	return Client{Dial: l.Dial}.List(t.Context())
 }
 
@@ -67,7 +68,8 @@ func FuzzListedGrant(f *testing.F) {
 			must.Be(t, err, ErrMalformed)
 			return
 		}
-		if spelled, err := g.encode(); err == nil && must.Get(must.Get(decodeGrantInfo([]byte(spelled))).encode()) != spelled {
+		if spelled, err := g.encode(); err == nil &&
+			must.Get(must.Get(decodeGrantInfo([]byte(spelled))).encode()) != spelled {
 			t.Errorf("%s does not survive a round trip", spelled)
 		}
 	})

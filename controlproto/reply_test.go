@@ -24,7 +24,8 @@ func fullReply() cp.Reply { return cp.Reply{OK: true, Session: cp.NewSessionID()
 
 func TestLongestListKeepsEveryLiveGrant(t *testing.T) {
 	for _, label := range []string{
-		strings.Repeat("<", 256), strings.Repeat(`"`, 256), strings.Repeat(`\`, 256), strings.Repeat("\u2028", 85) + `"`,
+		strings.Repeat("<", 256), strings.Repeat(`"`, 256),
+		strings.Repeat(`\`, 256), strings.Repeat("\u2028", 85) + `"`,
 	} {
 		reply := fullReply()
 		for i := range 24 { // the 8 ended ones come first, newest first
@@ -36,7 +37,8 @@ func TestLongestListKeepsEveryLiveGrant(t *testing.T) {
 		if len(line) > 16<<10 || ended < 0 || !reflect.DeepEqual(got[ended:], reply.Grants[8:]) {
 			t.Fatalf("label of %.1q: %d bytes, %d grants", label, len(line), len(got))
 		}
-		if !reflect.DeepEqual(got[:ended], reply.Grants[:ended]) || ended < 8 && len(line)+len(line)/len(got) <= 16<<10 {
+		if !reflect.DeepEqual(got[:ended], reply.Grants[:ended]) ||
+			ended < 8 && len(line)+len(line)/len(got) <= 16<<10 {
 			t.Errorf("label of %.1q: kept the wrong %d ended grants", label, ended)
 		}
 	}
@@ -59,7 +61,9 @@ func TestListLimitIsExact(t *testing.T) {
 }
 
 func TestLongestRotateReplyFits(t *testing.T) {
-	for _, password := range []string{strings.Repeat("<", 1024), strings.Repeat(`"`, 1024), strings.Repeat("\u2029", 341) + `\`} {
+	for _, password := range []string{
+		strings.Repeat("<", 1024), strings.Repeat(`"`, 1024), strings.Repeat("\u2029", 341) + `\`,
+	} {
 		reply := fullReply()
 		reply.Password, reply.ShareURL = must.Get(cp.ParsePassword(password)), cp.Text(strings.Repeat("&", 1900))
 		line := must.Get(reply.Encode(cp.VerbRotate))
@@ -85,7 +89,8 @@ func TestAnyErrorTextFits(t *testing.T) {
 func TestSecretsStayWithTheirVerb(t *testing.T) {
 	reply := cp.Reply{OK: true, Bearer: must.Get(cp.ParseBearer("b")), Password: must.Get(cp.ParsePassword("p"))}
 	for verb, want := range map[cp.Verb]string{
-		cp.VerbGrant: `{"ok":true,"bearer":"b"}`, cp.VerbRotate: `{"ok":true,"password":"p"}`, cp.VerbList: `{"ok":true}`,
+		cp.VerbGrant:  `{"ok":true,"bearer":"b"}`,
+		cp.VerbRotate: `{"ok":true,"password":"p"}`, cp.VerbList: `{"ok":true}`,
 	} {
 		if got := must.Get(reply.Encode(verb)); string(got) != want+"\n" {
 			t.Errorf("%s: got %s", verb, got)
@@ -104,7 +109,8 @@ func TestEncodeRefusals(t *testing.T) {
 	must.Be(t, must.Err(cp.Reply{OK: true, ShareURL: "\xff"}.Encode(cp.VerbRotate)), cp.ErrMalformed)
 	id, far := cp.NewGrantID(), time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
 	for _, g := range []cp.GrantInfo{
-		{}, {ID: id, Label: "\xff"}, {ID: id, Scopes: []cp.Scope{"\xff"}}, {ID: id, CreatedAt: far}, {ID: id, ExpiresAt: far},
+		{}, {ID: id, Label: "\xff"}, {ID: id, Scopes: []cp.Scope{"\xff"}},
+		{ID: id, CreatedAt: far}, {ID: id, ExpiresAt: far},
 	} {
 		must.Be(t, must.Err(cp.Reply{OK: true, Grants: []cp.GrantInfo{g}}.Encode(cp.VerbList)), cp.ErrMalformed)
 	}
@@ -115,10 +121,12 @@ func TestEncodeRefusals(t *testing.T) {
 }
 
 func TestDecodeReplyOfAPeer(t *testing.T) {
-	got := must.Get(cp.DecodeReply(cp.VerbList, []byte(`{"OK":false, "new":{"ok":[1e999]},"ok":true,"id":"","error":null,"grants":[{"grant_id":"`+
-		someID+`","label":"\u003c\u001b","scopes":["input"],"created_at":"2026-01-01T00:00:00Z","expires_at":"2026-01-01T01:00:00\u002b01:00","revoked":true}]}`+"\r\n")))
+	got := must.Get(cp.DecodeReply(cp.VerbList,
+		[]byte(`{"OK":false, "new":{"ok":[1e999]},"ok":true,"id":"","error":null,"grants":[{"grant_id":"`+
+			someID+`","label":"\u003c\u001b","scopes":["input"],"created_at":"2026-01-01T00:00:00Z","expires_at":"2026-01-01T01:00:00\u002b01:00","revoked":true}]}`+"\r\n")))
 	g := got.Grants[0]
-	if !got.OK || g.ID.String() != someID || g.Label != "<\x1b" || g.Scopes[0] != cp.ScopeInput || !g.Revoked || g.Live ||
+	if !got.OK || g.ID.String() != someID || g.Label != "<\x1b" ||
+		g.Scopes[0] != cp.ScopeInput || !g.Revoked || g.Live ||
 		!g.ExpiresAt.Equal(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)) {
 		t.Errorf("got %+v", got)
 	}

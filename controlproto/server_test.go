@@ -162,7 +162,8 @@ func TestEveryVerbReachesItsHandler(t *testing.T) {
 	}
 	bearer := must.Get(c.Grant(ctx, hostileGrant))
 	url := must.Get(c.Rotate(ctx, must.Get(cp.ParsePassword("new one"))))
-	err = errors.Join(c.Revoke(ctx, must.Get(c.List(ctx))[0].ID), c.RevokeAll(ctx), c.Resize(ctx, cp.Size{Cols: 80, Rows: 24}), c.Stop(ctx))
+	err = errors.Join(c.Revoke(ctx, must.Get(c.List(ctx))[0].ID),
+		c.RevokeAll(ctx), c.Resize(ctx, cp.Size{Cols: 80, Rows: 24}), c.Stop(ctx))
 	if err != nil || bearer.Reveal() != "the-bearer" || url != "url" {
 		t.Errorf("got %q, %q, %v", bearer.Reveal(), url, err)
 	}
@@ -196,7 +197,8 @@ func TestHandlerSeesWholeRequestsOnly(t *testing.T) {
 			}
 		}
 		start := time.Now()
-		if got := ask(t, l.dial(), "mcp revoke-all"); time.Since(start) != time.Second || !strings.Contains(got, "timeout") {
+		got := ask(t, l.dial(), "mcp revoke-all")
+		if time.Since(start) != time.Second || !strings.Contains(got, "timeout") {
 			t.Errorf("waited %v for the LF, and said %q", time.Since(start), got)
 		}
 		b.want(t)
@@ -263,8 +265,11 @@ func TestAttachOutlivesDeadlinesButNotHalfTheCap(t *testing.T) {
 }
 
 func TestAttachRefused(t *testing.T) {
-	for text, err := range map[cp.Text]error{"busy": errors.New("busy"), "the host did not accept the attachment": nil} {
-		c := servePipe(t, &cp.Server{Attach: func(context.Context, func() (net.Conn, error)) error { return err }}).client()
+	for text, err := range map[cp.Text]error{
+		"busy": errors.New("busy"), "the host did not accept the attachment": nil,
+	} {
+		refuse := func(context.Context, func() (net.Conn, error)) error { return err }
+		c := servePipe(t, &cp.Server{Attach: refuse}).client()
 		wantRefusal(t, must.Err(c.Attach(t.Context())), text)
 	}
 }
@@ -361,7 +366,8 @@ func TestWriteReplyReportsEveryLostBearer(t *testing.T) {
 
 func TestOwnVerbKeepsItsFields(t *testing.T) {
 	_, err := cp.Decoder{}.Decode([]byte("title mön titre\r\n"))
-	if own, ok := errors.AsType[*cp.UnknownCommandError](err); !ok || !slices.Equal(own.Fields(), []string{"title", "mön", "titre"}) {
+	own, ok := errors.AsType[*cp.UnknownCommandError](err)
+	if !ok || !slices.Equal(own.Fields(), []string{"title", "mön", "titre"}) {
 		t.Errorf("got %v", err)
 	}
 }

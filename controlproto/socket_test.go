@@ -42,12 +42,14 @@ func TestGrantOverARealSocket(t *testing.T) {
 	b, path := newBook(), socketPath(t)
 	must.Be(t, cp.NewClient(path).Stop(t.Context()), os.ErrNotExist)
 	serve(t, &cp.Server{Grants: b, Decoder: cp.Decoder{LegacyGrant: true}}, must.Get(cp.Listen(path)))
-	if dir, socket := must.Get(os.Stat(filepath.Dir(path))), must.Get(os.Stat(path)); dir.Mode().Perm() != 0o700 || socket.Mode().Perm() != 0o600 {
+	dir, socket := must.Get(os.Stat(filepath.Dir(path))), must.Get(os.Stat(path))
+	if dir.Mode().Perm() != 0o700 || socket.Mode().Perm() != 0o600 {
 		t.Errorf("modes are %v and %v", dir.Mode(), socket.Mode())
 	}
 	must.Get(cp.NewClient(path).Grant(t.Context(), hostileGrant))
 	for _, tail := range []string{"", "\n", "\n" + strings.Repeat("x", 1<<16), strings.Repeat(" ", 2048)} {
-		ask(t, must.Get(net.Dial("unix", path)), fmt.Sprintf("mcp grant %s %s %d\n", "Agent control 86400"+tail, "observe", 900))
+		ask(t, must.Get(net.Dial("unix", path)),
+			fmt.Sprintf("mcp grant %s %s %d\n", "Agent control 86400"+tail, "observe", 900))
 	}
 	// A client like nc reads to the end, and keeps its grant.
 	conn := must.Get(net.Dial("unix", path))
@@ -254,7 +256,8 @@ func TestLongCustomVerbOverARealSocket(t *testing.T) {
 	if got := must.Get(echoVerb.Call(t.Context(), cp.NewClient(path), sent)); !bytes.Equal(got.Body, sent.Body) {
 		t.Errorf("%d bytes came back", len(got.Body))
 	}
-	if _, refused := errors.AsType[*cp.HostError](must.Err(echoVerb.Call(t.Context(), cp.NewClient(old), sent))); !refused {
+	_, refused := errors.AsType[*cp.HostError](must.Err(echoVerb.Call(t.Context(), cp.NewClient(old), sent)))
+	if !refused {
 		t.Error("a host without the verb gave no refusal")
 	}
 }

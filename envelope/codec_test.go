@@ -17,7 +17,8 @@ import (
 
 func wantErr(t *testing.T, err, class error) {
 	t.Helper()
-	if !errors.Is(err, class) || class != nil && errors.Is(err, envelope.ErrUnavailable) != errors.Is(class, envelope.ErrUnavailable) {
+	if !errors.Is(err, class) ||
+		class != nil && errors.Is(err, envelope.ErrUnavailable) != errors.Is(class, envelope.ErrUnavailable) {
 		t.Errorf("got error %v, want %v", err, class)
 	}
 }
@@ -26,7 +27,8 @@ func TestAddress(t *testing.T) {
 	want := envelope.NewAddress(0xfffe, 0xabcd8234)
 	for _, text := range []string{"65534:FFFE.ABCD.8234", "65534:fffe.abCD.8234", "fffeabcd8234"} {
 		got := must.Get(envelope.ParseAddress(text))
-		if got != want || got.String() != "65534:FFFE.ABCD.8234" || got.Hex() != "fffeabcd8234" || got.Network() != 0xfffe || got.Node() != 0xabcd8234 {
+		if got != want || got.String() != "65534:FFFE.ABCD.8234" ||
+			got.Hex() != "fffeabcd8234" || got.Network() != 0xfffe || got.Node() != 0xabcd8234 {
 			t.Errorf("%q is %v", text, got)
 		}
 	}
@@ -36,7 +38,8 @@ func TestAddress(t *testing.T) {
 	} {
 		wantErr(t, must.Err(envelope.ParseAddress(text)), envelope.ErrMalformed)
 	}
-	if zero := (envelope.Address{}); zero == envelope.NewAddress(0, 0) || zero.String()+zero.Hex()+(envelope.PublicKey{}).String() != "" {
+	zero := (envelope.Address{})
+	if zero == envelope.NewAddress(0, 0) || zero.String()+zero.Hex()+(envelope.PublicKey{}).String() != "" {
 		t.Error("the zero Address passes for node 0")
 	}
 }
@@ -58,7 +61,8 @@ func checkFields[T fmt.Stringer](t *testing.T, parse func(string) (T, error), fi
 			changed := slices.Clone(fields)
 			changed[i] = spelling
 			_, err := parse(strings.Join(changed, "|"))
-			if !errors.Is(err, envelope.ErrMalformed) || !strings.Contains(err.Error(), fmt.Sprintf("byte %d:", offset)) {
+			if !errors.Is(err, envelope.ErrMalformed) ||
+				!strings.Contains(err.Error(), fmt.Sprintf("byte %d:", offset)) {
 				t.Errorf("field %d as %q: got %v, want byte %d", i, spelling, err, offset)
 			}
 		}
@@ -83,7 +87,9 @@ func TestEnvelopeHasOneSpelling(t *testing.T) {
 func TestVerdictHasOneSpelling(t *testing.T) {
 	checkFields(t, envelope.ParseVerdict,
 		[]string{"pilot-verdict-v1", strings.Repeat("0f", 32), "0001abcd1234", "1", "0", "1", "0", largest, largest},
-		map[int][]string{3: {"2"}, 4: {"t"}, 5: {"/"}, 6: badNumbers, 7: badNumbers, 8: append([]string{"1|1"}, badNumbers...)})
+		map[int][]string{
+			3: {"2"}, 4: {"t"}, 5: {"/"}, 6: badNumbers, 7: badNumbers, 8: append([]string{"1|1"}, badNumbers...),
+		})
 }
 
 func TestWeakPublicKeys(t *testing.T) {
@@ -103,14 +109,16 @@ func TestWeakPublicKeys(t *testing.T) {
 	}
 	three := append([]byte{3}, make([]byte, 31)...)
 	must.Get(envelope.NewPublicKey(three))
-	wantErr(t, must.Err(envelope.ParsePublicKey(base64.StdEncoding.EncodeToString(append(three, 0)))), envelope.ErrBadKey)
+	wantErr(t, must.Err(envelope.ParsePublicKey(base64.StdEncoding.EncodeToString(append(three, 0)))),
+		envelope.ErrBadKey)
 }
 
 func TestKeysTravelInJSON(t *testing.T) {
 	sent := envelope.StaticKeys{address: {newSigner(1).PublicKey()}}
 	data := must.Get(json.Marshal(sent))
 	var got envelope.StaticKeys
-	if err := json.Unmarshal(data, &got); err != nil || got[address][0] != sent[address][0] || !bytes.Contains(data, []byte("1:0001.ABCD.1234")) {
+	err := json.Unmarshal(data, &got)
+	if err != nil || got[address][0] != sent[address][0] || !bytes.Contains(data, []byte("1:0001.ABCD.1234")) {
 		t.Errorf("%s gave %v, %v", data, got, err)
 	}
 }

@@ -115,7 +115,8 @@ func TestDirStoreSurvivesKill(t *testing.T) {
 	}
 	dir, accepted := filepath.Join(t.TempDir(), "d"), map[uint64]bool{}
 	for round := range 8 {
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$") //nolint:gosec // this test binary
+		//nolint:gosec // this test binary
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		child.Env, child.Stderr = append(os.Environ(), variable+"="+dir), t.Output()
 		lines, got := bufio.NewScanner(must.Get(child.StdoutPipe())), 0
 		must.Succeed(t, child.Start())
@@ -183,7 +184,9 @@ func TestGroupCommitKeepsDeadlinesWhileACommitIsStuck(t *testing.T) {
 			time.Sleep(time.Minute)
 			return errDown
 		})
-		for timeout, want := range map[time.Duration]time.Duration{time.Second: time.Second, time.Hour: 10 * time.Second} {
+		for timeout, want := range map[time.Duration]time.Duration{
+			time.Second: time.Second, time.Hour: 10 * time.Second,
+		} {
 			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			start := time.Now()
 			wantErr(t, s.Spend(ctx, claim(1, 0, 0)), envelope.ErrUnavailable)

@@ -137,7 +137,8 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		running := openDir(dir)
 		must.Succeed(t, c.change(filepath.Join(dir, c.file)))
 		for _, err := range []error{openErr(dir), running.Spend(t.Context(), claim(1, 0, 0))} {
-			if wantErr(t, err, envelope.ErrUnavailable); !strings.Contains(strings.ReplaceAll(fmt.Sprint(err), dir, ""), c.want) {
+			wantErr(t, err, envelope.ErrUnavailable)
+			if !strings.Contains(strings.ReplaceAll(fmt.Sprint(err), dir, ""), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 		}
@@ -185,7 +186,8 @@ func TestCompactionThatCannotStartLosesNothing(t *testing.T) {
 func TestOpenNamesTheDirectoryThatCannotBeMade(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
 	must.Succeed(t, os.WriteFile(file, nil, 0o600))
-	if err, ok := errors.AsType[*fs.PathError](openErr(filepath.Join(file, "a", "b"))); !ok || err.Op != "mkdir" || err.Path != file {
+	err, ok := errors.AsType[*fs.PathError](openErr(filepath.Join(file, "a", "b")))
+	if !ok || err.Op != "mkdir" || err.Path != file {
 		t.Errorf("got %v", err)
 	}
 }

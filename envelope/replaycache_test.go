@@ -18,8 +18,12 @@ func TestReplayCacheAgreesWithAPlainMap(t *testing.T) {
 		cache, twin := newReplayCache(capacity), map[Claim]UnixTime{} // by Address and Nonce
 		s, now, cutoff := &cache.shards[0], UnixTime(1_790_000_000), UnixTime(0)
 		for range 150 {
-			now += rapid.SampledFrom([]UnixTime{0, 0, 0, 1, 1, 29, 300, -300, math.MaxInt16, -math.MaxInt16, 1 << 16, -1 << 16}).Draw(t, "step")
-			key := Claim{Address: NewAddress(1, rapid.Uint32Max(1).Draw(t, "node")), Nonce: Nonce{rapid.ByteMax(9).Draw(t, "nonce")}}
+			steps := []UnixTime{0, 0, 0, 1, 1, 29, 300, -300, math.MaxInt16, -math.MaxInt16, 1 << 16, -1 << 16}
+			now += rapid.SampledFrom(steps).Draw(t, "step")
+			key := Claim{
+				Address: NewAddress(1, rapid.Uint32Max(1).Draw(t, "node")),
+				Nonce:   Nonce{rapid.ByteMax(9).Draw(t, "nonce")},
+			}
 			c := key
 			c.Time, c.Now = now+rapid.SampledFrom([]UnixTime{0, 1, -299, -300, 300}).Draw(t, "lead"), now
 			if rapid.IntRange(0, 3).Draw(t, "restore") == 0 {
@@ -157,11 +161,13 @@ func TestReplayCacheStaysSmall(t *testing.T) {
 	cache := newReplayCache(shardCapacity)
 	for n := range UnixTime(3000) {
 		now := 1_790_000_000 + n
-		if err := cache.spend(Claim{Address: NewAddress(1, 1), Nonce: Nonce{byte(n), byte(n >> 8)}, Time: now, Now: now}); err != nil {
+		err := cache.spend(Claim{Address: NewAddress(1, 1), Nonce: Nonce{byte(n), byte(n >> 8)}, Time: now, Now: now})
+		if err != nil {
 			t.Fatal(err)
 		}
 		if s := &cache.shards[0]; len(s.near) > 300+sweepInterval || len(s.far) > 0 || len(cache.cutoff.times) > 301 {
-			t.Fatalf("after %d s it holds %d and %d records, of %d times", n, len(s.near), len(s.far), len(cache.cutoff.times))
+			t.Fatalf("after %d s it holds %d and %d records, of %d times",
+				n, len(s.near), len(s.far), len(cache.cutoff.times))
 		}
 	}
 }

@@ -140,7 +140,8 @@ func TestDirStoreNoticesAnOlderCopyOfItsLog(t *testing.T) {
 		backup := must.Get(os.ReadFile(file))
 		spend(t, s, claim(2, later, later), nil)
 		must.Succeed(t, os.WriteFile(file, backup, 0o600))
-		if err := must.Err(envelope.OpenDirStore(envelope.DirConfig{Path: dir})); !errors.Is(err, envelope.ErrUnavailable) {
+		err := must.Err(envelope.OpenDirStore(envelope.DirConfig{Path: dir}))
+		if !errors.Is(err, envelope.ErrUnavailable) {
 			t.Errorf("%s: %v", name, err)
 		}
 		spend(t, s, claim(2, later, later), envelope.ErrUnavailable)
@@ -282,7 +283,10 @@ func TestSpentTellsWithoutSpending(t *testing.T) {
 	for _, s := range []interface {
 		envelope.NonceStore
 		Spent(context.Context, envelope.Claim) bool
-	}{envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}), openDir(filepath.Join(t.TempDir(), "d"))} {
+	}{
+		envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}),
+		openDir(filepath.Join(t.TempDir(), "d")),
+	} {
 		before := s.Spent(t.Context(), claim(1, 0, 0))
 		if spend(t, s, claim(1, 0, 0), nil); before || !s.Spent(t.Context(), claim(1, 0, 0)) {
 			t.Errorf("%T is wrong", s)

@@ -33,15 +33,19 @@ func TestVerdictYes(t *testing.T) {
 		t.Errorf("got %#v, %v", v, j.Cause)
 	}
 
-	wantErr(t, must.Err(ring.Verify(j.Signed, must.Get(envelope.Parse(signAt(epoch).Envelope)))), envelope.ErrWrongEnvelope)
+	wantErr(t, must.Err(ring.Verify(j.Signed, must.Get(envelope.Parse(signAt(epoch).Envelope)))),
+		envelope.ErrWrongEnvelope)
 	wantErr(t, must.Err(envelope.Keyring{"other": ring["k"]}.Verify(j.Signed, e)), envelope.ErrBadKey)
 	wantErr(t, must.Err(envelope.Keyring{"k": newSigner(1).PublicKey()}.Verify(j.Signed, e)), envelope.ErrBadSignature)
-	wantErr(t, must.Err(ring.Verify(envelope.SignedVerdict{Verdict: j.Signed.Verdict, KeyID: "k"}, e)), envelope.ErrMalformed)
-	wantErr(t, must.Err(ring.Verify(envelope.SignedVerdict{Signature: j.Signed.Signature, KeyID: "k"}, e)), envelope.ErrMalformed)
+	wantErr(t, must.Err(ring.Verify(envelope.SignedVerdict{Verdict: j.Signed.Verdict, KeyID: "k"}, e)),
+		envelope.ErrMalformed)
+	wantErr(t, must.Err(ring.Verify(envelope.SignedVerdict{Signature: j.Signed.Signature, KeyID: "k"}, e)),
+		envelope.ErrMalformed)
 
 	v.Address = envelope.NewAddress(1, 1)
 	sig := base64.StdEncoding.EncodeToString(ed25519.Sign(privateKey(9), []byte(v.String())))
-	wantErr(t, must.Err(ring.Verify(envelope.SignedVerdict{Verdict: v.String(), Signature: sig, KeyID: "k"}, e)), envelope.ErrWrongEnvelope)
+	wantErr(t, must.Err(ring.Verify(envelope.SignedVerdict{Verdict: v.String(), Signature: sig, KeyID: "k"}, e)),
+		envelope.ErrWrongEnvelope)
 }
 
 func TestVerdictNoIsAnErrorAndTellsNothing(t *testing.T) {
@@ -58,7 +62,8 @@ func TestVerdictNoIsAnErrorAndTellsNothing(t *testing.T) {
 		approval, err := issuer.Keyring().Verify(j.Signed, must.Get(envelope.Parse(signed.Envelope)))
 		wantErr(t, err, envelope.ErrDenied)
 		denied, ok := errors.AsType[*envelope.DeniedError](err)
-		if !ok || approval.Verdict().Valid || !strings.HasSuffix(denied.Verdict.String(), "|0001abcd1234|0|0|0|0|0|1790000000") {
+		if !ok || approval.Verdict().Valid ||
+			!strings.HasSuffix(denied.Verdict.String(), "|0001abcd1234|0|0|0|0|0|1790000000") {
 			t.Errorf("%v: got %v", cause, j.Signed)
 		}
 	}
@@ -71,7 +76,10 @@ func TestVerdictNoIsAnErrorAndTellsNothing(t *testing.T) {
 	issuer := newIssuer(standing, nil)
 	v := must.Get(envelope.ParseVerdict(must.Get(issuer.Judge(t.Context(), good)).Signed.Verdict))
 	v.Valid = false
-	no := envelope.SignedVerdict{Verdict: v.String(), Signature: base64.StdEncoding.EncodeToString(ed25519.Sign(privateKey(9), []byte(v.String()))), KeyID: "k"}
+	no := envelope.SignedVerdict{
+		Verdict:   v.String(),
+		Signature: base64.StdEncoding.EncodeToString(ed25519.Sign(privateKey(9), []byte(v.String()))), KeyID: "k",
+	}
 	wantErr(t, must.Err(issuer.Keyring().Verify(no, must.Get(envelope.Parse(good.Envelope)))), envelope.ErrDenied)
 }
 
@@ -79,11 +87,14 @@ func TestANodeOutsideItsNetworkIsDenied(t *testing.T) {
 	ask := func(issuer *envelope.Issuer) error {
 		c := config()
 		c.Keys, c.Registry = nil, registryFunc(func(s envelope.Signed) (envelope.Approval, error) {
-			return issuer.Keyring().Verify(must.Get(issuer.Judge(t.Context(), s)).Signed, must.Get(envelope.Parse(s.Envelope)))
+			return issuer.Keyring().Verify(must.Get(issuer.Judge(t.Context(), s)).Signed,
+				must.Get(envelope.Parse(s.Envelope)))
 		})
 		return verify(c, signAt(epoch), nil)
 	}
-	for _, s := range []envelope.Standing{{}, {Online: true}, {LastSeen: 1}, {KeyGeneration: 1}, {Online: true, LastSeen: epoch, KeyGeneration: 3}} {
+	for _, s := range []envelope.Standing{
+		{}, {Online: true}, {LastSeen: 1}, {KeyGeneration: 1}, {Online: true, LastSeen: epoch, KeyGeneration: 3},
+	} {
 		err := ask(newIssuer(s, nil))
 		if wantErr(t, err, envelope.ErrDenied); !strings.Contains(fmt.Sprint(err), "not a member") {
 			t.Errorf("%v does not name the cause", err)
@@ -91,12 +102,14 @@ func TestANodeOutsideItsNetworkIsDenied(t *testing.T) {
 		s.Member = true
 		wantErr(t, ask(newIssuer(s, nil)), nil)
 	}
-	wantErr(t, ask(must.Get(envelope.NewIssuer(privateKey(9), envelope.IssuerConfig{KeyID: "k", Keys: config().Keys, Now: clockAt(epoch)}))), nil)
+	noStanding := envelope.IssuerConfig{KeyID: "k", Keys: config().Keys, Now: clockAt(epoch)}
+	wantErr(t, ask(must.Get(envelope.NewIssuer(privateKey(9), noStanding))), nil)
 }
 
 func TestNoVerdictAtAll(t *testing.T) {
 	wantErr(t, must.Err(newIssuer(standing, errDown).Judge(t.Context(), signAt(epoch))), envelope.ErrUnavailable)
-	wantErr(t, must.Err(newIssuer(standing, nil).Judge(t.Context(), envelope.Signed{Envelope: strings.Repeat("x", 8193)})), envelope.ErrMalformed)
+	tooLong := envelope.Signed{Envelope: strings.Repeat("x", 8193)}
+	wantErr(t, must.Err(newIssuer(standing, nil).Judge(t.Context(), tooLong)), envelope.ErrMalformed)
 	for _, s := range []envelope.Standing{{LastSeen: -1}, {KeyGeneration: -1}} {
 		wantErr(t, must.Err(newIssuer(s, nil).Judge(t.Context(), signAt(epoch))), envelope.ErrMalformed)
 	}
@@ -105,7 +118,8 @@ func TestNoVerdictAtAll(t *testing.T) {
 			t.Errorf("took %+v", c)
 		}
 	}
-	wantErr(t, must.Err(envelope.NewIssuer(nil, envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{}})), envelope.ErrBadKey)
+	wantErr(t, must.Err(envelope.NewIssuer(nil, envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{}})),
+		envelope.ErrBadKey)
 }
 
 func TestJudgeIfSignsNothingThatIsNotAllowed(t *testing.T) {
@@ -120,7 +134,8 @@ type offlineKey struct{ crypto.Signer }
 func (offlineKey) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) { return nil, errDown }
 
 func TestNoVerdictWithoutTheKey(t *testing.T) {
-	issuer := must.Get(envelope.NewIssuer(offlineKey{privateKey(9)}, envelope.IssuerConfig{KeyID: "k", Keys: config().Keys}))
+	issuer := must.Get(envelope.NewIssuer(offlineKey{privateKey(9)},
+		envelope.IssuerConfig{KeyID: "k", Keys: config().Keys}))
 	wantErr(t, must.Err(issuer.Judge(t.Context(), signAt(epoch))), envelope.ErrUnavailable)
 }
 
@@ -133,7 +148,8 @@ func (f registryFunc) Approve(_ context.Context, s envelope.Signed) (envelope.Ap
 func TestVerifierWithARegistry(t *testing.T) {
 	issuer := newIssuer(standing, nil)
 	honest := func(s envelope.Signed) (envelope.Approval, error) {
-		return issuer.Keyring().Verify(must.Get(issuer.Judge(t.Context(), s)).Signed, must.Get(envelope.Parse(s.Envelope)))
+		return issuer.Keyring().Verify(must.Get(issuer.Judge(t.Context(), s)).Signed,
+			must.Get(envelope.Parse(s.Envelope)))
 	}
 	c, signed := config(), signAt(epoch)
 	c.Keys, c.Registry = nil, registryFunc(honest)

@@ -71,10 +71,14 @@ func TestOnlyAGoodRequestSpendsItsNonce(t *testing.T) {
 
 	wantErr(t, verify(c, envelope.Signed{Signature: signed.Signature}, unread), envelope.ErrMalformed)
 	wantErr(t, verify(c, envelope.Signed{Envelope: signed.Envelope}, unread), envelope.ErrMalformed)
-	wantErr(t, verify(c, envelope.Signed{Envelope: signed.Envelope, Signature: signAt(epoch).Signature}, unread), envelope.ErrBadSignature)
-	wantErr(t, verify(with(func(c *envelope.Config) { c.Keys = envelope.StaticKeys{} }), signed, unread), envelope.ErrUnknownSender)
-	wantErr(t, verify(with(func(c *envelope.Config) { c.Now = clockAt(epoch + 301) }), signed, unread), envelope.ErrStale)
-	wantErr(t, verify(with(func(c *envelope.Config) { c.Audience = "other" }), signed, unread), envelope.ErrWrongAudience)
+	wantErr(t, verify(c, envelope.Signed{Envelope: signed.Envelope, Signature: signAt(epoch).Signature}, unread),
+		envelope.ErrBadSignature)
+	wantErr(t, verify(with(func(c *envelope.Config) { c.Keys = envelope.StaticKeys{} }), signed, unread),
+		envelope.ErrUnknownSender)
+	wantErr(t, verify(with(func(c *envelope.Config) { c.Now = clockAt(epoch + 301) }), signed, unread),
+		envelope.ErrStale)
+	wantErr(t, verify(with(func(c *envelope.Config) { c.Audience = "other" }), signed, unread),
+		envelope.ErrWrongAudience)
 	wantErr(t, verify(c, signed, unread), errDown)
 	wantErr(t, verify(c, signed, strings.NewReader("x")), envelope.ErrWrongBody)
 
@@ -97,7 +101,8 @@ func TestEachRegisteredKeySigns(t *testing.T) {
 func TestZeroKeyVerifiesNothing(t *testing.T) {
 	forged := base64.StdEncoding.EncodeToString(append([]byte{1}, make([]byte, 63)...))
 	for range 64 {
-		wantErr(t, verify(config(), envelope.Signed{Envelope: signAt(epoch).Envelope, Signature: forged}, nil), envelope.ErrBadSignature)
+		wantErr(t, verify(config(), envelope.Signed{Envelope: signAt(epoch).Envelope, Signature: forged}, nil),
+			envelope.ErrBadSignature)
 	}
 }
 
@@ -196,7 +201,8 @@ func TestKeysThatLiveElsewhere(t *testing.T) {
 	c := config()
 	c.Now = nil
 	remote := func(sign envelope.SignFunc) (envelope.Signed, error) {
-		return must.Get(envelope.NewRemoteSigner(address, newSigner(1).PublicKey(), sign)).Sign(t.Context(), audience, nil)
+		return must.Get(envelope.NewRemoteSigner(address, newSigner(1).PublicKey(), sign)).Sign(t.Context(),
+			audience, nil)
 	}
 	with := func(n byte) envelope.SignFunc {
 		return func(ctx context.Context, message []byte) ([]byte, error) {
@@ -207,10 +213,12 @@ func TestKeysThatLiveElsewhere(t *testing.T) {
 		}
 	}
 	wantErr(t, verify(c, must.Get(remote(with(1))), nil), nil)
-	wantErr(t, verify(c, must.Get(must.Get(envelope.NewSigner(address, opaque{privateKey(1)})).Sign(t.Context(), audience, nil)), nil), nil)
+	opaqueSigner := must.Get(envelope.NewSigner(address, opaque{privateKey(1)}))
+	wantErr(t, verify(c, must.Get(opaqueSigner.Sign(t.Context(), audience, nil)), nil), nil)
 	wantErr(t, must.Err(remote(with(2))), envelope.ErrBadKey)
 	wantErr(t, must.Err(remote(func(context.Context, []byte) ([]byte, error) { return nil, nil })), envelope.ErrBadKey)
-	wantErr(t, must.Err(remote(func(context.Context, []byte) ([]byte, error) { return nil, errDown })), envelope.ErrUnavailable)
+	wantErr(t, must.Err(remote(func(context.Context, []byte) ([]byte, error) { return nil, errDown })),
+		envelope.ErrUnavailable)
 	wantErr(t, must.Err(envelope.NewRemoteSigner(address, envelope.PublicKey{}, with(1))), envelope.ErrBadKey)
 	wantErr(t, must.Err(envelope.NewRemoteSigner(address, newSigner(1).PublicKey(), nil)), envelope.ErrBadKey)
 }
@@ -277,9 +285,11 @@ func (w withPublic) Public() crypto.PublicKey { return w.public }
 
 func TestASignersPublicKeyIsChecked(t *testing.T) {
 	for want, public := range map[string]crypto.PublicKey{
-		"want an Ed25519 key, not": "text", "of 32 bytes": ed25519.PublicKey{1}, "small order": make(ed25519.PublicKey, 32),
+		"want an Ed25519 key, not": "text", "of 32 bytes": ed25519.PublicKey{1},
+		"small order": make(ed25519.PublicKey, 32),
 	} {
-		if err := must.Err(envelope.NewSigner(address, withPublic{public: public})); !strings.Contains(fmt.Sprint(err), want) {
+		err := must.Err(envelope.NewSigner(address, withPublic{public: public}))
+		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -289,16 +299,18 @@ func TestSignMessage(t *testing.T) {
 	note := strict.Define("note-v1", strict.Required("text", func(s *string) *string { return s }, strict.Text(1, 9)))
 	local := newSigner(1)
 	remote := func(key byte, err error) *envelope.Signer {
-		return must.Get(envelope.NewRemoteSigner(address, local.PublicKey(), func(_ context.Context, b []byte) ([]byte, error) {
-			return ed25519.Sign(privateKey(key), b), err
-		}))
+		return must.Get(envelope.NewRemoteSigner(address, local.PublicKey(),
+			func(_ context.Context, b []byte) ([]byte, error) {
+				return ed25519.Sign(privateKey(key), b), err
+			}))
 	}
 	for signer, want := range map[*envelope.Signer]error{
 		local: nil, remote(1, nil): nil, remote(2, nil): strict.ErrBadKey, remote(1, errDown): envelope.ErrUnavailable,
 		new(envelope.Signer): strict.ErrBadKey,
 	} {
 		signed, err := envelope.SignMessage(t.Context(), signer, note, "hello")
-		if wantErr(t, err, want); want == nil && must.Get(note.Verify(signed, local.PublicKey().Ed25519())).Value != "hello" {
+		wantErr(t, err, want)
+		if want == nil && must.Get(note.Verify(signed, local.PublicKey().Ed25519())).Value != "hello" {
 			t.Errorf("it signed %s", signed)
 		}
 	}

@@ -33,7 +33,10 @@ func TestEnvelopesAreDistinct(t *testing.T) {
 				return nil, err
 			}
 			// The audience is not checked: the line must be unambiguous even so.
-			e := envelope.Envelope{Address: envelope.NewAddress(1, n[0]), Time: envelope.UnixTime(n[1]), BodyHash: sha256.Sum256([]byte(f[2])), Audience: envelope.Audience(f[3])}
+			e := envelope.Envelope{
+				Address: envelope.NewAddress(1, n[0]), Time: envelope.UnixTime(n[1]),
+				BodyHash: sha256.Sum256([]byte(f[2])), Audience: envelope.Audience(f[3]),
+			}
 			return []byte(e.String()), nil
 		},
 	})
@@ -47,7 +50,9 @@ func TestVerdictsAreDistinct(t *testing.T) {
 			if err != nil || slices.Max(n[:3]) > 1 {
 				return nil, errors.New("no verdict has these")
 			}
-			v := envelope.Verdict{Address: envelope.NewAddress(1, n[6]), Valid: n[0] == 1, VerifiedAt: envelope.UnixTime(n[5])}
+			v := envelope.Verdict{
+				Address: envelope.NewAddress(1, n[6]), Valid: n[0] == 1, VerifiedAt: envelope.UnixTime(n[5]),
+			}
 			v.Online, v.Member, v.LastSeen, v.KeyGeneration = n[1] == 1, n[2] == 1, envelope.UnixTime(n[3]), int64(n[4])
 			return []byte(v.String()), nil
 		},

@@ -54,32 +54,38 @@ func (r request) verify() (envelope.Sender, error) {
 	if err != nil {
 		return envelope.Sender{}, err
 	}
-	v, err := envelope.NewVerifier(envelope.Config{Audience: envelope.Audience(r.Audience), Keys: oneKey(key), Nonces: noMemory{}, Now: clockAt(r.Now)})
+	v, err := envelope.NewVerifier(envelope.Config{
+		Audience: envelope.Audience(r.Audience), Keys: oneKey(key), Nonces: noMemory{}, Now: clockAt(r.Now),
+	})
 	if err != nil {
 		return envelope.Sender{}, err
 	}
-	return v.Verify(context.Background(), envelope.Signed{Envelope: r.Line, Signature: r.Signature}, strings.NewReader(r.Body))
+	return v.Verify(context.Background(),
+		envelope.Signed{Envelope: r.Line, Signature: r.Signature}, strings.NewReader(r.Body))
 }
 
 func checkVerify(t rapid.TB, r request) {
 	want, ok := model.ParseEnvelope(r.Line)
 	if e, err := envelope.Parse(r.Line); agree(t, r.Line, err, ok, envelopeClasses) {
 		same(t, "the envelope", model.Envelope{
-			Address: e.Address.Hex(), Time: int64(e.Time), Nonce: e.Nonce.String(), BodyHash: e.BodyHash.String(), Audience: string(e.Audience),
+			Address: e.Address.Hex(), Time: int64(e.Time), Nonce: e.Nonce.String(),
+			BodyHash: e.BodyHash.String(), Audience: string(e.Audience),
 		}, want)
 		same(t, "the line written back", e.String(), r.Line)
 	}
 	ok = ok && model.Fresh(want.Time, r.Now, 300, 300) && want.Audience == r.Audience &&
 		want.BodyHash == model.Hash(r.Body) && model.Verify(r.Key, []byte(r.Line), r.Signature)
 	if from, err := r.verify(); agree(t, fmt.Sprintf("%+v", r), err, ok, envelopeClasses) {
-		same(t, "the sender", fmt.Sprintln(from.Address.Hex(), from.Time, from.Nonce), fmt.Sprintln(want.Address, want.Time, want.Nonce))
+		same(t, "the sender", fmt.Sprintln(from.Address.Hex(), from.Time, from.Nonce),
+			fmt.Sprintln(want.Address, want.Time, want.Nonce))
 	}
 }
 
 func FuzzEnvelopeVerify(f *testing.F) {
 	for _, in := range inputs(f, "envelope.verify") {
 		now, _ := strconv.ParseInt(in.Text("now"), 10, 64)
-		f.Add(in.Text("public_key"), in.Text("envelope"), in.Text("signature"), in.Text("audience"), []byte(in.Text("body")), now)
+		f.Add(in.Text("public_key"), in.Text("envelope"), in.Text("signature"),
+			in.Text("audience"), []byte(in.Text("body")), now)
 	}
 	f.Fuzz(func(t *testing.T, publicKey, line, signature, audience string, body []byte, now int64) {
 		checkVerify(t, request{publicKey, line, signature, audience, string(body), now})
@@ -95,7 +101,8 @@ func hexOf(t *rapid.T, label string, n int) string {
 }
 
 func drawAudience(t *rapid.T) string {
-	return pad(rapid.StringOfN(rapid.RuneFrom([]rune("az09.-")), 1, 8, -1).Draw(t, "audience"), "x", pick(t, "length", 0, 64))
+	return pad(rapid.StringOfN(rapid.RuneFrom([]rune("az09.-")), 1, 8, -1).Draw(t, "audience"),
+		"x", pick(t, "length", 0, 64))
 }
 
 // drawRequest draws one that is valid.
@@ -133,7 +140,8 @@ func drawTroubledRequest(t *rapid.T) request {
 	switch pick(t, "trouble", "clock", "signed line", "line", "signature", "key", "audience", "body", "anyone's key") {
 	case "clock":
 		// A Duration wraps round at 2^55 seconds, and the clock may be in milliseconds.
-		r.Now += pick[int64](t, "skew", 300, 301, 0, 299, 1<<55, 1<<32, math.MinInt64, e.Time-e.Time/1000) * pick[int64](t, "sign", 1, -1)
+		skew := pick[int64](t, "skew", 300, 301, 0, 299, 1<<55, 1<<32, math.MinInt64, e.Time-e.Time/1000)
+		r.Now += skew * pick[int64](t, "sign", 1, -1)
 	case "signed line":
 		r.Line = spoilField(t, r.Line)
 		r.Signature = sender.Sign(r.Line)

@@ -17,7 +17,8 @@ import (
 )
 
 var verbs = []controlproto.Verb{
-	controlproto.VerbGrant, controlproto.VerbRotate, controlproto.VerbRevoke, controlproto.VerbResize, controlproto.VerbList,
+	controlproto.VerbGrant, controlproto.VerbRotate, controlproto.VerbRevoke,
+	controlproto.VerbResize, controlproto.VerbList,
 	controlproto.VerbRevokeAll, controlproto.VerbAttach, controlproto.VerbStop, controlproto.VerbPing,
 }
 
@@ -42,11 +43,13 @@ func (h *host) sawVerb(verb controlproto.Verb) error {
 }
 
 func (h *host) Mint(_ context.Context, g controlproto.Grant) (controlproto.GrantID, controlproto.Bearer, error) {
-	return must.Get(controlproto.ParseGrantID(grantID)), must.Get(controlproto.ParseBearer(answer)), h.saw(must.Get(controlproto.NewGrant(g)))
+	return must.Get(controlproto.ParseGrantID(grantID)),
+		must.Get(controlproto.ParseBearer(answer)), h.saw(must.Get(controlproto.NewGrant(g)))
 }
 
 func (h *host) List(context.Context) ([]controlproto.GrantInfo, error) {
-	return []controlproto.GrantInfo{{ID: must.Get(controlproto.ParseGrantID(grantID)), Label: answer}}, h.sawVerb(controlproto.VerbList)
+	return []controlproto.GrantInfo{{ID: must.Get(controlproto.ParseGrantID(grantID)), Label: answer}},
+		h.sawVerb(controlproto.VerbList)
 }
 
 func (h *host) Revoke(_ context.Context, id controlproto.GrantID) error {
@@ -172,20 +175,24 @@ func checkExchange(t rapid.TB, x exchange) {
 
 func FuzzExchange(f *testing.F) {
 	for _, in := range inputs(f, "grant.encode") {
-		f.Add(byte(0), in.Text("label"), in.Text("scopes"), in.Text("ttl"), uint16(0), uint16(0), uint16(0), uint16(0), []byte{4, 1})
+		f.Add(byte(0), in.Text("label"), in.Text("scopes"), in.Text("ttl"),
+			uint16(0), uint16(0), uint16(0), uint16(0), []byte{4, 1})
 	}
 	for verb := range byte(9) {
 		f.Add(verb, grantID, "observe", "1", uint16(80), uint16(24), uint16(0), uint16(0), []byte{})
 	}
 	f.Fuzz(func(t *testing.T, verb byte, text, scopes, ttl string, cols, rows, lostOut, lostReply uint16, pieces []byte) {
-		checkExchange(t, exchange{verbs[int(verb)%len(verbs)], text, scopes, ttl, cols, rows, lostOut, lostReply, pieces})
+		checkExchange(t, exchange{
+			verbs[int(verb)%len(verbs)], text, scopes, ttl, cols, rows, lostOut, lostReply, pieces,
+		})
 	})
 }
 
 func TestExchange(t *testing.T) {
 	property(t, 10, func(t *rapid.T) {
 		x := exchange{
-			Verb: pick(t, "verb", verbs...), Text: text(t, "text", pick(t, "limit", 256, 1024)), Scopes: preset(t), TTL: numeral(t, "ttl"),
+			Verb: pick(t, "verb", verbs...), Text: text(t, "text", pick(t, "limit", 256, 1024)),
+			Scopes: preset(t), TTL: numeral(t, "ttl"),
 			Cols: rapid.Uint16().Draw(t, "cols"), Rows: rapid.Uint16().Draw(t, "rows"),
 			Pieces: rapid.SliceOf(rapid.Byte()).Draw(t, "pieces"),
 		}

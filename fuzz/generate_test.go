@@ -19,7 +19,9 @@ func pick[T any](t *rapid.T, label string, choices ...T) T {
 }
 
 // Rapid's integers lean to their ends, and its booleans do not.
-var threeHeads = rapid.Map(rapid.SliceOfN(rapid.Bool(), 3, 3), func(coins []bool) bool { return !slices.Contains(coins, false) })
+var threeHeads = rapid.Map(rapid.SliceOfN(rapid.Bool(), 3, 3), func(coins []bool) bool {
+	return !slices.Contains(coins, false)
+})
 
 // rarely is true about one time in eight, and shrinks to false.
 func rarely(t *rapid.T, label string) bool {
@@ -30,7 +32,8 @@ func bytesOf(t *rapid.T, label string, n int) string {
 	return string(rapid.SliceOfN(rapid.Byte(), n, n).Draw(t, label))
 }
 
-var trouble = freetext.Text("mcp", "grant", "stop", "observe", "control", "controlInterrupt", "input", "label", "scopes", "ttl", "mcp-team:")
+var trouble = freetext.Text("mcp", "grant", "stop", "observe", "control",
+	"controlInterrupt", "input", "label", "scopes", "ttl", "mcp-team:")
 
 // text draws free text, which is at times padded to either side of limit.
 func text(t *rapid.T, label string, limit int) string {
@@ -67,7 +70,8 @@ func pad(s, with string, length int) string {
 // edgeInt draws from the ends of the integer types, and from around the number
 // of seconds that overflows a Duration.
 func edgeInt(t *rapid.T, label string) int64 {
-	edge := pick[int64](t, label, 1, 900, math.MaxUint16, math.MaxInt32, math.MaxUint32, math.MaxInt64/1_000_000_000, 1<<53, math.MaxInt64-1)
+	edge := pick[int64](t, label, 1, 900, math.MaxUint16, math.MaxInt32,
+		math.MaxUint32, math.MaxInt64/1_000_000_000, 1<<53, math.MaxInt64-1)
 	return edge + pick[int64](t, "beside it", 0, 1, -1)
 }
 
@@ -77,7 +81,8 @@ func numeral(t *rapid.T, label string) string {
 		return freetext.Number().Draw(t, label)
 	}
 	if rarely(t, "odd numeral") {
-		return pick(t, label, "", "00", "01", "-0", "-1", "+1", "1.0", "1.", "1e3", "1E+3", "1e", "0x10", "1_0", "٣", "1:", "/",
+		return pick(t, label, "", "00", "01", "-0", "-1", "+1", "1.0",
+			"1.", "1e3", "1E+3", "1e", "0x10", "1_0", "٣", "1:", "/",
 			"9223372036854775808", "18446744073709551616", "18446744073709552516", "00000000000000000000001")
 	}
 	return fmt.Sprint(edgeInt(t, label))
@@ -85,7 +90,8 @@ func numeral(t *rapid.T, label string) string {
 
 func scopesText(t *rapid.T) string {
 	if rapid.Bool().Draw(t, "list") {
-		list := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"observe", "input", "interrupt", "observe", "input", "control", "", "Input"}), 1, 4).Draw(t, "scopes"), ",")
+		names := rapid.SampledFrom([]string{"observe", "input", "interrupt", "observe", "input", "control", "", "Input"})
+		list := strings.Join(rapid.SliceOfN(names, 1, 4).Draw(t, "scopes"), ",")
 		if rarely(t, "long list") { // 127 bytes or a few more: a valid list's length is odd
 			list = "observe" + strings.Repeat(",input", 19) + pick(t, "last", ",input", ",observe", ",input,interrupt")
 		}
@@ -104,7 +110,8 @@ func spoil(t *rapid.T, s string) string {
 	}
 	head, tail := s[:at], s[at:]
 	rest := tail[min(1, len(tail)):]
-	extra := pick(t, "extra", "\n", " ", "\r", "\t", "0", "=", "|", "+", "/", "-", "_", "A", "g", ",", ".", ":", "`", "{", "\x00", "\x1f", "\f", "\u00a0", "\xff")
+	extra := pick(t, "extra", "\n", " ", "\r", "\t", "0", "=", "|", "+", "/", "-",
+		"_", "A", "g", ",", ".", ":", "`", "{", "\x00", "\x1f", "\f", "\u00a0", "\xff")
 	switch pick(t, "change", "insert", "replace", "delete", "cut", "upper", "flip") {
 	case "insert":
 		return head + extra + tail
@@ -154,8 +161,10 @@ func jsonString(t *rapid.T, s string) string {
 		return quoted + `"`
 	}
 	if rarely(t, "add an escape") && rapid.Bool().Draw(t, "really") {
-		return quoted[:len(quoted)-1] + pick(t, "escape", `\/`, `\ud800`, `\udc00`, `\ud800\u0041`, `\udc00\ud800`, `\ud83d\ude00`, `\ud83d\ud83d`,
-			`\b`, `\f`, `\n`, `\r`, `\t`, `\'`, `\x41`, `\u12`, `\u+123`, `\U0041`, `\ufffd`, `\u0000`, "\t", "\xc0\xaf", "\xed\xa0\x80") + `"`
+		return quoted[:len(quoted)-1] + pick(t, "escape", `\/`, `\ud800`,
+			`\udc00`, `\ud800\u0041`, `\udc00\ud800`, `\ud83d\ude00`, `\ud83d\ud83d`,
+			`\b`, `\f`, `\n`, `\r`, `\t`, `\'`, `\x41`, `\u12`, `\u+123`,
+			`\U0041`, `\ufffd`, `\u0000`, "\t", "\xc0\xaf", "\xed\xa0\x80") + `"`
 	}
 	return quoted
 }

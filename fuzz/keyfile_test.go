@@ -22,7 +22,9 @@ import (
 	"github.com/grantwire/grantwire/seal"
 )
 
-var keyClasses = []error{keyfile.ErrMalformed, keyfile.ErrEncrypted, keyfile.ErrWrongAlgorithm, keyfile.ErrNotPrivate, keyfile.ErrMismatch}
+var keyClasses = []error{
+	keyfile.ErrMalformed, keyfile.ErrEncrypted, keyfile.ErrWrongAlgorithm, keyfile.ErrNotPrivate, keyfile.ErrMismatch,
+}
 
 // A keyFile is one way to store a key, and the public key's wire form.
 type keyFile struct {
@@ -44,12 +46,14 @@ func keyFiles(name string) []keyFile {
 		{string(pem.EncodeToMemory(must.Get(ssh.MarshalPrivateKey(ed, "")))), edPublic, true},
 		{string(ssh.MarshalAuthorizedKey(must.Get(ssh.NewPublicKey(ed.Public())))), edPublic, false},
 		{fmt.Sprintf(`{"private_key": %q, "public_key": %q}`, model.Std(string(ed)), edPublic), edPublic, true},
-		{fmt.Sprintf(`{"kty":"OKP","crv":"Ed25519","d":%q,"x":%q}`, model.URL(string(ed[:32])), model.URL(string(ed[32:]))), edPublic, true},
+		{fmt.Sprintf(`{"kty":"OKP","crv":"Ed25519","d":%q,"x":%q}`,
+			model.URL(string(ed[:32])), model.URL(string(ed[32:]))), edPublic, true},
 		{edPublic, edPublic, false},
 		{armor("PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(ec))), ecPublic, true},
 		{armor("EC PRIVATE KEY", must.Get(x509.MarshalECPrivateKey(ec))), ecPublic, true},
 		{armor("PUBLIC KEY", must.Get(x509.MarshalPKIXPublicKey(ec.Public()))), ecPublic, false},
-		{fmt.Sprintf(`{"kty":"EC","crv":"P-256","d":%q,"x":%q,"y":%q}`, model.URL(string(p256.Private)), model.URL(point[1:33]), model.URL(point[33:])), ecPublic, true},
+		{fmt.Sprintf(`{"kty":"EC","crv":"P-256","d":%q,"x":%q,"y":%q}`,
+			model.URL(string(p256.Private)), model.URL(point[1:33]), model.URL(point[33:])), ecPublic, true},
 		{ecPublic, ecPublic, false},
 		{armor("GRANTWIRE X-WING PRIVATE KEY", xwing.Private), xwing.Recipient().String(), true},
 		{xwing.Recipient().String(), xwing.Recipient().String(), false},
@@ -83,10 +87,14 @@ func checkKeyFile(t rapid.TB, text string) keyFile {
 
 	if utf8.ValidString(text) && !strings.HasPrefix(text, "\ufeff") && len(text) < 8<<10 {
 		windows := strings.ReplaceAll("\n"+text+"\n", "\n", "\r\n")
-		for _, saved := range []string{windows, "\ufeff" + text, must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows))} {
+		for _, saved := range []string{
+			windows, "\ufeff" + text,
+			must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)),
+		} {
 			again, err := keyfile.Parse([]byte(saved))
 			agree(t, saved, err, true, nil)
-			same(t, "the key saved another way", fmt.Sprint(again.String(), again.IsPrivate()), fmt.Sprint(public, key.IsPrivate()))
+			same(t, "the key saved another way", fmt.Sprint(again.String(), again.IsPrivate()),
+				fmt.Sprint(public, key.IsPrivate()))
 		}
 	}
 	return keyFile{text, public, key.IsPrivate()}

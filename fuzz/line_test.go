@@ -62,7 +62,10 @@ func checkPassedOn(t rapid.TB, wire string, fields []string) {
 	if wire != line+"\n" && wire != line+"\r\n" || !model.IsText(line, 1, 2047) {
 		t.Fatalf("%q was passed on as %q", wire, fields)
 	}
-	for _, verb := range []string{"ping", "stop", "attach", "resize", "rotate", "mcp list", "mcp revoke", "mcp revoke-all", "mcp grant", "mcp grant-v2"} {
+	for _, verb := range []string{
+		"ping", "stop", "attach", "resize", "rotate", "mcp list",
+		"mcp revoke", "mcp revoke-all", "mcp grant", "mcp grant-v2",
+	} {
 		if strings.HasPrefix(strings.Join(strings.Fields(line), " ")+" ", verb+" ") {
 			t.Fatalf("%q was passed on, and a lax parser reads it as %s", wire, verb)
 		}
@@ -79,7 +82,9 @@ func FuzzControlDecode(f *testing.F) {
 func TestControlDecode(t *testing.T) {
 	property(t, 40, func(t *rapid.T) {
 		var fields []string
-		switch verb := pick(t, "verb", "mcp grant", "resize", "rotate", "mcp revoke", "mcp grant-v2", "ping", "stop", "attach", "mcp list", "mcp revoke-all", "mcp", "status"); verb {
+		verb := pick(t, "verb", "mcp grant", "resize", "rotate", "mcp revoke", "mcp grant-v2",
+			"ping", "stop", "attach", "mcp list", "mcp revoke-all", "mcp", "status")
+		switch verb {
 		case "mcp grant":
 			fields = []string{verb, text(t, "label", 256), scopesText(t), numeral(t, "ttl")}[:pick(t, "fields", 4, 3)]
 		case "resize":
@@ -98,7 +103,8 @@ func TestControlDecode(t *testing.T) {
 		}
 		line, end := strings.Join(fields, " "), pick(t, "end", "\n", "\r\n")
 		if rarely(t, "other space") {
-			line = strings.Replace(line, " ", pick(t, "before", "", " ")+freetext.Space().Draw(t, "space")+pick(t, "after", "", " "), 1)
+			line = strings.Replace(line, " ",
+				pick(t, "before", "", " ")+freetext.Space().Draw(t, "space")+pick(t, "after", "", " "), 1)
 		}
 		if last := strings.LastIndex(line, " ") + 1; rarely(t, "zeros up to the limit") {
 			line = line[:last] + pad("", "0", pick(t, "length", 2048, 2049, 2047)-len(line+end)) + line[last:]
@@ -116,7 +122,8 @@ func checkBlob(t rapid.TB, json string) { checkDecode(t, "mcp grant-v2 "+model.U
 func FuzzGrantBlob(f *testing.F) {
 	seeds := 0
 	for _, in := range inputs(f, "control.decode") {
-		if json, ok := model.FromURL(strings.TrimPrefix(strings.TrimSpace(in.Text("wire")), "mcp grant-v2 ")); ok && strings.Contains(json, "{") {
+		json, ok := model.FromURL(strings.TrimPrefix(strings.TrimSpace(in.Text("wire")), "mcp grant-v2 "))
+		if ok && strings.Contains(json, "{") {
 			f.Add(json)
 			seeds++
 		}
@@ -178,7 +185,9 @@ func TestGrantEncode(t *testing.T) {
 func TestFreeTextNeverAltersAGrant(t *testing.T) {
 	type authority struct{ Scopes, TTL string }
 	freetext.Check(t, freetext.Codec[authority]{
-		Authority: rapid.Custom(func(t *rapid.T) authority { return authority{preset(t), fmt.Sprint(edgeInt(t, "ttl"))} }),
+		Authority: rapid.Custom(func(t *rapid.T) authority {
+			return authority{preset(t), fmt.Sprint(edgeInt(t, "ttl"))}
+		}),
 		Encode: func(a authority, label string) ([]byte, error) {
 			grant, err := parseGrant(label, a.Scopes, a.TTL)
 			if err != nil {
@@ -200,7 +209,8 @@ func TestFreeTextNeverAltersAGrant(t *testing.T) {
 // A TTL of zero asks for the default, so no Duration may round to it.
 func TestLifetimeNeverGrows(t *testing.T) {
 	property(t, 2, func(t *rapid.T) {
-		d := time.Duration(edgeInt(t, "count")) * pick(t, "unit", time.Nanosecond, time.Millisecond, time.Second, -time.Second)
+		d := time.Duration(edgeInt(t, "count")) * pick(t, "unit",
+			time.Nanosecond, time.Millisecond, time.Second, -time.Second)
 		ttl, err := controlproto.NewTTL(d)
 		if agree(t, d.String(), err, d >= time.Second, controlClasses) {
 			same(t, "the seconds", ttl.Seconds(), d.Milliseconds()/1000)

@@ -23,7 +23,10 @@ type nonceFile struct {
 }
 
 func claim(i int) envelope.Claim {
-	return envelope.Claim{Address: envelope.NewAddress(1, 2), Nonce: envelope.Nonce{byte(i & 0xff)}, Time: 1_800_000_000, Now: 1_800_000_000}
+	return envelope.Claim{
+		Address: envelope.NewAddress(1, 2), Nonce: envelope.Nonce{byte(i & 0xff)},
+		Time: 1_800_000_000, Now: 1_800_000_000,
+	}
 }
 
 func newNonceFile(t testing.TB) nonceFile {
@@ -89,7 +92,8 @@ func FuzzNonceFile(f *testing.F) {
 
 func TestNonceFile(t *testing.T) {
 	file := newNonceFile(t)
-	offsets := rapid.OneOf(rapid.Map(rapid.SampledFrom(file.ends), func(n int) byte { return byte(n & 0xff) }), rapid.Byte())
+	offsets := rapid.OneOf(rapid.Map(rapid.SampledFrom(file.ends), func(n int) byte { return byte(n & 0xff) }),
+		rapid.Byte())
 	property(t, 5, func(t *rapid.T) {
 		size, length := byte(0), byte(len(file.whole)&0xff)
 		if rapid.Bool().Draw(t, "copy") {
@@ -99,6 +103,7 @@ func TestNonceFile(t *testing.T) {
 			length = offsets.Draw(t, "length")
 		}
 		patch := pick(t, "patch", nil, []byte(bytesOf(t, "byte", 1)), make([]byte, 32), make([]byte, 64))
-		file.check(t, file.damaged(offsets.Draw(t, "from"), offsets.Draw(t, "to"), size, offsets.Draw(t, "at"), patch, length))
+		file.check(t, file.damaged(offsets.Draw(t, "from"),
+			offsets.Draw(t, "to"), size, offsets.Draw(t, "at"), patch, length))
 	})
 }

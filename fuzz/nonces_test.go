@@ -67,7 +67,9 @@ type slowBody func()
 func (b slowBody) Read([]byte) (int, error) { b(); return 0, io.EOF }
 
 func (s *service) send(t *rapid.T, e model.Envelope) {
-	p, began, slow := s.processes[rapid.IntRange(0, len(s.processes)-1).Draw(t, "process")], s.now, rarely(t, "slow body")
+	p := s.processes[rapid.IntRange(0, len(s.processes)-1).Draw(t, "process")]
+	began := s.now
+	slow := rarely(t, "slow body")
 	signed := envelope.Signed{Envelope: e.String(), Signature: sender.Sign(e.String())}
 	if rarely(t, "a forgery first") { // it must not spend the nonce
 		forged := envelope.Signed{Envelope: signed.Envelope, Signature: registry.Sign(signed.Envelope)}
@@ -117,9 +119,10 @@ func answerOf(err error) model.Answer {
 
 func (s *service) sendNew(t *rapid.T) {
 	s.send(t, model.Envelope{
-		Address: pick(t, "sender", "000100000001", "000100000002", "000200000001"),
-		Time:    s.now + pick(t, "lead", 0, s.future, -s.past, 1, s.future+1, -s.past-1),
-		Nonce:   fmt.Sprintf("%016x", rapid.IntRange(0, 8).Draw(t, "nonce")), BodyHash: model.Hash(""), Audience: "service",
+		Address:  pick(t, "sender", "000100000001", "000100000002", "000200000001"),
+		Time:     s.now + pick(t, "lead", 0, s.future, -s.past, 1, s.future+1, -s.past-1),
+		Nonce:    fmt.Sprintf("%016x", rapid.IntRange(0, 8).Draw(t, "nonce")),
+		BodyHash: model.Hash(""), Audience: "service",
 	})
 }
 
@@ -140,7 +143,8 @@ func (s *service) replay(t *rapid.T) {
 
 func runService(t *rapid.T, dir string, processes int) {
 	s := &service{
-		dir: dir, capacity: pick(t, "capacity", 100, 4, 1, 7), past: pick[int64](t, "past", 300, 10), future: pick[int64](t, "future", 300, 2),
+		dir: dir, capacity: pick(t, "capacity", 100, 4, 1, 7),
+		past: pick[int64](t, "past", 300, 10), future: pick[int64](t, "future", 300, 2),
 		now: 1_800_000_000, latest: 1_800_000_000, history: new(model.History),
 	}
 	for range processes {

@@ -69,7 +69,9 @@ func FuzzReply(f *testing.F) {
 func listedJSON(t *rapid.T) string {
 	return jsonObject(t, member{"grant_id", `"` + grantID + `"`}, member{"label", jsonString(t, text(t, "label", 256))},
 		member{"scopes", "[" + jsonString(t, preset(t)) + "]"}, member{"revoked", "false"}, member{"live", "true"},
-		member{"created_at", jsonString(t, "2026-01-02T03:04:05.5+01:00")}, member{"expires_at", `"` + maybeSpoil(t, "2026-01-02T04:04:05Z") + `"`})
+		member{"created_at", jsonString(t, "2026-01-02T03:04:05.5+01:00")}, member{
+			"expires_at", `"` + maybeSpoil(t, "2026-01-02T04:04:05Z") + `"`,
+		})
 }
 
 func replyJSON(t *rapid.T, verb controlproto.Verb) string {
@@ -77,13 +79,16 @@ func replyJSON(t *rapid.T, verb controlproto.Verb) string {
 	if rarely(t, "pid") {
 		members = append(members, member{"pid", numeral(t, "pid")})
 	}
-	members = append(members, member{pick(t, "key", "error", "share_url", "password", "later"), jsonString(t, text(t, "text", 1024))})
+	members = append(members,
+		member{pick(t, "key", "error", "share_url", "password", "later"), jsonString(t, text(t, "text", 1024))})
 	if verb == controlproto.VerbGrant || rarely(t, "stray bearer") {
 		bearer := pad("!~", "x", pick(t, "length", 2, 8192, 8193))
 		members = append(members, member{"bearer", model.Quote(maybeSpoil(t, bearer))})
 	}
 	if verb == controlproto.VerbList || rarely(t, "stray list") {
-		members = append(members, member{"grants", "[" + strings.Join(rapid.SliceOfN(rapid.Custom(listedJSON), 0, 2).Draw(t, "grants"), ",") + "]"})
+		members = append(members, member{
+			"grants", "[" + strings.Join(rapid.SliceOfN(rapid.Custom(listedJSON), 0, 2).Draw(t, "grants"), ",") + "]",
+		})
 	}
 	return jsonObject(t, members...)
 }

@@ -74,10 +74,12 @@ func checkJoin(t rapid.TB, delivery string) {
 func FuzzSealOpen(f *testing.F) {
 	for _, in := range inputs(f, "seal.open") {
 		f.Add([]byte(in.Text("private_key")), in.Text("key_type") == "xwing",
-			in.Text("session"), in.Text("requester"), in.Text("request"), !in.Has("request"), []byte(in.Text("delivery")))
+			in.Text("session"), in.Text("requester"), in.Text("request"),
+			!in.Has("request"), []byte(in.Text("delivery")))
 	}
 	f.Fuzz(func(t *testing.T, privateKey []byte, xwing bool, session, requester, request string, vault bool, delivery []byte) {
-		checkOpen(t, model.SealKey{Private: privateKey, XWing: xwing}, newBinding(session, requester, request, vault), string(delivery))
+		checkOpen(t, model.SealKey{Private: privateKey, XWing: xwing},
+			newBinding(session, requester, request, vault), string(delivery))
 	})
 }
 
@@ -90,7 +92,8 @@ func checkSeal(t rapid.TB, k model.SealKey, b, other model.Binding, secret strin
 
 	ok := b.Valid() && 1 <= len(secret) && len(secret) <= 8192
 	deliveries := []string{recipient.Seal(b, secret).String()}
-	if d, err := seal.Seal(public, realBinding(b), []byte(secret)); agree(t, fmt.Sprint(b, len(secret)), err, ok, sealClasses) {
+	d, err := seal.Seal(public, realBinding(b), []byte(secret))
+	if agree(t, fmt.Sprint(b, len(secret)), err, ok, sealClasses) {
 		deliveries = append(deliveries, d.String())
 		first, _ := model.ParseDelivery(d.String())
 		second, _ := model.ParseDelivery(must.Get(seal.Seal(public, realBinding(b), []byte(secret))).String())
@@ -129,7 +132,8 @@ func recut(b model.Binding, first, second int) model.Binding {
 
 func FuzzSealBothWays(f *testing.F) {
 	for i, in := range inputs(f, "seal.seal") {
-		f.Add("key", i%2 == 0, in.Text("session"), in.Text("requester"), in.Text("request"), !in.Has("request"), in.Text("secret"), uint16(1), uint16(2))
+		f.Add("key", i%2 == 0, in.Text("session"), in.Text("requester"),
+			in.Text("request"), !in.Has("request"), in.Text("secret"), uint16(1), uint16(2))
 	}
 	f.Fuzz(func(t *testing.T, key string, xwing bool, session, requester, request string, vault bool, secret string, first, second uint16) {
 		b := newBinding(session, requester, request, vault)
@@ -142,7 +146,8 @@ func drawSealKey(t *rapid.T) model.SealKey {
 }
 
 func drawBinding(t *rapid.T) model.Binding {
-	return newBinding(validText(t, "session", 256), validText(t, "requester", 256), validText(t, "request", 256), rapid.Bool().Draw(t, "vault"))
+	return newBinding(validText(t, "session", 256), validText(t, "requester", 256),
+		validText(t, "request", 256), rapid.Bool().Draw(t, "vault"))
 }
 
 func TestSealBothWays(t *testing.T) {

@@ -22,7 +22,8 @@ type record = [4][]string
 
 func drawDeclaration(t *rapid.T) model.Declaration {
 	d := model.Declaration{Name: pick(t, "name", "a", "ab", "b")}
-	for _, key := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "b", "ab", "k", "text"}), 0, len(record{}), rapid.ID).Draw(t, "keys") {
+	names := rapid.SampledFrom([]string{"a", "b", "ab", "k", "text"})
+	for _, key := range rapid.SliceOfNDistinct(names, 0, len(record{}), rapid.ID).Draw(t, "keys") {
 		f := model.Field{Key: key, Type: pick(t, "type", "text", "lines", "enum", "int", "bool", "bytes", "time")}
 		f.Optional = rapid.Bool().Draw(t, "optional")
 		f.Added = f.Optional && rapid.Bool().Draw(t, "added")
@@ -61,7 +62,9 @@ func declare(d model.Declaration) *strict.Message[typedRecord] {
 		case "bool":
 			field = declareField(f, strict.Bool(), func(r *typedRecord) *slot[bool] { return &r[i].Bool })
 		case "bytes":
-			field = declareField(f, strict.Bytes(least, most), func(r *typedRecord) *slot[[]byte] { return &r[i].Bytes })
+			field = declareField(f, strict.Bytes(least, most), func(r *typedRecord) *slot[[]byte] {
+				return &r[i].Bytes
+			})
 		case "time":
 			field = declareField(f, strict.Time(), func(r *typedRecord) *slot[time.Time] { return &r[i].Time })
 		}
@@ -87,7 +90,8 @@ type typedRecord [len(record{})]struct {
 func declareField[V any](f model.Field, typ strict.Type[V], at func(*typedRecord) *slot[V]) strict.Field[typedRecord] {
 	switch {
 	case f.List:
-		return withPresence(f, func(r *typedRecord) *[]V { return &at(r).Many }, strict.List(f.Fewest, f.MostItems, typ))
+		return withPresence(f, func(r *typedRecord) *[]V { return &at(r).Many },
+			strict.List(f.Fewest, f.MostItems, typ))
 	case f.Map:
 		return withPresence(f, func(r *typedRecord) *map[string]V { return &at(r).Entries },
 			strict.Map(f.Fewest, f.MostItems, strict.Text(0, f.LongestKey), typ))
@@ -213,7 +217,8 @@ func checkStrict(t *rapid.T) {
 	input := drawWire(t, d, r)
 	items, accepts := d.Decode(input)
 	got, err := m.Decode([]byte(input))
-	if len(input) > m.MaxSize() && strings.Contains(input, `\u00`) && slices.ContainsFunc(d.Fields, func(f model.Field) bool { return f.Type == "bytes" }) {
+	if len(input) > m.MaxSize() && strings.Contains(input, `\u00`) &&
+		slices.ContainsFunc(d.Fields, func(f model.Field) bool { return f.Type == "bytes" }) {
 		accepts = false // no encoder escapes base64url, so the limit has no room for that
 	}
 	if agree(t, input, err, accepts, strictClasses) {

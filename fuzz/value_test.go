@@ -71,7 +71,8 @@ func oddPoint(t *rapid.T) string {
 func TestValue(t *testing.T) {
 	property(t, 20, func(t *rapid.T) {
 		var s string
-		switch pick(t, "kind", "address", "odd point", "signing key", "seal key", "digits", "two networks", "audience", "id") {
+		switch pick(t, "kind", "address", "odd point", "signing key",
+			"seal key", "digits", "two networks", "audience", "id") {
 		case "address":
 			s = model.AddressText(hexOf(t, "address", 6))
 		case "digits":

@@ -17,7 +17,8 @@ import (
 
 func plainVerdict(v envelope.Verdict) model.Verdict {
 	return model.Verdict{
-		EnvelopeHash: v.EnvelopeHash.String(), Address: v.Address.Hex(), Valid: v.Valid, Online: v.Online, Member: v.Member,
+		EnvelopeHash: v.EnvelopeHash.String(), Address: v.Address.Hex(),
+		Valid: v.Valid, Online: v.Online, Member: v.Member,
 		LastSeen: int64(v.LastSeen), KeyGeneration: v.KeyGeneration, VerifiedAt: int64(v.VerifiedAt),
 	}
 }
@@ -78,7 +79,8 @@ func TestVerdictVerify(t *testing.T) {
 		v := model.Verdict{
 			EnvelopeHash: model.Hash(e.String()), Address: e.Address, Valid: !rarely(t, "no"),
 			Online: rapid.Bool().Draw(t, "online"), Member: rapid.Bool().Draw(t, "member"),
-			LastSeen: edgeInt(t, "last seen"), KeyGeneration: edgeInt(t, "generation"), VerifiedAt: edgeInt(t, "verified at"),
+			LastSeen: edgeInt(t, "last seen"), KeyGeneration: edgeInt(t, "generation"),
+			VerifiedAt: edgeInt(t, "verified at"),
 		}
 		r := ruling{registry.Key(), v.String(), registry.Sign(v.String()), e.String()}
 		switch pick(t, "trouble", "signed line", "line", "signature", "envelope", "address", "key") {
@@ -106,13 +108,16 @@ func TestVerdictVerify(t *testing.T) {
 type directRegistry struct{ issuer *envelope.Issuer }
 
 func (d directRegistry) Approve(ctx context.Context, signed envelope.Signed) (envelope.Approval, error) {
-	return d.issuer.Keyring().Verify(must.Get(d.issuer.Judge(ctx, signed)).Signed, must.Get(envelope.Parse(signed.Envelope)))
+	return d.issuer.Keyring().Verify(must.Get(d.issuer.Judge(ctx, signed)).Signed,
+		must.Get(envelope.Parse(signed.Envelope)))
 }
 
 // checkJudge checks the issuer's verdict, and a verifier that relies on it.
 func checkJudge(t rapid.TB, r request) {
 	key, _ := envelope.ParsePublicKey(r.Key)
-	issuer := must.Get(envelope.NewIssuer(privateKey(registry), envelope.IssuerConfig{KeyID: "current", Keys: oneKey(key), Now: clockAt(r.Now)}))
+	issuer := must.Get(envelope.NewIssuer(privateKey(registry), envelope.IssuerConfig{
+		KeyID: "current", Keys: oneKey(key), Now: clockAt(r.Now),
+	}))
 	signed := envelope.Signed{Envelope: r.Line, Signature: r.Signature}
 	judgement, err := issuer.Judge(context.Background(), signed)
 	if !agree(t, r.Line, err, len(r.Line) <= 8192 && r.Now >= 0, envelopeClasses) {
@@ -127,10 +132,12 @@ func checkJudge(t rapid.TB, r request) {
 		Valid: ok && model.Fresh(e.Time, r.Now, 300, 300) && model.Verify(r.Key, []byte(r.Line), r.Signature),
 	}
 	want.Member = want.Valid
-	same(t, "the verdict", judgement.Signed, envelope.SignedVerdict{Verdict: want.String(), Signature: registry.Sign(want.String()), KeyID: "current"})
+	same(t, "the verdict", judgement.Signed,
+		envelope.SignedVerdict{Verdict: want.String(), Signature: registry.Sign(want.String()), KeyID: "current"})
 
 	if v, err := envelope.NewVerifier(envelope.Config{
-		Audience: envelope.Audience(r.Audience), Registry: directRegistry{issuer}, Nonces: noMemory{}, Now: clockAt(r.Now),
+		Audience: envelope.Audience(r.Audience), Registry: directRegistry{issuer},
+		Nonces: noMemory{}, Now: clockAt(r.Now),
 	}); err == nil {
 		_, err = v.Verify(context.Background(), signed, strings.NewReader(r.Body))
 		agree(t, fmt.Sprintf("%+v", r), err, want.Valid && e.Audience == r.Audience && e.BodyHash == model.Hash(r.Body),

@@ -45,14 +45,16 @@ func TestPEMOnOneLine(t *testing.T) {
 		for _, lineBreak := range []string{`\n`, `\r\n`, `\\n`, " ", ""} {
 			for _, form := range []string{"%s", "%s\n", `"%s"`, `export KEY='%s'`} {
 				text := fmt.Sprintf(form, strings.ReplaceAll(pem, "\n", lineBreak))
-				if got, err := keyfile.Parse([]byte(text)); err != nil || got.String() != want.String() || !got.IsPrivate() {
+				got, err := keyfile.Parse([]byte(text))
+				if err != nil || got.String() != want.String() || !got.IsPrivate() {
 					t.Errorf("%s: got %v, %v", text, got, err)
 				}
 			}
 		}
 	}
 	cut := strings.ReplaceAll(pkcs8(ed), "\n", `\n`)[:60]
-	if _, err := keyfile.Parse([]byte(cut)); !errors.Is(err, keyfile.ErrMalformed) || !strings.Contains(err.Error(), "cut short") {
+	_, err := keyfile.Parse([]byte(cut))
+	if !errors.Is(err, keyfile.ErrMalformed) || !strings.Contains(err.Error(), "cut short") {
 		t.Errorf("got %v", err)
 	}
 }

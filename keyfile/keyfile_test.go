@@ -34,7 +34,8 @@ var (
 	otherSeed = bytes.ToUpper(seed)
 
 	ed, otherEd       = ed25519.NewKeyFromSeed(seed), ed25519.NewKeyFromSeed(otherSeed)
-	ec, otherEC       = must.Get(ecdsa.ParseRawPrivateKey(elliptic.P256(), seed)), must.Get(ecdsa.ParseRawPrivateKey(elliptic.P256(), otherSeed))
+	ec                = must.Get(ecdsa.ParseRawPrivateKey(elliptic.P256(), seed))
+	otherEC           = must.Get(ecdsa.ParseRawPrivateKey(elliptic.P256(), otherSeed))
 	point, otherPoint = must.Get(ec.PublicKey.Bytes()), must.Get(otherEC.PublicKey.Bytes())
 )
 
@@ -60,7 +61,8 @@ func sshPublic(key crypto.Signer) string {
 
 func ssh2Public(key crypto.Signer, headers string) string {
 	blob := strings.Fields(sshPublic(key))[1]
-	return "---- BEGIN SSH2 PUBLIC KEY ----\n" + headers + blob[:64] + "\n" + blob[64:] + "\n---- END SSH2 PUBLIC KEY ----\n"
+	return "---- BEGIN SSH2 PUBLIC KEY ----\n" + headers + blob[:64] +
+		"\n" + blob[64:] + "\n---- END SSH2 PUBLIC KEY ----\n"
 }
 
 func edJWK(x []byte) string {
@@ -68,7 +70,8 @@ func edJWK(x []byte) string {
 }
 
 func ecJWK(point []byte, more string) string {
-	return fmt.Sprintf("{\n \"kty\": \"EC\", \"crv\": \"P-256\", \"x\": %q, \"y\": %q%s\n}\n", url(point[1:33]), url(point[33:]), more)
+	return fmt.Sprintf("{\n \"kty\": \"EC\", \"crv\": \"P-256\", \"x\": %q, \"y\": %q%s\n}\n",
+		url(point[1:33]), url(point[33:]), more)
 }
 
 func pilot(private, public []byte) string {
@@ -214,7 +217,8 @@ func TestKeyGivenAsAPathIsNotRepeated(t *testing.T) {
 		fmt.Sprintf("%x", seed),
 		"My key: " + strings.ReplaceAll(pkcs8(ed), "\n", `\n`),
 	} {
-		if _, err := keyfile.Load(key); err == nil || strings.Contains(err.Error(), key) || leaktest.Shows(err.Error(), seed) {
+		_, err := keyfile.Load(key)
+		if err == nil || strings.Contains(err.Error(), key) || leaktest.Shows(err.Error(), seed) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -225,7 +229,8 @@ func TestKeyGivenAsAPathIsNotRepeated(t *testing.T) {
 }
 
 func TestJWKOfAnotherCurveIsNamedInFull(t *testing.T) {
-	if _, err := keyfile.Parse([]byte(`{"kty":"EC","crv":"secp256k1"}`)); !strings.Contains(fmt.Sprint(err), "secp256k1") {
+	_, err := keyfile.Parse([]byte(`{"kty":"EC","crv":"secp256k1"}`))
+	if !strings.Contains(fmt.Sprint(err), "secp256k1") {
 		t.Errorf("got %v", err)
 	}
 }

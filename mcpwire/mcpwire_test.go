@@ -14,7 +14,9 @@ import (
 )
 
 func ExampleRead() {
-	for _, params := range []string{`{"name":"read","arguments":{"n":9007199254740993}}`, `{"name":"read","Name":"delete"}`} {
+	for _, params := range []string{
+		`{"name":"read","arguments":{"n":9007199254740993}}`, `{"name":"read","Name":"delete"}`,
+	} {
 		m, err := mcpwire.Read([]byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + params + `}`))
 		if errors.Is(err, mcpwire.ErrAmbiguous) {
 			fmt.Println("400")
@@ -69,11 +71,14 @@ func TestRead(t *testing.T) {
 		if err != nil {
 			got = err.Error()
 		}
-		if !strings.Contains(got, want) || strings.Contains(got, "SECRET") || err != nil && !errors.Is(err, mcpwire.ErrAmbiguous) {
+		if !strings.Contains(got, want) || strings.Contains(got, "SECRET") ||
+			err != nil && !errors.Is(err, mcpwire.ErrAmbiguous) {
 			t.Errorf("%s: got %s, want %s", members, got, want)
 		}
 	}
-	for body, want := range map[string]string{"": "empty", " [1]": "batch", "null": "2.0", "1": "object", strings.Repeat(`{"a":`, 20000): "JSON"} {
+	for body, want := range map[string]string{
+		"": "empty", " [1]": "batch", "null": "2.0", "1": "object", strings.Repeat(`{"a":`, 20000): "JSON",
+	} {
 		if _, err := mcpwire.Read([]byte(body)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q: %v", body, err)
 		}
@@ -115,7 +120,8 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 		lax.Params.Arguments = []byte("null")
-		if err := json.Unmarshal(body, &lax); err != nil || lax.Method != m.Method || lax.Params.Name != m.Name || string(lax.Params.Arguments) != m.Arguments.String() {
+		if err := json.Unmarshal(body, &lax); err != nil || lax.Method != m.Method ||
+			lax.Params.Name != m.Name || string(lax.Params.Arguments) != m.Arguments.String() {
 			t.Errorf("we read %v, and encoding/json %s (%v)", m.Call, lax, err)
 		}
 	})

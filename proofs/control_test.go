@@ -16,13 +16,17 @@ import (
 func b64(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s)) }
 
 func drawScopes(t *rapid.T) string {
-	names := rapid.SliceOfN(rapid.SampledFrom([]string{"observe", "input", "interrupt", "control", ""}), 1, 4).Draw(t, "scopes")
-	long := strings.Repeat("observe,", 13) + oneOf(t, "input,input,input,input", "observe,input,interrupt", "input,interrupt,interrupt", "input,input,input,observe")
-	return oneOf(t, "observe", "control", "controlInterrupt", "observe,"+strings.Join(names, ","), mostly(t, long, "Observe", names[0]))
+	name := rapid.SampledFrom([]string{"observe", "input", "interrupt", "control", ""})
+	names := rapid.SliceOfN(name, 1, 4).Draw(t, "scopes")
+	long := strings.Repeat("observe,", 13) + oneOf(t, "input,input,input,input",
+		"observe,input,interrupt", "input,interrupt,interrupt", "input,input,input,observe")
+	return oneOf(t, "observe", "control", "controlInterrupt",
+		"observe,"+strings.Join(names, ","), mostly(t, long, "Observe", names[0]))
 }
 
 func drawNumber(t *rapid.T, usual ...string) string {
-	return mostly(t, oneOf(t, usual...), freetext.Number().Draw(t, "number"), "0"+usual[0], "", "65536", "9223372036854775808")
+	return mostly(t, oneOf(t, usual...), freetext.Number().Draw(t, "number"),
+		"0"+usual[0], "", "65536", "9223372036854775808")
 }
 
 func drawTTL(t *rapid.T) string { return drawNumber(t, "900", "0", "9223372036854775807") }
@@ -37,9 +41,11 @@ func drawLine(t *rapid.T) string {
 	switch oneOf(t, "v2", "legacy", "v2", "resize", "rotate", "revoke", "bare") {
 	case "v2":
 		line = "mcp grant-v2 " + b64(spellObject(t, 1536/4*3,
-			[2]string{"label", spellString(t, label)}, [2]string{"scopes", spellString(t, scopes)}, [2]string{"ttl", ttl}))
+			[2]string{"label", spellString(t, label)},
+			[2]string{"scopes", spellString(t, scopes)}, [2]string{"ttl", ttl}))
 	case "legacy":
-		line = "mcp grant " + mostly(t, label, "a"+freetext.Space().Draw(t, "space")+"b") + " " + scopes + oneOf(t, " "+ttl, "")
+		line = "mcp grant " + mostly(t, label, "a"+freetext.Space().Draw(t, "space")+"b") +
+			" " + scopes + oneOf(t, " "+ttl, "")
 	case "resize":
 		line = " " + drawNumber(t, "80", "0", "65535") + " " + drawNumber(t, "24", "0", "65535")
 		line = "resize " + strings.Repeat("0", max(0, oneOf(t, 0, 2046, 2047, 2048)-len("resize"+line))) + line[1:]
@@ -68,11 +74,14 @@ func TestRequests(t *testing.T) {
 }
 
 func drawListed(t *rapid.T) object {
-	first, last := time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC).Unix(), time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC).Unix()
+	first := time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
+	last := time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC).Unix()
 	return object{
-		"grant_id": drawID(t, 22), "label": drawText(t, 0, oneOf(t, 8, 4000)), "scopes": []string{"observe", "é\n"}[:oneOf(t, 1, 0, 2)],
+		"grant_id": drawID(t, 22), "label": drawText(t, 0, oneOf(t, 8, 4000)),
+		"scopes":     []string{"observe", "é\n"}[:oneOf(t, 1, 0, 2)],
 		"created_at": oneOf[int64](t, 0, 1, 951782400), "revoked": oneIn(t, 2), "live": oneIn(t, 2),
-		"expires_at": mostly(t, rapid.Int64Range(first, last).Draw(t, "time"), first, last, first-1, last+1, math.MaxInt64),
+		"expires_at": mostly(t, rapid.Int64Range(first, last).Draw(t, "time"),
+			first, last, first-1, last+1, math.MaxInt64),
 	}
 }
 
@@ -80,7 +89,10 @@ func TestReplies(t *testing.T) {
 	ours := startGo(t)
 	generated(t, 10, func(t *rapid.T, c comparison) {
 		verb := oneOf(t, "list", "list", "ping", "grant", "rotate", "stop", "revoke")
-		in := object{"verb": verb, "ok": !oneIn(t, 5), "pid": mostly(t, oneOf[int64](t, 0, 7, math.MaxInt32), -1, math.MaxInt32+1)}
+		in := object{
+			"verb": verb, "ok": !oneIn(t, 5),
+			"pid": mostly(t, oneOf[int64](t, 0, 7, math.MaxInt32), -1, math.MaxInt32+1),
+		}
 		maps.Copy(in, map[string]object{
 			"ping":   {"id": drawID(t, 32)},
 			"grant":  {"bearer": maybeEdit(t, strings.Repeat("!~", oneOf(t, 4, 4096)))},
@@ -101,9 +113,12 @@ func TestReplies(t *testing.T) {
 func TestTimes(t *testing.T) {
 	ours := startGo(t)
 	generated(t, 10, func(t *rapid.T, c comparison) {
-		when := oneOf(t, "2024", "2023", "0000", "1900", "2000", "9999") + "-" + mostly(t, oneOf(t, "02", "01", "04", "12"), "00", "13") +
-			"-" + oneOf(t, "01", "28", "29", "30", "31") + mostly(t, oneOf(t, "T00:00:00", "T23:59:59"), "T0:00:00", "T24:00:00", "T00:60:00", "T00:00:60", "t00:00:00") +
-			mostly(t, oneOf(t, "", ".5", ".9999999999"), ",5", ".") + mostly(t, oneOf(t, "Z", "+23:59", "-01:30"), "z", "", "+24:00", "-00:60")
+		when := oneOf(t, "2024", "2023", "0000", "1900", "2000", "9999") +
+			"-" + mostly(t, oneOf(t, "02", "01", "04", "12"), "00", "13") +
+			"-" + oneOf(t, "01", "28", "29", "30", "31") +
+			mostly(t, oneOf(t, "T00:00:00", "T23:59:59"), "T0:00:00", "T24:00:00", "T00:60:00", "T00:00:60", "t00:00:00") +
+			mostly(t, oneOf(t, "", ".5", ".9999999999"), ",5", ".") + mostly(t,
+			oneOf(t, "Z", "+23:59", "-01:30"), "z", "", "+24:00", "-00:60")
 		in := object{"verb": "list", "wire": `{"ok":true,"grants":[{"grant_id":"` + strings.Repeat("a", 22) +
 			`","created_at":"1970-01-01T00:00:00Z","expires_at":"` + maybeEdit(t, when) + "\"}]}\n"}
 		c.same(t, "reply.decode", in, ours("reply.decode", in))

@@ -40,7 +40,8 @@ func TestMutatedCorpus(t *testing.T) {
 	command, adapter := built(t, buildCommand), built(t, buildAdapter)
 	for _, op := range []string{"control.decode", "reply.decode", "address.parse:address"} {
 		t.Run(op, func(t *testing.T) {
-			out, err := run(".", command, "check", "agree", "--op", op, "--tries=100000", "--timeout=1m", "--seed", flag.Lookup("rapid.seed").Value.String(),
+			out, err := run(".", command, "check", "agree", "--op", op, "--tries=100000",
+				"--timeout=1m", "--seed", flag.Lookup("rapid.seed").Value.String(),
 				"--against", quoted(command)+" adapter", "--against", quoted(adapter))
 			if err != nil {
 				t.Fatal(err)

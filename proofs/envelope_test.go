@@ -39,12 +39,16 @@ func TestEnvelopes(t *testing.T) {
 	ours := startGo(t)
 	generated(t, 30, func(t *rapid.T, c comparison) {
 		line := maybeEdit(t, strings.Join([]string{
-			"pilot-req-v1", drawHex(t, 6), drawNumber(t, "1700000000", "0", "9223372036854775807"), drawHex(t, 8), drawHex(t, 32), drawAudience(t),
+			"pilot-req-v1", drawHex(t, 6), drawNumber(t, "1700000000", "0", "9223372036854775807"),
+			drawHex(t, 8), drawHex(t, 32), drawAudience(t),
 		}, "|"))
 		c.same(t, "envelope.parse", object{"envelope": line}, parseEnvelope(line))
 
 		a := envelope.NewAddress(rapid.Uint16().Draw(t, "network"), rapid.Uint32().Draw(t, "node"))
-		in := object{"address": maybeEdit(t, oneOf(t, a.String(), strings.ToLower(a.String()), a.Hex(), drawHex(t, 6), "0"+a.String()))}
+		in := object{
+			"address": maybeEdit(t,
+				oneOf(t, a.String(), strings.ToLower(a.String()), a.Hex(), drawHex(t, 6), "0"+a.String())),
+		}
 		c.same(t, "address.parse", in, ours("address.parse", in))
 	})
 }
@@ -76,13 +80,17 @@ func TestHTTP(t *testing.T) {
 	generated(t, 5, func(t *rapid.T, c comparison) {
 		// A long part fills more bytes of its length.
 		target := targets.Draw(t, "target") + strings.Repeat("q", rarely(t, oneOf(t, 0, 0, 256), 1<<16))
-		method, contentType, encoding := oneOf(t, "GET", "POST", "get", "M-SEARCH"), values.Draw(t, "type"), values.Draw(t, "encoding")
+		method := oneOf(t, "GET", "POST", "get", "M-SEARCH")
+		contentType := values.Draw(t, "type")
+		encoding := values.Draw(t, "encoding")
 		audience, body := envelope.Audience(drawAudience(t)), drawText(t, 0, 40)
 		form := oneOf(t, signedhttp.Form{}, signedhttp.Form{}, signedhttp.BodyOnly())
 		specified := func(target string) object {
 			in := object{"audience": string(audience), "body": body}
 			if form != signedhttp.BodyOnly() {
-				maps.Copy(in, object{"method": method, "target": target, "content_type": contentType, "content_encoding": encoding})
+				maps.Copy(in, object{
+					"method": method, "target": target, "content_type": contentType, "content_encoding": encoding,
+				})
 			}
 			return c.ask("http.signed", in)
 		}
@@ -96,7 +104,9 @@ func TestHTTP(t *testing.T) {
 		}
 
 		var sent recorder
-		transport, transportErr := signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: audience, URL: origin, Form: form, Base: &sent})
+		transport, transportErr := signedhttp.NewTransport(signedhttp.TransportConfig{
+			Signer: signer, Audience: audience, URL: origin, Form: form, Base: &sent,
+		})
 		handler, handlerErr := signedhttp.NewHandler(signedhttp.Config{Form: form, Verifier: envelope.Config{
 			Audience: audience, Keys: envelope.StaticKeys{address: {signer.PublicKey()}},
 			Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: 1, UnsafeSkipWarmUp: true}),
@@ -108,8 +118,10 @@ func TestHTTP(t *testing.T) {
 			return
 		}
 
-		signed := must.Get(signer.SignBytes(t.Context(), envelope.Audience(want.text("audience")), []byte(want.text("hashed"))))
-		received, response := withHeaders(httptest.NewRequest(method, target, strings.NewReader(body))), httptest.NewRecorder()
+		signed := must.Get(signer.SignBytes(t.Context(),
+			envelope.Audience(want.text("audience")), []byte(want.text("hashed"))))
+		received := withHeaders(httptest.NewRequest(method, target, strings.NewReader(body)))
+		response := httptest.NewRecorder()
 		received.Header.Set(signedhttp.EnvelopeHeader, signed.Envelope)
 		received.Header.Set(signedhttp.SignatureHeader, signed.Signature)
 		if handler.ServeHTTP(response, received); response.Code != http.StatusOK {
@@ -117,8 +129,10 @@ func TestHTTP(t *testing.T) {
 		}
 
 		// A client escapes the path before it sends it.
-		must.Get(transport.RoundTrip(withHeaders(must.Get(http.NewRequest(method, origin+target, strings.NewReader(body)))))).Body.Close()
-		e, want := must.Get(envelope.Parse(sent.Header.Get(signedhttp.EnvelopeHeader))), specified(sent.URL.RequestURI())
+		outgoing := withHeaders(must.Get(http.NewRequest(method, origin+target, strings.NewReader(body))))
+		must.Get(transport.RoundTrip(outgoing)).Body.Close()
+		e := must.Get(envelope.Parse(sent.Header.Get(signedhttp.EnvelopeHeader)))
+		want = specified(sent.URL.RequestURI())
 		if string(e.Audience) != want.text("audience") || e.BodyHash != sha256.Sum256([]byte(want.text("hashed"))) {
 			t.Fatalf("%s: the transport signs %q as %v, not %v", disagree, target, e, want)
 		}

@@ -90,7 +90,8 @@ func spellObject(t *rapid.T, limit int, members ...[2]string) string {
 		others := slices.DeleteFunc(slices.Clone(members), func(o [2]string) bool { return o == m })
 		members = oneOf(t, others, append(members, m), append(members, [2]string{"other", m[1]}),
 			append(slices.Clip(others), [2]string{strings.ToUpper(m[0]), m[1]}),
-			append(slices.Clip(others), [2]string{m[0], oneOf(t, "null", "[]", "{}", `""`, "0", "-0", "1.0", "1e0", "true", "["+m[1]+"]")}))
+			append(slices.Clip(others),
+				[2]string{m[0], oneOf(t, "null", "[]", "{}", `""`, "0", "-0", "1.0", "1e0", "true", "["+m[1]+"]")}))
 	}
 	var spelled []string
 	for _, m := range rapid.Permutation(members).Draw(t, "order") {

@@ -36,7 +36,8 @@ func TestLifeCycle(t *testing.T) {
 				next, ok := life.Next(e)
 				life, reached[next.State] = next, true
 				yes := append([]lifecycle.Approver{}, life.Yes...)
-				events = append(events, object{"kind": e.Kind, "at": e.At, "digest": hex.EncodeToString(e.Digest[:]), "by": e.By})
+				events = append(events,
+					object{"kind": e.Kind, "at": e.At, "digest": hex.EncodeToString(e.Digest[:]), "by": e.By})
 				steps = append(steps, object{"state": life.State, "ok": ok, "deadline": life.Deadline, "yes": yes})
 			}
 			in := object{

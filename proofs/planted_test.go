@@ -30,7 +30,8 @@ var disagreements = map[string][]fault{
 	},
 	"TestDeclaredMessages": {
 		{"Go takes -0", "../strict/types.go", "err == nil && n != 0", "err == nil"},
-		{"Go does not sign the type", "../strict/encode.go", "appendPart(appendPart(b, f.key), f.name)", "appendPart(b, f.key)"},
+		{"Go does not sign the type", "../strict/encode.go",
+			"appendPart(appendPart(b, f.key), f.name)", "appendPart(b, f.key)"},
 		{"Go signs an added field that is left out", "../strict/encode.go", "f.presence == added", "false"},
 		{"Go does not fold a map's keys", "../strict/collections.go", "strings.Map(fold, key)", "key"},
 		{"Lean takes a lone CR", "Spec/Bytes.lean", "c = '\\n' || c", "c = '\\r' || c = '\\n' || c"},
@@ -54,7 +55,8 @@ var disagreements = map[string][]fault{
 	},
 	"TestHTTP": {
 		{"Go does not sign the query", "../envelope/signedhttp/form.go", "u.RawQuery", `""`},
-		{"Go escapes the path anew", "../envelope/signedhttp/form.go", "cmp.Or(u.RawPath, u.EscapedPath())", "cmp.Or(u.EscapedPath())"},
+		{"Go escapes the path anew", "../envelope/signedhttp/form.go",
+			"cmp.Or(u.RawPath, u.EscapedPath())", "cmp.Or(u.EscapedPath())"},
 		{"Lean reserves no audience", "Spec/Http.lean", " ∧ !isReserved r.audience", ""},
 	},
 }
@@ -65,23 +67,28 @@ const beforeTheorems = "open Strict Control\n"
 var unsound = map[string][]fault{
 	`error: Lemmas/`: {
 		{"an envelope has two spellings", "Spec/Envelope.lean", "(decimal? time)", "(digits? time)"},
-		{"a request runs again", "Spec/Lifecycle.lean", "some { l with state := .done }", "some { l with state := .approved }"},
+		{"a request runs again", "Spec/Lifecycle.lean",
+			"some { l with state := .done }", "some { l with state := .approved }"},
 	},
 	"uses .sorry.": {
 		{"an unfinished proof", "Theorems.lean", beforeTheorems, beforeTheorems + "theorem t : False := sorry\n"},
 	},
 	"t rests on the axiom": {
 		{"an axiom", "Theorems.lean", beforeTheorems, beforeTheorems + "axiom a : False\ntheorem t : False := a\n"},
-		{"trust in the compiler", "Theorems.lean", beforeTheorems, beforeTheorems + "theorem t : 1 < 2 := by native_decide\n"},
+		{"trust in the compiler", "Theorems.lean", beforeTheorems,
+			beforeTheorems + "theorem t : 1 < 2 := by native_decide\n"},
 	},
 	"stated with a name from Lemmas": {
-		{"a statement about a lemma's definition", "Theorems.lean", beforeTheorems, beforeTheorems + "theorem t : digit 0 = 48 := rfl\n"},
+		{"a statement about a lemma's definition", "Theorems.lean",
+			beforeTheorems, beforeTheorems + "theorem t : digit 0 = 48 := rfl\n"},
 	},
 	"may not use instance(?s:.*)may not use notation": {
-		{"lemmas that change the language", "Lemmas/Envelope.lean", "theorem ", "instance : Coe Unit Prop := ⟨fun _ => True⟩\nnotation \"safe\" => True\ntheorem "},
+		{"lemmas that change the language", "Lemmas/Envelope.lean", "theorem ",
+			"instance : Coe Unit Prop := ⟨fun _ => True⟩\nnotation \"safe\" => True\ntheorem "},
 	},
 	"one is compiled from other code": {
-		{"two definitions", "Theorems.lean", beforeTheorems, beforeTheorems + "def two := 2\n@[implemented_by two] def one := 1\n"},
+		{"two definitions", "Theorems.lean", beforeTheorems,
+			beforeTheorems + "def two := 2\n@[implemented_by two] def one := 1\n"},
 	},
 }
 
@@ -129,8 +136,11 @@ func TestPlantedDisagreements(t *testing.T) {
 		adapter, env := built(t, buildAdapter), os.Environ()
 		if filepath.Ext(f.file) == ".go" {
 			dir := t.TempDir()
-			overlay := object{"Replace": object{must.Get(filepath.Abs(f.file)): write(t, filepath.Join(dir, "faulty.go"), text)}}
-			env = append(env, "GOFLAGS=-overlay="+write(t, filepath.Join(dir, "overlay"), must.Get(json.Marshal(overlay))))
+			overlay := object{
+				"Replace": object{must.Get(filepath.Abs(f.file)): write(t, filepath.Join(dir, "faulty.go"), text)},
+			}
+			env = append(env, "GOFLAGS=-overlay="+write(t,
+				filepath.Join(dir, "overlay"), must.Get(json.Marshal(overlay))))
 		} else {
 			dir := copyProject(t, f, text)
 			if _, err := run(dir, "lake", "build", "adapter"); err != nil {
@@ -138,7 +148,8 @@ func TestPlantedDisagreements(t *testing.T) {
 			}
 			adapter = filepath.Join(dir, builtAdapter)
 		}
-		cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-failfast", "-run", "^"+test+"$", ".", //nolint:gosec // this package again
+		//nolint:gosec // this package again
+		cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-failfast", "-run", "^"+test+"$", ".",
 			"-adapter", adapter, "-rapid.seed=1", "-rapid.nofailfile", "-rapid.shrinktime=1ms")
 		cmd.Env = env
 		out, err := cmd.CombinedOutput()
@@ -150,7 +161,8 @@ func TestPlantedDisagreements(t *testing.T) {
 
 func TestPlantedUnsoundness(t *testing.T) {
 	each(t, unsound, func(t *testing.T, want string, f fault, text []byte) {
-		if out, err := run(copyProject(t, f, text), "lake", "build", "Audit"); err == nil || !regexp.MustCompile(want).MatchString(out) {
+		out, err := run(copyProject(t, f, text), "lake", "build", "Audit")
+		if err == nil || !regexp.MustCompile(want).MatchString(out) {
 			t.Errorf("the build did not fail with %q:\n%s", want, out)
 		}
 	})

@@ -41,12 +41,14 @@ func TestSealBindings(t *testing.T) {
 	}
 	open := func(version string, d seal.Delivery, binding []byte) ([]byte, error) {
 		k, s := d.Split()
-		key, sealed := must.Get(base64.RawURLEncoding.DecodeString(k)), must.Get(base64.RawURLEncoding.DecodeString(s[len("v2."):]))
+		key := must.Get(base64.RawURLEncoding.DecodeString(k))
+		sealed := must.Get(base64.RawURLEncoding.DecodeString(s[len("v2."):]))
 		if version == "v3" {
 			return hpke.Open(xwing, hpke.HKDFSHA256(), hpke.AES256GCM(), binding, append(key, sealed...))
 		}
 		shared := must.Get(p256.ECDH(must.Get(ecdh.P256().NewPublicKey(key))))
-		block := must.Get(aes.NewCipher(must.Get(hkdf.Key(sha256.New, shared, nil, "shell.online session vault v2", 32))))
+		derived := must.Get(hkdf.Key(sha256.New, shared, nil, "shell.online session vault v2", 32))
+		block := must.Get(aes.NewCipher(derived))
 		return must.Get(cipher.NewGCMWithRandomNonce(block)).Open(nil, nil, sealed, binding)
 	}
 	generated(t, 10, func(t *rapid.T, c comparison) {

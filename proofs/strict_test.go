@@ -98,7 +98,8 @@ func (s scalar[V]) listField(at func(*record) *[]V, least, most int) field {
 	return field{
 		s.inputs,
 		func() strict.Field[record] {
-			return declareField(s.inputs.text("key"), s.inputs.text("presence"), at, strict.List(least, most, s.declare()))
+			return declareField(s.inputs.text("key"), s.inputs.text("presence"),
+				at, strict.List(least, most, s.declare()))
 		},
 		func(r *record) []object {
 			items := []object{}
@@ -123,7 +124,8 @@ var folding = sync.OnceValue(func() (runs []object) {
 	var description struct {
 		Runs [][4]int64 `json:"case_folding"`
 	}
-	m := strict.Define("m", strict.Required("m", place[map[string]bool](0), strict.Map(0, 1, strict.Text(0, 1), strict.Bool())))
+	m := strict.Define("m",
+		strict.Required("m", place[map[string]bool](0), strict.Map(0, 1, strict.Text(0, 1), strict.Bool())))
 	must.Get(0, json.Unmarshal(m.Describe(), &description))
 	for _, run := range description.Runs {
 		runs = append(runs, object{"first": run[0], "last": run[1], "step": run[2], "offset": run[3]})
@@ -141,7 +143,8 @@ func (s scalar[V]) mapField(t *rapid.T, at func(*record) *map[string]V, least, m
 	return field{
 		s.inputs,
 		func() strict.Field[record] {
-			return declareField(s.inputs.text("key"), s.inputs.text("presence"), at, strict.Map(least, most, keys, s.declare()))
+			return declareField(s.inputs.text("key"), s.inputs.text("presence"),
+				at, strict.Map(least, most, keys, s.declare()))
 		},
 		func(r *record) []object {
 			items := []object{}
@@ -184,12 +187,14 @@ func drawField(t *rapid.T, i int, key string) field {
 	drawString := func(t *rapid.T) string { return drawText(t, least, min(most, 400)) }
 	switch kind {
 	case "text":
-		return scalar[string]{inputs, func() strict.Type[string] { return strict.Text(least, most) }, drawString, text, spellString}.field(t, i, key)
+		declare := func() strict.Type[string] { return strict.Text(least, most) }
+		return scalar[string]{inputs, declare, drawString, text, spellString}.field(t, i, key)
 	case "lines":
 		return scalar[string]{
 			inputs, func() strict.Type[string] { return strict.Lines(least, most) },
 			func(t *rapid.T) string {
-				return strings.Replace(drawString(t), "a", mostly(t, oneOf(t, "\n", "\t", "\r\n"), "\r"), 2) + mostly(t, "", "\n", "\r")
+				return strings.Replace(drawString(t), "a", mostly(t, oneOf(t, "\n", "\t", "\r\n"), "\r"), 2) +
+					mostly(t, "", "\n", "\r")
 			}, text, spellString,
 		}.field(t, i, key)
 	case "time":
@@ -219,7 +224,8 @@ func drawField(t *rapid.T, i int, key string) field {
 		}.field(t, i, key)
 	case "enum":
 		names := []string{"a", "true", "é\"\u2028", strings.Repeat("n", 256)}[:oneOf(t, 1, 2, 3, 4)]
-		names = rarely(t, names, []string{}, []string{"a", "a"}, []string{""}, []string{"\n"}, []string{strings.Repeat("n", 257)})
+		names = rarely(t, names, []string{}, []string{"a", "a"},
+			[]string{""}, []string{"\n"}, []string{strings.Repeat("n", 257)})
 		inputs["names"] = names
 		return scalar[string]{
 			inputs, func() strict.Type[string] { return strict.Enum(names...) },
@@ -257,7 +263,8 @@ func drawDeclaration(t *rapid.T) (d declaration) {
 	d.name = rarely(t, oneOf(t, "deploy-v1", "Az09_-./", long), "", "a b", "é", long+"k")
 	keys := rapid.Permutation([]string{"a", "ab", "abc", "B", "x/y", long}).Draw(t, "keys")[:oneOf(t, 2, 1, 3, 0, 5)]
 	for i, key := range keys {
-		d.fields = append(d.fields, drawField(t, i, rarely(t, key, "", `"`, long+"k", keys[0], strings.ToUpper(keys[0]))))
+		d.fields = append(d.fields,
+			drawField(t, i, rarely(t, key, "", `"`, long+"k", keys[0], strings.ToUpper(keys[0]))))
 	}
 	d.message = define(func() *strict.Message[record] {
 		var fields []strict.Field[record]
@@ -324,7 +331,8 @@ func TestDeclaredMessages(t *testing.T) {
 			signed, err := d.message.SignedBytes(r)
 			c.same(t, "strict.signed", d.with("value", d.value(r)), object{"signed": string(signed)}.unless(err))
 			data, err := d.message.Encode(r)
-			if c.same(t, "strict.encode", d.with("value", d.value(r)), object{"wire": string(data)}.unless(err)); err == nil {
+			c.same(t, "strict.encode", d.with("value", d.value(r)), object{"wire": string(data)}.unless(err))
+			if err == nil {
 				c.same(t, "strict.decode", d.with("wire", string(data)), d.decode(string(data)))
 			}
 		}
@@ -345,7 +353,8 @@ func TestMutatedMessage(t *testing.T) {
 	fields := []object{
 		{"key": "note", "presence": "optional", "list": false, "type": "text", "least": "0", "most": "256"},
 		{"key": "ttl", "presence": "required", "list": false, "type": "int", "least": "-1", "most": "3600"},
-		{"key": "ids", "presence": "required", "list": true, "least_items": "0", "most_items": "3", "type": "bytes", "least": "1", "most": "8"},
+		{"key": "ids", "presence": "required", "list": true, "least_items": "0",
+			"most_items": "3", "type": "bytes", "least": "1", "most": "8"},
 	}
 	mutated(t, []string{`{"ttl":900,"ids":[]}`, `{"note":"a \"b\" \u00e9\ud83d\ude00","ttl":-1,"ids":["_w","AAEC"]}`},
 		func(wire string) object {
@@ -354,7 +363,8 @@ func TestMutatedMessage(t *testing.T) {
 			for _, id := range d.ids {
 				ids = append(ids, object{"bytes": string(id)})
 			}
-			return object{"value": []object{{"items": []object{{"text": d.note}}}, {"items": []object{{"int": d.ttl}}}, {"items": ids}}}.unless(err)
+			value := []object{{"items": []object{{"text": d.note}}}, {"items": []object{{"int": d.ttl}}}, {"items": ids}}
+			return object{"value": value}.unless(err)
 		},
 		func(wire string) object {
 			return lean("strict.decode", object{"name": message.Name(), "fields": fields, "wire": wire})

@@ -23,7 +23,8 @@ func TestDerivedLoggersShareTheLimit(t *testing.T) {
 			logger.Debug("disabled")
 		}
 		logger.Error("outage")
-		if got := out.String(); strings.Count(got, "WARN") != 60 || !strings.Contains(got, "outage") || strings.Contains(got, "skipped") {
+		got := out.String()
+		if strings.Count(got, "WARN") != 60 || !strings.Contains(got, "outage") || strings.Contains(got, "skipped") {
 			t.Errorf("want 60 warnings and the error, got\n%s", got)
 		}
 
@@ -33,7 +34,8 @@ func TestDerivedLoggersShareTheLimit(t *testing.T) {
 		time.Sleep(time.Nanosecond)
 		logger.With("a", 1).WithGroup("g").Warn("first", "b", 2)
 		logger.Warn("second")
-		if got := out.String(); !strings.Contains(got, "msg=first a=1 g.b=2 g.skipped=241\n") || !strings.HasSuffix(got, "msg=second\n") {
+		if got := out.String(); !strings.Contains(got, "msg=first a=1 g.b=2 g.skipped=241\n") ||
+			!strings.HasSuffix(got, "msg=second\n") {
 			t.Errorf("got\n%s", got)
 		}
 	})

@@ -37,7 +37,8 @@ func TestNoTwoBindingsAreEqual(t *testing.T) {
 	a, b := defineUse("a"), defineUse("b")
 	bindings := []seal.Binding{
 		team, seal.Vault{Session: "s", Account: "u"}, seal.Bind(strict.Empty, struct{}{}),
-		seal.Bind(a, use{"s", "u"}), seal.Bind(a, use{"su", ""}), seal.Bind(a, use{"s", "delete"}), seal.Bind(b, use{"s", "u"}),
+		seal.Bind(a, use{"s", "u"}), seal.Bind(a, use{"su", ""}),
+		seal.Bind(a, use{"s", "delete"}), seal.Bind(b, use{"s", "u"}),
 	}
 	for _, version := range versions {
 		key := must.Get(seal.NewRequestKey(version))
@@ -73,10 +74,14 @@ func TestEmbeddedBindingIsRefused(t *testing.T) {
 
 func TestDeclaredBindingOpensWithTheStandardLibrary(t *testing.T) {
 	seed, message, value := make([]byte, 32), defineUse("a"), use{"t", "read"}
-	k, s := must.Get(seal.Seal(must.Get(seal.NewXWingKey(seed)).PublicKey(), seal.Bind(message, value), []byte("x"))).Split()
-	sealed := append(must.Get(base64.RawURLEncoding.DecodeString(k)), must.Get(base64.RawURLEncoding.DecodeString(s[3:]))...)
+	recipient := must.Get(seal.NewXWingKey(seed)).PublicKey()
+	k, s := must.Get(seal.Seal(recipient, seal.Bind(message, value), []byte("x"))).Split()
+	sealed := append(must.Get(base64.RawURLEncoding.DecodeString(k)),
+		must.Get(base64.RawURLEncoding.DecodeString(s[3:]))...)
 	info := append([]byte("grantwire seal v3\x00"), must.Get(message.SignedBytes(value))...)
-	if got, err := hpke.Open(must.Get(hpke.MLKEM768X25519().NewPrivateKey(seed)), hpke.HKDFSHA256(), hpke.AES256GCM(), info, sealed); string(got) != "x" {
+	got, err := hpke.Open(must.Get(hpke.MLKEM768X25519().NewPrivateKey(seed)),
+		hpke.HKDFSHA256(), hpke.AES256GCM(), info, sealed)
+	if string(got) != "x" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -96,7 +101,8 @@ func TestSmallOrderAgreesWithTheStandardLibrary(t *testing.T) {
 			copy(point, must.Get(hex.DecodeString(spelling)))
 			point[31] |= topBit
 			_, want := ours.ECDH(must.Get(ecdh.X25519().NewPublicKey(point)))
-			if _, err := seal.Seal(must.Get(seal.ParsePublicKey("xwing."+b64(raw))), team, []byte("x")); (err == nil) != (want == nil) {
+			_, err := seal.Seal(must.Get(seal.ParsePublicKey("xwing."+b64(raw))), team, []byte("x"))
+			if (err == nil) != (want == nil) {
 				t.Errorf("%x: got %v, want %v", point, err, want)
 			} else if err != nil {
 				refused++
@@ -120,11 +126,14 @@ func TestDeliveryOfSmallOrderDoesNotOpen(t *testing.T) {
 	extract := func(salt []byte, label string) []byte {
 		return must.Get(hkdf.Extract(sha256.New, []byte(suite+label), salt))
 	}
-	context := "\x00" + string(extract(nil, "psk_id_hash")) + string(extract(nil, "info_hashgrantwire seal v3\x02\x00\x01s\x00\x01u"))
+	context := "\x00" + string(extract(nil, "psk_id_hash")) +
+		string(extract(nil, "info_hashgrantwire seal v3\x02\x00\x01s\x00\x01u"))
 	expand := func(label string, size byte) []byte {
-		return must.Get(hkdf.Expand(sha256.New, extract(combined[:], "secret"), string([]byte{0, size})+suite+label+context, int(size)))
+		return must.Get(hkdf.Expand(sha256.New, extract(combined[:], "secret"),
+			string([]byte{0, size})+suite+label+context, int(size)))
 	}
-	sealed := must.Get(cipher.NewGCM(must.Get(aes.NewCipher(expand("key", 32))))).Seal(nil, expand("base_nonce", 12), []byte("x"), nil)
+	sealed := must.Get(cipher.NewGCM(must.Get(aes.NewCipher(expand("key", 32))))).Seal(nil,
+		expand("base_nonce", 12), []byte("x"), nil)
 	d := must.Get(seal.JoinDelivery(b64(append(k, zero...)), "v3."+b64(sealed)))
 	must.Be(t, must.Err(key.Open(seal.Vault{Session: "s", Account: "u"}, d)), seal.ErrCannotOpen)
 }

@@ -30,13 +30,16 @@ func TestRoundTripAtTheLimits(t *testing.T) {
 	long := strings.Repeat("é", 128)
 	for _, version := range versions {
 		key := must.Get(seal.NewRequestKey(version))
-		for _, binding := range []seal.Binding{team, seal.Team{Session: long, Requester: long, Request: long}, seal.Vault{Session: "s", Account: "u"}} {
+		for _, binding := range []seal.Binding{
+			team, seal.Team{Session: long, Requester: long, Request: long}, seal.Vault{Session: "s", Account: "u"},
+		} {
 			for _, secret := range [][]byte{{0}, bytes.Repeat([]byte{0xff}, 8192)} {
 				to := must.Get(seal.ParsePublicKey(key.PublicKey().String()))
 				sent := must.Get(seal.Seal(to, binding, secret))
 				text := []byte(fmt.Sprintf("%-16384s", sent))
 				got := must.Get(seal.ParseDelivery(text))
-				if got != sent || must.Get(seal.JoinDelivery(sent.Split())) != sent || got.Version() != version || to.Version() != version || !bytes.Equal(must.Get(key.Open(binding, got)).Reveal(), secret) {
+				if got != sent || must.Get(seal.JoinDelivery(sent.Split())) != sent || got.Version() != version ||
+					to.Version() != version || !bytes.Equal(must.Get(key.Open(binding, got)).Reveal(), secret) {
 					t.Errorf("%s, %T: %d bytes did not come back", version, binding, len(secret))
 				}
 				must.Be(t, must.Err(seal.ParseDelivery(append(text, ' '))), seal.ErrTooLarge)
@@ -56,7 +59,8 @@ func TestEveryFailureToOpenIsTheSame(t *testing.T) {
 			errs = append(errs, must.Err(must.Get(seal.NewRequestKey(other)).Open(team, d)))
 		}
 		for _, other := range []seal.Binding{
-			seal.Team{Session: "x", Requester: "u", Request: "r"}, seal.Team{Session: "s", Requester: "x", Request: "r"},
+			seal.Team{Session: "x", Requester: "u", Request: "r"},
+			seal.Team{Session: "s", Requester: "x", Request: "r"},
 			seal.Team{Session: "s", Requester: "u", Request: "x"}, seal.Vault{Session: "s", Account: "u"},
 		} {
 			errs = append(errs, must.Err(key.Open(other, d)))
@@ -75,8 +79,10 @@ func TestBadBindings(t *testing.T) {
 	must.Be(t, must.Err(key.Open(nil, d)), seal.ErrBadBinding)
 	for _, bad := range []string{"", "u\x00mcp-team:r", "\u0085", "\xff", strings.Repeat("x", 257)} {
 		for _, b := range []seal.Binding{
-			seal.Team{Session: bad, Requester: "u", Request: "r"}, seal.Team{Session: "s", Requester: bad, Request: "r"},
-			seal.Team{Session: "s", Requester: "u", Request: bad}, seal.Vault{Session: bad, Account: "u"}, seal.Vault{Session: "s", Account: bad},
+			seal.Team{Session: bad, Requester: "u", Request: "r"},
+			seal.Team{Session: "s", Requester: bad, Request: "r"},
+			seal.Team{Session: "s", Requester: "u", Request: bad},
+			seal.Vault{Session: bad, Account: "u"}, seal.Vault{Session: "s", Account: bad},
 		} {
 			must.Be(t, b.Check(), seal.ErrBadBinding)
 			must.Be(t, must.Err(key.Open(b, d)), seal.ErrBadBinding)
@@ -86,7 +92,8 @@ func TestBadBindings(t *testing.T) {
 }
 
 func TestBadKeys(t *testing.T) {
-	p256, xwing := must.Get(seal.NewRequestKey(seal.V2)).PublicKey().String(), must.Get(seal.NewRequestKey(seal.V3)).PublicKey().String()
+	p256 := must.Get(seal.NewRequestKey(seal.V2)).PublicKey().String()
+	xwing := must.Get(seal.NewRequestKey(seal.V3)).PublicKey().String()
 	for _, text := range []string{
 		"", p256 + "=", p256 + "\n", b64(make([]byte, 65)), "xwing." + p256, xwing[6:],
 		"xwing." + b64(bytes.Repeat([]byte{0xff}, 1216)), strings.Repeat("A", 1<<20),
@@ -96,7 +103,9 @@ func TestBadKeys(t *testing.T) {
 	must.Be(t, must.Err(seal.NewPublicKey(nil)), seal.ErrBadKey)
 	must.Be(t, must.Err(seal.NewRequestKey("")), seal.ErrBadKey)
 	must.Be(t, must.Err(seal.NewXWingKey(make([]byte, 31))), seal.ErrBadKey)
-	for _, key := range []ecdh.KeyExchanger{nil, (*ecdh.PrivateKey)(nil), must.Get(ecdh.X25519().GenerateKey(rand.Reader))} {
+	for _, key := range []ecdh.KeyExchanger{
+		nil, (*ecdh.PrivateKey)(nil), must.Get(ecdh.X25519().GenerateKey(rand.Reader)),
+	} {
 		must.Be(t, must.Err(seal.NewP256Key(key)), seal.ErrBadKey)
 	}
 	must.Be(t, must.Err(seal.Seal(seal.PublicKey{}, team, []byte("x"))), seal.ErrBadKey)
@@ -104,7 +113,8 @@ func TestBadKeys(t *testing.T) {
 
 	smallOrder := must.Get(base64.RawURLEncoding.DecodeString(xwing[6:]))
 	clear(smallOrder[1184:])
-	must.Be(t, must.Err(seal.Seal(must.Get(seal.ParsePublicKey("xwing."+b64(smallOrder))), team, []byte("x"))), seal.ErrBadKey)
+	must.Be(t, must.Err(seal.Seal(must.Get(seal.ParsePublicKey("xwing."+b64(smallOrder))), team, []byte("x"))),
+		seal.ErrBadKey)
 }
 
 func TestBadDeliveries(t *testing.T) {
@@ -209,7 +219,9 @@ func TestJSON(t *testing.T) {
 
 func TestSecretsNeverPrint(t *testing.T) {
 	secret := []byte("thirty-two bytes, all secret....")
-	for _, key := range []seal.PrivateKey{must.Get(seal.NewXWingKey(secret)), must.Get(seal.NewP256Key(must.Get(ecdh.P256().NewPrivateKey(secret))))} {
+	for _, key := range []seal.PrivateKey{
+		must.Get(seal.NewXWingKey(secret)), must.Get(seal.NewP256Key(must.Get(ecdh.P256().NewPrivateKey(secret)))),
+	} {
 		leaktest.Check(t, key, secret)
 		leaktest.Check(t, must.Get(key.Open(team, must.Get(seal.Seal(key.PublicKey(), team, secret)))), secret)
 	}
@@ -230,7 +242,8 @@ func TestUpstreamSeals(t *testing.T) {
 			if err := json.Unmarshal(must.Get(data, err), &v); err != nil {
 				t.Fatal(err)
 			}
-			key := must.Get(seal.NewP256Key(must.Get(ecdh.P256().NewPrivateKey(must.Get(hex.DecodeString(v["recipient_private_key_hex"]))))))
+			scalar := must.Get(hex.DecodeString(v["recipient_private_key_hex"]))
+			key := must.Get(seal.NewP256Key(must.Get(ecdh.P256().NewPrivateKey(scalar))))
 			d := must.Get(seal.JoinDelivery(v["sender_public_key"], v["sealed"]))
 			got := must.Get(key.Open(seal.Vault{Session: v["session_id"], Account: v["uid"]}, d))
 			if string(got.Reveal()) != v["password"] || key.PublicKey().String() != v["recipient_public_key"] {

@@ -11,10 +11,13 @@ var accepted = map[string]bool{
 	"https://example.com": true, "https://example.com:8443/base/": true, "HTTP://127.0.0.1:80": true,
 	"http://localhost:1": true, "http://[::1]:1": true, "http://127.8.8.8": true,
 
-	"": false, "example.com": false, "127.0.0.1:80": false, "ftp://127.0.0.1": false, "https://": false, "https://:443": false,
+	"": false, "example.com": false, "127.0.0.1:80": false,
+	"ftp://127.0.0.1": false, "https://": false, "https://:443": false,
 	"http://example.com": false, "http://127.0.0.1.example.com": false, "http://localhost.example.com": false,
-	"http://0.0.0.0": false, "http://[::1%25lo]": false, "http://LOCALHOST": false, "http://127.0.0.1@example.com": false,
-	"https://u:hunter2@example.com": false, "https://u:hunter2@example.com:x": false, "https://example.com?": false, "https://example.com/#": false,
+	"http://0.0.0.0": false, "http://[::1%25lo]": false,
+	"http://LOCALHOST": false, "http://127.0.0.1@example.com": false,
+	"https://u:hunter2@example.com": false, "https://u:hunter2@example.com:x": false,
+	"https://example.com?": false, "https://example.com/#": false,
 }
 
 func TestParse(t *testing.T) {
@@ -39,7 +42,8 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return // no request can be made
 		}
-		if u.User != nil || u.Scheme != "https" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
+		if u.User != nil || u.Scheme != "https" && u.Hostname() != "localhost" &&
+			!net.ParseIP(u.Hostname()).IsLoopback() {
 			t.Errorf("%q leads to %q", s, u)
 		}
 	})

@@ -107,7 +107,8 @@ func (f failureFile) asCase() corpus.Case {
 func (f failureFile) replay(ctx context.Context, config replay.Config) (replay.Report, error) {
 	c := f.asCase()
 	if config.Against != "" && f.op == "" {
-		return nil, fmt.Errorf("%s: the target's arguments match no adapter operation, so --against cannot run it", c.ID)
+		return nil, fmt.Errorf("%s: the target's arguments match no adapter operation, "+
+			"so --against cannot run it", c.ID)
 	}
 	result, err := f.runTarget(ctx)
 	if err != nil {

@@ -91,7 +91,8 @@ func fuzzReplays(t *testing.T, out string, wantFailures int) {
 	commands := regexp.MustCompile(`Replay it with:\n +(.*)`).FindAllStringSubmatch(out, -1)
 	failures := 0
 	for _, command := range commands {
-		said, err := exec.CommandContext(t.Context(), "sh", "-c", command[1]).CombinedOutput() //nolint:gosec // what a user would paste
+		//nolint:gosec // what a user would paste
+		said, err := exec.CommandContext(t.Context(), "sh", "-c", command[1]).CombinedOutput()
 		if err != nil && bytes.Contains(said, []byte("--- FAIL: Fuzz")) {
 			failures++
 		} else if err != nil {
@@ -119,7 +120,8 @@ func FuzzCodec(f *testing.F) {
 	freetext.Check(f, freetext.Codec[string]{Authority: rapid.SampledFrom([]string{"viewer", "admin"}), Encode: Encode, Decode: Decode})
 }`),
 	})
-	red := wantFuzz(t, "--budget 1s", false, `^FAIL  example.com/relay.FuzzCodec$`, `free text altered authority`, `text: +"&role`)
+	red := wantFuzz(t, "--budget 1s", false, `^FAIL  example.com/relay.FuzzCodec$`,
+		`free text altered authority`, `text: +"&role`)
 	fuzzReplays(t, red, 1)
 
 	writeFuzzFiles(t, map[string]string{"codec.go": fmt.Sprintf(codec, "url.QueryEscape(label)")})
@@ -181,7 +183,8 @@ func TestUnrelated(t *testing.T) { t.Fail() }`),
 	fuzzReplays(t, out, 3)
 
 	wantFuzz(t, "--budget 1s --run Skips", false, `^skip  `, `nothing was fuzzed`)
-	wantFuzz(t, "--budget 1s --run Skips|Not --json", true, `^{"package":"example.com/relay","name":"FuzzStoredNot","status":"ok"`)
+	wantFuzz(t, "--budget 1s --run Skips|Not --json", true,
+		`^{"package":"example.com/relay","name":"FuzzStoredNot","status":"ok"`)
 }
 
 func TestFuzzReportsAHangInAShortShare(t *testing.T) {
@@ -225,13 +228,15 @@ func TestFuzzIgnoresThePackagesOutput(t *testing.T) {
 func init() { fmt.Print("FuzzInvented\n50%") }
 func FuzzFirst(f *testing.F) { fmt.Print("60%"); f.Add(7); f.Fuzz(func(t *testing.T, _ int) { t.Fail() }) }
 func FuzzSecond(f *testing.F) { fmt.Print("70%"); f.Fuzz(func(*testing.T, int) {}) }`)})
-	wantFuzz(t, "--budget 1s", false, `1 of 2 fuzz targets failed`, `'\^FuzzFirst\$/\^seed#0\$'`, `^ok    example.com/relay.FuzzSecond`)
+	wantFuzz(t, "--budget 1s", false, `1 of 2 fuzz targets failed`,
+		`'\^FuzzFirst\$/\^seed#0\$'`, `^ok    example.com/relay.FuzzSecond`)
 }
 
 func TestFuzzReplayKeepsBuildFlags(t *testing.T) {
 	fuzzModule(t, map[string]string{
-		"a.go":      "package relay",
-		"a_test.go": "//go:build deep\n" + fuzzFile(``, `func FuzzA(f *testing.F) { f.Add(1); f.Fuzz(func(t *testing.T, _ int) { t.Fail() }) }`),
+		"a.go": "package relay",
+		"a_test.go": "//go:build deep\n" + fuzzFile(``,
+			`func FuzzA(f *testing.F) { f.Add(1); f.Fuzz(func(t *testing.T, _ int) { t.Fail() }) }`),
 	})
 	t.Setenv("GOFLAGS", "-tags=deep -count=1")
 	out := wantFuzz(t, "", false)
@@ -301,7 +306,8 @@ func FuzzA(f *testing.F) {
 	f.Fuzz(func(*testing.T, int) {})
 }`)})
 	ctx, wantGone := interruptAtPID(t)
-	if out, ok := runFuzz(ctx, "--budget=10m"); ok || !strings.Contains(out, "interrupted") || strings.Contains(out, "ok  ") {
+	out, ok := runFuzz(ctx, "--budget=10m")
+	if ok || !strings.Contains(out, "interrupted") || strings.Contains(out, "ok  ") {
 		t.Errorf("want an interrupted run:\n%s", out)
 	}
 	wantGone()

@@ -33,15 +33,18 @@ func (j journal) Mint(_ context.Context, g controlproto.Grant) (controlproto.Gra
 		return controlproto.GrantID{}, controlproto.Bearer{}, errors.New("no \x1b[2Jinterrupts\nhere")
 	}
 	bearer, err := controlproto.ParseBearer("the-bearer")
-	return controlproto.NewGrantID(), bearer, errors.Join(err, j.note("grant %q %s %d", string(g.Label.Text()), g.Scopes, g.TTL.Seconds()))
+	return controlproto.NewGrantID(), bearer, errors.Join(err,
+		j.note("grant %q %s %d", string(g.Label.Text()), g.Scopes, g.TTL.Seconds()))
 }
 
 func (j journal) List(context.Context) ([]controlproto.GrantInfo, error) {
 	id, err := controlproto.ParseGrantID("-XyWQXscYuj6_yrOR0Wvjw")
 	at := time.Unix(1790000000, 0)
 	return []controlproto.GrantInfo{
-		{ID: id, Label: "dev 👩\u200d💻 می\u200cخواهم", Scopes: controlproto.Control.List(), CreatedAt: at, ExpiresAt: at, Live: true},
-		{ID: id, Label: "a\u202eb\n\x1b[2J", Scopes: []controlproto.Scope{"x y"}, CreatedAt: at, ExpiresAt: at, Revoked: true},
+		{ID: id, Label: "dev 👩\u200d💻 می\u200cخواهم",
+			Scopes: controlproto.Control.List(), CreatedAt: at, ExpiresAt: at, Live: true},
+		{ID: id, Label: "a\u202eb\n\x1b[2J", Scopes: []controlproto.Scope{"x y"},
+			CreatedAt: at, ExpiresAt: at, Revoked: true},
 	}, err
 }
 

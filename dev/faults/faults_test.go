@@ -23,7 +23,8 @@ func TestThreatModelHasEveryPromise(t *testing.T) {
 	}
 	_, page, _ := strings.Cut(doctest.Read(t, "docs/threat-model.md"), "## Promises")
 	for _, p := range promised {
-		if row := fmt.Sprintf("| %s | `%s` | `%s` `%s` |", p.name, p.file, p.test.pkg, p.test.tests); !strings.Contains(page, row) {
+		row := fmt.Sprintf("| %s | `%s` | `%s` `%s` |", p.name, p.file, p.test.pkg, p.test.tests)
+		if !strings.Contains(page, row) {
 			t.Errorf("the page lacks the row %s", row)
 		}
 	}

@@ -2,13 +2,16 @@ package main
 
 var httpPromises = []promise{
 	{fault{"A signature is valid for one method and target", "envelope/signedhttp/form.go",
-		`[]string{method, path, u.RawQuery,`, `[]string{method, path[:0], u.RawQuery,`}, suite{"envelope/signedhttp", "TestEachCoveredPartChanged"}},
+		`[]string{method, path, u.RawQuery,`, `[]string{method, path[:0], u.RawQuery,`},
+		suite{"envelope/signedhttp", "TestEachCoveredPartChanged"}},
 	{fault{"A body-only signature is no signature of a route", "envelope/signedhttp/form.go",
 		`a += reservedSuffix + "1"`, ``}, suite{"envelope/signedhttp", "TestFormsRefuseEachOther"}},
 	{fault{"A header that the form names cannot be changed", "envelope/signedhttp/form.go",
-		`part += ":" + values[i]`, `part += ":" + values[i][:0]`}, suite{"envelope/signedhttp", "TestEachFurtherHeaderChanged"}},
+		`part += ":" + values[i]`, `part += ":" + values[i][:0]`},
+		suite{"envelope/signedhttp", "TestEachFurtherHeaderChanged"}},
 	{fault{"A handler sees nothing unsigned in the body's trailers", "envelope/signedhttp/handler.go",
-		`r.TransferEncoding, r.Trailer, r.GetBody = nil, nil, nil`, `r.TransferEncoding, r.GetBody = nil, nil`}, suite{"envelope/signedhttp", "TestTrailersAreDropped"}},
+		`r.TransferEncoding, r.Trailer, r.GetBody = nil, nil, nil`, `r.TransferEncoding, r.GetBody = nil, nil`},
+		suite{"envelope/signedhttp", "TestTrailersAreDropped"}},
 	{fault{"Another site gets no signature", "envelope/signedhttp/transport.go",
 		`req != nil && origin(req.URL) == t.URL`, `req != nil`}, suite{"envelope/signedhttp", "TestRedirects"}},
 	{fault{"A forged redirect gets no signature", "envelope/signedhttp/transport.go",
@@ -20,5 +23,6 @@ var httpPromises = []promise{
 	{fault{"A forger cannot use up a relay's rate limit", "envelope/registry/handler.go",
 		`bucket = limits.denials`, `bucket = limits.requests`}, suite{"envelope/registry", "TestRateLimit"}},
 	{fault{"A bearer or token crosses a network in TLS only", "weburl/weburl.go",
-		`case u.Scheme == "http" && !IsLoopback(u.Hostname()):`, `case false:`}, suite{"grant/team", "TestPlainHTTPIsForLoopback"}},
+		`case u.Scheme == "http" && !IsLoopback(u.Hostname()):`, `case false:`},
+		suite{"grant/team", "TestPlainHTTPIsForLoopback"}},
 }

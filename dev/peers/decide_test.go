@@ -41,7 +41,8 @@ var deciders = []contender{
 			}},
 		}}
 		return alternate(func(tool string, arguments []byte) bool {
-			return role.Decide(policy.Call{Method: "tools/call", Name: tool, Arguments: arguments}).Verdict == policy.Allow
+			call := policy.Call{Method: "tools/call", Name: tool, Arguments: arguments}
+			return role.Decide(call).Verdict == policy.Allow
 		})
 	}},
 	{"cedar", func() func() bool {
@@ -62,7 +63,8 @@ var deciders = []contender{
 		})
 	}},
 	{"cel", func() func() bool {
-		env := must.Get(cel.NewEnv(cel.Variable("tool", cel.StringType), cel.Variable("args", cel.MapType(cel.StringType, cel.DynType))))
+		env := must.Get(cel.NewEnv(cel.Variable("tool", cel.StringType),
+			cel.Variable("args", cel.MapType(cel.StringType, cel.DynType))))
 		ast, issues := env.Compile(`tool == "status" || tool == "deploy" && size(args) == 4 &&
 			args.env in ["dev", "staging"] && args.service.matches("^svc-.*$") &&
 			args.dry_run in [true, false] && args.replicas >= 1.0 && args.replicas <= 5.0`)

@@ -56,7 +56,8 @@ type grantFields struct {
 // decodeGrantLine does all but the JSON, and returns the lifetime or -1.
 func decodeGrantLine(line []byte, readJSON func([]byte) (grantFields, bool)) int64 {
 	fields := strings.Split(strings.TrimSuffix(string(line), "\n"), " ")
-	if len(fields) != 3 || fields[0] != "mcp" || fields[1] != "grant-v2" || len(fields[2]) > 1536 || strings.ContainsAny(fields[2], "\r\n") {
+	if len(fields) != 3 || fields[0] != "mcp" || fields[1] != "grant-v2" ||
+		len(fields[2]) > 1536 || strings.ContainsAny(fields[2], "\r\n") {
 		return -1
 	}
 	data, err := strictURL.DecodeString(fields[2])
@@ -64,7 +65,8 @@ func decodeGrantLine(line []byte, readJSON func([]byte) (grantFields, bool)) int
 		return -1
 	}
 	g, ok := readJSON(data)
-	if !ok || g.Label == nil || g.Scopes == nil || g.TTL == nil || len(*g.Label) > 256 || strings.ContainsFunc(*g.Label, unicode.IsControl) ||
+	if !ok || g.Label == nil || g.Scopes == nil || g.TTL == nil ||
+		len(*g.Label) > 256 || strings.ContainsFunc(*g.Label, unicode.IsControl) ||
 		*g.Scopes != "observe" && *g.Scopes != "control" && *g.Scopes != "controlInterrupt" {
 		return -1
 	}

@@ -13,8 +13,10 @@ import (
 )
 
 var (
-	binding = seal.Team{Session: "_1DoaKJ9vnqPQntFPUPGXCGyFyR4cie-", Requester: "1:0001.ABCD.1234", Request: "VT-WQXscYuj6_yrOR0Wvjw"}
-	secret  = bytes.Repeat([]byte{'b'}, 43)
+	binding = seal.Team{
+		Session: "_1DoaKJ9vnqPQntFPUPGXCGyFyR4cie-", Requester: "1:0001.ABCD.1234", Request: "VT-WQXscYuj6_yrOR0Wvjw",
+	}
+	secret = bytes.Repeat([]byte{'b'}, 43)
 
 	circlSuite = hpke.NewSuite(hpke.KEM_XWING, hpke.KDF_HKDF_SHA256, hpke.AEAD_AES256GCM)
 	circlInfo  = []byte(binding.Session + binding.Requester + binding.Request)
@@ -42,7 +44,8 @@ var sealers = []contender{
 
 var openers = []contender{
 	{"floor", func() func() bool {
-		key, k := must.Get(ecdh.P256().GenerateKey(rand.Reader)), must.Get(ecdh.P256().GenerateKey(rand.Reader)).PublicKey().Bytes()
+		key := must.Get(ecdh.P256().GenerateKey(rand.Reader))
+		k := must.Get(ecdh.P256().GenerateKey(rand.Reader)).PublicKey().Bytes()
 		return func() bool { return len(must.Get(key.ECDH(must.Get(ecdh.P256().NewPublicKey(k))))) == 32 }
 	}},
 	{"v2", opener(seal.V2)},
@@ -52,7 +55,8 @@ var openers = []contender{
 		enc, sealer, err := must.Get(circlSuite.NewSender(must.Get(to, err), circlInfo)).Setup(rand.Reader)
 		sealed := must.Get(must.Get(sealer, err).Seal(secret, nil))
 		return func() bool {
-			return bytes.Equal(must.Get(must.Get(must.Get(circlSuite.NewReceiver(key, circlInfo)).Setup(enc)).Open(sealed, nil)), secret)
+			receiver := must.Get(circlSuite.NewReceiver(key, circlInfo))
+			return bytes.Equal(must.Get(must.Get(receiver.Setup(enc)).Open(sealed, nil)), secret)
 		}
 	}},
 }

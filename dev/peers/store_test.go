@@ -48,7 +48,9 @@ func spend(store *envelope.MemoryStore, n, senders uint32, now envelope.UnixTime
 // One operation is 100,000 calls, which takes in whole rounds of sweeping.
 func steady(size, cores uint32) func() func() bool {
 	return func() func() bool {
-		s := &steadyStore{store: envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}), size: size, now: 1790000000}
+		s := &steadyStore{
+			store: envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}), size: size, now: 1790000000,
+		}
 		for s.next < 2*size {
 			s.second(cores)
 		}
@@ -62,7 +64,9 @@ func steady(size, cores uint32) func() func() bool {
 	}
 }
 
-var memoryStores = []contender{{"1M", steady(1_000_000, 1)}, {"100k", steady(100_000, 1)}, {"1M-two-cores", steady(1_000_000, 2)}}
+var memoryStores = []contender{
+	{"1M", steady(1_000_000, 1)}, {"100k", steady(100_000, 1)}, {"1M-two-cores", steady(1_000_000, 2)},
+}
 
 func BenchmarkMemoryStore(b *testing.B) { runEach(b, memoryStores) }
 

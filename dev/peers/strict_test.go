@@ -27,9 +27,14 @@ type order struct {
 }
 
 var (
-	anOrder = order{"acme-eu", "production", "billing-api", "Zoë Müller", "Déploiement après la revue: 請求の修正 🚀", 3600, 12, true}
+	anOrder = order{
+		"acme-eu", "production", "billing-api", "Zoë Müller", "Déploiement après la revue: 請求の修正 🚀", 3600, 12, true,
+	}
 
-	aLongOrder = order{"acme-eu", "staging", "billing-api", "Zoë Müller", strings.Repeat("Проверка \"счетов\" за май, then roll back if the error rate is high. ", 24), 60, 1, false}
+	aLongOrder = order{
+		"acme-eu", "staging", "billing-api", "Zoë Müller",
+		strings.Repeat("Проверка \"счетов\" за май, then roll back if the error rate is high. ", 24), 60, 1, false,
+	}
 
 	orderMessage = strict.Define("order-v1",
 		strict.Required("tenant", func(o *order) *string { return &o.Tenant }, strict.Text(1, 64)),
@@ -95,7 +100,8 @@ func inManyOrders(o order) (asJSON, asCBOR [][]byte) {
 			members = append(members, append([]byte(`"`+key+`":`), jsonValues[key]...))
 			cborMap = slices.Concat(cborMap, must.Get(cbor.Marshal(key)), cborValues[key])
 		}
-		asJSON, asCBOR = append(asJSON, []byte("{"+string(bytes.Join(members, []byte(",")))+"}")), append(asCBOR, cborMap)
+		asJSON = append(asJSON, []byte("{"+string(bytes.Join(members, []byte(",")))+"}"))
+		asCBOR = append(asCBOR, cborMap)
 		random.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
 	}
 	return asJSON, asCBOR

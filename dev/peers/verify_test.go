@@ -37,7 +37,8 @@ var verifiers = []contender{
 	}},
 	{"grantwire", func() func() bool { return wholeCheck(oneSigner(), envelope.Accelerator{}) }},
 	{"jwt", func() func() bool {
-		parser := jwt.NewParser(jwt.WithValidMethods([]string{"EdDSA"}), jwt.WithAudience(audience), jwt.WithExpirationRequired())
+		parser := jwt.NewParser(jwt.WithValidMethods([]string{"EdDSA"}),
+			jwt.WithAudience(audience), jwt.WithExpirationRequired())
 		public := privateKey(0).Public()
 		return cycle(tokens(signJWT), func(token *string) bool {
 			_, err := parser.ParseWithClaims(*token, new(claims), func(*jwt.Token) (any, error) { return public, nil })
@@ -55,7 +56,9 @@ var verifiers = []contender{
 	{"fast", func() func() bool { return wholeCheck(oneSigner(), fastverify.New(32<<20)) }},
 	{"voi", func() func() bool {
 		key := must.Get(voi.NewExpandedPublicKey(voi.PublicKey(oneSigner().requests[0].key)))
-		return cycle(oneSigner().requests, func(r *request) bool { return voi.VerifyExpanded(key, r.line, r.signature) })
+		return cycle(oneSigner().requests, func(r *request) bool {
+			return voi.VerifyExpanded(key, r.line, r.signature)
+		})
 	}},
 	{"fast-many-signers", func() func() bool { return wholeCheck(manySigners(), fastverify.New(32<<20)) }},
 }
@@ -98,7 +101,10 @@ func newTraffic(signers uint32, each int) traffic {
 		t.keys[address] = []envelope.PublicKey{signer.PublicKey()}
 		for range each {
 			s := must.Get(signer.Sign(context.Background(), audience, strings.NewReader(body)))
-			t.requests = append(t.requests, request{s, ed25519.PublicKey(key[32:]), []byte(s.Envelope), must.Get(base64.StdEncoding.DecodeString(s.Signature))})
+			t.requests = append(t.requests, request{
+				s, ed25519.PublicKey(key[32:]), []byte(s.Envelope),
+				must.Get(base64.StdEncoding.DecodeString(s.Signature)),
+			})
 		}
 	}
 	return t
@@ -136,7 +142,8 @@ func tokens(sign func(e envelope.Envelope, expires time.Time) string) (pool []st
 
 func signJWT(e envelope.Envelope, expires time.Time) string {
 	return must.Get(jwt.NewWithClaims(jwt.SigningMethodEdDSA, claims{jwt.RegisteredClaims{
-		Subject: e.Address.Hex(), Audience: []string{audience}, ID: e.Nonce.String(), ExpiresAt: jwt.NewNumericDate(expires),
+		Subject: e.Address.Hex(), Audience: []string{audience},
+		ID: e.Nonce.String(), ExpiresAt: jwt.NewNumericDate(expires),
 	}, e.BodyHash.String()}).SignedString(privateKey(0)))
 }
 

@@ -48,7 +48,8 @@ max_client_conn = 500
 log_connections = 0
 log_disconnections = 0
 `, target, l.Addr().(*net.TCPAddr).Port)
-	must.Succeed(t, os.WriteFile(filepath.Join(h.dir, "pgbouncer.ini"), []byte(config), 0o644)) //nolint:gosec // the directory is private
+	//nolint:gosec // the directory is private
+	must.Succeed(t, os.WriteFile(filepath.Join(h.dir, "pgbouncer.ini"), []byte(config), 0o644))
 	cmd := h.command(program, "pgbouncer.ini")
 	cmd.Stderr = t.Output()
 	l.Close()

@@ -113,7 +113,8 @@ func TestInAVerifier(t *testing.T) {
 }
 
 func TestDefersInFIPSMode(t *testing.T) {
-	if defers := hook.Verify(New(tableBytes)) == nil; defers != fips140.Enabled() || hook.Verify(New(tableBytes-1)) != nil {
+	defers := hook.Verify(New(tableBytes)) == nil
+	if defers != fips140.Enabled() || hook.Verify(New(tableBytes-1)) != nil {
 		t.Errorf("defers: %t, FIPS mode: %t", defers, fips140.Enabled())
 	}
 	if fips140.Enabled() {

@@ -126,7 +126,8 @@ func TestAgreesOnOddSignatures(t *testing.T) {
 		}
 	}
 	// Agreeing only ever to refuse would show little.
-	if accepted[0] == 0 || accepted[smallKey|respelledKey] == 0 || accepted[smallR] == 0 || acceptedWithTorsion == 0 || accepted[unreducedS] != 0 {
+	if accepted[0] == 0 || accepted[smallKey|respelledKey] == 0 ||
+		accepted[smallR] == 0 || acceptedWithTorsion == 0 || accepted[unreducedS] != 0 {
 		t.Errorf("accepted %v, and %d with torsion", accepted, acceptedWithTorsion)
 	}
 }

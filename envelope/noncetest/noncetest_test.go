@@ -17,7 +17,8 @@ import (
 func memory(skipWarmUp bool) Subject {
 	return Subject{Volatile: true, New: func(room int) Start {
 		return func(now time.Time) (envelope.NonceStore, error) {
-			return envelope.NewMemoryStore(envelope.MemoryConfig{Capacity: room, Start: now, UnsafeSkipWarmUp: skipWarmUp}), nil
+			config := envelope.MemoryConfig{Capacity: room, Start: now, UnsafeSkipWarmUp: skipWarmUp}
+			return envelope.NewMemoryStore(config), nil
 		}
 	}}
 }
@@ -27,7 +28,9 @@ func TestSoundStoresPass(t *testing.T) {
 		config := envelope.DirConfig{Path: filepath.Join(t.TempDir(), "nonces"), Capacity: room}
 		return func(time.Time) (envelope.NonceStore, error) { return envelope.OpenDirStore(config) }
 	}}
-	for name, subject := range map[string]Subject{"memory": memory(false), "directory": directory, "model": model(sound)} {
+	for name, subject := range map[string]Subject{
+		"memory": memory(false), "directory": directory, "model": model(sound),
+	} {
 		if err := Check(t.Context(), subject); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -49,9 +52,11 @@ func TestFaultyStoresAreCaught(t *testing.T) {
 		"a full store refuses, forgets nothing, and has room for others": {
 			"no limit": model(unbounded), "evicts": model(evicts), "one limit for all": model(sharedLimit),
 		},
-		"many senders evict no record": {"a cache with a share each": model(evictsInACrowd), "full and silent": model(dropsInACrowd)},
+		"many senders evict no record": {"a cache with a share each": model(evictsInACrowd),
+			"full and silent": model(dropsInACrowd)},
 		"a restart lets nothing through again": {
-			"no warm-up": memory(true), "loses records": model(restartLosesRecords), "loses the clock": model(restartLosesClock),
+			"no warm-up": memory(true), "loses records": model(restartLosesRecords),
+			"loses the clock": model(restartLosesClock),
 		},
 		"a new history accepts at once":                   {"warms up": model(warmsUp)},
 		"a short future skew cuts the wait after a start": {"waits five minutes": model(ignoresFutureSkew)},

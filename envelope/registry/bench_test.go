@@ -16,7 +16,9 @@ import (
 // BenchmarkRelayBesideAForger shares one client, with default settings, between 32
 // honest callers and 32 that pass on forged envelopes as fast as they can.
 func BenchmarkRelayBesideAForger(b *testing.B) {
-	server := httptest.NewServer(must.Get(registry.NewHandler(registry.Config{Issuer: issuer, Logger: slog.New(slog.DiscardHandler)})))
+	server := httptest.NewServer(must.Get(registry.NewHandler(registry.Config{
+		Issuer: issuer, Logger: slog.New(slog.DiscardHandler),
+	})))
 	defer server.Close()
 	client := must.Get(registry.NewClient(registry.ClientConfig{URL: server.URL, Keyring: issuer.Keyring()}))
 	honest, forged := sign(signer), sign(impostor)

@@ -47,7 +47,8 @@ func outcome(approval envelope.Approval, err error) string {
 func TestVerifierStillChecksTheRest(t *testing.T) {
 	h, _ := newHandler(registry.Config{Issuer: issuer, PerMinute: 3})
 	verifier := must.Get(envelope.NewVerifier(envelope.Config{
-		Audience: audience, Registry: dial(t, h), Now: now, Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}),
+		Audience: audience, Registry: dial(t, h), Now: now,
+		Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}),
 	}))
 	good := sign(signer)
 	for _, c := range []struct {
@@ -62,7 +63,8 @@ func TestVerifierStillChecksTheRest(t *testing.T) {
 		{good, "hello", envelope.ErrReplay},
 		{sign(signer), "hello", envelope.ErrUnavailable}, // the fourth yes
 	} {
-		if sender, err := verifier.Verify(t.Context(), c.signed, strings.NewReader(c.body)); !errors.Is(err, c.want) || (sender.Address == address) != (c.want == nil) {
+		sender, err := verifier.Verify(t.Context(), c.signed, strings.NewReader(c.body))
+		if !errors.Is(err, c.want) || (sender.Address == address) != (c.want == nil) {
 			t.Errorf("got %v and %v, want %v", sender, err, c.want)
 		}
 	}
@@ -114,7 +116,8 @@ func TestTheRateLimitIsNamed(t *testing.T) {
 	h, _ := newHandler(registry.Config{Issuer: issuer, PerMinute: 1})
 	client := dial(t, h)
 	must.Get(client.Approve(t.Context(), fixed))
-	if _, err := client.Approve(t.Context(), fixed); !errors.Is(err, envelope.ErrUnavailable) || !strings.Contains(err.Error(), "rate limit") {
+	_, err := client.Approve(t.Context(), fixed)
+	if !errors.Is(err, envelope.ErrUnavailable) || !strings.Contains(err.Error(), "rate limit") {
 		t.Error(err)
 	}
 }
@@ -138,7 +141,9 @@ func TestConnectionsAreReused(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	client := must.Get(registry.NewClient(registry.ClientConfig{URL: server.URL, Keyring: issuer.Keyring(), Timeout: time.Minute}))
+	client := must.Get(registry.NewClient(registry.ClientConfig{
+		URL: server.URL, Keyring: issuer.Keyring(), Timeout: time.Minute,
+	}))
 	for ; round.Load() < 10; round.Add(1) {
 		var calls sync.WaitGroup
 		inFlight.Add(callers)
@@ -186,7 +191,9 @@ func TestStaleConnectionIsRetried(t *testing.T) {
 		}
 		fmt.Fprint(w, yes)
 	}))
-	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{PutIdleConn: func(err error) { pooled.Store(err == nil) }})
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{PutIdleConn: func(err error) {
+		pooled.Store(err == nil)
+	}})
 	for !pooled.Load() {
 		must.Get(client.Approve(ctx, fixed))
 	}
@@ -204,7 +211,9 @@ func (f bodyFunc) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (f bodyFunc) client(ring envelope.Keyring) *registry.Client {
-	return must.Get(registry.NewClient(registry.ClientConfig{URL: "https://registry.example.com", Keyring: ring, Base: f}))
+	return must.Get(registry.NewClient(registry.ClientConfig{
+		URL: "https://registry.example.com", Keyring: ring, Base: f,
+	}))
 }
 
 func TestStalledReply(t *testing.T) {
@@ -232,8 +241,12 @@ func TestKeyringIsCopied(t *testing.T) {
 
 func TestWhatCannotBeAskedIsNotSent(t *testing.T) {
 	client := bodyFunc(func(*http.Request) io.Reader { panic("it was sent") }).client(issuer.Keyring())
-	for _, signed := range []envelope.Signed{{}, {Envelope: fixed.Envelope}, {Envelope: fixed.Envelope, Signature: "\xff"}, {Envelope: fixed.Envelope, Signature: strings.Repeat("A", 8192)}} {
-		if _, err := client.Approve(t.Context(), signed); !errors.Is(err, envelope.ErrMalformed) || errors.Is(err, envelope.ErrUnavailable) {
+	for _, signed := range []envelope.Signed{
+		{}, {Envelope: fixed.Envelope}, {Envelope: fixed.Envelope, Signature: "\xff"},
+		{Envelope: fixed.Envelope, Signature: strings.Repeat("A", 8192)},
+	} {
+		_, err := client.Approve(t.Context(), signed)
+		if !errors.Is(err, envelope.ErrMalformed) || errors.Is(err, envelope.ErrUnavailable) {
 			t.Errorf("%.40q: %v", signed.Signature, err)
 		}
 	}
@@ -243,7 +256,8 @@ func TestNewClientChecksItsConfig(t *testing.T) {
 	ring := issuer.Keyring()
 	for _, config := range []registry.ClientConfig{
 		{Keyring: ring}, {URL: "http://registry.example.com", Keyring: ring}, {URL: "https://user@x", Keyring: ring},
-		{URL: "https://x"}, {URL: "https://x", Keyring: envelope.Keyring{"k1": {}}}, {URL: "https://x", Keyring: ring, Timeout: -1},
+		{URL: "https://x"}, {URL: "https://x", Keyring: envelope.Keyring{"k1": {}}},
+		{URL: "https://x", Keyring: ring, Timeout: -1},
 	} {
 		if _, err := registry.NewClient(config); err == nil {
 			t.Errorf("accepted %+v", config)
@@ -252,11 +266,14 @@ func TestNewClientChecksItsConfig(t *testing.T) {
 }
 
 func FuzzReply(f *testing.F) {
-	for _, seed := range []string{yes, no, `{"valid":true,` + no[1:], strings.Replace(no, "|0|", "|1|", 1), `{"verdict":"",` + yes[1:], "null"} {
+	for _, seed := range []string{
+		yes, no, `{"valid":true,` + no[1:], strings.Replace(no, "|0|", "|1|", 1), `{"verdict":"",` + yes[1:], "null",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
-		got := outcome(bodyFunc(func(*http.Request) io.Reader { return strings.NewReader(body) }).client(issuer.Keyring()).Approve(t.Context(), fixed))
+		client := bodyFunc(func(*http.Request) io.Reader { return strings.NewReader(body) }).client(issuer.Keyring())
+		got := outcome(client.Approve(t.Context(), fixed))
 		if got == "unavailable" && body != yes && body != no {
 			return
 		}

@@ -56,7 +56,9 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	verifier, err := envelope.NewVerifier(envelope.Config{Audience: "api.example.com", Registry: client, Nonces: nonces})
+	verifier, err := envelope.NewVerifier(envelope.Config{
+		Audience: "api.example.com", Registry: client, Nonces: nonces,
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -60,7 +60,9 @@ func newIssuer(seed byte, config envelope.IssuerConfig) *envelope.Issuer {
 }
 
 func withStanding(standing envelope.Standing, err error) *envelope.Issuer {
-	return newIssuer(3, envelope.IssuerConfig{Standing: func(context.Context, envelope.Address) (envelope.Standing, error) { return standing, err }})
+	return newIssuer(3, envelope.IssuerConfig{
+		Standing: func(context.Context, envelope.Address) (envelope.Standing, error) { return standing, err },
+	})
 }
 
 func newHandler(config registry.Config) (http.Handler, *strings.Builder) {
@@ -91,9 +93,12 @@ func TestYes(t *testing.T) {
 	} {
 		by, signed := withStanding(standing, nil), sign(signer)
 		h, log := newHandler(registry.Config{Issuer: by, StaleThreshold: 180})
-		want := fmt.Sprintf(`{"valid":true,%s,"stale_threshold_secs":180,"nonce":"%s",%s`, fields, must.Get(envelope.Parse(signed.Envelope)).Nonce, verdictFields(by, signed))
+		want := fmt.Sprintf(`{"valid":true,%s,"stale_threshold_secs":180,"nonce":"%s",%s`,
+			fields, must.Get(envelope.Parse(signed.Envelope)).Nonce, verdictFields(by, signed))
 		for range 2 { // replay is not the registry's to check
-			if w := post(h, toJSON(signed)); w.Code != 200 || w.Body.String() != want || w.Header().Get("Content-Type") != "application/json" || log.Len() > 0 {
+			w := post(h, toJSON(signed))
+			if w.Code != 200 || w.Body.String() != want ||
+				w.Header().Get("Content-Type") != "application/json" || log.Len() > 0 {
 				t.Errorf("got %d %s\nwant %s\nlogged %s", w.Code, w.Body, want, log)
 			}
 		}
@@ -120,7 +125,9 @@ func TestEveryNoIsTheSame(t *testing.T) {
 		if w.Code != 200 || w.Body.String() != want || !strings.Contains(want, "|0|0|0|0|0|1800000000") {
 			t.Errorf("%v: got %d %s", c.cause, w.Code, w.Body)
 		}
-		if got := log.String(); !strings.Contains(got, "level=WARN") || !strings.Contains(got, `cause="`+c.cause.Error()) || !strings.Contains(got, "client=192.0.2.1") {
+		got := log.String()
+		if !strings.Contains(got, "level=WARN") || !strings.Contains(got, `cause="`+c.cause.Error()) ||
+			!strings.Contains(got, "client=192.0.2.1") {
 			t.Errorf("%v: logged %s", c.cause, got)
 		}
 	}
@@ -146,7 +153,9 @@ func TestUnreadableRequests(t *testing.T) {
 	} {
 		h, log := newHandler(registry.Config{Issuer: issuer})
 		w := post(h, body)
-		if w.Code != status || status != 200 && (w.Body.String() != `{"valid":false}` || !strings.Contains(log.String(), "malformed")) || log.Len() > 500 {
+		if w.Code != status ||
+			status != 200 && (w.Body.String() != `{"valid":false}` || !strings.Contains(log.String(), "malformed")) ||
+			log.Len() > 500 {
 			t.Errorf("%.40q: got %d %s, and logged %s", body, w.Code, w.Body, log)
 		}
 	}
@@ -176,7 +185,8 @@ func TestStalledRequest(t *testing.T) {
 		start := time.Now()
 		_ = ours.SetDeadline(start.Add(time.Hour))
 		must.Get(io.WriteString(ours, "POST /api/v1/verify HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{"))
-		if got, _ := io.ReadAll(ours); !strings.HasPrefix(string(got), "HTTP/1.1 400 ") || time.Since(start) > 11*time.Second {
+		got, _ := io.ReadAll(ours)
+		if !strings.HasPrefix(string(got), "HTTP/1.1 400 ") || time.Since(start) > 11*time.Second {
 			t.Errorf("after %v: %s", time.Since(start), got)
 		}
 		time.Sleep(time.Minute) // net/http lingers
@@ -197,7 +207,8 @@ func TestUndecidedIs503(t *testing.T) {
 	} {
 		h, log := newHandler(registry.Config{Issuer: by})
 		w := post(h, toJSON(sign(signer)))
-		if w.Code != 503 || w.Body.String() != "Service Unavailable\n" || !strings.Contains(log.String(), "level=ERROR") || !strings.Contains(log.String(), cause) {
+		if w.Code != 503 || w.Body.String() != "Service Unavailable\n" ||
+			!strings.Contains(log.String(), "level=ERROR") || !strings.Contains(log.String(), cause) {
 			t.Errorf("%s: got %d %s, and logged %s", cause, w.Code, w.Body, log)
 		}
 	}
@@ -211,7 +222,8 @@ func TestACallerWhoLeavesIsNoError(t *testing.T) {
 	for ctx, want := range map[context.Context]string{gone: "level=WARN", t.Context(): "level=ERROR"} {
 		log.Reset()
 		w := httptest.NewRecorder()
-		h.ServeHTTP(w, httptest.NewRequestWithContext(ctx, "POST", "/api/v1/verify", strings.NewReader(toJSON(sign(signer)))))
+		h.ServeHTTP(w, httptest.NewRequestWithContext(ctx, "POST",
+			"/api/v1/verify", strings.NewReader(toJSON(sign(signer)))))
 		if w.Code != 503 || !strings.Contains(log.String(), want) {
 			t.Errorf("got %d, and logged %s, want %s", w.Code, log, want)
 		}
@@ -231,7 +243,9 @@ func (k *countingKey) Sign(random io.Reader, message []byte, opts crypto.SignerO
 func TestRateLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		remote := &countingKey{Signer: key(3)}
-		by := must.Get(envelope.NewIssuer(remote, envelope.IssuerConfig{KeyID: "k", Keys: envelope.StaticKeys{address: {signer.PublicKey()}}, Now: now}))
+		by := must.Get(envelope.NewIssuer(remote, envelope.IssuerConfig{
+			KeyID: "k", Keys: envelope.StaticKeys{address: {signer.PublicKey()}}, Now: now,
+		}))
 		h, _ := newHandler(registry.Config{Issuer: by, PerMinute: 6})
 		honest, forged := toJSON(sign(signer)), toJSON(sign(impostor))
 		want := func(n int, body string, status int) {
@@ -261,7 +275,8 @@ func TestDefaultsCarryARelayBesideAForger(t *testing.T) {
 		h, log := newHandler(registry.Config{Issuer: issuer})
 		honest, forged := toJSON(sign(signer)), toJSON(sign(impostor))
 		for i := range 1000 {
-			if a, b := post(h, forged), post(h, honest); a.Code != 200 || !strings.HasPrefix(b.Body.String(), `{"valid":true`) {
+			a, b := post(h, forged), post(h, honest)
+			if a.Code != 200 || !strings.HasPrefix(b.Body.String(), `{"valid":true`) {
 				t.Fatalf("request %d: the forger got %d, and the sender %d", i, a.Code, b.Code)
 			}
 		}
@@ -302,7 +317,8 @@ func TestWhoSharesARateLimit(t *testing.T) {
 func TestRoutes(t *testing.T) {
 	h, _ := newHandler(registry.Config{Issuer: issuer})
 	for route, want := range map[string]string{
-		"GET /api/v1/verify/keys":  `200 {"keys":[{"kid":"k1","algo":"ed25519","public_key":"` + issuer.Keyring()["k1"].String() + `"}]}`,
+		"GET /api/v1/verify/keys": `200 {"keys":[{"kid":"k1","algo":"ed25519","public_key":"` +
+			issuer.Keyring()["k1"].String() + `"}]}`,
 		"POST /api/v1/verify/keys": "405 Method Not Allowed\n",
 		"GET /api/v1/verify":       "405 Method Not Allowed\n",
 		"POST /api/v1/verify/":     "404 404 page not found\n",
@@ -316,7 +332,10 @@ func TestRoutes(t *testing.T) {
 }
 
 func TestNewHandlerChecksItsConfig(t *testing.T) {
-	for _, config := range []registry.Config{{}, {Issuer: issuer, PerMinute: -1}, {Issuer: newIssuer(3, envelope.IssuerConfig{KeyID: "\xff"})}, {Issuer: new(envelope.Issuer)}} {
+	for _, config := range []registry.Config{
+		{}, {Issuer: issuer, PerMinute: -1},
+		{Issuer: newIssuer(3, envelope.IssuerConfig{KeyID: "\xff"})}, {Issuer: new(envelope.Issuer)},
+	} {
 		if _, err := registry.NewHandler(config); err == nil {
 			t.Errorf("accepted %+v", config)
 		}
@@ -339,7 +358,10 @@ func members(data string) (m map[string]any) {
 
 func FuzzRequest(f *testing.F) {
 	good := toJSON(fixed)
-	for _, seed := range []string{good, strings.Replace(good, "envelope", "Envelope", 1), `{"envelope":"x",` + good[1:], good + "x", "null", `{"envelope":"\ud800"}`} {
+	for _, seed := range []string{
+		good, strings.Replace(good, "envelope", "Envelope", 1),
+		`{"envelope":"x",` + good[1:], good + "x", "null", `{"envelope":"\ud800"}`,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
@@ -355,7 +377,8 @@ func FuzzRequest(f *testing.F) {
 		line, _ := asked["envelope"].(string)
 		want := line == fixed.Envelope && asked["signature"] == fixed.Signature
 		v := must.Get(envelope.ParseVerdict(reply["verdict"].(string)))
-		if len(body) > 8192 || !stdjson.Valid([]byte(body)) || v.EnvelopeHash != sha256.Sum256([]byte(line)) || v.Valid != want || reply["valid"] != want {
+		if len(body) > 8192 || !stdjson.Valid([]byte(body)) ||
+			v.EnvelopeHash != sha256.Sum256([]byte(line)) || v.Valid != want || reply["valid"] != want {
 			t.Fatalf("got %s", w.Body)
 		}
 	})

@@ -15,7 +15,8 @@ import (
 // BenchmarkBody times one client's POST over loopback, with and without both wrappers.
 func BenchmarkBody(b *testing.B) {
 	discard := func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
-	plain, signed := httptest.NewServer(http.HandlerFunc(discard)), httptest.NewServer(newService(signedhttp.Config{}, discard))
+	plain := httptest.NewServer(http.HandlerFunc(discard))
+	signed := httptest.NewServer(newService(signedhttp.Config{}, discard))
 	defer plain.Close()
 	defer signed.Close()
 	for _, size := range []int{100, 100 << 10, 1 << 20} {

@@ -18,7 +18,8 @@ func TestSignedPartsAreDistinct(t *testing.T) {
 			if strings.Contains(f[1], "?") || f[3] != textproto.TrimString(f[3]) || f[4] != textproto.TrimString(f[4]) {
 				return nil, errors.New("HTTP does not carry these fields apart")
 			}
-			prefix, err := Form{}.prefix(f[0], "/"+f[1]+"?"+f[2], http.Header{contentType: {f[3]}, contentEncoding: {f[4]}})
+			prefix, err := Form{}.prefix(f[0], "/"+f[1]+"?"+f[2],
+				http.Header{contentType: {f[3]}, contentEncoding: {f[4]}})
 			return append(prefix, f[5]...), err
 		},
 	})

@@ -52,16 +52,21 @@ func TestSlowBodiesHoldBoundedMemory(t *testing.T) {
 		spent           bool
 		envelopes, held int
 		ownLarge        int // the status of the flooded sender's next large request
-	}{{"spent envelopes", true, 150, 0, 200}, {"one fresh envelope", false, 1, 1, 200}, {"many", false, 150, 130, 503}} {
+	}{
+		{"spent envelopes", true, 150, 0, 200},
+		{"one fresh envelope", false, 1, 1, 200}, {"many", false, 150, 130, 503},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newService(signedhttp.Config{Verifier: envelope.Config{Keys: envelope.StaticKeys{
 				address: keys[address], envelope.NewAddress(1, 2): {other.PublicKey()},
 			}}}, func(http.ResponseWriter, *http.Request) {})
 			want := func(by *envelope.Signer, body string, status int) http.Header {
 				t.Helper()
-				req, w := must.Get(signed(by, signedhttp.Form{}, request("POST", "https://x", body))), httptest.NewRecorder()
+				req := must.Get(signed(by, signedhttp.Form{}, request("POST", "https://x", body)))
+				w := httptest.NewRecorder()
 				if s.ServeHTTP(w, req); w.Code != status {
-					t.Errorf("%s: a body of %d bytes got %d (%v), want %d", c.name, len(body), w.Code, s.cause(), status)
+					t.Errorf("%s: a body of %d bytes got %d (%v), want %d",
+						c.name, len(body), w.Code, s.cause(), status)
 				}
 				return req.Header
 			}
@@ -76,7 +81,8 @@ func TestSlowBodiesHoldBoundedMemory(t *testing.T) {
 				}
 				req := request("POST", "https://x", large)
 				req.Header = header
-				req.Body = io.NopCloser(io.MultiReader(strings.NewReader(large[1:]), stalledBody{func() { held++ }, resume}))
+				req.Body = io.NopCloser(io.MultiReader(strings.NewReader(large[1:]),
+					stalledBody{func() { held++ }, resume}))
 				flood.Go(func() { s.ServeHTTP(httptest.NewRecorder(), req) })
 				synctest.Wait()
 			}

@@ -33,7 +33,8 @@ func pinnedRequest(base string) *http.Request {
 func TestHashedBytes(t *testing.T) {
 	const base = "https://api.example.com"
 	e := envelopeOf(sign(pinnedRequest(base)))
-	if e.BodyHash != sha256.Sum256([]byte(pinnedBytes)) || e.BodyHash.String() != pinnedHash || e.Audience != "api.example.com..http1" {
+	if e.BodyHash != sha256.Sum256([]byte(pinnedBytes)) ||
+		e.BodyHash.String() != pinnedHash || e.Audience != "api.example.com..http1" {
 		t.Errorf("default form: %v", e)
 	}
 	e = envelopeOf(sign(request("GET", base, "", "Content-Encoding", " br ")))
@@ -48,12 +49,16 @@ func TestHashedBytes(t *testing.T) {
 
 func TestEachCoveredPartChanged(t *testing.T) {
 	changes := map[string]func(*http.Request){
-		"method":           func(r *http.Request) { r.Method = "PUT" },
-		"path":             func(r *http.Request) { r.URL.Path += "/" },
-		"path's escaping":  func(r *http.Request) { r.URL.RawPath = "" },
-		"query":            func(r *http.Request) { r.URL.RawQuery = "x=2" },
-		"no query":         func(r *http.Request) { r.URL.RawQuery = "" },
-		"query into path":  func(r *http.Request) { r.URL.RawPath, r.URL.Path, r.URL.RawQuery = "/v1/a%2Fbx", "/v1/a/bx", "=1" },
+		"method":          func(r *http.Request) { r.Method = "PUT" },
+		"path":            func(r *http.Request) { r.URL.Path += "/" },
+		"path's escaping": func(r *http.Request) { r.URL.RawPath = "" },
+		"query":           func(r *http.Request) { r.URL.RawQuery = "x=2" },
+		"no query":        func(r *http.Request) { r.URL.RawQuery = "" },
+		"query into path": func(r *http.Request) {
+			r.URL.RawPath = "/v1/a%2Fbx"
+			r.URL.Path = "/v1/a/bx"
+			r.URL.RawQuery = "=1"
+		},
 		"type":             func(r *http.Request) { r.Header.Set("Content-Type", "text/html") },
 		"no type":          func(r *http.Request) { r.Header.Del("Content-Type") },
 		"second type":      func(r *http.Request) { r.Header.Add("Content-Type", "text/html") },
@@ -86,21 +91,25 @@ func TestEachCoveredPartChanged(t *testing.T) {
 func TestPathIsHashedAsSent(t *testing.T) {
 	server := serve(t, 1, newService(signedhttp.Config{}, nil))
 	for target, status := range map[string]int{
-		`/a/b%22`: 200, `http://x/a/b%22`: 200, `/a%2Fb"`: 401, `/a/b"`: 401, `http://x/a%2Fb"`: 401, `//x/a/b%22`: 401, `x:a/b%22`: 401,
+		`/a/b%22`: 200, `http://x/a/b%22`: 200, `/a%2Fb"`: 401, `/a/b"`: 401,
+		`http://x/a%2Fb"`: 401, `//x/a/b%22`: 401, `x:a/b%22`: 401,
 	} {
-		if resp, _ := sendRaw(t, server, "GET "+target, sign(request("GET", server.URL+"/a/b%22", "")), "\r\n"); resp.StatusCode != status {
+		resp, _ := sendRaw(t, server, "GET "+target, sign(request("GET", server.URL+"/a/b%22", "")), "\r\n")
+		if resp.StatusCode != status {
 			t.Errorf("%s: got %s, want %d", target, resp.Status, status)
 		}
 	}
 }
 
 func TestFormsRefuseEachOther(t *testing.T) {
-	whole, bodyOnly := newService(signedhttp.Config{}, nil), newService(signedhttp.Config{Form: signedhttp.BodyOnly()}, nil)
+	whole := newService(signedhttp.Config{}, nil)
+	bodyOnly := newService(signedhttp.Config{Form: signedhttp.BodyOnly()}, nil)
 	wholeServer, bodyOnlyServer := serve(t, 1, whole), serve(t, 1, bodyOnly)
 
 	// In both directions the hashes agree, and only the audience differs.
 	req := pinnedRequest(wholeServer.URL)
-	req.Header = must.Get(signed(signer, signedhttp.BodyOnly(), request("POST", wholeServer.URL, pinnedBytes, "Content-Type", "text/plain"))).Header
+	asBody := request("POST", wholeServer.URL, pinnedBytes, "Content-Type", "text/plain")
+	req.Header = must.Get(signed(signer, signedhttp.BodyOnly(), asBody)).Header
 	expect(t, wholeServer.Client(), req, 401)
 	req = request("POST", bodyOnlyServer.URL, pinnedBytes)
 	req.Header = sign(pinnedRequest(bodyOnlyServer.URL)).Header
@@ -124,7 +133,9 @@ func TestAudienceRule(t *testing.T) {
 		strings.Repeat("a", 58): {false, true},
 	} {
 		for i, form := range []signedhttp.Form{{}, signedhttp.BodyOnly()} {
-			_, transportErr := signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: envelope.Audience(a), URL: "https://x", Form: form})
+			_, transportErr := signedhttp.NewTransport(signedhttp.TransportConfig{
+				Signer: signer, Audience: envelope.Audience(a), URL: "https://x", Form: form,
+			})
 			_, handlerErr := signedhttp.NewHandler(signedhttp.Config{Form: form, Verifier: envelope.Config{
 				Audience: envelope.Audience(a), Keys: keys, Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{}),
 			}}, http.NotFoundHandler())

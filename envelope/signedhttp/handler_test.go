@@ -47,7 +47,8 @@ func TestBodies(t *testing.T) {
 		check(client, request("GET", server.URL, "hello"), "hello")
 		check(client, request("POST", server.URL, large), large)
 		check(client, request("POST", server.URL, zipped.String(), "Content-Encoding", "gzip"), zipped.String())
-		check(client, must.Get(http.NewRequest("POST", server.URL, iotest.OneByteReader(strings.NewReader("a stream")))), "a stream")
+		stream := iotest.OneByteReader(strings.NewReader("a stream"))
+		check(client, must.Get(http.NewRequest("POST", server.URL, stream)), "a stream")
 		for _, body := range []string{"", large} {
 			chunked := sign(request("POST", server.URL, body))
 			chunked.Body, chunked.ContentLength = io.NopCloser(strings.NewReader(body)), -1
@@ -78,7 +79,8 @@ func TestBodyLimit(t *testing.T) {
 				expect(t, server.Client(), req, status)
 			}
 		}
-		expect(t, newClient(server, signedhttp.TransportConfig{Signer: impostor}), request("POST", server.URL, "123456"), 401)
+		expect(t, newClient(server, signedhttp.TransportConfig{Signer: impostor}),
+			request("POST", server.URL, "123456"), 401)
 	})
 }
 
@@ -86,12 +88,15 @@ func TestBodyLimit(t *testing.T) {
 func TestRefusedBeforeTheBody(t *testing.T) {
 	server := serve(t, 1, newService(signedhttp.Config{BodyTimeout: time.Hour}, nil))
 	forged := must.Get(signed(impostor, signedhttp.Form{}, request("POST", server.URL, "hello")))
-	for _, rest := range []string{"Content-Length: 5", "Transfer-Encoding: chunked", "Content-Length: 5\r\nExpect: 100-continue"} {
+	for _, rest := range []string{
+		"Content-Length: 5", "Transfer-Encoding: chunked", "Content-Length: 5\r\nExpect: 100-continue",
+	} {
 		if resp, _ := sendRaw(t, server, "POST /", forged, rest+"\r\n\r\n"); resp.StatusCode != 401 {
 			t.Errorf("%q: %s", rest, resp.Status)
 		}
 	}
-	if resp, _ := sendRaw(t, server, "POST /", sign(request("POST", server.URL, "")), "Content-Length: 1048577\r\n\r\n"); resp.StatusCode != 413 {
+	resp, _ := sendRaw(t, server, "POST /", sign(request("POST", server.URL, "")), "Content-Length: 1048577\r\n\r\n")
+	if resp.StatusCode != 413 {
 		t.Errorf("a byte over the default limit: %s", resp.Status)
 	}
 
@@ -162,10 +167,12 @@ func TestBodyTimeoutCountsOnlyTheBody(t *testing.T) {
 		status           int
 	}{{0, 2 * time.Second, 200}, {0, 2*time.Second + 1, 401}, {time.Minute, time.Second, 200}} {
 		synctest.Test(t, func(t *testing.T) {
-			s := newService(signedhttp.Config{Verifier: envelope.Config{Keys: keysFunc(func() ([]envelope.PublicKey, error) {
-				time.Sleep(c.lookup)
-				return keys[address], nil
-			})}}, nil)
+			s := newService(signedhttp.Config{
+				Verifier: envelope.Config{Keys: keysFunc(func() ([]envelope.PublicKey, error) {
+					time.Sleep(c.lookup)
+					return keys[address], nil
+				})},
+			}, nil)
 			req, w := sign(request("POST", "https://x", "hello")), httptest.NewRecorder()
 			req.Body = io.NopCloser(slowReader{req.Body, c.eachByte})
 			if s.ServeHTTP(w, req); w.Code != c.status {
@@ -182,19 +189,24 @@ func TestBehindProxyAndStripPrefix(t *testing.T) {
 	}
 	for name, h := range map[string]http.Handler{
 		"prefix stripped first": http.StripPrefix("/api", newService(signedhttp.Config{}, echoPath)),
-		"prefix stripped last":  newService(signedhttp.Config{}, http.StripPrefix("/api", http.HandlerFunc(echoPath)).ServeHTTP),
+		"prefix stripped last": newService(signedhttp.Config{},
+			http.StripPrefix("/api", http.HandlerFunc(echoPath)).ServeHTTP),
 	} {
 		t.Run(name, func(t *testing.T) {
 			backend := serve(t, 1, h)
-			front := serve(t, 2, &httputil.ReverseProxy{Transport: backend.Client().Transport, Rewrite: func(r *httputil.ProxyRequest) {
-				r.SetURL(must.Get(url.Parse(backend.URL)))
-				r.SetXForwarded()
-			}})
+			front := serve(t, 2, &httputil.ReverseProxy{
+				Transport: backend.Client().Transport, Rewrite: func(r *httputil.ProxyRequest) {
+					r.SetURL(must.Get(url.Parse(backend.URL)))
+					r.SetXForwarded()
+				},
+			})
 			for _, server := range []*httptest.Server{backend, front} {
 				client := newClient(server, signedhttp.TransportConfig{})
 				for _, path := range []string{"/", "/a%2Fb", "/é b", "//a/../b", "/a;b=%7e", "/[a]"} {
 					for method, body := range map[string]string{"GET": "", "DELETE": "", "POST": "hello"} {
-						got := expect(t, client, request(method, server.URL+"/api"+path+"?b=%20&a=+", body, "Content-Type", "text/plain"), 200)
+						got := expect(t, client,
+							request(method, server.URL+"/api"+path+"?b=%20&a=+", body, "Content-Type", "text/plain"),
+							200)
 						if want := must.Get(url.PathUnescape(path)) + " " + body; got != want {
 							t.Errorf("got %q, want %q", got, want)
 						}
@@ -205,7 +217,8 @@ func TestBehindProxyAndStripPrefix(t *testing.T) {
 				expect(t, server.Client(), short, 401)
 			}
 			// Rewrite drops what it cannot parse from a query.
-			expect(t, newClient(backend, signedhttp.TransportConfig{}), request("GET", backend.URL+"/api/?a;b", ""), 200)
+			expect(t, newClient(backend, signedhttp.TransportConfig{}),
+				request("GET", backend.URL+"/api/?a;b", ""), 200)
 			expect(t, newClient(front, signedhttp.TransportConfig{}), request("GET", front.URL+"/api/?a;b", ""), 401)
 		})
 	}
@@ -215,7 +228,8 @@ func TestForwardedHeadersChangeNothing(t *testing.T) {
 	server := serve(t, 1, newService(signedhttp.Config{}, nil))
 	forward := func(req *http.Request, method, path string) *http.Request {
 		for name, value := range map[string]string{
-			"Forwarded": "host=x;proto=https", "X-Forwarded-Host": "x", "X-Forwarded-Proto": "https", "X-Forwarded-For": "192.0.2.1",
+			"Forwarded": "host=x;proto=https", "X-Forwarded-Host": "x",
+			"X-Forwarded-Proto": "https", "X-Forwarded-For": "192.0.2.1",
 			"X-Forwarded-Prefix": path, "X-Forwarded-Uri": path, "X-Original-Url": path, "X-Rewrite-Url": path,
 			"X-Forwarded-Method": method, "X-Http-Method-Override": method,
 		} {
@@ -251,7 +265,8 @@ func TestRefusalsAreUniformAndTheirCausesLogged(t *testing.T) {
 	}{
 		{post(), envelope.ErrMalformed},
 		{request("POST", server.URL, "hello", signedhttp.EnvelopeHeader, "x"), envelope.ErrMalformed},
-		{must.Get(signed(newSigner(envelope.NewAddress(1, 2), 1), signedhttp.Form{}, post())), envelope.ErrUnknownSender},
+		{must.Get(signed(newSigner(envelope.NewAddress(1, 2), 1), signedhttp.Form{}, post())),
+			envelope.ErrUnknownSender},
 		{must.Get(signed(impostor, signedhttp.Form{}, post())), envelope.ErrBadSignature},
 		{must.Get(signed(late, signedhttp.Form{}, post())), envelope.ErrStale},
 		{must.Get(signed(signer, signedhttp.BodyOnly(), post())), envelope.ErrWrongAudience},
@@ -263,7 +278,8 @@ func TestRefusalsAreUniformAndTheirCausesLogged(t *testing.T) {
 			t.Errorf("%v: logged %v, and answered\n%s", c.cause, s.cause(), got)
 		}
 	}
-	if !strings.HasPrefix(answers[0], "HTTP/1.1 401 ") || !strings.Contains(answers[0], "Www-Authenticate: Pilot-Envelope\r\n") {
+	if !strings.HasPrefix(answers[0], "HTTP/1.1 401 ") ||
+		!strings.Contains(answers[0], "Www-Authenticate: Pilot-Envelope\r\n") {
 		t.Error(answers[0])
 	}
 }
@@ -291,10 +307,13 @@ func TestUndecidedIs503(t *testing.T) {
 		{envelope.Config{Nonces: brokenStore{envelope.ErrStoreFull}}, envelope.ErrStoreFull},
 		{envelope.Config{Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{})}, envelope.ErrUnavailable},
 	} {
-		s := newService(signedhttp.Config{Verifier: c.config}, func(http.ResponseWriter, *http.Request) { t.Error("the handler ran") })
+		s := newService(signedhttp.Config{Verifier: c.config}, func(http.ResponseWriter, *http.Request) {
+			t.Error("the handler ran")
+		})
 		server := serve(t, 1, s)
 		answers = append(answers, answer(server, sign(request("POST", server.URL, "hello"))))
-		if got := answers[len(answers)-1]; got != answers[0] || !strings.HasPrefix(got, "HTTP/1.1 503 ") || !errors.Is(s.cause(), c.cause) {
+		got := answers[len(answers)-1]
+		if got != answers[0] || !strings.HasPrefix(got, "HTTP/1.1 503 ") || !errors.Is(s.cause(), c.cause) {
 			t.Errorf("%v: logged %v, and answered\n%s", c.cause, s.cause(), got)
 		}
 	}
@@ -306,16 +325,18 @@ func TestACallerWhoLeavesIsNoError(t *testing.T) {
 		var log strings.Builder
 		ctx, leave := context.WithCancel(t.Context())
 		h := must.Get(signedhttp.NewHandler(signedhttp.Config{
-			Verifier: envelope.Config{Audience: audience, Nonces: brokenStore{}, Keys: keysFunc(func() ([]envelope.PublicKey, error) {
-				if leaves {
-					leave()
-				}
-				return nil, context.Canceled
-			})},
+			Verifier: envelope.Config{Audience: audience, Nonces: brokenStore{},
+				Keys: keysFunc(func() ([]envelope.PublicKey, error) {
+					if leaves {
+						leave()
+					}
+					return nil, context.Canceled
+				})},
 			Logger: slog.New(slog.NewTextHandler(&log, nil)),
 		}, http.NotFoundHandler()))
 		w := httptest.NewRecorder()
-		if h.ServeHTTP(w, sign(request("GET", "https://x", "")).WithContext(ctx)); w.Code != 503 || !strings.Contains(log.String(), want) {
+		h.ServeHTTP(w, sign(request("GET", "https://x", "")).WithContext(ctx))
+		if w.Code != 503 || !strings.Contains(log.String(), want) {
 			t.Errorf("got %d, and logged %s, want %s", w.Code, &log, want)
 		}
 		leave()
@@ -347,7 +368,8 @@ func TestLogLine(t *testing.T) {
 func TestNewHandlerChecksItsConfig(t *testing.T) {
 	verifier := envelope.Config{Audience: audience, Keys: keys, Nonces: brokenStore{}}
 	for _, config := range []signedhttp.Config{
-		{Verifier: envelope.Config{Audience: audience, Keys: keys}}, {Verifier: verifier, MaxBody: -1}, {Verifier: verifier, BodyTimeout: -1},
+		{Verifier: envelope.Config{Audience: audience, Keys: keys}},
+		{Verifier: verifier, MaxBody: -1}, {Verifier: verifier, BodyTimeout: -1},
 	} {
 		if _, err := signedhttp.NewHandler(config, http.NotFoundHandler()); err == nil {
 			t.Errorf("accepted %+v", config)
@@ -365,7 +387,8 @@ func TestNewHandlerChecksItsConfig(t *testing.T) {
 // empty one that was signed.
 func TestFormsParsedInFrontAreDropped(t *testing.T) {
 	s := newService(signedhttp.Config{}, func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, r.FormValue("q"), r.FormValue("role"), r.PostFormValue("role")) //nolint:gosec // no browser reads it
+		//nolint:gosec // no browser reads it
+		fmt.Fprint(w, r.FormValue("q"), r.FormValue("role"), r.PostFormValue("role"))
 		if r.MultipartForm != nil {
 			fmt.Fprint(w, len(r.MultipartForm.Value)) //nolint:gosec // the same
 		}
@@ -374,7 +397,9 @@ func TestFormsParsedInFrontAreDropped(t *testing.T) {
 		r.FormValue("csrf")
 		s.ServeHTTP(w, r)
 	}))
-	for kind, body := range map[string]string{"application/x-www-form-urlencoded": "role=admin", multipartType: multipartBody(`name="role"`)} {
+	for kind, body := range map[string]string{
+		"application/x-www-form-urlencoded": "role=admin", multipartType: multipartBody(`name="role"`),
+	} {
 		req := request("POST", server.URL+"/?q=signed", body)
 		req.Header = sign(request("POST", req.URL.String(), "", "Content-Type", kind)).Header
 		if got := expect(t, server.Client(), req, 200); got != "signed" {
@@ -400,7 +425,8 @@ func TestUploadedFilesAreRemoved(t *testing.T) {
 		defer file.Close()
 		name = file.(*os.File).Name()
 	})
-	s.ServeHTTP(httptest.NewRecorder(), sign(request("POST", "https://x", multipartBody(`name="f"; filename="f"`), "Content-Type", multipartType)))
+	s.ServeHTTP(httptest.NewRecorder(),
+		sign(request("POST", "https://x", multipartBody(`name="f"; filename="f"`), "Content-Type", multipartType)))
 	if err := os.Remove(name); name == "" || !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("%q was left behind (%v)", name, err)
 	}

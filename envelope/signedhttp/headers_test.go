@@ -53,7 +53,8 @@ func TestEachFurtherHeaderChanged(t *testing.T) {
 		"for one hop": func(h http.Header) { h.Set("Connection", "close, idempotency-key") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			changed, original := must.Get(signed(signer, withHeaders, keyedRequest(server.URL))), pinnedRequest(server.URL)
+			changed := must.Get(signed(signer, withHeaders, keyedRequest(server.URL)))
+			original := pinnedRequest(server.URL)
 			original.Header = changed.Header.Clone()
 			change(changed.Header)
 			expect(t, server.Client(), changed, 401)

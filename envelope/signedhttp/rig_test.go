@@ -58,7 +58,8 @@ func newService(config signedhttp.Config, next http.HandlerFunc) *service {
 
 func echo(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
-	if sender, ok := signedhttp.SenderFrom(r.Context()); err != nil || !ok || sender.Address != address || r.ContentLength != int64(len(body)) {
+	sender, ok := signedhttp.SenderFrom(r.Context())
+	if err != nil || !ok || sender.Address != address || r.ContentLength != int64(len(body)) {
 		w.WriteHeader(http.StatusInternalServerError)
 	}
 	_, _ = w.Write(body)

@@ -83,7 +83,9 @@ func TestResendOnHTTP1(t *testing.T) {
 		client := newClient(server, signedhttp.TransportConfig{})
 		// On a busy machine, net/http may drop a connection rather than pool it.
 		var pooled atomic.Bool
-		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{PutIdleConn: func(err error) { pooled.Store(err == nil) }})
+		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{PutIdleConn: func(err error) {
+			pooled.Store(err == nil)
+		}})
 		for !pooled.Load() {
 			expect(t, client, request("GET", server.URL, "").WithContext(ctx), 200)
 		}
@@ -91,7 +93,8 @@ func TestResendOnHTTP1(t *testing.T) {
 		seen.take()
 		req := request(c.method, server.URL, c.body, c.header...)
 		if c.resent {
-			if body, got := expect(t, client, req, 200), seen.take(); body != c.body || len(got) != 2 || got[0] == got[1] {
+			body, got := expect(t, client, req, 200), seen.take()
+			if body != c.body || len(got) != 2 || got[0] == got[1] {
 				t.Errorf("%+v: got %q after %q", c, body, got)
 			}
 		} else if _, err := client.Do(req); err == nil || len(seen.take()) != 1 {
@@ -213,8 +216,11 @@ func TestRedirects(t *testing.T) {
 	home, other := serve(t, 2, ownSite), serve(t, 2, otherSite)
 	client := newClient(home, signedhttp.TransportConfig{})
 
-	for path, want := range map[string]string{"/?to=/b": "hello", "/see?to=/b": "", "/?to=" + home.URL + "/?to=/c": "hello"} {
-		if got := expect(t, client, request("POST", home.URL+path, "hello", "Content-Type", "text/plain"), 200); got != want {
+	for path, want := range map[string]string{
+		"/?to=/b": "hello", "/see?to=/b": "", "/?to=" + home.URL + "/?to=/c": "hello",
+	} {
+		got := expect(t, client, request("POST", home.URL+path, "hello", "Content-Type", "text/plain"), 200)
+		if got != want {
 			t.Errorf("%s: got %q, want %q", path, got, want)
 		}
 	}
@@ -223,7 +229,8 @@ func TestRedirects(t *testing.T) {
 	// A relay's request may still hold the pair that it came with.
 	for _, header := range [][]string{nil, {signedhttp.EnvelopeHeader, "e", signedhttp.SignatureHeader, "s"}} {
 		expect(t, client, request("POST", home.URL+"/?to="+other.URL+"/?to="+home.URL, "hello", header...), 401)
-		if there, here := otherSite.take(), ownSite.take(); !slices.Equal(there, []string{""}) || len(here) != 2 || here[1] != "" {
+		there, here := otherSite.take(), ownSite.take()
+		if !slices.Equal(there, []string{""}) || len(here) != 2 || here[1] != "" {
 			t.Errorf("the other site saw %q, and ours %q", there, here)
 		}
 	}
@@ -260,7 +267,8 @@ func TestEmptyRequestAnnouncesNoBody(t *testing.T) {
 			s.ServeHTTP(w, r)
 		}))
 		for _, method := range []string{"GET", "HEAD", "OPTIONS", "POST", "DELETE"} {
-			expect(t, newClient(server, signedhttp.TransportConfig{}), request(method, server.URL, "", "Idempotency-Key", "1"), 200)
+			expect(t, newClient(server, signedhttp.TransportConfig{}),
+				request(method, server.URL, "", "Idempotency-Key", "1"), 200)
 		}
 	})
 }
@@ -269,7 +277,9 @@ func TestHeaderKeysInAnyCaseAreSigned(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, major int) {
 		server := serve(t, major, newService(signedhttp.Config{}, nil))
 		client, req := newClient(server, signedhttp.TransportConfig{}), request("POST", server.URL, "hello")
-		req.Header = http.Header{"content-type": {"text/plain"}, "CONTENT-ENCODING": {"identity"}, "pilot-envelope": {"a relay's"}}
+		req.Header = http.Header{
+			"content-type": {"text/plain"}, "CONTENT-ENCODING": {"identity"}, "pilot-envelope": {"a relay's"},
+		}
 		expect(t, client, req, 200)
 		req = request("POST", server.URL, "", "Content-Type", "a")
 		req.Header["content-type"] = []string{"b"}
@@ -283,7 +293,8 @@ func TestUpgradedConnectionStaysOpen(t *testing.T) {
 	server := serve(t, 1, newService(signedhttp.Config{}, func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
-		must.Get(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n"))
+		must.Get(io.WriteString(conn,
+			"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n"))
 		_, _ = io.CopyN(conn, conn, 5)
 	}))
 	transport := newClient(server, signedhttp.TransportConfig{}).Transport
@@ -297,7 +308,10 @@ func TestUpgradedConnectionStaysOpen(t *testing.T) {
 
 // Nor does a hop within the site sign again what another site has steered.
 func TestRedirectStaysUnsignedAfterAnotherOrigin(t *testing.T) {
-	hops := []string{"https://api.example.com/", "https://API.example.com:443/a", "http://api.example.com/", "https://api.example.com/b", "https://api.example.com/c"}
+	hops := []string{
+		"https://api.example.com/", "https://API.example.com:443/a",
+		"http://api.example.com/", "https://api.example.com/b", "https://api.example.com/c",
+	}
 	var got []bool
 	client := &http.Client{Transport: must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{
 		Signer: signer, Audience: audience, URL: hops[0],
@@ -308,7 +322,8 @@ func TestRedirectStaysUnsignedAfterAnotherOrigin(t *testing.T) {
 			return &http.Response{StatusCode: 302, Header: http.Header{"Location": {hops[len(got)]}}}, nil
 		}),
 	}))}
-	if expect(t, client, request("GET", hops[0], ""), 200); !slices.Equal(got, []bool{true, true, false, false, false}) {
+	expect(t, client, request("GET", hops[0], ""), 200)
+	if !slices.Equal(got, []bool{true, true, false, false, false}) {
 		t.Errorf("signed: %v", got)
 	}
 }
@@ -350,7 +365,8 @@ func TestCancelEndsAStalledBody(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), hangTimeout)
 		defer cancel()
 		body, _ := io.Pipe()
-		_, err := signed(signer, signedhttp.Form{}, must.Get(http.NewRequestWithContext(ctx, "POST", "https://x", body)))
+		_, err := signed(signer, signedhttp.Form{},
+			must.Get(http.NewRequestWithContext(ctx, "POST", "https://x", body)))
 		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Error(err)
 		}

@@ -57,7 +57,8 @@ func TestCorpus(t *testing.T) {
 		status[c.ID] = c.Status
 	}
 	for _, c := range must.Get(corpus.Builtin()) {
-		xwing := c.In.Text("key_type") == "xwing" || strings.HasPrefix(c.In.Text("recipient")+c.In.Text("public_key"), "xwing.")
+		xwing := c.In.Text("key_type") == "xwing" ||
+			strings.HasPrefix(c.In.Text("recipient")+c.In.Text("public_key"), "xwing.")
 		if got := status[c.ID]; got != "passed" && (got != "unsupported" || !xwing) {
 			t.Errorf("%s: %s", c.ID, got)
 		}
@@ -110,7 +111,8 @@ func TestSealsBothWays(t *testing.T) {
 		secret := rapid.SliceOfN(rapid.Byte(), 1, 8192).Draw(t, "secret")
 		in := inputs{
 			"recipient": key.PublicKey().String(), "private_key_hex": hex.EncodeToString(raw.Bytes()),
-			"session": part.Draw(t, "session"), "requester": part.Draw(t, "requester"), "secret_hex": hex.EncodeToString(secret),
+			"session": part.Draw(t, "session"), "requester": part.Draw(t, "requester"),
+			"secret_hex": hex.EncodeToString(secret),
 		}
 		var binding seal.Binding = seal.Vault{Session: in["session"], Account: in["requester"]}
 		if rapid.Bool().Draw(t, "team") {
@@ -156,7 +158,8 @@ func TestSignaturesBothWays(t *testing.T) {
 
 		got := ask("envelope.sign", in)
 		verifier := must.Get(envelope.NewVerifier(envelope.Config{
-			Audience: audience, Keys: keys, Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}),
+			Audience: audience, Keys: keys,
+			Nonces: envelope.NewMemoryStore(envelope.MemoryConfig{UnsafeSkipWarmUp: true}),
 		}))
 		theirs := envelope.Signed{Envelope: got.text("envelope"), Signature: got.text("signature")}
 		if sender, err := verifier.Verify(ctx, theirs, bytes.NewReader(body)); err != nil || sender.Address != address {

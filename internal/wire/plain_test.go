@@ -16,7 +16,8 @@ func TestSkipPlainAgreesWithTheStandardLibrary(t *testing.T) {
 					want := 0
 					for want < len(s) {
 						char, size := utf8.DecodeRuneInString(s[want:])
-						if size == 1 && char == utf8.RuneError || unicode.IsControl(char) || char == '"' || char == '\\' {
+						if size == 1 && char == utf8.RuneError ||
+							unicode.IsControl(char) || char == '"' || char == '\\' {
 							break
 						}
 						want += size

@@ -140,7 +140,8 @@ func TestQuote(t *testing.T) {
 		t.Errorf("got %s, want %s", got, quoted)
 	}
 	for text, want := range map[string]string{"é\u2028é": `"é\u2028é"`, "é\u2029é": `"é\u2029é"`, "é\"é": `"é\"é"`} {
-		if quoted, lines := string(AppendQuote(nil, text)), string(AppendLines(nil, text)); quoted != want || lines != want {
+		quoted, lines := string(AppendQuote(nil, text)), string(AppendLines(nil, text))
+		if quoted != want || lines != want {
 			t.Errorf("got %s and %s, want %s", quoted, lines, want)
 		}
 	}

@@ -45,7 +45,8 @@ func runAll(store string) {
 	ctx := context.Background()
 	var spent envelope.NonceStore
 	if strings.HasPrefix(store, "postgres") {
-		spent = must.Get(sqlnonce.Open(ctx, must.Get(sql.Open("pgx", store)), sqlnonce.Config{Dialect: sqlnonce.PostgreSQL}))
+		spent = must.Get(sqlnonce.Open(ctx, must.Get(sql.Open("pgx", store)),
+			sqlnonce.Config{Dialect: sqlnonce.PostgreSQL}))
 	} else {
 		spent = must.Get(envelope.OpenDirStore(envelope.DirConfig{Path: store}))
 	}
@@ -53,7 +54,8 @@ func runAll(store string) {
 	must.Get(0, json.NewDecoder(os.Stdin).Decode(&all))
 	gate := must.Get(approval.NewGate(spent, approver.PublicKey()))
 	for _, a := range all {
-		if op, err := gate.Spend(ctx, a.Request, a.Decision, approval.Terms{Service: "runner"}); !errors.Is(err, approval.ErrSpent) {
+		op, err := gate.Spend(ctx, a.Request, a.Decision, approval.Terms{Service: "runner"})
+		if !errors.Is(err, approval.ErrSpent) {
 			fmt.Printf("%s\n", must.Get(op, err).Arguments)
 		}
 	}
@@ -68,7 +70,8 @@ func race(t *testing.T, store string) {
 	const requests, runners, killsEach = 150, 4, 5
 	var all []approved
 	for i := range requests {
-		r := must.Get(approval.Ask(approval.Operation{Name: "run", Arguments: fmt.Append(nil, i)}, approval.Terms{Service: "runner"}, ""))
+		r := must.Get(approval.Ask(approval.Operation{Name: "run", Arguments: fmt.Append(nil, i)},
+			approval.Terms{Service: "runner"}, ""))
 		for range 2 { // each is approved twice
 			all = append(all, approved{r, must.Get(approver.Approve(t.Context(), r))})
 		}
@@ -82,7 +85,9 @@ func race(t *testing.T, store string) {
 		running.Go(func() {
 			for life := range killsEach + 1 {
 				cmd := exec.CommandContext(t.Context(), os.Args[0]) //nolint:gosec // this binary
-				cmd.Env, cmd.Stdin, cmd.Stderr = append(os.Environ(), "GRANTWIRE_TEST_RUNNER="+store), strings.NewReader(input), os.Stderr
+				cmd.Env = append(os.Environ(), "GRANTWIRE_TEST_RUNNER="+store)
+				cmd.Stdin = strings.NewReader(input)
+				cmd.Stderr = os.Stderr
 				lines := bufio.NewScanner(must.Get(cmd.StdoutPipe()))
 				must.Get(0, cmd.Start())
 				for left := rand.N(4); lines.Scan(); left-- { //nolint:gosec // when to kill

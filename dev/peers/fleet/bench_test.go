@@ -98,7 +98,9 @@ func BenchmarkStores(b *testing.B) {
 				var kinds []string
 				var turns []func(int) time.Duration
 				add := func(kind string, store envelope.NonceStore) {
-					config := envelope.Config{Audience: audience, Keys: envelope.StaticKeys{sender: {signer.PublicKey()}}, Nonces: store}
+					config := envelope.Config{
+						Audience: audience, Keys: envelope.StaticKeys{sender: {signer.PublicKey()}}, Nonces: store,
+					}
 					kinds, turns = append(kinds, kind), append(turns, via.turn(b, config, callers))
 				}
 				for _, kind := range storeKinds() {
@@ -118,7 +120,8 @@ func BenchmarkStores(b *testing.B) {
 				b.ReportMetric(0, "ns/op")
 				for i, kind := range kinds {
 					slices.Sort(figures[i])
-					b.ReportMetric(figures[i][len(figures[i])/2], kind+map[bool]string{true: "/s", false: "/memory"}[i == 0])
+					b.ReportMetric(figures[i][len(figures[i])/2],
+						kind+map[bool]string{true: "/s", false: "/memory"}[i == 0])
 				}
 			})
 		}
@@ -140,9 +143,14 @@ func verifyTurn(b *testing.B, config envelope.Config, callers int) func(int) tim
 }
 
 func httpTurn(b *testing.B, config envelope.Config, callers int) func(int) time.Duration {
-	server := httptest.NewServer(must.Get(signedhttp.NewHandler(signedhttp.Config{Verifier: config}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))))
+	server := httptest.NewServer(must.Get(signedhttp.NewHandler(signedhttp.Config{Verifier: config},
+		http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))))
 	b.Cleanup(server.Close)
-	client := &http.Client{Transport: must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{Signer: signer, Audience: audience, URL: server.URL}))}
+	client := &http.Client{
+		Transport: must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{
+			Signer: signer, Audience: audience, URL: server.URL,
+		})),
+	}
 	return func(n int) time.Duration {
 		return concurrently(b, callers, n, func(int) error {
 			resp, err := client.Post(server.URL, "application/json", strings.NewReader(`{"q":"status"}`))
@@ -211,7 +219,8 @@ func TestDefaultsCarryTenMinutesBesideAGreedySender(t *testing.T) {
 		spend(t, store, n, 1300, 1300, nil)
 	}
 	idle := heapMiB()
-	t.Logf("%.0f MiB for 6 million records, %.0f MiB at the sender's limit of %d more, %.0f MiB once they expire", busy, greedy, n, idle)
+	t.Logf("%.0f MiB for 6 million records, %.0f MiB at the sender's limit of %d more, %.0f MiB once they expire",
+		busy, greedy, n, idle)
 	if busy > 200 || n == 1<<23 || greedy > 400 || idle > 32 {
 		t.Fail()
 	}

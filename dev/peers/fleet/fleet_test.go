@@ -38,7 +38,8 @@ func TestEachRequestIsAcceptedExactlyOnce(t *testing.T) {
 	fleet := newFleet(t, newDatabase(t, sqlnonce.PostgreSQL), 2)
 	inParallel(t, func(i int) {
 		r := sign(strconv.Itoa(i), "", i/perSecond)
-		if a, b := toBoth(fleet, func(s *server) int { return r.send(s, r.time) }); min(a, b) != http.StatusOK || max(a, b) != http.StatusUnauthorized {
+		a, b := toBoth(fleet, func(s *server) int { return r.send(s, r.time) })
+		if min(a, b) != http.StatusOK || max(a, b) != http.StatusUnauthorized {
 			t.Errorf("request %d got %d and %d", i, a, b)
 		}
 	})
@@ -109,7 +110,8 @@ func TestNoRequestIsAcceptedTwiceAcrossCrashes(t *testing.T) {
 	})
 	// A crash can spend the nonce of a request in flight, and not run it.
 	n := acceptedOnce(t, fleet)
-	if t.Logf("%d requests were accepted; %d attempts met a crash", n, unanswered.Load()); n < requests()-inFlight*len(crashes) {
+	t.Logf("%d requests were accepted; %d attempts met a crash", n, unanswered.Load())
+	if n < requests()-inFlight*len(crashes) {
 		t.Errorf("only %d of %d requests were accepted", n, requests())
 	}
 }
@@ -211,14 +213,19 @@ func sign(name, body string, at int) request {
 	url := "http://127.0.0.1/?" + name
 	r, dated := request{name: name, body: body, time: at}, *signer
 	dated.Now = func() time.Time { return time.Unix(int64(epoch+at), 0) }
-	transport := must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{Signer: &dated, Audience: audience, URL: url, Base: &r}))
-	if _, err := transport.RoundTrip(must.Get(http.NewRequest(http.MethodPost, url, strings.NewReader(body)))); r.header == nil {
+	transport := must.Get(signedhttp.NewTransport(signedhttp.TransportConfig{
+		Signer: &dated, Audience: audience, URL: url, Base: &r,
+	}))
+	_, err := transport.RoundTrip(must.Get(http.NewRequest(http.MethodPost, url, strings.NewReader(body))))
+	if r.header == nil {
 		panic(err)
 	}
 	return r
 }
 
-var client = &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: inFlight, ExpectContinueTimeout: time.Minute}}
+var client = &http.Client{
+	Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: inFlight, ExpectContinueTimeout: time.Minute},
+}
 
 // send returns the status, or 0 if there is no answer.
 func (r request) send(s *server, now int) int { return r.post(s, now, strings.NewReader(r.body)) }

@@ -79,10 +79,11 @@ func serve(config string) error {
 	}, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { fmt.Println(r.URL.RawQuery) })))
 	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	fmt.Printf("http://%s\n", listener.Addr())
-	server := http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		clock.Store(must.Get(strconv.ParseInt(r.Header.Get(clockHeader), 10, 64)))
-		handler.ServeHTTP(w, r)
-	})}
+	server := http.Server{ReadHeaderTimeout: time.Minute,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			clock.Store(must.Get(strconv.ParseInt(r.Header.Get(clockHeader), 10, 64)))
+			handler.ServeHTTP(w, r)
+		})}
 	return server.Serve(listener)
 }
 
@@ -113,7 +114,8 @@ func newFleet(t *testing.T, d database, size int) (fleet []*server) {
 func start(fleet ...*server) {
 	for _, s := range fleet {
 		cmd := exec.Command(must.Get(os.Executable())) //nolint:gosec // this test
-		cmd.Env = append(os.Environ(), serverVariable+"="+string(must.Get(json.Marshal(s.database))), "GORACE=halt_on_error=1")
+		cmd.Env = append(os.Environ(),
+			serverVariable+"="+string(must.Get(json.Marshal(s.database))), "GORACE=halt_on_error=1")
 		cmd.Stderr = s.t.Output()
 		s.input, s.output = must.Get(cmd.StdinPipe()), bufio.NewScanner(must.Get(cmd.StdoutPipe()))
 		if err := cmd.Start(); err != nil {

@@ -260,14 +260,18 @@ func TestMixedBatches(t *testing.T) {
 		got := map[string]int{}
 		for n := range uint64(40) {
 			for kind, c := range map[string]envelope.Claim{
-				"new": claim(n, 10+envelope.UnixTime(n), 1), "twice": claim(100+n/2, 2, 1), "greedy": claim(200+n, 3, 1),
+				"new":   claim(n, 10+envelope.UnixTime(n), 1),
+				"twice": claim(100+n/2, 2, 1), "greedy": claim(200+n, 3, 1),
 				"replay": claim(1001, 1, 1), "dropped": claim(1000, -300, 0),
 			} {
 				group.Go(func() {
 					err := store.Spend(t.Context(), c)
 					mu.Lock()
 					defer mu.Unlock()
-					for name, class := range map[string]error{"ok": nil, "replay": envelope.ErrReplay, "full": envelope.ErrStoreFull, "stale": envelope.ErrStale} {
+					for name, class := range map[string]error{
+						"ok": nil, "replay": envelope.ErrReplay,
+						"full": envelope.ErrStoreFull, "stale": envelope.ErrStale,
+					} {
 						if errors.Is(err, class) {
 							got[kind+" "+name]++
 						}
@@ -276,7 +280,10 @@ func TestMixedBatches(t *testing.T) {
 			}
 		}
 		group.Wait()
-		want := map[string]int{"new ok": 40, "twice ok": 20, "twice replay": 20, "greedy ok": 30, "greedy full": 10, "replay replay": 40, "dropped stale": 40}
+		want := map[string]int{
+			"new ok": 40, "twice ok": 20, "twice replay": 20, "greedy ok": 30,
+			"greedy full": 10, "replay replay": 40, "dropped stale": 40,
+		}
 		if !maps.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}
@@ -315,7 +322,9 @@ func TestSQLiteWritesWithFullFsync(t *testing.T) {
 
 func TestOpenRefusesABadConfig(t *testing.T) {
 	db := newDatabase(t, sqlnonce.SQLite).connect(t)
-	for _, config := range []sqlnonce.Config{{}, {Dialect: "mysql"}, {Dialect: sqlnonce.PostgreSQL}, {Dialect: sqlnonce.SQLite, PerSecond: -1}} {
+	for _, config := range []sqlnonce.Config{
+		{}, {Dialect: "mysql"}, {Dialect: sqlnonce.PostgreSQL}, {Dialect: sqlnonce.SQLite, PerSecond: -1},
+	} {
 		if _, err := sqlnonce.Open(t.Context(), db, config); err == nil {
 			t.Errorf("%+v opened", config)
 		}
@@ -339,7 +348,8 @@ func TestSQLiteSettings(t *testing.T) {
 		waits + "synchronous(EXTRA)":                      "",
 	} {
 		t.Run(pragmas, func(t *testing.T) {
-			source := filepath.Join(t.TempDir(), "db") + "?_pragma=" + strings.Join(strings.Fields(pragmas), "&_pragma=")
+			source := filepath.Join(t.TempDir(), "db") +
+				"?_pragma=" + strings.Join(strings.Fields(pragmas), "&_pragma=")
 			if store, err := (database{sqlnonce.SQLite, source}).open(t); advice != "" {
 				wantRefusal(t, err, advice)
 			} else {

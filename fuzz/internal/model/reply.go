@@ -138,8 +138,8 @@ func (r Reply) Encode() string {
 	add("share_url", Quote(r.ShareURL), `""`)
 	add("password", Quote(r.Password), `""`)
 	add("grants", array(r.Grants, func(g Listed) string {
-		return fmt.Sprintf(`{"grant_id":%q,"label":%s,"scopes":%s,"created_at":%q,"expires_at":%q,"revoked":%t,"live":%t}`,
-			g.ID, Quote(g.Label), array(g.Scopes, Quote),
+		const form = `{"grant_id":%q,"label":%s,"scopes":%s,"created_at":%q,"expires_at":%q,"revoked":%t,"live":%t}`
+		return fmt.Sprintf(form, g.ID, Quote(g.Label), array(g.Scopes, Quote),
 			g.Created.UTC().Format(time.RFC3339Nano), g.Expires.UTC().Format(time.RFC3339Nano), g.Revoked, g.Live)
 	}), "[]")
 	return line + "}\n"

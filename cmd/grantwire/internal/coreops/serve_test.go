@@ -41,7 +41,8 @@ func TestServeAnswersEachLineAtOnce(t *testing.T) {
 		{encode(`"label":null`), bad},
 		{encode(`"lable":"a"`), bad},
 		{encode(`"label":"a","lable":"a"`), bad},
-		{`{"op":"seal.open","in":{"private_key":"","session":"s","requester":"u","reqest":"r","delivery":""}}`, `no input reqest`},
+		{`{"op":"seal.open","in":{"private_key":"","session":"s","requester":"u","reqest":"r","delivery":""}}`,
+			`no input reqest`},
 		{`{"op":"verdict.keyring","in":{"keys":[{"kid":"a","public_key":"","kdi":""}],"kid":"a","verdict":"","signature":"","envelope":""}}`, `no input kdi`},
 		{encode(`"label_hex":"ff"`), `"reject":"bad-label"`},
 		{encode(`"label":"\ufffd"`), `{"out":`},
@@ -72,7 +73,8 @@ func FuzzServe(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var out strings.Builder
 		err := coreops.Table().Serve(strings.NewReader(text+"\n"), &out)
-		if err != nil || strings.Count(out.String(), "\n") != strings.Count(text, "\n")+1 || strings.Contains(out.String(), `"reject":"unclassed"`) {
+		if err != nil || strings.Count(out.String(), "\n") != strings.Count(text, "\n")+1 ||
+			strings.Contains(out.String(), `"reject":"unclassed"`) {
 			t.Errorf("want one classed answer a line, got %q, %v", out.String(), err)
 		}
 	})

@@ -26,7 +26,7 @@ func runSteps(in *adapter.Inputs, out corpus.Values) error {
 	config := envelope.Config{
 		Audience:   envelope.Audience(in.Text("audience")),
 		Keys:       keys,
-		PastSkew:   envelope.Seconds(in.IntOr("past_skew", 0)),   //nolint:gosec // a negative one is refused as too large
+		PastSkew:   envelope.Seconds(in.IntOr("past_skew", 0)),   //nolint:gosec // a negative one is refused
 		FutureSkew: envelope.Seconds(in.IntOr("future_skew", 0)), //nolint:gosec // likewise
 		Now:        func() time.Time { return time.Unix(now, 0) },
 	}

@@ -144,7 +144,8 @@ func FuzzCases(f *testing.F) {
 	f.Add(`{"key":"a","presence":"required","type":"map","most":3,"keys":{"type":"text","most":2},"of":{"type":"time"}}`)
 	f.Fuzz(func(t *testing.T, fields string) {
 		text := func(size int) []byte {
-			return fmt.Appendf(nil, `{"format":"grantwire strict v1","name":"m","max_size":%d,"fields":[%s]}`, size, fields)
+			return fmt.Appendf(nil, `{"format":"grantwire strict v1","name":"m","max_size":%d,"fields":[%s]}`,
+				size, fields)
 		}
 		var size int
 		_, err := described.Define(text(0))

@@ -33,11 +33,14 @@ func TestEndOfFuzzTime(t *testing.T) {
 		"the target's own":     {status + header + "echo '    x_test.go:9: context deadline exceeded'\n", Failed, `'^FuzzX$'`},
 		"before any fuzzing":   {header + deadline, Failed, `'^FuzzX$'`},
 		"while minimizing":     {status + store + header + deadline, Failed, `'^FuzzX$/^abc$'`},
-		"nowhere to write":     {status + "echo 'fuzz: minimizing 9-byte failing input file'\n" + header + deadline, Failed, `'^FuzzX$'`},
-		"a seed":               {status + "echo 'failure while testing seed corpus entry: FuzzX/seed#1'\n" + header + deadline, Failed, `'^FuzzX$/^seed#1$'`},
-		"after half a line":    {"printf 50%%\n" + status + header + deadline, Passed, ""},
-		"a seed, mid-line":     {status + "echo '50%failure while testing seed corpus entry: FuzzX/seed#1'\n" + header + deadline, Failed, `'^FuzzX$/^seed#1$'`},
-		"silence":              {status, Failed, `'^FuzzX$'`},
+		"nowhere to write": {status + "echo 'fuzz: minimizing 9-byte failing input file'\n" + header + deadline,
+			Failed, `'^FuzzX$'`},
+		"a seed": {status + "echo 'failure while testing seed corpus entry: FuzzX/seed#1'\n" +
+			header + deadline, Failed, `'^FuzzX$/^seed#1$'`},
+		"after half a line": {"printf 50%%\n" + status + header + deadline, Passed, ""},
+		"a seed, mid-line": {status + "echo '50%failure while testing seed corpus entry: FuzzX/seed#1'\n" +
+			header + deadline, Failed, `'^FuzzX$/^seed#1$'`},
+		"silence": {status, Failed, `'^FuzzX$'`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -65,7 +68,8 @@ func TestTranscriptIsBounded(t *testing.T) {
 	fmt.Fprint(log, "last")
 	log.flush()
 	out := Target{Name: "FuzzX"}.failure(log, "").Output
-	if len(out) != 2*keptLines || out[0] != "first" || len(out[1]) != longestLine || out[keptLines] != "..." || out[len(out)-1] != "last" {
+	if len(out) != 2*keptLines || out[0] != "first" || len(out[1]) != longestLine ||
+		out[keptLines] != "..." || out[len(out)-1] != "last" {
 		t.Errorf("kept %d lines, from %.10q to %.10q", len(out), out[0], out[len(out)-1])
 	}
 }

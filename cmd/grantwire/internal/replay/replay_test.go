@@ -118,7 +118,8 @@ func TestStepsAreJudgedOneByOne(t *testing.T) {
 		{"no no", true, false, false},
 		{"accepted", true, false, false},
 	} {
-		sides := coreops.Table().Operations["envelope.steps"].Judge(corpus.Case{Want: results("accepted replay")}, results(c.got), c.foreign)
+		sides := coreops.Table().Operations["envelope.steps"].Judge(corpus.Case{Want: results("accepted replay")},
+			results(c.got), c.foreign)
 		if sides.Want.Equal(sides.Got) != c.same || sides.Accepted != c.accepted {
 			t.Errorf("%+v: got %s", c, sides.Got)
 		}
