@@ -20,7 +20,7 @@ func TestAnApproversKeyNeverPrints(t *testing.T) {
 // Two signatures of one message under different public halves give the private half away.
 func TestAnApproversHalvesMustMatch(t *testing.T) {
 	other := ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize))
-	mixed := ed25519.PrivateKey(slices.Concat(make([]byte, ed25519.SeedSize), other[ed25519.SeedSize:]))
+	mixed := slices.Concat(make(ed25519.PrivateKey, ed25519.SeedSize), other[ed25519.SeedSize:])
 	must.Be(t, must.Err(approval.NewApprover(mixed)), envelope.ErrBadKey)
 }
 
