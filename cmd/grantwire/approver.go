@@ -49,7 +49,7 @@ type agentKey struct {
 }
 
 var errNotConfirmed = errors.New("ssh-agent did not sign: its question was dismissed, or could not be shown; " +
-	"for a key added with ssh-add -c, install ssh-askpass, and start the agent where DISPLAY is set")
+	"for a key added with ssh-add -c, install ssh-askpass, and start ssh-agent where DISPLAY is set")
 
 func (k agentKey) Public() crypto.PublicKey { return k.public }
 

@@ -215,7 +215,11 @@ func (f *hostFlags) printInstructions(cmd *cobra.Command, where host.Addresses) 
 	case f.readOnly:
 		input = "The session is read-only, so every grant only observes."
 	case f.ask:
-		scopes, input = "control", "Input is on, for calls that you approve with: grantwire mcp review "+target
+		review := "grantwire mcp review "
+		if f.approvers != nil {
+			review += "--key KEY "
+		}
+		scopes, input = "control", "Input is on, for calls that you approve with: "+review+target
 	case f.allowInput:
 		scopes, input = "control", "Input is on: a control grant can run anything that you can."
 	}

@@ -30,6 +30,7 @@ import (
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
+	"github.com/grantwire/grantwire/grant/cmd/grantshell/internal/host"
 )
 
 var inputBash = slices.Concat([]string{"--allow-input"}, plainBash)
@@ -200,6 +201,21 @@ func TestHostAnswersQueriesAndResizes(t *testing.T) {
 	h.await(bearer, `at=256;512 256 512 xterm-256color \[\]`)
 	if got := h.call(bearer, "shell_status", "{}"); got.Cols != 512 || got.Rows != 256 {
 		t.Error(got.Body)
+	}
+}
+
+func TestInstructionsAskForTheNamedApproversKey(t *testing.T) {
+	for want, f := range map[string]hostFlags{
+		"mcp review 's'\n":           {ask: true},
+		"mcp review --key KEY 's'\n": {ask: true, approvers: []string{"approver.pub"}},
+	} {
+		var out strings.Builder
+		cmd := newHostCommand()
+		cmd.SetErr(&out)
+		f.config.Socket = "s"
+		if f.printInstructions(cmd, host.Addresses{Socket: "s"}); !strings.Contains(out.String(), want) {
+			t.Errorf("want %q in:\n%s", want, &out)
+		}
 	}
 }
 
