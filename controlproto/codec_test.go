@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -259,9 +260,14 @@ func TestIDs(t *testing.T) {
 func TestHugeLineCostsNoMore(t *testing.T) {
 	cost := func(size int) float64 {
 		line := append(bytes.Repeat([]byte{'x'}, size), '\n')
-		return testing.AllocsPerRun(5, func() { must.Be(t, must.Err(cp.Decoder{}.Decode(line)), cp.ErrTooLarge) })
+		refuse := func() { must.Be(t, must.Err(cp.Decoder{}.Decode(line)), cp.ErrTooLarge) }
+		least := math.Inf(1) // since the race detector empties fmt's pool at random
+		for range 50 {
+			least = min(least, testing.AllocsPerRun(1, refuse))
+		}
+		return least
 	}
-	if small, huge := cost(3<<10), cost(64<<20); huge > small+2 { // the race detector empties fmt's pool at random
+	if small, huge := cost(3<<10), cost(64<<20); huge > small {
 		t.Errorf("%v allocations for 64 MiB, %v for 3 KiB", huge, small)
 	}
 }
