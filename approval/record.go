@@ -2,6 +2,7 @@ package approval
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"errors"
@@ -76,7 +77,7 @@ func (r *Record) Sign(recorder ed25519.PrivateKey) error {
 func (r Record) Verify(approvers ...envelope.PublicKey) ([]Vote, error) {
 	votes, err := r.votes(approvers)
 	if err == nil {
-		err = errors.Join(r.checkOutcome(), r.checkState(votes))
+		err = cmp.Or(r.checkOutcome(), r.checkState(votes))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadRecord, err)

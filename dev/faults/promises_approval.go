@@ -23,7 +23,7 @@ var approvalPromises = []promise{
 		`case vote.Approved && vote.At.Unix() > r.expires:`, `case false:`},
 		suite{"approval", "TestAnApproverCannotSignALateYes"}},
 	{fault{"A changed record fails", "approval/record.go",
-		`errors.Join(r.checkOutcome(), r.checkState(votes))`, `r.checkState(votes)`},
+		`cmp.Or(r.checkOutcome(), r.checkState(votes))`, `r.checkState(votes)`},
 		suite{"approval", "TestAChangedRecordFails"}},
 	{fault{"Each approver counts once toward a quorum", "approval/lifecycle/lifecycle.go",
 		`!slices.Contains(l.Yes, e.By)`, `true`},
