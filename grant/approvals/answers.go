@@ -43,9 +43,15 @@ var errOtherAnswer = &answer{
 	[]error{ErrPending},
 }
 
+var errNotAnswer = &answer{
+	"This input was dropped, since it does not answer the question that the tool asked after it started. " +
+		"Repeat the call with no answer to be asked again.",
+	[]error{ErrStarted},
+}
+
 // notAsked is for a call that opened no request.
 func notAsked(err error) error {
-	if errors.Is(err, errOtherAnswer) {
+	if errors.Is(err, errOtherAnswer) || errors.Is(err, errNotAnswer) {
 		return err
 	}
 	if errors.Is(err, grant.ErrUnavailable) {

@@ -25,13 +25,17 @@ type Call struct {
 type Result struct {
 	Response []byte // not empty
 
-	// NeedsInput means that Response is a question. The same call with an Input is then
-	// the next step, which is approved like the first.
+	// NeedsInput means that Response is a question. The same call with an Input that
+	// answers it is then the next step, which is approved like the first.
 	NeedsInput bool
 }
 
 // A Runner runs what was approved.
 type Runner interface {
+	// Answers reports whether input answers the question in a [Result.Response]. Other
+	// input is refused: it would start the tool over, though it was approved as a next step.
+	Answers(question, input []byte) bool
+
 	// Check is called just before the start. An error voids the request, and its text is
 	// shown to the agent. After grant.ErrUnavailable, the request stays approved.
 	Check(ctx context.Context, approved Call) error
@@ -50,7 +54,7 @@ type Runner interface {
 // Unless an error is grant.ErrUnavailable, its text is for the model to read. If the call
 // may have had an effect, the error is also [ErrStarted].
 func (q *Queue) Await(ctx context.Context, call Call, r Runner) (Result, error) {
-	e, err := q.join(call)
+	e, err := q.join(call, r)
 	if err != nil {
 		return Result{}, notAsked(err)
 	}

@@ -153,6 +153,25 @@ func TestAnIdempotencyKeyGivesTheFirstResult(t *testing.T) {
 	})
 }
 
+func TestADeniedAnswerFreesNoKeyAndLeavesItsQuestion(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.call.Rule.IdempotencyKey = "id"
+		r.tool = func(context.Context, approvals.Call) bool { return true }
+		const first, other = `{"id":"a","text":"ls"}`, `{"id":"a","text":"rm"}`
+		r.askApproved(first)
+		r.call.Input = []byte(`"production"`)
+		r.ask(first)
+		must.Be(t, r.decide(owner.Deny, r.newest()), nil)
+		must.Be(t, r.ask(first).err, approval.ErrDenied)
+
+		r.call.Input = []byte(`"no answer"`)
+		r.wantError(r.ask(first), approvals.ErrStarted, true, "does not answer")
+		r.call.Input = nil
+		must.Be(t, r.ask(other).err, approvals.ErrKeyReused)
+		r.wantStates("done denied")
+	})
+}
+
 func TestADenialGivesItsReasonOnce(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.ask(`1`)

@@ -58,7 +58,7 @@ func (q *Queue) terms(call Call) approval.Terms {
 }
 
 // join returns the request that call repeats, or else opens one.
-func (q *Queue) join(call Call) (*entry, error) {
+func (q *Queue) join(call Call, r Runner) (*entry, error) {
 	k, err := keysOf(call)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (q *Queue) join(call Call) (*entry, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case last.row.Call != k.call && (last.State.Open() || last.State.Started()):
+		case last.row.Call != k.call && (last.State.Open() || last.State.Started() || last.RanBefore != 0):
 			return nil, fmt.Errorf("%w: give each new call its own %s", ErrKeyReused, call.Rule.IdempotencyKey)
 		case last.State.Waiting():
 			outdated := "the caller gave another answer"
@@ -90,7 +90,11 @@ func (q *Queue) join(call Call) (*entry, error) {
 		case last.row.Call == k.call && last.answers(call, k):
 			return last, nil
 		}
-		if e, err := q.open(call, k, last); !errors.Is(err, ErrConflict) {
+		previous, err := q.previousStep(call, k, last, r)
+		if err != nil {
+			return nil, err
+		}
+		if e, err := q.open(call, k, last, previous); !errors.Is(err, ErrConflict) {
 			return e, err
 		}
 	}
@@ -151,8 +155,8 @@ func (e *entry) answers(call Call, k keys) bool {
 }
 
 // open adds the request that follows last, or returns ErrConflict if somebody else has.
-func (q *Queue) open(call Call, k keys, last *entry) (*entry, error) {
-	e, err := q.newEntry(call, k, last)
+func (q *Queue) open(call Call, k keys, last *entry, previous approval.Digest) (*entry, error) {
+	e, err := q.newEntry(call, k, last, previous)
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +176,7 @@ func (q *Queue) open(call Call, k keys, last *entry) (*entry, error) {
 	return e, nil
 }
 
-func (q *Queue) newEntry(call Call, k keys, last *entry) (*entry, error) {
+func (q *Queue) newEntry(call Call, k keys, last *entry, previous approval.Digest) (*entry, error) {
 	if trusted := len(q.approvers(call.Rule.Approvers)); call.Rule.Quorum > trusted {
 		return nil, fmt.Errorf("%d approvers must agree, and the host knows %d", call.Rule.Quorum, trusted)
 	}
@@ -186,8 +190,7 @@ func (q *Queue) newEntry(call Call, k keys, last *entry) (*entry, error) {
 	}
 	lifetime := min(q.config.Lifetime, max(time.Until(call.Grant.ExpiresAt()), time.Second))
 	options := []approval.Option{approval.RecordedBy(recorder), approval.Lifetime(lifetime)}
-	previous := last.lastQuestion()
-	if call.Input != nil && last.row.Call == k.call && previous != (approval.Digest{}) {
+	if previous != (approval.Digest{}) {
 		options = append(options, approval.After(previous))
 	}
 	op := approval.Operation{Name: call.Tool, Arguments: call.Arguments, Extra: call.Input}
@@ -235,6 +238,22 @@ func (q *Queue) lastRun(call approval.Digest, subject string, last *entry) (int6
 		}
 	}
 	return 0, err
+}
+
+// previousStep returns the step whose question call answers, or zero if call is no step.
+func (q *Queue) previousStep(call Call, k keys, last *entry, r Runner) (approval.Digest, error) {
+	previous := last.lastQuestion()
+	if call.Input == nil || last.row.Call != k.call || previous == (approval.Digest{}) {
+		return approval.Digest{}, nil
+	}
+	var asked entry // which has no result if it was pruned
+	if err := q.reload(&asked, NameOf(previous)); err != nil && !errors.Is(err, ErrUnknown) {
+		return approval.Digest{}, err
+	}
+	if len(asked.row.Result) == 0 || !r.Answers(asked.row.Result, call.Input) {
+		return approval.Digest{}, errNotAnswer
+	}
+	return previous, nil
 }
 
 // lastQuestion returns the step that an answer after e belongs to, or zero.

@@ -81,6 +81,8 @@ func (r *rig) mint() *grant.Grant {
 	return must.Get(g, err)
 }
 
+func (*rig) Answers(_, input []byte) bool { return string(input) != `"no answer"` }
+
 func (r *rig) Check(context.Context, approvals.Call) error { return r.check() }
 
 func (r *rig) Run(ctx context.Context, call approvals.Call) approvals.Result {

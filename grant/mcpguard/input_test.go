@@ -197,6 +197,40 @@ func TestAnswerGoesOnlyToItsOwnCall(t *testing.T) {
 	})
 }
 
+// Such input would start the tool over, while the person is shown its next step.
+func TestInputThatIsNoAnswerIsNotPutToAPerson(t *testing.T) {
+	const accept = `{"action":"accept","content":{"to":"production"}}`
+	for tool, inputs := range map[string][]string{
+		"waits": {
+			`"inputResponses":{"answer":` + accept + `}`,
+			`"inputResponses":{"answer":` + accept + `},"requestState":"another"`,
+		},
+		"returns": {
+			`"inputResponses":{}`,
+			`"inputResponses":{"where":null}`,
+			`"inputResponses":{"another":` + accept + `}`,
+			`"inputResponses":{"where":` + accept + `},"requestState":"another"`,
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newPerson(t, always)
+			d := newDeployer(t, p, 0, 0)
+			params := `"name":"` + tool + `","arguments":{}`
+			session := d.initialize(d.bearer, "2025-11-25")
+			d.do(leavingAfter(t, time.Second, inSession("POST", session, d.bearer, message("tools/call", "{"+params+"}"))))
+			for _, input := range inputs {
+				a := d.do(sessionless(d.bearer, "tools/call", tool, params+","+input))
+				if refused := a.has("does not answer") || a.has("must be results"); !refused || len(p.asked()) != 1 {
+					t.Errorf("%s with %s: after %d approvals, got %s", tool, input, len(p.asked()), a.Body)
+				}
+			}
+			if a := d.do(sessionless(d.bearer, "tools/call", tool, params)); !a.has("Where?") {
+				t.Errorf("%s: the question was not put again: %s", tool, a.Body)
+			}
+		})
+	}
+}
+
 func TestUnansweredQuestionEndsItsTool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newDeployer(t, newPerson(t, always), 0, 0)

@@ -75,6 +75,17 @@ func (w *waiter) Run(ctx context.Context, approved approvals.Call) approvals.Res
 	return failure("The call was stopped after it had started, so it may have had an effect.")
 }
 
+// Answers wants the question's own state back, and a response to each of its requests.
+func (*waiter) Answers(question, input []byte) bool {
+	asked, responses := member(question, "result"), asObject(member(input, "inputResponses"))
+	for key := range members(member(asked, "inputRequests")) {
+		if responses[key].Kind() != '{' {
+			return false
+		}
+	}
+	return unquote(member(input, "requestState")) == unquote(member(asked, "requestState"))
+}
+
 // start gives the server the approved call, with its arguments and input byte for byte.
 func (w *waiter) start(h *holder, approved approvals.Call) (*run, error) {
 	run := &run{approved: approved, answers: w.settings.answers, questions: make(chan *jsonrpc.Request)}

@@ -23,6 +23,8 @@ import (
 // echo is a tool that answers with its arguments, and counts its runs.
 type echo struct{ runs int }
 
+func (*echo) Answers(_, _ []byte) bool { return false }
+
 func (*echo) Check(context.Context, approvals.Call) error { return nil }
 
 func (e *echo) Run(_ context.Context, call approvals.Call) approvals.Result {

@@ -84,6 +84,8 @@ func (s *queueRig) call(subject, arguments string) approvals.Call {
 	return approvals.Call{Grant: g, Tool: "shell", Arguments: []byte(arguments)}
 }
 
+func (*queueRig) Answers(_, _ []byte) bool { return false }
+
 func (*queueRig) Check(context.Context, approvals.Call) error { return nil }
 
 func (*queueRig) Run(context.Context, approvals.Call) approvals.Result {
