@@ -38,7 +38,7 @@ var grantPromises = []promise{
 		`return resolved.Validate(instance)`, `return nil`, "TestNobodyIsAskedAboutWhatCannotRun"),
 	guardPromise("An approved call runs with nothing that was not shown", "approve.go",
 		`w.call.extra = *noExtra()`, `w.call.extra = r.client.extra()`, "TestApprovedCallIsWhatRuns"),
-	guardPromise("A yes to an answer does not start the tool over", "run.go",
+	guardPromise("A yes to an answer does not start the tool over", "validate.go",
 		`== unquote(member(asked, "requestState"))`, `!= "-"`, "TestInputThatIsNoAnswerIsNotPutToAPerson"),
 	guardPromise("An answer reaches only the call that it was shown with", "run.go",
 		`!sameCall(run.approved, call) || `, ``, "TestAnswerGoesOnlyToItsOwnCall"),

@@ -45,7 +45,7 @@ var errOtherAnswer = &answer{
 
 var errNotAnswer = &answer{
 	"This input was dropped, since it does not answer the question that the tool asked after it started. " +
-		"Repeat the call with no answer to be asked again.",
+		"Answer that question, or repeat the call with no answer.",
 	[]error{ErrStarted},
 }
 

@@ -121,6 +121,7 @@ func TestAnAnswerIsApprovedAsTheNextStep(t *testing.T) {
 			r.Errorf("the approver sees %+v", shown)
 		}
 		r.approve()
+		r.wantError(answering(`"no answer"`), approvals.ErrStarted, true, "does not answer") // and voids no yes
 		r.wantResult(r.ask(`1`), `1"production"`)
 		r.wantRan(`1`, `1"production"`)
 

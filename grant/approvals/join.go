@@ -82,6 +82,10 @@ func (q *Queue) join(call Call, r Runner) (*entry, error) {
 				return last, nil
 			case last.State == lifecycle.Pending: // or an agent could open requests without limit
 				return nil, errOtherAnswer
+			default: // only an answer voids the yes to another
+				if _, err := q.previousStep(call, k, last, r); err != nil {
+					return nil, err
+				}
 			}
 			if err := q.update(last, func(e *entry) bool { return e.void(outdated) }); err != nil {
 				return nil, err

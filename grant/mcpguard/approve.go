@@ -46,6 +46,9 @@ func (r *request) joinsRequest(m mcpwire.Message, verdict policy.Verdict) (bool,
 	}
 	asked := r.queueCall(m)
 	asked.Input, _ = readInput(m.Params) // what is malformed is refused later
+	if verdict == policy.Allow && parkedState(asked.Input) != "" {
+		return true, nil
+	}
 	state, err := queue.Repeats(asked)
 	return state.Started() || state != "" && verdict == policy.Allow, err
 }

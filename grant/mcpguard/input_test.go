@@ -181,8 +181,7 @@ func TestAnswerGoesOnlyToItsOwnCall(t *testing.T) {
 		repeat := func(arguments, input string) answer {
 			return d.do(sessionless(d.bearer, "tools/call", "waits", `"name":"waits","arguments":`+arguments+input))
 		}
-		_, rest, _ := strings.Cut(repeat(`{"build":"v7","n":1}`, "").Body.String(), `"requestState":"`)
-		state, _, _ := strings.Cut(rest, `"`)
+		state := requestState(repeat(`{"build":"v7","n":1}`, ""))
 		input := `,"requestState":"` + state +
 			`","inputResponses":{"answer":{"action":"accept","content":{"to":"production"}}}`
 		if a := repeat(`{"build":"v8","n":1}`, input); !a.has("no longer waits") || d.deployed.Load() > 0 {
@@ -208,6 +207,8 @@ func TestInputThatIsNoAnswerIsNotPutToAPerson(t *testing.T) {
 		"returns": {
 			`"inputResponses":{}`,
 			`"inputResponses":{"where":null}`,
+			`"inputResponses":{"where":{"roots":[]}}`,
+			`"inputResponses":{"where":{"action":"accept","roots":[]}}`,
 			`"inputResponses":{"another":` + accept + `}`,
 			`"inputResponses":{"where":` + accept + `},"requestState":"another"`,
 		},
@@ -216,8 +217,11 @@ func TestInputThatIsNoAnswerIsNotPutToAPerson(t *testing.T) {
 			p := newPerson(t, always)
 			d := newDeployer(t, p, 0, 0)
 			params := `"name":"` + tool + `","arguments":{}`
-			session := d.initialize(d.bearer, "2025-11-25")
-			d.do(leavingAfter(t, time.Second, inSession("POST", session, d.bearer, message("tools/call", "{"+params+"}"))))
+			first := sessionless(d.bearer, "tools/call", tool, params)
+			if tool == "waits" { // which only a session allows
+				first = inSession("POST", d.initialize(d.bearer, "2025-11-25"), d.bearer, message("tools/call", "{"+params+"}"))
+			}
+			d.do(leavingAfter(t, time.Second, first))
 			for _, input := range inputs {
 				a := d.do(sessionless(d.bearer, "tools/call", tool, params+","+input))
 				if refused := a.has("does not answer") || a.has("must be results"); !refused || len(p.asked()) != 1 {
@@ -229,6 +233,38 @@ func TestInputThatIsNoAnswerIsNotPutToAPerson(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnswerReachesItsToolThoughTheVerdictChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		verdict := policy.Ask
+		decide := policy.By(func(context.Context, policy.Caller, struct{}) policy.Decision {
+			return policy.Decision{Verdict: verdict}
+		})
+		f := newRoleFixture(t, mcpguard.Config{Approver: newPerson(t, always).queue},
+			policy.Roles{"r": {Tools: policy.Tools{"observe": {Decide: decide}}}})
+		f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
+			_, err := req.Session.Elicit(ctx, &mcp.ElicitParams{Message: "Go on?"})
+			return err
+		}
+		const params = `"name":"observe","arguments":{}`
+		bearer := f.mintRole("r")
+		session := f.initialize(bearer, "2025-11-25")
+		f.do(leavingAfter(t, time.Second, inSession("POST", session, bearer, message("tools/call", "{"+params+"}"))))
+		state := requestState(f.do(sessionless(bearer, "tools/call", "observe", params)))
+
+		verdict = policy.Allow
+		input := `,"requestState":"` + state + `","inputResponses":{"answer":{"action":"accept"}}`
+		if a := f.do(sessionless(bearer, "tools/call", "observe", params+input)); a.has("error") || f.runs.Load() != 1 {
+			t.Errorf("after %d runs, got %s", f.runs.Load(), a.Body)
+		}
+	})
+}
+
+func requestState(a answer) string {
+	_, rest, _ := strings.Cut(a.Body.String(), `"requestState":"`)
+	state, _, _ := strings.Cut(rest, `"`)
+	return state
 }
 
 func TestUnansweredQuestionEndsItsTool(t *testing.T) {

@@ -22,6 +22,7 @@ const (
 	methodListTools   = "tools/list"
 	methodCallTool    = "tools/call"
 	methodListPrompts = "prompts/list"
+	methodElicit      = "elicitation/create"
 	methodListen      = "subscriptions/listen"
 
 	batchRevision       = "2025-03-26" // the only one with batches, and that of a request which names none

@@ -75,17 +75,6 @@ func (w *waiter) Run(ctx context.Context, approved approvals.Call) approvals.Res
 	return failure("The call was stopped after it had started, so it may have had an effect.")
 }
 
-// Answers wants the question's own state back, and a response to each of its requests.
-func (*waiter) Answers(question, input []byte) bool {
-	asked, responses := member(question, "result"), asObject(member(input, "inputResponses"))
-	for key := range members(member(asked, "inputRequests")) {
-		if responses[key].Kind() != '{' {
-			return false
-		}
-	}
-	return unquote(member(input, "requestState")) == unquote(member(asked, "requestState"))
-}
-
 // start gives the server the approved call, with its arguments and input byte for byte.
 func (w *waiter) start(h *holder, approved approvals.Call) (*run, error) {
 	run := &run{approved: approved, answers: w.settings.answers, questions: make(chan *jsonrpc.Request)}
@@ -166,11 +155,18 @@ func (h *holder) unpark(state string) *run {
 
 var errNotParked = errors.New("the tool no longer waits for this answer, though it had started")
 
+// parkedState returns "" unless the input names a parked run, at any replica.
+func parkedState(input []byte) string {
+	if state := unquote(member(input, "requestState")); strings.HasPrefix(state, parkedPrefix) {
+		return state
+	}
+	return ""
+}
+
 // findParked returns the state of the parked run that a call's input answers, or "" if
 // the call is to start afresh. An answer goes only to the call that it was shown with.
 func (h *holder) findParked(call approvals.Call) (state string, _ error) {
-	state = unquote(member(call.Input, "requestState"))
-	if !strings.HasPrefix(state, parkedPrefix) {
+	if state = parkedState(call.Input); state == "" {
 		return "", nil
 	}
 	h.mu.Lock()

@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/grantwire/grantwire/grant/policy"
 )
 
 var knownDrafts = []string{
@@ -51,4 +53,32 @@ func readInput(params jsontext.Value) ([]byte, error) {
 		return nil, errors.New("inputResponses must be results of the tool's requests, and requestState a string")
 	}
 	return input, nil
+}
+
+// Answers wants the question's own state back, and a response of the right kind to each
+// of its requests. The SDK decodes them, since its reading is the one that the tool gets.
+func (*waiter) Answers(question, input []byte) bool {
+	var given mcp.CallToolParamsRaw
+	if stdjson.Unmarshal(input, &given) != nil {
+		return false
+	}
+	asked := member(question, "result")
+	for key, request := range members(member(asked, "inputRequests")) {
+		if !respondsTo(given.InputResponses[key], unquote(member(request, "method"))) {
+			return false
+		}
+	}
+	return given.RequestState == unquote(member(asked, "requestState"))
+}
+
+func respondsTo(response mcp.InputResponse, method string) bool {
+	switch response.(type) {
+	case *mcp.ElicitResult:
+		return method == methodElicit
+	case *mcp.CreateMessageResult, *mcp.CreateMessageWithToolsResult:
+		return method == policy.Sampling
+	case *mcp.ListRootsResult:
+		return method == policy.Roots
+	}
+	return false
 }
