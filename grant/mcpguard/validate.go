@@ -71,6 +71,7 @@ func (*waiter) Answers(question, input []byte) bool {
 	return given.RequestState == unquote(member(asked, "requestState"))
 }
 
+//nolint:staticcheck // sampling and roots are deprecated, but tools still ask for them
 func respondsTo(response mcp.InputResponse, method string) bool {
 	switch response.(type) {
 	case *mcp.ElicitResult:
