@@ -79,9 +79,11 @@ var faults = []fault{
 	{"display: a joiner is shown anywhere", "internal/wire/escape.go",
 		`isJoiningLetter(prev) && isJoiningLetter(next)`, `unicode.IsLetter(prev)`},
 
-	{"text: C1 controls pass", "internal/wire/text.go", `unicode.IsControl(r)`, `unicode.IsControl(r) && r < 0x80`},
+	{"text: C1 controls pass", "internal/wire/text.go",
+		`!unicode.IsControl(r)`, `!unicode.IsControl(r) || r >= 0x80`},
 	{"text: U+FFFD is taken for bad UTF-8", "internal/wire/text.go",
-		`size == 1 && r == utf8.RuneError`, `r == utf8.RuneError`},
+		`return checkCharacters(s, false)`,
+		`for _, r := range s { if r == utf8.RuneError { return fmt.Errorf("not UTF-8") } }; return checkCharacters(s, false)`},
 	{"number: it overflows", "internal/wire/text.go", `n > math.MaxInt64/10`, `n == math.MaxInt64`},
 	{"base64: unused bits are free", "internal/wire/text.go",
 		`base64.RawURLEncoding.Strict()`, `base64.RawURLEncoding`},
