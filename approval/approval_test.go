@@ -53,6 +53,13 @@ func tamper(r approval.Request, key string, value any) (changed approval.Request
 
 func b64(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s)) }
 
+func failsWith(t *testing.T, err, class error, text string) {
+	t.Helper()
+	if !errors.Is(err, class) || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want %q with %q", err, class, text)
+	}
+}
+
 func TestOneForm(t *testing.T) {
 	const want = `{"z":1.0,"a":[9007199254740993,1E2,-0],"s":"é<\n/"}`
 	r := ask(` { "z" : 1.0, "a":[9007199254740993, 1E2, -0], "\u0073":"\u00e9\u003c\u000a\/" } `)
@@ -83,6 +90,31 @@ func TestOneForm(t *testing.T) {
 	must.Be(t, must.Err(approval.Ask(approval.Operation{Name: "a\nb", Arguments: []byte("1")}, allTerms, "")), approval.ErrMalformed)
 	if err := r.UnmarshalText([]byte("{}")); !errors.Is(err, approval.ErrMalformed) || !strings.Contains(err.Error(), "missing") || r.Digest() != (approval.Digest{}) {
 		t.Errorf("got %v, and the digest %v", err, r.Digest())
+	}
+}
+
+func TestAskSaysWhichPartIsMalformed(t *testing.T) {
+	good, bad := []byte("{}"), []byte(`{"a":1,"A":2}`)
+	for want, op := range map[string]approval.Operation{
+		"arguments: ": {Name: "run", Arguments: bad, Extra: good},
+		"extra: ":     {Name: "run", Arguments: good, Extra: bad},
+	} {
+		err := must.Err(approval.Ask(op, allTerms, ""))
+		failsWith(t, err, approval.ErrMalformed, want)
+		failsWith(t, err, approval.ErrMalformed, "differ only in case")
+	}
+}
+
+func TestADigestIs64HexDigits(t *testing.T) {
+	digest := ask("{}").Digest()
+	text := digest.String()
+	if got := must.Get(approval.ParseDigest(text)); got != digest {
+		t.Errorf("got %v, want %v", got, digest)
+	}
+	for _, bad := range []string{"", text[:62], text[:63], text[:63] + "g", text + "0", text + "00", text + "\n"} {
+		if got, err := approval.ParseDigest(bad); err == nil {
+			t.Errorf("%q is read as %v", bad, got)
+		}
 	}
 }
 
@@ -145,6 +177,20 @@ func TestOnlyAnApproverDecides(t *testing.T) {
 	}
 	if must.Err(approval.NewGate(nil, first.PublicKey())) == nil || must.Err(approval.NewGate(envelope.NewMemoryStore(envelope.MemoryConfig{}))) == nil {
 		t.Error("a gate needs neither a store nor a key")
+	}
+}
+
+func TestTheApproversOfTermsAreASet(t *testing.T) {
+	named := func(keys ...envelope.PublicKey) approval.Terms {
+		return approval.Terms{Service: "here", Approvers: keys}
+	}
+	a, b := first.PublicKey(), second.PublicKey()
+	r := must.Get(approval.Ask(run, named(a, b), ""))
+	if !r.HasTerms(named(b, a)) || !r.HasTerms(named(a, b, a)) {
+		t.Error("the order of the approvers counts, or a repeat does")
+	}
+	if r.HasTerms(named(a, a)) || r.HasTerms(named(a, b, outsider.PublicKey())) {
+		t.Error("other approvers count as the same")
 	}
 }
 

@@ -1,6 +1,7 @@
 package approval_test
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/strict"
 )
 
 func TestARequestNamesItsService(t *testing.T) {
@@ -30,6 +32,28 @@ func TestVerifyRefusesANo(t *testing.T) {
 	if must.Be(t, err, approval.ErrDenied); !strings.Contains(err.Error(), `"Too much.\nAsk for 100."`) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestANoWithoutAReasonQuotesNone(t *testing.T) {
+	r := ask("{}")
+	err := newGate().Verify(t.Context(), r, must.Get(first.Deny(t.Context(), r)))
+	if err == nil || err.Error() != approval.ErrDenied.Error() {
+		t.Errorf("got %v", err)
+	}
+}
+
+// A late yes can still run after the expiry, so a no must still be able to withdraw it.
+func TestANoCountsAfterTheExpiry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate, r := newGate(), must.Get(approval.Ask(run, allTerms, "", approval.Lifetime(time.Second)))
+		time.Sleep(time.Second)
+		yes := must.Get(first.Approve(t.Context(), r))
+		time.Sleep(time.Second)
+		must.Be(t, gate.Verify(t.Context(), r, yes), nil)
+		no := must.Get(first.Deny(t.Context(), r))
+		must.Be(t, must.Err(gate.Spend(t.Context(), r, no, allTerms)), approval.ErrDenied)
+		must.Be(t, must.Err(gate.Spend(t.Context(), r, yes, allTerms)), approval.ErrSpent)
+	})
 }
 
 func TestAGateSpendsNoRequestOfAHost(t *testing.T) {
@@ -98,12 +122,47 @@ func TestVersion1StillOpens(t *testing.T) {
 	})
 }
 
+func TestVersion1DecidesOnlyARequestWithoutAService(t *testing.T) {
+	type yes struct {
+		digest   []byte
+		approved bool
+	}
+	message := strict.Define("approval-decision-v1",
+		strict.Required("digest", func(y *yes) *[]byte { return &y.digest }, strict.Bytes(32, 32)),
+		strict.Required("approved", func(y *yes) *bool { return &y.approved }, strict.Bool()),
+	)
+	var old struct{ Request approval.Request }
+	must.Succeed(t, json.Unmarshal(must.Get(os.ReadFile("testdata/version1.json")), &old))
+	synctest.Test(t, func(t *testing.T) {
+		signer, current := must.Get(envelope.NewSigner(envelope.NewAddress(0, 1), keyOf("1"))), ask("{}")
+		for r, want := range map[*approval.Request]error{&old.Request: nil, &current: approval.ErrUnknownApprover} {
+			digest := r.Digest()
+			body := must.Get(message.SignedBytes(yes{digest[:], true}))
+			signed := must.Get(signer.SignBytes(t.Context(), "approval.grantwire.invalid", body))
+			d := approval.Decision{Approved: true, Envelope: signed.Envelope, Signature: signed.Signature}
+			must.Be(t, must.Err(r.Verify(d, first.PublicKey())), want)
+		}
+	})
+}
+
+// Nothing would vouch for the members of the other version.
+func TestADecisionIsOfOneVersion(t *testing.T) {
+	r := ask("{}")
+	yes := must.Get(first.Approve(t.Context(), r))
+	withEnvelope, withSignature := yes, yes
+	withEnvelope.Envelope, withSignature.Signature = "x", "x"
+	must.Be(t, must.Err(r.Verify(withEnvelope, first.PublicKey())), approval.ErrUnknownApprover)
+	must.Be(t, must.Err(r.Verify(withSignature, first.PublicKey())), approval.ErrUnknownApprover)
+}
+
 func TestFingerprint(t *testing.T) {
 	seen := map[approval.Digest]int{must.Get(approval.Fingerprint("other", []byte("0"))): -1}
 	for group, spellings := range [][]string{
 		{`{"a":1,"b":[{"c":2,"d":"é"}]}`, ` { "b": [{"\u0064":"\u00e9", "c":2.0}], "a":1e0 }`},
 		{`0`, `-0`, `0.00`, `0e7`}, {`12.5`, `12.50`, `125E-1`, `0.125e+2`}, {`-12.5`}, {`125`}, {`1200`, `12e2`}, {`"12.5"`},
 		{`9007199254740993`}, {`9007199254740992`}, {`1e99999999999`}, {`[1,2]`}, {`[2,1]`}, {`[12]`}, {`[[1],2]`}, {`["a b"]`}, {`["a","b"]`},
+		{`"ann"`}, {`"bob"`}, {`true`}, {`false`}, {`null`}, {`[]`}, {`{}`}, {`{"a":1}`}, {`{"b":1}`},
+		{`1e99999999998`}, {`1e-99999999999`},
 	} {
 		want := must.Get(approval.Fingerprint("run", []byte(spellings[0])))
 		if other, taken := seen[want]; taken {
@@ -117,6 +176,14 @@ func TestFingerprint(t *testing.T) {
 		}
 	}
 	must.Be(t, must.Err(approval.Fingerprint("run", []byte(`{"a":1,"A":2}`))), approval.ErrMalformed)
+}
+
+// Hosts store fingerprints, so a repeat after an upgrade must get the same one.
+func TestAFingerprintNeverChanges(t *testing.T) {
+	got := must.Get(approval.Fingerprint("run", []byte(`{"to":"ann","amount":12.50}`)))
+	if got != sha256.Sum256([]byte(`"run" { "amount" 125e-1 ,"to" :"ann" } `)) {
+		t.Errorf("got %v", got)
+	}
 }
 
 func TestAnApproverCannotSignALateYes(t *testing.T) {
