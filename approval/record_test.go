@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/approval/lifecycle"
 	"github.com/grantwire/grantwire/dev/must"
+	"github.com/grantwire/grantwire/envelope"
 )
 
 // hosted returns a record of a call that needs two approvers, as its host signs it.
@@ -71,6 +74,83 @@ func TestAChangedRecordFails(t *testing.T) {
 	must.Be(t, must.Err(record.Verify(first.PublicKey(), second.PublicKey())), approval.ErrBadRecord)
 	must.Get(0, record.Sign(keyOf("4")))
 	must.Be(t, must.Err(record.Verify(first.PublicKey(), second.PublicKey())), approval.ErrBadRecord)
+}
+
+// Each change leaves a record that the life cycle allows, so only the host's signature can show it.
+func TestARecordHoldsOnlyAsItsHostSignedIt(t *testing.T) {
+	other := hosted(lifecycle.Void, "").Request
+	for name, c := range map[string]struct {
+		votes  string
+		change func(*approval.Record)
+	}{
+		"request":      {"", func(r *approval.Record) { r.Request = other }},
+		"one left out": {"yY", func(r *approval.Record) { r.Decisions = r.Decisions[:1] }},
+		"one added":    {"y", func(r *approval.Record) { r.Decisions = append(r.Decisions, r.Decisions[0]) }},
+		"order":        {"yY", func(r *approval.Record) { slices.Reverse(r.Decisions) }},
+		"state":        {"yY", func(r *approval.Record) { r.State = lifecycle.Done }},
+		"time":         {"yY", func(r *approval.Record) { r.ChangedAt = r.ChangedAt.Add(time.Second) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			record := hosted(lifecycle.Void, c.votes)
+			c.change(&record)
+			must.Be(t, must.Err(record.Verify(first.PublicKey(), second.PublicKey())), approval.ErrBadRecord)
+			must.Succeed(t, record.Sign(keyOf("3")))
+			must.Be(t, must.Err(record.Verify(first.PublicKey(), second.PublicKey())), nil)
+		})
+	}
+}
+
+func TestARecordThatFailsSaysWhoseSignatureIsWrong(t *testing.T) {
+	record := hosted(lifecycle.Done, "yY")
+	failsWith(t, must.Err(record.Verify(first.PublicKey())), approval.ErrBadRecord, "decision 2:")
+	must.Succeed(t, record.Sign(keyOf("4")))
+	_, err := record.Verify(first.PublicKey(), second.PublicKey())
+	failsWith(t, err, approval.ErrBadRecord, "the host's signature")
+}
+
+func TestARecordHasRoomForTheLargestQuorumAndANo(t *testing.T) {
+	terms := allTerms
+	terms.Quorum = 64
+	r := must.Get(approval.Ask(run, terms, "", approval.RecordedBy(outsider.PublicKey())))
+	record := approval.Record{Request: r, State: lifecycle.Withdrawn, ChangedAt: time.Now()}
+	var keys []envelope.PublicKey
+	for i := range terms.Quorum {
+		approver := must.Get(approval.NewApprover(keyOf(strconv.Itoa(i))))
+		keys = append(keys, approver.PublicKey())
+		record.Decisions = append(record.Decisions, must.Get(approver.Approve(t.Context(), r)))
+	}
+	record.Decisions = append(record.Decisions, must.Get(first.Deny(t.Context(), r)))
+	must.Succeed(t, record.Sign(keyOf("3")))
+	must.Be(t, must.Err(record.Verify(keys...)), nil)
+}
+
+// A script that compares times as text must find what was signed.
+func TestARecordsTimeHasOneSpelling(t *testing.T) {
+	const utc = "2026-09-21T14:13:20Z"
+	record := hosted(lifecycle.Pending, "")
+	record.ChangedAt = must.Get(time.Parse(time.RFC3339, "2026-09-21T16:13:20.5+02:00"))
+	must.Succeed(t, record.Sign(keyOf("3")))
+	text := string(must.Get(record.MarshalJSON()))
+	must.Be(t, must.Err(verifyText([]byte(text))), nil)
+	for _, spelling := range []string{
+		"2026-09-21T14:13:20.5Z", "2026-09-21T14:13:20+00:00", "2026-09-21T16:13:20+02:00", "1790000000", "",
+	} {
+		_, err := verifyText([]byte(strings.Replace(text, utc, spelling, 1)))
+		failsWith(t, err, approval.ErrBadRecord, "changed_at")
+	}
+}
+
+func TestARecordNeedsARequest(t *testing.T) {
+	if text, err := (approval.Record{}).MarshalJSON(); err == nil {
+		t.Errorf("the zero record is written as %s", text)
+	}
+	record := hosted(lifecycle.Done, "yY")
+	err := record.UnmarshalJSON([]byte(`{"request":{}}`))
+	must.Be(t, err, approval.ErrBadRecord)
+	must.Be(t, err, approval.ErrMalformed)
+	if record.State != "" || record.Request.Digest() != (approval.Digest{}) {
+		t.Error("the record from before is still there")
+	}
 }
 
 // Nothing but the record that was signed verifies, however it is spelled.
