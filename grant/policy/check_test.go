@@ -84,6 +84,16 @@ func TestAWrongNameFailsClosed(t *testing.T) {
 	}
 }
 
+func TestAPromptThatListsNoArgumentsMayHaveAny(t *testing.T) {
+	role := policy.Role{Prompts: policy.Prompts{"p": {"a": policy.Any}}}
+	must.Be(t, must.Err(role.CheckServer(policy.Server{Prompts: map[string][]string{"p": nil}})), nil)
+}
+
+func TestAToolThatNamesNoArgumentNeedsNoSchema(t *testing.T) {
+	role := policy.Role{Tools: policy.Tools{"t": {Ask: true}}}
+	must.Be(t, must.Err(role.CheckServer(policy.Server{Tools: map[string]jsontext.Value{"t": nil}})), nil)
+}
+
 func TestASchemaMayHaveTheArgument(t *testing.T) {
 	role := policy.Role{Tools: policy.Tools{"t": {Args: policy.Args{"a": policy.Any}}}}
 	for schema, may := range map[string]bool{
@@ -95,6 +105,8 @@ func TestASchemaMayHaveTheArgument(t *testing.T) {
 		`{"properties":{"b":{"properties":{"a":{}}}}}`:         false,
 		`{"properties":{"b":{}},"additionalProperties":false}`: false,
 		`{"additionalProperties":false}`:                       false, `{"properties":[]}`: false, `[`: false,
+
+		`{"properties":{"a":{}},`: false,
 	} {
 		server := policy.Server{Tools: map[string]jsontext.Value{"t": []byte(schema)}}
 		if _, err := role.CheckServer(server); (err == nil) != may {

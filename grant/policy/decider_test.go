@@ -84,6 +84,13 @@ func TestDeciderOnlyTightens(t *testing.T) {
 	}
 }
 
+func TestOnlyTheZeroDeciderIsZero(t *testing.T) {
+	deny := policy.By(func(context.Context, policy.Caller, struct{}) policy.Decision { return policy.Decision{} })
+	if !(policy.Decider{}).IsZero() || deny.IsZero() || policy.By[struct{}](nil).IsZero() {
+		t.Error("IsZero does not tell whether a Decider has a say")
+	}
+}
+
 var withNulls = policy.Args{
 	"path": policy.Matches(`.+`), "head": policy.Between(1, 9).Optional(), "note": policy.Any,
 	"null": policy.Func("null", func(v jsontext.Value) bool { return v.Kind() == 'n' }).Optional(),

@@ -16,6 +16,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/fuzz/freetext"
 	"github.com/grantwire/grantwire/grant/internal/nodetest"
 	"github.com/grantwire/grantwire/grant/policy"
@@ -53,6 +54,7 @@ func TestUnder(t *testing.T) {
 			"/index.html", "/INDEX.html", "/new/deep/file", "/my notes.txt", "/docs/résumé/Ünï 名前.md", "/.git", "/a..b", "/it's", "/100%.txt", "/100%face.txt", "/a%20b",
 			"/а／б", "/in", "/in/a", "/absin/a", "/docs/top/index.html", "/soon", "/IN/a", "/outer", "/INDEX.html/a",
 			strings.Repeat("/here", 511) + "/a", longest,
+			strings.Repeat("/here", 511) + "/docs/a", // the most lookups that a path may take
 		},
 		false: {
 			"/out#", "/out?", "/out;a", "/out#/a", "/out?a#b/c", "/out%23", "/out＃", "/out #", "/out;a/key", "/in;a/top;b/out",
@@ -63,6 +65,7 @@ func TestUnder(t *testing.T) {
 			"/OUT/key", "/ab\u017f", "/dangl\u0131ng", "/cafe\u0301/key", "/CAFÉ", "/o\u200cut", "/out./key", "/ out/key", "/%6fut", "/docs/résumé/up", "/IN/TOP/OUT",
 			"/%2e%2e/%zz/%2e%2e/private", "/%252e%252e/private", "/%EF%BC%8E%EF%BC%8E/private", "/％2e％2e/private", "/.\u200c./private", `/".."/private`,
 			"/%" + strings.Repeat("25", 20) + "61", "/notdir", strings.Repeat("/here", 512) + "/a", longest + "a",
+			"/notdir/index.html",
 			"/" + strings.Repeat("a", 1000), // a name that cannot be looked up
 		},
 	} {
@@ -97,6 +100,37 @@ func TestUnder(t *testing.T) {
 	}
 }
 
+var siteFS = fstest.MapFS{"site/index.html": {}}
+
+func TestUnderTakesAnySpellingOfItsDirectory(t *testing.T) {
+	for _, dir := range []string{"/site/", "//site", "/site/.", "/wiki/../site"} {
+		if rule := policy.AtOrUnder(dir, siteFS); !passes(rule, "/site") || !passes(rule, "/site/a") {
+			t.Errorf("%s is not taken for /site", dir)
+		}
+	}
+}
+
+// Such a rule would refuse every path, so the mistake must show before the first call.
+func TestUnderNeedsADirectoryThatExists(t *testing.T) {
+	for dir, want := range map[string]error{
+		"/site": nil, "/wiki": policy.ErrBadRole, "/site/index.html": policy.ErrBadRole,
+	} {
+		tool := policy.Tool{Args: policy.Args{"path": policy.Under(dir, siteFS)}}
+		must.Be(t, policy.Roles{"r": {Tools: policy.Tools{"t": tool}}}.Check(), want)
+	}
+}
+
+// The model reads this when it is refused.
+func TestUnderSaysWhetherTheDirectoryItselfPasses(t *testing.T) {
+	const want = "an absolute, clean path that stays under /site"
+	if got := policy.AtOrUnder("/site", siteFS).String(); got != want {
+		t.Errorf("AtOrUnder wants %s", got)
+	}
+	if got := policy.Under("/site", siteFS).String(); got != want+", and is not that directory itself" {
+		t.Errorf("Under wants %s", got)
+	}
+}
+
 // Unlike os.DirFS, a MapFS reports ".." as missing, and not as an invalid path.
 func TestUnderRefusesLinksThatItCannotFollow(t *testing.T) {
 	rule := policy.Under("/", fstest.MapFS{
@@ -105,7 +139,7 @@ func TestUnderRefusesLinksThatItCannotFollow(t *testing.T) {
 		"out":      {Mode: fs.ModeSymlink, Data: []byte("../private")},
 		"junction": {Mode: fs.ModeIrregular},
 	})
-	for path, want := range map[string]bool{"/in": true, "/out": false, "/junction": false} {
+	for path, want := range map[string]bool{"/in": true, "/out": false, "/junction": false, "/junction/file": false} {
 		if passes(rule, path) != want {
 			t.Errorf("passing %q should be %t", path, want)
 		}
