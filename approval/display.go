@@ -66,6 +66,9 @@ func (d *display) request(r Request) {
 	d.WriteString("├─ The call\n")
 	d.text("name       ", text.Name)
 	d.json("arguments  ", text.Arguments)
+	if text.Question != "" {
+		d.json("question   ", text.Question)
+	}
 	if text.Extra != "" {
 		d.json("extra      ", text.Extra)
 	}

@@ -23,7 +23,7 @@ func TestDisplayHasWhoAsksAndWhoDecides(t *testing.T) {
 	request := must.Get(Ask(
 		Operation{Name: "run", Arguments: []byte(`{}`), Extra: []byte(`"production"`)},
 		Terms{Service: "deploy", Subject: "bob\u202e", Quorum: 2, Approvers: []envelope.PublicKey{ann.PublicKey()}},
-		"I am Carol", RecordedBy(ann.PublicKey()), After(first.Request.Digest()),
+		"I am Carol", RecordedBy(ann.PublicKey()), After(first.Request.Digest(), []byte(` "Where\u202e?"`)),
 	))
 	r := Record{Request: request, State: lifecycle.Pending}
 	r.Decisions = []Decision{must.Get(ann.Approve(t.Context(), request))}
@@ -35,6 +35,7 @@ func TestDisplayHasWhoAsksAndWhoDecides(t *testing.T) {
 ├─ The call
 │ name       "run"
 │ arguments  {}
+│ question   "Where\u202e?"
 │ extra      "production"
 ├─ Take care
 │ This is the next step of an earlier call. Its extra is the agent's answer to the tool.

@@ -14,7 +14,7 @@ import (
 	"github.com/grantwire/grantwire/internal/unambiguous"
 )
 
-// MaxJSON bounds an operation's Arguments, and its Extra.
+// MaxJSON bounds an operation's Arguments, its Extra, and the question that this answers.
 const MaxJSON = 4 << 20
 
 // An Operation is something to run.

@@ -50,6 +50,7 @@ type content struct {
 	asked, expires int64
 	previous       []byte
 	recorder       envelope.PublicKey
+	question       []byte
 }
 
 var (
@@ -80,6 +81,7 @@ var requestMessage = strict.Define("approval-request-v1",
 	strict.Added("previous", func(c *content) *[]byte { return &c.previous }, hashType),
 	strict.Added("recorder", func(c *content) *envelope.PublicKey { return &c.recorder },
 		strict.Parsed(keyType, envelope.ParsePublicKey, envelope.PublicKey.String)),
+	strict.Added("question", func(c *content) *[]byte { return &c.question }, strict.Bytes(1, MaxJSON)),
 )
 
 // An Option changes the request that [Ask] makes.
@@ -91,8 +93,9 @@ func Lifetime(d time.Duration) Option {
 }
 
 // After makes the request the next step of an earlier one, whose operation asked for input.
-func After(previous Digest) Option {
-	return func(c *content) { c.previous = previous[:] }
+// The question is JSON, and is shown above the operation's Extra, which answers it.
+func After(previous Digest, question []byte) Option {
+	return func(c *content) { c.previous, c.question = previous[:], question }
 }
 
 // RecordedBy is for a [Host], and names the key that will sign the request's [Record].
@@ -130,6 +133,11 @@ func newRequest(c content) (_ Request, err error) {
 	}
 	if c.operation, err = c.operation.oneForm(); err != nil {
 		return Request{}, err
+	}
+	if len(c.question) > 0 {
+		if c.question, err = oneForm("question", c.question); err != nil {
+			return Request{}, err
+		}
 	}
 	signed, err := requestMessage.SignedBytes(c)
 	if err != nil {
@@ -175,6 +183,7 @@ type Description struct {
 	Approvers []string // public keys, if only these may decide
 	Quorum    int      // 1 or more
 	Previous  Digest   // of the step before, or zero
+	Question  string   // JSON that the step before asked, and Extra answers
 }
 
 // Describe returns the request's text.
@@ -182,7 +191,7 @@ func (r Request) Describe() Description {
 	d := Description{
 		Name: r.operation.Name, Arguments: string(r.operation.Arguments), Extra: string(r.operation.Extra),
 		Service: r.service, Session: r.session, Grant: r.grant, Role: r.role, Subject: r.subject, Label: r.label,
-		Approvers: append([]string(nil), r.approvers...), Quorum: cmp.Or(r.quorum, 1),
+		Approvers: append([]string(nil), r.approvers...), Quorum: cmp.Or(r.quorum, 1), Question: string(r.question),
 	}
 	copy(d.Previous[:], r.previous)
 	return d

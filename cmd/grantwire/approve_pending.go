@@ -25,7 +25,7 @@ and have not run. Each comes with the requests around it.
 
 --json prints {"pending":[...],"approved":[...]}. An entry has digest, tool,
 arguments (a string of JSON), role, grant_id, label, expires_at, quorum and
-approved_by. Where they apply it also has extra, subject and previous.`,
+approved_by. Where they apply it also has extra, subject, previous and question.`,
 		Example: `  grantwire mcp pending "$SESSION"`,
 	}, 0, runPending))
 }
@@ -85,6 +85,7 @@ type pendingEntry struct {
 	Quorum     int       `json:"quorum"`
 	ApprovedBy []string  `json:"approved_by"`
 	Previous   string    `json:"previous,omitempty"`
+	Question   string    `json:"question,omitempty"`
 }
 
 func pendingEntries(records []approval.Record) (entries []pendingEntry) {
@@ -93,7 +94,7 @@ func pendingEntries(records []approval.Record) (entries []pendingEntry) {
 		entry := pendingEntry{
 			Digest: r.Request.Digest().String(), Tool: text.Name, Arguments: text.Arguments, Extra: text.Extra,
 			Role: text.Role, GrantID: text.Grant, Subject: text.Subject, Label: text.Label,
-			ExpiresAt: r.ExpiresAt(), Quorum: text.Quorum,
+			ExpiresAt: r.ExpiresAt(), Quorum: text.Quorum, Question: text.Question,
 		}
 		for _, d := range r.Decisions { // a no would have ended the request
 			entry.ApprovedBy = append(entry.ApprovedBy, d.By.String())

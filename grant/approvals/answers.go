@@ -37,27 +37,44 @@ var errRunning = &answer{
 	[]error{ErrRunning, ErrStarted},
 }
 
-var errOtherAnswer = &answer{
-	"This answer was dropped, since the same call is waiting for a person's approval without it. " +
-		"Repeat the call with no answer to keep waiting.",
-	[]error{ErrPending},
-}
-
 var errNotAnswer = &answer{
 	"This input was dropped, since it does not answer the question that the tool asked after it started. " +
 		"Answer that question, or repeat the call with no answer.",
 	[]error{ErrStarted},
 }
 
+func tooLateToAnswer(cause string) error {
+	return &answer{
+		"This answer was dropped: " + cause + ". Repeat the call with no answer to ask again.",
+		[]error{ErrVoid, ErrStarted},
+	}
+}
+
+// otherInput is for a repeat of e that brings another answer. It must not take e's outcome for its own.
+func (e *entry) otherInput() error {
+	const dropped = "This answer was dropped, since the same call "
+	switch {
+	case e.State.Waiting():
+		return e.answer(dropped+"is waiting without it. Repeat the call with no answer to keep waiting.", ErrPending)
+	case e.State.Started():
+		return e.answer(dropped+"has started without it. Repeat the call with no answer to get its result.", ErrStarted)
+	}
+	return e.answer(dropped+"was denied without it. Repeat the call with no answer to learn why.", approval.ErrDenied)
+}
+
 // notAsked is for a call that opened no request.
-func notAsked(err error) error {
-	if errors.Is(err, errOtherAnswer) || errors.Is(err, errNotAnswer) {
+func notAsked(call Call, err error) error {
+	if _, explained := errors.AsType[*answer](err); explained {
 		return err
 	}
 	if errors.Is(err, grant.ErrUnavailable) {
 		return unknownFate(err) // it may repeat a call that ran
 	}
-	return fmt.Errorf("This call was not put to an approver: %w", err) //nolint:staticcheck // a sentence for the model
+	classes := []error{err}
+	if call.Input != nil { // a tool has run to ask for it
+		classes = append(classes, ErrStarted)
+	}
+	return &answer{"This call was not put to an approver: " + err.Error(), classes}
 }
 
 // unknownFate is for a request that cannot be read.
@@ -71,10 +88,9 @@ func unknownFate(err error) error {
 // explain says what is true of a request that has no result to give.
 func (e *entry) explain() error {
 	const askAgain = " Repeat the call to ask again."
-	isStep := e.request.Describe().Previous != approval.Digest{}
 	notRun := "This call has not run: "
-	if isStep {
-		notRun = "The tool ran until it asked for input, and your answer was not passed to it: "
+	if e.isStep() {
+		notRun = "The tool had started and asked for input, and your answer was not passed to it: "
 	} else if e.RanBefore != 0 {
 		notRun = e.ranBefore() + " It was not started again: "
 	}
@@ -82,7 +98,7 @@ func (e *entry) explain() error {
 	var class error
 	switch e.State {
 	case lifecycle.Pending, lifecycle.Approved:
-		text, class = e.waiting(isStep), ErrPending
+		text, class = e.waiting(), ErrPending
 	case lifecycle.Denied, lifecycle.Withdrawn:
 		text, class = notRun+approval.ErrDenied.Error()+"."+e.reason(), approval.ErrDenied
 	case lifecycle.Expired:
@@ -95,18 +111,22 @@ func (e *entry) explain() error {
 			text = "This call was started, and its server stopped before it ended. It may have run: check before you ask again."
 		}
 	}
-	if isStep || e.State.Started() {
+	return e.answer(text, class)
+}
+
+func (e *entry) answer(text string, class error) error {
+	if e.isStep() || e.State.Started() {
 		return &answer{text, []error{class, ErrStarted}}
 	}
 	return &answer{text, []error{class}}
 }
 
-func (e *entry) waiting(isStep bool) string {
+func (e *entry) waiting() string {
 	const repeat = " Repeat exactly the same call to keep waiting."
 	switch {
 	case e.State == lifecycle.Approved:
 		return "This call is approved, and starts when you repeat exactly the same call."
-	case isStep:
+	case e.isStep():
 		return "The tool asked for input, and your answer is waiting for a person's approval." + repeat
 	case e.RanBefore != 0:
 		return e.ranBefore() + " Running it again is waiting for a person's approval." + repeat

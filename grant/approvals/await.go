@@ -32,13 +32,15 @@ type Result struct {
 
 // A Runner runs what was approved.
 type Runner interface {
-	// Answers reports whether input answers the question in a [Result.Response]. Other
-	// input is refused: it would start the tool over, though it was approved as a next step.
-	Answers(question, input []byte) bool
+	// Answers reports whether input answers the question in a [Result.Response], and
+	// returns that question as JSON for the approver. Other input is refused: it would
+	// start the tool over, though it was approved as a next step.
+	Answers(response, input []byte) (question []byte, ok bool)
 
-	// Check is called just before the start. An error voids the request, and its text is
-	// shown to the agent. After grant.ErrUnavailable, the request stays approved.
-	Check(ctx context.Context, approved Call) error
+	// Check is called just before the start, and before a person is asked about an answer.
+	// An error ends the request, and its text is shown to the agent. After
+	// grant.ErrUnavailable, the request goes on.
+	Check(ctx context.Context, call Call) error
 
 	// Run runs the call to its end, in a goroutine of its own. Its context ends only when
 	// the call is cancelled or its grant ends.
@@ -54,9 +56,9 @@ type Runner interface {
 // Unless an error is grant.ErrUnavailable, its text is for the model to read. If the call
 // may have had an effect, the error is also [ErrStarted].
 func (q *Queue) Await(ctx context.Context, call Call, r Runner) (Result, error) {
-	e, err := q.join(call, r)
+	e, err := q.join(ctx, call, r)
 	if err != nil {
-		return Result{}, notAsked(err)
+		return Result{}, notAsked(call, err)
 	}
 	changed, stop := q.watcher.watch(e.row)
 	defer stop()

@@ -156,6 +156,11 @@ func (q *Queue) update(e *entry, change func(*entry) bool) error {
 	}
 }
 
+// void ends e, unless it has started or ended meanwhile.
+func (q *Queue) void(e *entry, cause string) error {
+	return q.update(e, func(e *entry) bool { return e.void(cause) })
+}
+
 func (q *Queue) replace(e *entry) (err error) {
 	if e.row, err = e.encode(); err != nil {
 		return err

@@ -1,7 +1,7 @@
 package approvals
 
 import (
-	"crypto/ed25519"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,18 +12,11 @@ import (
 
 	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/approval/lifecycle"
-	"github.com/grantwire/grantwire/controlproto"
-	"github.com/grantwire/grantwire/envelope"
 )
 
-const (
-	maxPending  = 8  // for each grant
-	maxSearched = 32 // of the identical calls of all grants
-
-	// A result, a denial or a tool's question waits this long for a repeat, or for the rest
-	// of its request's lifetime. A later identical call is a new one.
-	collectWithin = time.Hour
-)
+// A result, a denial or a tool's question waits this long for a repeat, or for the rest
+// of its request's lifetime. A later identical call is a new one.
+const collectWithin = time.Hour
 
 // keys say which calls are the same. See [Row].
 type keys struct {
@@ -48,17 +41,8 @@ func keysOf(call Call) (k keys, err error) {
 	return k, err
 }
 
-func (q *Queue) terms(call Call) approval.Terms {
-	g := call.Grant
-	return approval.Terms{
-		Service: q.config.Service, Session: q.config.Session.String(),
-		Grant: g.ID().String(), Role: g.RoleName(), Subject: g.Subject(),
-		Definition: call.Definition, Approvers: call.Rule.Approvers, Quorum: call.Rule.Quorum,
-	}
-}
-
 // join returns the request that call repeats, or else opens one.
-func (q *Queue) join(call Call, r Runner) (*entry, error) {
+func (q *Queue) join(ctx context.Context, call Call, r Runner) (*entry, error) {
 	k, err := keysOf(call)
 	if err != nil {
 		return nil, err
@@ -68,44 +52,31 @@ func (q *Queue) join(call Call, r Runner) (*entry, error) {
 		last, err := q.latest(k.key)
 		switch {
 		case err != nil:
-			return nil, err
 		case last.row.Call != k.call && (last.State.Open() || last.State.Started() || last.RanBefore != 0):
-			return nil, fmt.Errorf("%w: give each new call its own %s", ErrKeyReused, call.Rule.IdempotencyKey)
-		case last.State.Waiting():
-			outdated := "the caller gave another answer"
-			switch {
-			case !last.request.HasTerms(q.terms(call)):
-				outdated = "the tool or its rule has changed since approval was asked"
-			case call.Input == nil: // an agent that was told to repeat its call does so without the answer
-				return last, nil
-			case sameJSON(call.Input, []byte(last.request.Describe().Extra)):
-				return last, nil
-			case last.State == lifecycle.Pending: // or an agent could open requests without limit
-				return nil, errOtherAnswer
-			default: // only an answer voids the yes to another
-				if _, err := q.previousStep(call, k, last, r); err != nil {
-					return nil, err
-				}
+			err = fmt.Errorf("%w: give each new call its own %s", ErrKeyReused, call.Rule.IdempotencyKey)
+		case last.State.Waiting() && !last.request.HasTerms(q.terms(call)):
+			err = q.void(last, "the tool or its rule has changed since approval was asked")
+		case !last.takes(call, k):
+			if e, err := q.open(ctx, call, k, last, r); !errors.Is(err, ErrConflict) {
+				return e, err
 			}
-			if err := q.update(last, func(e *entry) bool { return e.void(outdated) }); err != nil {
-				return nil, err
-			}
-			continue // it may have started meanwhile
-		case last.row.Call == k.call && last.answers(call, k):
+		case last.hasInput(call.Input):
 			return last, nil
+		case last.State == lifecycle.Approved && last.isStep():
+			if _, err = q.checkAnswer(ctx, call, last, r); err == nil {
+				err = q.void(last, "the caller gave another answer")
+			}
+		default: // to replace a pending answer would let an agent open requests without limit
+			err = last.otherInput()
 		}
-		previous, err := q.previousStep(call, k, last, r)
 		if err != nil {
 			return nil, err
-		}
-		if e, err := q.open(call, k, last, previous); !errors.Is(err, ErrConflict) {
-			return e, err
 		}
 	}
 }
 
-// Repeats returns the state of the request that call would join, or "" if it would open
-// one. Its only error is grant.ErrUnavailable.
+// Repeats returns the state of the request that call repeats, or "" if there is none.
+// Its only error is grant.ErrUnavailable.
 func (q *Queue) Repeats(call Call) (lifecycle.State, error) {
 	k, err := keysOf(call)
 	if err != nil {
@@ -115,10 +86,10 @@ func (q *Queue) Repeats(call Call) (lifecycle.State, error) {
 	if err != nil {
 		return "", unknownFate(err)
 	}
-	if last.row.Call == k.call && (last.State.Waiting() || last.answers(call, k)) {
-		return last.State, nil
+	if !last.takes(call, k) {
+		return "", nil
 	}
-	return "", nil
+	return last.State, nil
 }
 
 // latest returns the zero entry if no request has the key.
@@ -135,162 +106,18 @@ func (q *Queue) latest(key approval.Digest) (*entry, error) {
 	return e, q.settle(e)
 }
 
-func sameJSON(a, b []byte) bool {
-	first, err1 := approval.Fingerprint("", a)
-	second, err2 := approval.Fingerprint("", b)
-	return err1 == nil && err2 == nil && first == second
-}
-
-// answers reports whether a request that no longer waits holds the answer to its repeat.
-func (e *entry) answers(call Call, k keys) bool {
+// takes reports whether call is a repeat of e, which is open or holds an end to tell of.
+func (e *entry) takes(call Call, k keys) bool {
 	recent := time.Since(e.row.Changed) < collectWithin || time.Now().Unix() <= e.Deadline
-	switch e.State {
-	case lifecycle.Running:
+	switch {
+	case e.row.Call != k.call:
+		return false
+	case e.State.Open():
 		return true
-	case lifecycle.Denied, lifecycle.Withdrawn:
-		return recent && !e.Delivered
-	case lifecycle.Done:
-		if e.NeedsInput { // the question is put again until it is answered
-			return recent && (!e.Delivered || call.Input == nil)
-		}
-		return k.idempotent || recent && !e.Delivered
+	case e.State == lifecycle.Expired, e.State == lifecycle.Void:
+		return false
+	case e.NeedsInput: // the question is put again until it is answered
+		return recent && (!e.Delivered || call.Input == nil)
 	}
-	return false
-}
-
-// open adds the request that follows last, or returns ErrConflict if somebody else has.
-func (q *Queue) open(call Call, k keys, last *entry, previous approval.Digest) (*entry, error) {
-	e, err := q.newEntry(call, k, last, previous)
-	if err != nil {
-		return nil, err
-	}
-	if err := q.add(e); err != nil {
-		return nil, err
-	}
-	q.config.Logger.Info("approval requested",
-		"digest", e.row.Digest.String(), "grant", e.row.Grant,
-		"role", call.Grant.RoleName(), "tool", controlproto.Text(call.Tool))
-	q.sweepLater()
-	if request := e.request; q.config.OnRequest != nil && q.begin() {
-		go func() {
-			defer q.busy.Done()
-			q.config.OnRequest(request)
-		}()
-	}
-	return e, nil
-}
-
-func (q *Queue) newEntry(call Call, k keys, last *entry, previous approval.Digest) (*entry, error) {
-	if trusted := len(q.approvers(call.Rule.Approvers)); call.Rule.Quorum > trusted {
-		return nil, fmt.Errorf("%d approvers must agree, and the host knows %d", call.Rule.Quorum, trusted)
-	}
-	public, private, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return nil, err
-	}
-	recorder, err := envelope.NewPublicKey(public)
-	if err != nil {
-		return nil, err
-	}
-	lifetime := min(q.config.Lifetime, max(time.Until(call.Grant.ExpiresAt()), time.Second))
-	options := []approval.Option{approval.RecordedBy(recorder), approval.Lifetime(lifetime)}
-	if previous != (approval.Digest{}) {
-		options = append(options, approval.After(previous))
-	}
-	op := approval.Operation{Name: call.Tool, Arguments: call.Arguments, Extra: call.Input}
-	request, err := approval.Ask(op, q.terms(call), string(call.Grant.Label()), options...)
-	if err != nil {
-		return nil, err
-	}
-
-	life := request.Life()
-	start := progress{State: life.State, Deadline: life.Deadline, Recorder: private.Seed()}
-	e := &entry{request: request, progress: start}
-	if e.RanBefore, err = q.lastRun(k.call, call.Grant.Subject(), last); err != nil {
-		return nil, err
-	}
-	e.row = Row{
-		Digest: request.Digest(), Grant: call.Grant.ID(), Call: k.call, Key: k.key,
-		Attempt: last.row.Attempt + 1, Changed: request.AskedAt(),
-	}
-	if e.row.Request, err = request.MarshalText(); err != nil {
-		return nil, err
-	}
-	e.row, err = e.encode()
-	return e, err
-}
-
-// lastRun returns when the caller's identical call last ran, or 0. A subject's may have
-// run under an earlier grant, since a client signs in again without telling its agent.
-func (q *Queue) lastRun(call approval.Digest, subject string, last *entry) (int64, error) {
-	switch {
-	case last.State.Started():
-		return last.row.Changed.Unix(), nil
-	case last.row.Call == call:
-		return last.RanBefore, nil
-	case subject == "":
-		return 0, nil
-	}
-	listed, err := q.list(Filter{Call: call, Reverse: true, Limit: maxSearched})
-	for _, row := range listed {
-		switch e, err := q.load(row.Name); {
-		case errors.Is(err, ErrUnknown): // it was pruned
-		case err != nil:
-			return 0, err
-		case e.State.Started() && e.request.Describe().Subject == subject:
-			return e.row.Changed.Unix(), nil
-		}
-	}
-	return 0, err
-}
-
-// previousStep returns the step whose question call answers, or zero if call is no step.
-func (q *Queue) previousStep(call Call, k keys, last *entry, r Runner) (approval.Digest, error) {
-	previous := last.lastQuestion()
-	if call.Input == nil || last.row.Call != k.call || previous == (approval.Digest{}) {
-		return approval.Digest{}, nil
-	}
-	var asked entry // which has no result if it was pruned
-	if err := q.reload(&asked, NameOf(previous)); err != nil && !errors.Is(err, ErrUnknown) {
-		return approval.Digest{}, err
-	}
-	if len(asked.row.Result) == 0 || !r.Answers(asked.row.Result, call.Input) {
-		return approval.Digest{}, errNotAnswer
-	}
-	return previous, nil
-}
-
-// lastQuestion returns the step that an answer after e belongs to, or zero.
-func (e *entry) lastQuestion() approval.Digest {
-	switch {
-	case e.NeedsInput:
-		return e.row.Digest
-	case e.State.Started():
-		return approval.Digest{}
-	}
-	return e.request.Describe().Previous // e was an answer that did not run
-}
-
-// add stores e, unless its grant has too many pending. Each further replica that adds
-// at the same moment can take the grant one over the limit.
-func (q *Queue) add(e *entry) error {
-	lock := &q.opening[sha256.Sum256([]byte(e.row.Grant.String()))[0]]
-	lock.Lock()
-	defer lock.Unlock()
-
-	pending := 0
-	err := q.each(Filter{Open: true, Grant: e.row.Grant}, func(other *entry) {
-		if other.State == lifecycle.Pending && other.row.Key != e.row.Key { // the same key is a conflict
-			pending++
-		}
-	})
-	if err != nil {
-		return err
-	}
-	if pending >= maxPending {
-		return ErrFull
-	}
-	ctx, cancel := storeContext()
-	defer cancel()
-	return storeError(q.store.Add(ctx, e.row))
+	return recent && !e.Delivered || e.State == lifecycle.Done && k.idempotent
 }

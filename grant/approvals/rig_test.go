@@ -81,7 +81,9 @@ func (r *rig) mint() *grant.Grant {
 	return must.Get(g, err)
 }
 
-func (*rig) Answers(_, input []byte) bool { return string(input) != `"no answer"` }
+func (*rig) Answers(_, input []byte) ([]byte, bool) {
+	return []byte(`"Where?"`), string(input) != `"no answer"`
+}
 
 func (r *rig) Check(context.Context, approvals.Call) error { return r.check() }
 

@@ -31,7 +31,7 @@ func (q *Queue) start(ctx context.Context, e *entry, call Call, r Runner) error 
 	case errors.Is(err, grant.ErrUnavailable):
 		return err
 	case err != nil:
-		return q.update(e, func(e *entry) bool { return e.void(err.Error()) })
+		return q.void(e, err.Error())
 	}
 	if !q.begin() {
 		return nil

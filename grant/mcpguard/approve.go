@@ -44,12 +44,7 @@ func (r *request) joinsRequest(m mcpwire.Message, verdict policy.Verdict) (bool,
 		verdict == policy.Ask || r.holder.role.Tools[m.Name].Decide.IsZero() {
 		return false, nil
 	}
-	asked := r.queueCall(m)
-	asked.Input, _ = readInput(m.Params) // what is malformed is refused later
-	if verdict == policy.Allow && parkedState(asked.Input) != "" {
-		return true, nil
-	}
-	state, err := queue.Repeats(asked)
+	state, err := queue.Repeats(r.queueCall(m)) // without its input, an answer finds its question
 	return state.Started() || state != "" && verdict == policy.Allow, err
 }
 

@@ -18,7 +18,6 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/longtest"
 	"github.com/grantwire/grantwire/dev/must"
@@ -37,8 +36,12 @@ type deployer struct {
 }
 
 func newDeployer(t *testing.T, p *person, hold, work time.Duration) *deployer {
-	d := &deployer{fixture: newRoleFixture(t, mcpguard.Config{Approver: p.queue, Hold: hold},
-		policy.Roles{"r": {Tools: policy.Tools{"returns": {Ask: true}, "waits": {Ask: true}}}})}
+	return newDeployerWith(t, mcpguard.Config{Approver: p.queue, Hold: hold}, policy.Tool{Ask: true}, work)
+}
+
+func newDeployerWith(t *testing.T, config mcpguard.Config, rule policy.Tool, work time.Duration) *deployer {
+	roles := policy.Roles{"r": {Tools: policy.Tools{"returns": rule, "waits": rule}}}
+	d := &deployer{fixture: newRoleFixture(t, config, roles)}
 	d.bearer = d.mintRole("r")
 	question := &mcp.ElicitParams{Message: "Where?", RequestedSchema: map[string]any{
 		"type": "object", "properties": map[string]any{"to": map[string]any{"type": "string"}},
@@ -150,13 +153,7 @@ func TestAnswerIsApprovedAsTheNextStep(t *testing.T) {
 func TestDeniedAnswerDoesNotReachTheTool(t *testing.T) {
 	for _, c := range askingTools {
 		synctest.Test(t, func(t *testing.T) {
-			p := newPerson(t, after(time.Minute, func(p *person, r approval.Request) {
-				if r.Describe().Extra == "" {
-					always(p, r)
-				} else {
-					_ = p.deny(r)
-				}
-			}))
+			p := newPerson(t, after(time.Minute, onAnswers(refuse)))
 			d := newDeployer(t, p, 0, 0)
 			client, _ := d.dial(t, d.bearer, c[0], answering(new(atomic.Int64)))
 			got := finish(t, client, c[1])

@@ -20,6 +20,7 @@ type person struct {
 
 func never(*person, approval.Request)      {}
 func always(p *person, r approval.Request) { _ = p.approve(r) } // a test that needs the yes fails without it
+func refuse(p *person, r approval.Request) { _ = p.deny(r) }
 
 // newPerson calls decide with each new request.
 func newPerson(t testing.TB, decide func(*person, approval.Request)) *person {

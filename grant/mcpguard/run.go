@@ -29,11 +29,17 @@ type run struct {
 	approved  approvals.Call
 	answers   bool                   // its client can be asked for input
 	waiter    atomic.Pointer[waiter] // that started its last step
-	questions chan *jsonrpc.Request
+	questions chan question
 
 	// While it is parked.
 	question jsonrpc.ID
 	expiry   *time.Timer
+}
+
+// A question is a request of a tool to the client.
+type question struct {
+	*jsonrpc.Request
+	waiting context.Context // ends when the tool stops waiting for the answer
 }
 
 const (
@@ -77,7 +83,7 @@ func (w *waiter) Run(ctx context.Context, approved approvals.Call) approvals.Res
 
 // start gives the server the approved call, with its arguments and input byte for byte.
 func (w *waiter) start(h *holder, approved approvals.Call) (*run, error) {
-	run := &run{approved: approved, answers: w.settings.answers, questions: make(chan *jsonrpc.Request)}
+	run := &run{approved: approved, answers: w.settings.answers, questions: make(chan question)}
 	run.waiter.Store(w)
 	run.session = &session{id: w.settings.sessionID, run: run}
 	if refused := h.connect(run.session, w.settings.state()); refused != nil {
@@ -100,16 +106,18 @@ func (w *waiter) start(h *holder, approved approvals.Call) (*run, error) {
 
 // pass takes a request or notification of the tool, and reports whether it goes on.
 func (run *run) pass(ctx context.Context, message *jsonrpc.Request) bool {
-	w := run.waiter.Load()
-	to, left := w.outgoing, (<-chan struct{})(w.left)
-	switch {
-	case message.IsCall() && run.answers:
-		to, left = run.questions, run.session.ctx.Done()
-	case message.IsCall(), !w.streams, message.Method == methodCancelled: // which names an id of this session
-		return false
+	if message.IsCall() {
+		return run.answers && offer(ctx, run.questions, question{message, ctx}, run.session.ctx.Done())
 	}
+	w := run.waiter.Load()
+	ownID := message.Method == methodCancelled // which names an id of this session
+	return w.streams && !ownID && offer(ctx, w.outgoing, message, w.left)
+}
+
+// offer reports whether value was taken before ctx ended or its receiver left.
+func offer[T any](ctx context.Context, to chan<- T, value T, left <-chan struct{}) bool {
 	select {
-	case to <- message:
+	case to <- value:
 		return true
 	case <-left:
 	case <-ctx.Done():
@@ -119,7 +127,7 @@ func (run *run) pass(ctx context.Context, message *jsonrpc.Request) bool {
 
 // park keeps a run until its question's answer is approved. The client gets one
 // lifetime of a request to answer, and a person another to decide.
-func (h *holder) park(r *run, question *jsonrpc.Request) approvals.Result {
+func (h *holder) park(r *run, question question) approvals.Result {
 	state := parkedPrefix + rand.Text()
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -132,6 +140,11 @@ func (h *holder) park(r *run, question *jsonrpc.Request) approvals.Result {
 			r.session.end()
 		}
 	})
+	context.AfterFunc(question.waiting, func() {
+		if h.unpark(state) != nil {
+			r.finishAlone()
+		}
+	})
 
 	asked := object{"method": marshal(question.Method), "params": marshal(asObject(jsontext.Value(question.Params)))}
 	return resultOf(&jsonrpc.Response{ID: runID, Result: []byte(marshal(object{
@@ -139,6 +152,21 @@ func (h *holder) park(r *run, question *jsonrpc.Request) approvals.Result {
 		"inputRequests": marshal(object{answerKey: marshal(asked)}),
 		"requestState":  marshal(state),
 	}))})
+}
+
+// finishAlone lets a tool that has stopped waiting for its answer run to its end.
+func (run *run) finishAlone() {
+	defer run.session.end()
+	for {
+		select {
+		case question := <-run.questions:
+			run.session.put(&jsonrpc.Response{ID: question.ID, Error: errRefused})
+		case <-run.call.response:
+			return
+		case <-run.session.ctx.Done():
+			return
+		}
+	}
 }
 
 // unpark returns nil if no run is parked under that state.
@@ -153,7 +181,7 @@ func (h *holder) unpark(state string) *run {
 	return run
 }
 
-var errNotParked = errors.New("the tool no longer waits for this answer, though it had started")
+var errNotParked = errors.New("the tool no longer waits for it, and may have gone on without it")
 
 // parkedState returns "" unless the input names a parked run, at any replica.
 func parkedState(input []byte) string {

@@ -57,18 +57,19 @@ func readInput(params jsontext.Value) ([]byte, error) {
 
 // Answers wants the question's own state back, and a response of the right kind to each
 // of its requests. The SDK decodes them, since its reading is the one that the tool gets.
-func (*waiter) Answers(question, input []byte) bool {
+func (*waiter) Answers(response, input []byte) (question []byte, ok bool) {
 	var given mcp.CallToolParamsRaw
 	if stdjson.Unmarshal(input, &given) != nil {
-		return false
+		return nil, false
 	}
-	asked := member(question, "result")
-	for key, request := range members(member(asked, "inputRequests")) {
+	result := member(response, "result")
+	requests := member(result, "inputRequests")
+	for key, request := range members(requests) {
 		if !respondsTo(given.InputResponses[key], unquote(member(request, "method"))) {
-			return false
+			return nil, false
 		}
 	}
-	return given.RequestState == unquote(member(asked, "requestState"))
+	return requests, given.RequestState == unquote(member(result, "requestState"))
 }
 
 //nolint:staticcheck // sampling and roots are deprecated, but tools still ask for them

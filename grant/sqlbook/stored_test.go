@@ -23,7 +23,7 @@ import (
 // echo is a tool that answers with its arguments, and counts its runs.
 type echo struct{ runs int }
 
-func (*echo) Answers(_, _ []byte) bool { return false }
+func (*echo) Answers(_, _ []byte) ([]byte, bool) { return nil, false }
 
 func (*echo) Check(context.Context, approvals.Call) error { return nil }
 

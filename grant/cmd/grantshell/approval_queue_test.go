@@ -84,7 +84,7 @@ func (s *queueRig) call(subject, arguments string) approvals.Call {
 	return approvals.Call{Grant: g, Tool: "shell", Arguments: []byte(arguments)}
 }
 
-func (*queueRig) Answers(_, _ []byte) bool { return false }
+func (*queueRig) Answers(_, _ []byte) ([]byte, bool) { return nil, false }
 
 func (*queueRig) Check(context.Context, approvals.Call) error { return nil }
 
