@@ -32,6 +32,8 @@ func TestRepeatsJoinAndTheShownFormRunsOnce(t *testing.T) {
 			r.wantError(r.ask(shown), approvals.ErrPending, false, "An identical call was started earlier")
 		}
 		r.wantStates("done pending")
+		time.Sleep(5 * time.Minute)
+		r.wantError(r.ask(shown), approvals.ErrPending, false, "An identical call was started earlier")
 		r.wantRan(shown)
 	})
 }
@@ -102,31 +104,26 @@ func TestOnlyACancellationOrTheGrantsEndStopsACall(t *testing.T) {
 
 func TestAnAnswerIsApprovedAsTheNextStep(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		r.tool = func(_ context.Context, call approvals.Call) bool { return call.Input == nil }
-		answering := func(input string) outcome {
-			r.call.Input = []byte(input)
-			defer func() { r.call.Input = nil }()
-			return r.ask(`1`)
-		}
+		r.asksForInput()
 		if !r.askApproved(`1`).NeedsInput || !r.ask(`1`).NeedsInput {
 			r.Error("the question was not put, and put again")
 		}
 		question := r.newest().Digest()
-		r.wantError(answering(`"staging"`), approvals.ErrPending, true, "your answer is waiting")
+		r.wantError(r.answer(`"staging"`), approvals.ErrPending, true, "your answer is waiting")
 		r.approve()
-		r.wantError(answering(`"production"`), approvals.ErrPending, true, "your answer is waiting")
+		r.wantError(r.answer(`"production"`), approvals.ErrPending, true, "your answer is waiting")
 		r.wantError(r.ask(`1`), approvals.ErrPending, true, "your answer is waiting") // the person is slow
 		r.wantStates("done void pending")
 		if shown := r.newest().Describe(); shown.Previous != question || shown.Extra != `"production"` {
 			r.Errorf("the approver sees %+v", shown)
 		}
 		r.approve()
-		r.wantError(answering(`"no answer"`), approvals.ErrStarted, true, "does not answer") // and voids no yes
+		r.wantError(r.answer(`"no answer"`), approvals.ErrStarted, true, "does not answer") // and voids no yes
 		r.wantResult(r.ask(`1`), `1"production"`)
 		r.wantRan(`1`, `1"production"`)
 
 		r.askApproved(`1`)
-		answering(`"production"`)
+		r.answer(`"production"`)
 		must.Be(t, r.decide(owner.Deny, r.newest()), nil)
 		r.wantError(r.ask(`1`), approval.ErrDenied, true, "your answer was not passed")
 	})
@@ -323,34 +320,21 @@ func TestAnEndWaitsForItsCallerForTheWholeLifetime(t *testing.T) {
 // A client signs in again by itself, so its agent may never learn that the grant changed.
 func TestASubjectIsToldOfItsCallUnderAnEarlierGrant(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		signIn := func(subject string) {
-			now := time.Now()
-			who := grant.Identity{Subject: subject, Role: "agent", IssuedAt: now, Expires: now.Add(time.Hour)}
-			r.call.Grant = must.Get(r.book.Identify(r.Context(), who))
-		}
-		signIn("sam")
+		r.signIn("sam")
 		r.askApproved(`1`)
+		r.ask(`2`)
 		must.Be(t, r.book.RevokeAll(r.Context()), nil)
 		time.Sleep(time.Second)
-		signIn("eve")
+		r.signIn("eve")
 		r.wantError(r.ask(`1`), approvals.ErrPending, false, "has not run")
-		signIn("sam")
+		r.signIn("sam")
 		r.wantError(r.ask(`1`), approvals.ErrPending, false, "An identical call was started earlier")
-	})
-}
+		r.wantError(r.ask(`2`), approvals.ErrPending, false, "has not run")
 
-func TestAFloodOfRequestsPushesOutNoResult(t *testing.T) {
-	store := approvals.NewMemoryStore()
-	add := func(n int, result string) approvals.Name {
-		row := approvals.Row{Attempt: 1, Version: 1, Request: make([]byte, 1<<20), Result: []byte(result)}
-		row.Digest[0], row.Key[0] = byte(n), byte(n) //nolint:gosec // under 100
-		must.Be(t, store.Add(t.Context(), row), nil)
-		return approvals.NameOf(row.Digest)
-	}
-	ran, expired := add(0, "refunded"), add(1, "")
-	for n := 2; n < 100; n++ {
-		must.Be(t, must.Err(store.Get(t.Context(), add(n, ""))), nil)
-	}
-	must.Be(t, must.Err(store.Get(t.Context(), ran)), nil)
-	must.Be(t, must.Err(store.Get(t.Context(), expired)), approvals.ErrUnknown)
+		for range 2 { // minted bearers have no subject in common
+			r.call.Grant = r.mint()
+			r.wantError(r.ask(`3`), approvals.ErrPending, false, "has not run")
+			r.askApproved(`3`)
+		}
+	})
 }

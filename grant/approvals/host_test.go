@@ -1,6 +1,7 @@
 package approvals_test
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
+	"github.com/grantwire/grantwire/grant"
 	"github.com/grantwire/grantwire/grant/approvals"
 )
 
@@ -64,6 +66,9 @@ func TestADigestNeeds128Bits(t *testing.T) {
 				r.Errorf("%q: %v", prefix, err)
 			}
 		}
+		if _, err := r.Record(r.Context(), strings.Repeat("0", 32)); errors.Is(err, grant.ErrUnavailable) {
+			r.Errorf("an unknown request is taken for an outage: %v", err)
+		}
 		digest[31] ^= 1
 		must.Be(t, r.Decide(r.Context(), digest, must.Get(owner.Approve(r.Context(), request))), approval.ErrNotFound)
 	})
@@ -86,10 +91,13 @@ func TestRecordsComeInPages(t *testing.T) {
 				r.Errorf("%+v: %d records, want %d", query, got, want)
 			}
 		}
-		for query, want := range map[approval.Query]int{{Limit: 1000}: 128, {Open: true}: 1} {
+		for query, want := range map[approval.Query]int{{Limit: 1000}: 128, {Limit: 7}: 7, {Open: true}: 1} {
 			if got := len(must.Get(r.Records(r.Context(), query)).Records); got != want {
 				r.Errorf("%+v: a page of %d, want %d", query, got, want)
 			}
+		}
+		if _, err := r.Records(r.Context(), approval.Query{Grant: "no id"}); err == nil {
+			r.Error("a misspelt grant lists all records")
 		}
 		time.Sleep(5 * time.Minute)
 		if open := r.records(approval.Query{Open: true}); len(open) > 0 {
@@ -112,6 +120,39 @@ func TestTheHookAndTheLogTellOfEachRequest(t *testing.T) {
 		if digest != r.newest().Digest() || strings.Count(log.String(), digest.String()) != 5 || strings.Contains(log.String(), "secret") {
 			r.Errorf("the log has:\n%s", &log)
 		}
+		must.Be(t, r.decide(outsider.Deny, r.newest()), approval.ErrUnknownApprover)
+		if err := r.Drain(r.Context()); err != nil || !strings.Contains(log.String(), "decision refused") {
+			r.Errorf("got %v, and the log has:\n%s", err, &log)
+		}
+	})
+}
+
+func TestARecordSaysWhenItsStateChanged(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		wantChanged := func(want time.Time) {
+			r.Helper()
+			if got := r.records(approval.Query{})[0]; !got.ChangedAt.Equal(want) {
+				r.Errorf("it is %s since %v, want %v", got.State, got.ChangedAt, want)
+			}
+		}
+		r.ask(`1`)
+		wantChanged(r.newest().AskedAt())
+		r.approve()
+		approved := time.Now()
+		time.Sleep(time.Minute)
+		wantChanged(approved)
+		time.Sleep(8 * time.Minute) // nobody looks when it expires
+		wantChanged(approved.Add(5*time.Minute + time.Second))
+	})
+}
+
+func TestTheApproversAreCopied(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		keys := []envelope.PublicKey{owner.PublicKey()}
+		r.Queue = r.newQueue(approvals.Config{Approvers: keys})
+		keys[0] = outsider.PublicKey()
+		r.ask(`1`)
+		must.Be(t, r.decide(outsider.Approve, r.newest()), approval.ErrUnknownApprover)
 	})
 }
 
@@ -121,6 +162,7 @@ func TestBadConfigs(t *testing.T) {
 		"a zero key":   {Approvers: []envelope.PublicKey{{}}},
 		"no book":      {Approvers: trusted, Store: approvals.NewMemoryStore()},
 		"a bare count": {Approvers: trusted, Lifetime: 300},
+		"a negative":   {Approvers: trusted, KeepRecords: -time.Hour},
 		"two lines":    {Approvers: trusted, Service: "a\nb"},
 	} {
 		if _, err := approvals.NewQueue(config); err == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/grantwire/grantwire/approval"
 	"github.com/grantwire/grantwire/approval/lifecycle"
+	"github.com/grantwire/grantwire/controlproto"
 	"github.com/grantwire/grantwire/dev/must"
 	"github.com/grantwire/grantwire/envelope"
 	"github.com/grantwire/grantwire/grant"
@@ -27,12 +28,18 @@ func (r *rig) replicas() (first, second *approvals.Queue, link *flakyStore) {
 
 func TestADecisionReachesAnotherReplica(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		_, second, _ := r.replicas()
-		held, start := r.begin(r.Context(), `1`), time.Now()
-		r.Queue = second
-		r.approve()
-		if r.wantResult(<-held, `1`); time.Since(start) > 50*time.Millisecond {
-			r.Errorf("it took %v", time.Since(start))
+		first, second, _ := r.replicas()
+		for _, thinking := range []time.Duration{0, 10 * time.Second, time.Second} {
+			r.Queue = first
+			held := r.begin(r.Context(), `1`)
+			time.Sleep(thinking)
+			r.Queue = second
+			r.approve()
+			start := time.Now()
+			if r.wantResult(<-held, `1`); time.Since(start) > 50*time.Millisecond {
+				r.Errorf("it took %v", time.Since(start))
+			}
+			time.Sleep(time.Minute) // with nobody waiting
 		}
 	})
 }
@@ -182,7 +189,58 @@ func TestARevocationOvertakesASlowStart(t *testing.T) {
 		r.approve()
 		held := r.begin(r.Context(), `1`)
 		must.Be(t, r.book.RevokeAll(r.Context()), nil)
-		<-held
+		r.wantError(<-held, approval.ErrSpent, true, "no longer kept")
 		r.wantRan()
+	})
+}
+
+func TestARequestOutlivesTheSessionThatAskedIt(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		store := approvals.NewMemoryStore()
+		r.Queue = r.newQueue(approvals.Config{Store: store, Session: controlproto.NewSessionID()})
+		r.ask(`1`)
+		r.approve()
+		r.Queue = r.newQueue(approvals.Config{Store: store, Session: controlproto.NewSessionID()})
+		r.wantResult(r.ask(`1`), `1`)
+	})
+}
+
+func TestAnIdleReplicaEndsTheRequestsOfOneThatStopped(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		store := approvals.NewMemoryStore()
+		r.Queue = r.newQueue(approvals.Config{Store: store, Lifetime: 2 * time.Hour})
+		for i := range 130 { // over a page
+			r.ask(fmt.Sprint(i))
+			r.approve()
+		}
+		must.Be(t, r.Drain(r.Context()), nil)
+		openRows := func() int {
+			time.Sleep(3 * time.Hour)
+			return len(must.Get(store.List(r.Context(), approvals.Filter{Open: true, Limit: 1})))
+		}
+		if openRows() == 0 {
+			r.Error("a queue that was drained still uses its store")
+		}
+		idle := r.newQueue(approvals.Config{Store: store})
+		if openRows() > 0 {
+			r.Error("an expired request is still open")
+		}
+		must.Be(t, idle.Drain(r.Context()), nil)
+	})
+}
+
+func TestACallerThatLeavesIsToldOfAStartElsewhere(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		_, second, _ := r.replicas()
+		r.takes(time.Second)
+		ctx, leave := context.WithCancel(r.Context())
+		held := r.begin(ctx, `1`)
+		r.Queue = second
+		other := r.begin(r.Context(), `1`)
+		r.approve()
+		synctest.Wait()
+		leave() // before its replica has polled
+		r.wantError(<-held, approvals.ErrRunning, true, "is running")
+		r.wantResult(<-other, `1`)
 	})
 }

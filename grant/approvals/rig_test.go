@@ -81,6 +81,12 @@ func (r *rig) mint() *grant.Grant {
 	return must.Get(g, err)
 }
 
+func (r *rig) signIn(subject string) {
+	now := time.Now()
+	who := grant.Identity{Subject: subject, Role: "agent", IssuedAt: now, Expires: now.Add(time.Hour)}
+	r.call.Grant = must.Get(r.book.Identify(r.Context(), who))
+}
+
 func (*rig) Answers(_, input []byte) ([]byte, bool) {
 	return []byte(`"Where?"`), string(input) != `"no answer"`
 }

@@ -361,7 +361,9 @@ func TestRoleDecidesByTheCallAndItsCaller(t *testing.T) {
 	if want := must.Get(f.book.Check(bearer)).Caller(); caller != want {
 		t.Errorf("the function got %v, want %v", caller, want)
 	}
-	f.post(bearer, with(-1)).want(t, 200, false)
+	panicked := f.post(bearer, with(-1))
+	panicked.want(t, 200, false)
+	panicked.mustHave(t, "its rule failed")
 
 	f = newFixture(t, mcpguard.Config{Book: grant.NewBook(grant.Config{Roles: roles})})
 	if a := f.post(f.mintRole("r"), with(101)); !a.has("no approvers") || f.runs.Load() > 0 {
@@ -378,12 +380,8 @@ func TestRepeatJoinsItsRequestThoughTheVerdictChanges(t *testing.T) {
 	}{{policy.Allow, 0, 2}, {policy.Allow, time.Minute, 2}, {policy.Deny, 0, 1}, {policy.Deny, time.Minute, 1}} {
 		synctest.Test(t, func(t *testing.T) {
 			verdict := policy.Ask
-			decide := policy.By(func(context.Context, policy.Caller, struct{}) policy.Decision {
-				return policy.Decision{Verdict: verdict}
-			})
-			roles := policy.Roles{"r": {Tools: policy.Tools{"observe": {Decide: decide}}}}
 			p := newPerson(t, always)
-			f := newRoleFixture(t, mcpguard.Config{Approver: p.queue}, roles)
+			f := newRoleFixture(t, mcpguard.Config{Approver: p.queue}, decidedBy(&verdict))
 			f.during = func(ctx context.Context, _ *mcp.CallToolRequest) error { return sleep(ctx, time.Minute) }
 			bearer := f.mintRole("r")
 			if a := f.post(bearer, call("observe")); !a.has("runs only once") {

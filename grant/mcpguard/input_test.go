@@ -235,11 +235,7 @@ func TestInputThatIsNoAnswerIsNotPutToAPerson(t *testing.T) {
 func TestAnswerReachesItsToolThoughTheVerdictChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		verdict := policy.Ask
-		decide := policy.By(func(context.Context, policy.Caller, struct{}) policy.Decision {
-			return policy.Decision{Verdict: verdict}
-		})
-		f := newRoleFixture(t, mcpguard.Config{Approver: newPerson(t, always).queue},
-			policy.Roles{"r": {Tools: policy.Tools{"observe": {Decide: decide}}}})
+		f := newRoleFixture(t, mcpguard.Config{Approver: newPerson(t, always).queue}, decidedBy(&verdict))
 		f.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
 			_, err := req.Session.Elicit(ctx, &mcp.ElicitParams{Message: "Go on?"})
 			return err

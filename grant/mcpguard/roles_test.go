@@ -187,7 +187,7 @@ func TestListsShowOnlyAllowedArguments(t *testing.T) {
 	f := newRoleFixture(t, mcpguard.Config{}, policy.Roles{"r": {
 		Tools:   policy.Tools{"read": {Args: policy.Args{"path": policy.Any, "head": policy.Between(1, 9).Optional()}}},
 		Prompts: policy.Prompts{"q": {"b": policy.Any}},
-	}})
+	}, "any": {Tools: policy.Tools{"read": {}}, Prompts: policy.Prompts{"q": nil}}})
 	f.addTool("read", `{"type":"object","properties":{"path":{},"tail":{},"head":{"type":"integer"}},"required":["tail","path"]}`)
 	f.server.AddPrompt(&mcp.Prompt{Name: "q", Arguments: []*mcp.PromptArgument{{Name: "a"}, {Name: "b"}}}, nil)
 	bearer := f.mintRole("r")
@@ -198,6 +198,9 @@ func TestListsShowOnlyAllowedArguments(t *testing.T) {
 		if a := f.post(bearer, message(method, "{}")); !a.has(want) {
 			t.Errorf("got %s, want %s", a.Body, want)
 		}
+	}
+	for method, want := range map[string]string{"tools/list": `"tail":{}`, "prompts/list": `{"name":"a"}`} {
+		f.post(f.mintRole("any"), message(method, "{}")).mustHave(t, want)
 	}
 
 	// Many clients send null for what they leave unset.

@@ -165,10 +165,7 @@ func TestAnAnswerClosesItsQuestionThoughTheVerdictChanges(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			verdict, p := policy.Ask, newPerson(t, always)
-			decide := policy.By(func(context.Context, policy.Caller, struct{}) policy.Decision {
-				return policy.Decision{Verdict: verdict}
-			})
-			d := newDeployerWith(t, mcpguard.Config{Approver: p.queue}, policy.Tool{Decide: decide}, 0)
+			d := newDeployerWith(t, mcpguard.Config{Approver: p.queue}, decidedBy(&verdict)["r"].Tools["observe"], 0)
 			d.send("returns", "")
 			verdict = later
 			d.send("returns", deployTo("production")).mustHave(t, c.answer)
