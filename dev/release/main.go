@@ -1,5 +1,5 @@
-// Release builds archives of both commands, and their checksums, into dist or
-// the directory given:
+// Release builds archives of both commands and the manual, and their checksums,
+// into dist or the directory given:
 //
 //	go run ./dev/release [DIR]
 //
@@ -20,6 +20,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing/fstest"
@@ -97,10 +98,11 @@ func checkOut(dir string) (source, error) {
 
 func (s source) archive(t target) (name string, data []byte, err error) {
 	name = fmt.Sprintf("grantwire_%s_%s_%s", s.version, t.os, t.arch)
-	files := fstest.MapFS{name: {Mode: fs.ModeDir | 0o755, ModTime: s.time}}
+	dir := &fstest.MapFile{Mode: fs.ModeDir | 0o755, ModTime: s.time}
+	files := fstest.MapFS{name: dir, name + "/docs": dir, name + "/approval": dir}
 	add := func(path string, mode fs.FileMode) error {
 		data, err := os.ReadFile(filepath.Join(s.dir, path))
-		files[name+"/"+filepath.Base(path)] = &fstest.MapFile{Data: data, Mode: mode, ModTime: s.time}
+		files[name+"/"+path] = &fstest.MapFile{Data: data, Mode: mode, ModTime: s.time}
 		return err
 	}
 	// Whatever the builder has set must not change the bytes.
@@ -121,7 +123,9 @@ func (s source) archive(t target) (name string, data []byte, err error) {
 			return "", nil, err
 		}
 	}
-	for _, document := range []string{"README.md", "CHANGELOG.md", "approval/LICENSE-UNICODE"} {
+	pages, _ := fs.Glob(os.DirFS(s.dir), "*.md") // only a bad pattern is an error
+	manual, _ := fs.Glob(os.DirFS(s.dir), "docs/*.md")
+	for _, document := range slices.Concat(pages, manual, []string{"approval/LICENSE-UNICODE"}) {
 		if err := add(document, 0o644); err != nil {
 			return "", nil, err
 		}
