@@ -271,3 +271,15 @@ func BenchmarkApproval(b *testing.B) {
 		})
 	}
 }
+
+// A question is only read, and its schema can name both http_proxy and HTTP_PROXY.
+func TestAQuestionsKeysMayDifferOnlyInCase(t *testing.T) {
+	askAfter := func(question string) (approval.Request, error) {
+		return approval.Ask(run, allTerms, "", approval.After(ask("1").Digest(), []byte(question)))
+	}
+	if r, err := askAfter(`{"a": 1, "A": 2}`); r.Describe().Question != `{"a":1,"A":2}` {
+		t.Errorf("got %q, %v", r.Describe().Question, err)
+	}
+	_, err := askAfter(`{"a":1,"a":2}`)
+	failsWith(t, err, approval.ErrMalformed, "question")
+}

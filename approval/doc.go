@@ -41,7 +41,8 @@
 //	quorum      int           2 or more; if absent, 1
 //	previous    bytes         the digest of the step before
 //	recorder    text          the public key that signs the request's record
-//	question    bytes         JSON in the one form; what the step before asked
+//	question    bytes         what the step before asked; JSON in the one form,
+//	                          though its keys may differ only in case
 //
 // # Decisions
 //

@@ -37,10 +37,21 @@ func (op Operation) oneForm() (_ Operation, err error) {
 }
 
 func oneForm(field string, data []byte, options ...jsontext.Options) ([]byte, error) {
+	return format(field, data, (*unambiguous.Decoder).Check, options...)
+}
+
+// questionForm allows keys that differ only in case, since nothing acts on a question.
+func questionForm(data []byte) ([]byte, error) {
+	return format("question", data, (*unambiguous.Decoder).CheckExact)
+}
+
+func format(
+	field string, data []byte, check func(*unambiguous.Decoder) error, options ...jsontext.Options,
+) ([]byte, error) {
 	if len(data) > MaxJSON {
 		return nil, fmt.Errorf("%w: %s: over %d MiB", ErrMalformed, field, MaxJSON>>20)
 	}
-	if err := unambiguous.Check(data); err != nil {
+	if err := unambiguous.Decode(data, check); err != nil {
 		return nil, fmt.Errorf("%w: %s: %w", ErrMalformed, field, err)
 	}
 	return jsontext.AppendFormat(nil, data, options...)

@@ -135,7 +135,7 @@ func newRequest(c content) (_ Request, err error) {
 		return Request{}, err
 	}
 	if len(c.question) > 0 {
-		if c.question, err = oneForm("question", c.question); err != nil {
+		if c.question, err = questionForm(c.question); err != nil {
 			return Request{}, err
 		}
 	}

@@ -43,11 +43,16 @@ var errNotAnswer = &answer{
 	[]error{ErrStarted},
 }
 
+var errKeySpent = &answer{
+	"This call was started earlier and gave no result. " +
+		"Check what it has done before you make it again with a new idempotency key.",
+	[]error{ErrKeyReused, ErrStarted},
+}
+
+const checkFirst = " Check what the tool has done before you make the call again."
+
 func tooLateToAnswer(cause string) error {
-	return &answer{
-		"This answer was dropped: " + cause + ". Repeat the call with no answer to ask again.",
-		[]error{ErrVoid, ErrStarted},
-	}
+	return &answer{"This answer was dropped: " + cause + "." + checkFirst, []error{ErrVoid, ErrStarted}}
 }
 
 // otherInput is for a repeat of e that brings another answer. It must not take e's outcome for its own.
@@ -87,10 +92,10 @@ func unknownFate(err error) error {
 
 // explain says what is true of a request that has no result to give.
 func (e *entry) explain() error {
-	const askAgain = " Repeat the call to ask again."
-	notRun := "This call has not run: "
+	notRun, askAgain := "This call has not run: ", " Repeat the call to ask again."
 	if e.isStep() {
-		notRun = "The tool had started and asked for input, and your answer was not passed to it: "
+		notRun = "The tool had started and may have had an effect. It asked for input, and your answer was not passed to it: "
+		askAgain = checkFirst
 	} else if e.RanBefore != 0 {
 		notRun = e.ranBefore() + " It was not started again: "
 	}
@@ -115,7 +120,7 @@ func (e *entry) explain() error {
 }
 
 func (e *entry) answer(text string, class error) error {
-	if e.isStep() || e.State.Started() {
+	if e.mayHaveRun() {
 		return &answer{text, []error{class, ErrStarted}}
 	}
 	return &answer{text, []error{class}}

@@ -38,8 +38,8 @@ type Runner interface {
 	Answers(response, input []byte) (question []byte, ok bool)
 
 	// Check is called just before the start, and before a person is asked about an answer.
-	// An error ends the request, and its text is shown to the agent. After
-	// grant.ErrUnavailable, the request goes on.
+	// An error ends the request or drops the answer, and its text is shown to the agent.
+	// After grant.ErrUnavailable, the request goes on.
 	Check(ctx context.Context, call Call) error
 
 	// Run runs the call to its end, in a goroutine of its own. Its context ends only when

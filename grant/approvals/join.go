@@ -56,6 +56,8 @@ func (q *Queue) join(ctx context.Context, call Call, r Runner) (*entry, error) {
 			err = fmt.Errorf("%w: give each new call its own %s", ErrKeyReused, call.Rule.IdempotencyKey)
 		case last.State.Waiting() && !last.request.HasTerms(q.terms(call)):
 			err = q.void(last, "the tool or its rule has changed since approval was asked")
+		case !last.takes(call, k) && k.idempotent && call.Input == nil && last.mayHaveRun():
+			err = errKeySpent
 		case !last.takes(call, k):
 			if e, err := q.open(ctx, call, k, last, r); !errors.Is(err, ErrConflict) {
 				return e, err
@@ -117,7 +119,7 @@ func (e *entry) takes(call Call, k keys) bool {
 	case e.State == lifecycle.Expired, e.State == lifecycle.Void:
 		return false
 	case e.NeedsInput: // the question is put again until it is answered
-		return recent && (!e.Delivered || call.Input == nil)
+		return recent && len(e.row.Result) > 0 && (!e.Delivered || call.Input == nil)
 	}
 	return recent && !e.Delivered || e.State == lifecycle.Done && k.idempotent
 }

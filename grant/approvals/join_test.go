@@ -225,3 +225,14 @@ func TestARepeatJoinsACallHoweverLongItRuns(t *testing.T) {
 		r.wantResult(r.ask(`1`), `1`)
 	})
 }
+
+func TestAnIdempotencyKeyStartsItsToolOnceThoughNoAnswerComes(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.call.Rule.IdempotencyKey = "id"
+		r.asksForInput()
+		r.askApproved(`{"id":1}`)
+		time.Sleep(2 * time.Hour)
+		r.wantError(r.ask(`{"id":1}`), approvals.ErrKeyReused, true, "with a new idempotency key")
+		r.wantPending(r.ask(`{"id":2}`))
+	})
+}

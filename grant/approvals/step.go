@@ -11,6 +11,9 @@ import (
 // isStep reports whether e is an answer to a tool's question.
 func (e *entry) isStep() bool { return e.request.Describe().Previous != approval.Digest{} }
 
+// mayHaveRun reports whether e's tool has started, for e or for a step before it.
+func (e *entry) mayHaveRun() bool { return e.State.Started() || e.isStep() }
+
 // hasInput also holds for no input: an agent that is told to repeat its call leaves the answer out.
 func (e *entry) hasInput(input []byte) bool {
 	if input == nil {
@@ -64,6 +67,6 @@ func (e *entry) closeQuestion() bool {
 	if !e.NeedsInput {
 		return false
 	}
-	e.NeedsInput, e.row.Result = false, nil
+	e.row.Result = nil
 	return true
 }

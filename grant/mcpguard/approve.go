@@ -44,6 +44,9 @@ func (r *request) joinsRequest(m mcpwire.Message, verdict policy.Verdict) (bool,
 		verdict == policy.Ask || r.holder.role.Tools[m.Name].Decide.IsZero() {
 		return false, nil
 	}
+	if input, _ := readInput(m.Params); verdict == policy.Allow && parkedState(input) != "" {
+		return true, nil // only the guard can pass this answer on
+	}
 	state, err := queue.Repeats(r.queueCall(m)) // without its input, an answer finds its question
 	return state.Started() || state != "" && verdict == policy.Allow, err
 }

@@ -31,6 +31,7 @@ import (
 type deployer struct {
 	*fixture
 	bearer    controlproto.Bearer
+	arguments string // of the calls that send and park make
 	deployed  atomic.Int64
 	abandoned atomic.Int64 // questions that got no answer
 }
@@ -41,7 +42,7 @@ func newDeployer(t *testing.T, p *person, hold, work time.Duration) *deployer {
 
 func newDeployerWith(t *testing.T, config mcpguard.Config, rule policy.Tool, work time.Duration) *deployer {
 	roles := policy.Roles{"r": {Tools: policy.Tools{"returns": rule, "waits": rule}}}
-	d := &deployer{fixture: newRoleFixture(t, config, roles)}
+	d := &deployer{fixture: newRoleFixture(t, config, roles), arguments: "{}"}
 	d.bearer = d.mintRole("r")
 	question := &mcp.ElicitParams{Message: "Where?", RequestedSchema: map[string]any{
 		"type": "object", "properties": map[string]any{"to": map[string]any{"type": "string"}},

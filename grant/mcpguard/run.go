@@ -154,18 +154,14 @@ func (h *holder) park(r *run, question question) approvals.Result {
 	}))})
 }
 
-// finishAlone lets a tool that has stopped waiting for its answer run to its end.
+// finishAlone lets a tool that has stopped waiting for its answer run to its end, or to
+// its next question, which nobody could answer.
 func (run *run) finishAlone() {
 	defer run.session.end()
-	for {
-		select {
-		case question := <-run.questions:
-			run.session.put(&jsonrpc.Response{ID: question.ID, Error: errRefused})
-		case <-run.call.response:
-			return
-		case <-run.session.ctx.Done():
-			return
-		}
+	select {
+	case <-run.questions:
+	case <-run.call.response:
+	case <-run.session.ctx.Done():
 	}
 }
 
@@ -181,7 +177,7 @@ func (h *holder) unpark(state string) *run {
 	return run
 }
 
-var errNotParked = errors.New("the tool no longer waits for it, and may have gone on without it")
+var errNotParked = errors.New("the tool no longer waits for the answer, and may have gone on without it")
 
 // parkedState returns "" unless the input names a parked run, at any replica.
 func parkedState(input []byte) string {

@@ -17,9 +17,9 @@ import (
 	"github.com/grantwire/grantwire/grant/policy"
 )
 
-// send calls a tool under 2026-07-28, with no arguments.
+// send calls a tool under 2026-07-28.
 func (d *deployer) send(tool, input string) answer {
-	return d.do(sessionless(d.bearer, "tools/call", tool, `"name":"`+tool+`","arguments":{}`+input))
+	return d.do(sessionless(d.bearer, "tools/call", tool, `"name":"`+tool+`","arguments":`+d.arguments+input))
 }
 
 // deployTo answers the tool "returns".
@@ -29,7 +29,7 @@ func deployTo(place string) string {
 
 // park leaves the tool "waits" at its question, and returns an answer to that.
 func (d *deployer) park(t *testing.T) (input string) {
-	body := message("tools/call", `{"name":"waits","arguments":{}}`)
+	body := message("tools/call", `{"name":"waits","arguments":`+d.arguments+`}`)
 	d.do(leavingAfter(t, time.Second, inSession("POST", d.initialize(d.bearer, "2025-11-25"), d.bearer, body)))
 	state := requestState(d.send("waits", ""))
 	return `,"requestState":"` + state + `"` + strings.Replace(deployTo("production"), "where", "answer", 1)
@@ -134,23 +134,77 @@ func TestAToolThatStopsWaitingRunsToItsEnd(t *testing.T) {
 			d.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
 				soon, cancel := context.WithTimeout(ctx, time.Minute)
 				defer cancel()
-				for _, waiting := range []context.Context{soon, ctx} {
-					if _, err := req.Session.Elicit(waiting, &mcp.ElicitParams{Message: "Where?"}); err == nil {
-						t.Error("the tool got an answer")
-					}
+				if _, err := req.Session.Elicit(soon, &mcp.ElicitParams{Message: "Where?"}); err == nil {
+					t.Error("the tool got an answer")
 				}
 				ended <- sleep(ctx, 20*time.Minute)
 				return nil
 			}
 			d.addTool("waits", `{"type":"object"}`)
 			client, _ := d.dial(t, d.bearer, "2025-11-25", answering(new(atomic.Int64)))
-			if got := finish(t, client, "waits"); !strings.Contains(got, "your answer was not passed") {
+			got := finish(t, client, "waits")
+			if !strings.Contains(got, "your answer was not passed") || !strings.Contains(got, "may have had an effect") {
 				t.Errorf("got %s", got)
 			}
 			if step := must.Get(p.queue.Record(t.Context(), p.asked()[1].Digest().String())); step.State != state {
 				t.Errorf("the answer is %s, want %s", step.State, state)
 			}
 			must.Be(t, <-ended, nil)
+		})
+	}
+}
+
+func TestAToolThatAsksAgainWithNobodyToAnswerIsStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, asked := newDeployer(t, newPerson(t, always), 0, 0), make(chan int, 1)
+		d.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
+			n := 0
+			for ; ctx.Err() == nil && n < 100; n++ {
+				soon, cancel := context.WithTimeout(ctx, time.Minute)
+				_, _ = req.Session.Elicit(soon, &mcp.ElicitParams{Message: "Where?"})
+				cancel()
+			}
+			asked <- n
+			return nil
+		}
+		d.addTool("waits", `{"type":"object"}`)
+		d.park(t)
+		if n := <-asked; n != 2 {
+			t.Errorf("the tool asked %d times", n)
+		}
+	})
+}
+
+func TestAnAnswerNeverStartsAWaitingToolOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		verdict, p := policy.Ask, newPerson(t, onAnswers(never))
+		d := newDeployerWith(t, mcpguard.Config{Approver: p.queue}, decidedBy(&verdict)["r"].Tools["observe"], 0)
+		input := d.park(t)
+		d.send("waits", input)
+		time.Sleep(6 * time.Minute) // the answer's request expires
+		verdict = policy.Allow
+		d.send("waits", input).mustHave(t, "your answer is waiting")
+	})
+}
+
+func TestAnIdempotencyKeyDoesNotStartAToolOver(t *testing.T) {
+	for name, delay := range map[string]time.Duration{"late answer": 11 * time.Minute, "expired answer": 0} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newPerson(t, onAnswers(never))
+			d := newDeployerWith(t, mcpguard.Config{Approver: p.queue}, policy.Tool{Ask: true, IdempotencyKey: "build"}, 0)
+			d.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
+				_, err := req.Session.Elicit(ctx, &mcp.ElicitParams{Message: "Where?"})
+				return err
+			}
+			d.addTool("waits", `{"type":"object","properties":{"build":{"type":"string"}}}`)
+			d.arguments = `{"build":"v7"}`
+			input := d.park(t)
+			time.Sleep(delay)
+			d.send("waits", input)
+			time.Sleep(6 * time.Minute)
+			if a := d.send("waits", ""); !a.has("with a new idempotency key") {
+				t.Errorf("%s: got %s", name, a.Body)
+			}
 		})
 	}
 }
