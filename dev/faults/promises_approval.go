@@ -11,7 +11,7 @@ var approvalPromises = []promise{
 		`if terms.Service == "" {`, `if false {`},
 		suite{"approval", "TestARequestNamesItsService"}},
 	{fault{"An ambiguous call cannot be approved", "approval/operation.go",
-		`unambiguous.Check(data); err != nil`, `unambiguous.Check(data); false`},
+		`unambiguous.Decode(data, check); err != nil`, `unambiguous.Decode(data, check); false`},
 		suite{"approval", "TestOneForm"}},
 	{fault{"Only an approver's key decides", "approval/decision.go",
 		`!slices.Contains(approvers, d.By) || `, ``},
