@@ -51,7 +51,7 @@ type Runner interface {
 // while ctx lasts, Await starts it. It returns the result once there is one.
 //
 // If ctx ends first, the error is [ErrPending] or [ErrRunning], and the request goes on.
-// Only the cause [ErrCancelled] stops a call that runs.
+// Only the cause [ErrCancelled] stops a call that runs, and it opens no request.
 //
 // Unless an error is grant.ErrUnavailable, its text is for the model to read. If the call
 // may have had an effect, the error is also [ErrStarted].

@@ -295,10 +295,10 @@ func TestTheRetryOfACallThatRanIsNotToldOtherwise(t *testing.T) {
 func TestOtherAnswersOpenNoMoreRequests(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.call.Input = []byte(`"first"`)
-		r.wantPending(r.ask(`1`))
+		r.wantError(r.ask(`1`), approvals.ErrPending, true, "your answer is waiting")
 		for i := range 3 {
 			r.call.Input = fmt.Append(nil, i)
-			r.wantError(r.ask(`1`), approvals.ErrPending, false, "This answer was dropped")
+			r.wantError(r.ask(`1`), approvals.ErrPending, true, "This answer was dropped")
 		}
 		r.wantStates("pending")
 	})

@@ -56,9 +56,12 @@ func (q *Queue) join(ctx context.Context, call Call, r Runner) (*entry, error) {
 			err = fmt.Errorf("%w: give each new call its own %s", ErrKeyReused, call.Rule.IdempotencyKey)
 		case last.State.Waiting() && !last.request.HasTerms(q.terms(call)):
 			err = q.void(last, "the tool or its rule has changed since approval was asked")
-		case !last.takes(call, k) && k.idempotent && call.Input == nil && last.mayHaveRun():
+		case last.spentKey(call, k):
 			err = errKeySpent
 		case !last.takes(call, k):
+			if errors.Is(context.Cause(ctx), ErrCancelled) {
+				return nil, last.answer("This call was cancelled.", ErrCancelled)
+			}
 			if e, err := q.open(ctx, call, k, last, r); !errors.Is(err, ErrConflict) {
 				return e, err
 			}
@@ -88,10 +91,13 @@ func (q *Queue) Repeats(call Call) (lifecycle.State, error) {
 	if err != nil {
 		return "", unknownFate(err)
 	}
-	if !last.takes(call, k) {
-		return "", nil
+	switch {
+	case last.takes(call, k):
+		return last.State, nil
+	case last.spentKey(call, k):
+		return lifecycle.Done, nil
 	}
-	return last.State, nil
+	return "", nil
 }
 
 // latest returns the zero entry if no request has the key.
@@ -122,4 +128,9 @@ func (e *entry) takes(call Call, k keys) bool {
 		return recent && len(e.row.Result) > 0 && (!e.Delivered || call.Input == nil)
 	}
 	return recent && !e.Delivered || e.State == lifecycle.Done && k.idempotent
+}
+
+// spentKey reports whether call would start e's tool over, though it has an idempotency key.
+func (e *entry) spentKey(call Call, k keys) bool {
+	return k.idempotent && call.Input == nil && e.row.Call == k.call && e.mayHaveRun() && !e.takes(call, k)
 }

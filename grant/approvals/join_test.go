@@ -232,7 +232,42 @@ func TestAnIdempotencyKeyStartsItsToolOnceThoughNoAnswerComes(t *testing.T) {
 		r.asksForInput()
 		r.askApproved(`{"id":1}`)
 		time.Sleep(2 * time.Hour)
+		r.wantRepeats(`{"id":1}`, lifecycle.Done)
+		r.wantRepeats(`{"id":1,"other":1}`, "")
 		r.wantError(r.ask(`{"id":1}`), approvals.ErrKeyReused, true, "with a new idempotency key")
 		r.wantPending(r.ask(`{"id":2}`))
+	})
+}
+
+func TestAQuestionOfACancelledCallIsNotItsResult(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.call.Rule.IdempotencyKey = "id"
+		r.tool = func(ctx context.Context, _ approvals.Call) bool { <-ctx.Done(); return true }
+		r.askApproved(`{"id":1}`)
+		ctx, cancel := context.WithCancelCause(r.Context())
+		held := r.begin(ctx, `{"id":1}`)
+		cancel(approvals.ErrCancelled)
+		<-held
+		time.Sleep(time.Second)
+		r.wantError(r.ask(`{"id":1}`), approvals.ErrKeyReused, true, "with a new idempotency key")
+	})
+}
+
+func TestAToolHasStartedThoughItsFirstStepNeededNoApproval(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.wantError(r.answer(`"here"`), approvals.ErrPending, true, "your answer is waiting")
+		must.Be(t, r.decide(owner.Deny, r.newest()), nil)
+		r.wantError(r.ask(`1`), approval.ErrDenied, true, "may have had an effect")
+	})
+}
+
+func TestACancelledCallerOpensNoRequest(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		ctx, cancel := context.WithCancelCause(r.Context())
+		cancel(approvals.ErrCancelled)
+		r.wantError(<-r.begin(ctx, `1`), approvals.ErrCancelled, false, "was cancelled")
+		r.wantResult(r.askApproved(`1`), `1`)
+		r.wantError(<-r.begin(ctx, `1`), approvals.ErrCancelled, true, "was cancelled")
+		r.wantStates("done")
 	})
 }

@@ -129,7 +129,10 @@ func (q *Queue) finish(e *entry, result Result) {
 				e.Delivered = e.Cancelled
 			}
 			e.happen(lifecycle.Finish)
-			e.row.Result, e.NeedsInput, e.Lost = result.Response, result.NeedsInput && !e.Cancelled, false
+			e.row.Result, e.NeedsInput, e.Lost = result.Response, result.NeedsInput, false
+			if e.Cancelled {
+				e.closeQuestion()
+			}
 			return true
 		})
 		if err == nil {

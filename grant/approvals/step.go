@@ -8,8 +8,12 @@ import (
 	"github.com/grantwire/grantwire/grant"
 )
 
-// isStep reports whether e is an answer to a tool's question.
-func (e *entry) isStep() bool { return e.request.Describe().Previous != approval.Digest{} }
+// isStep reports whether e is an answer to a tool's question. A first step that needed
+// no approval has left no request to point to.
+func (e *entry) isStep() bool {
+	shown := e.request.Describe()
+	return shown.Previous != approval.Digest{} || shown.Extra != "" && e.RanBefore == 0
+}
 
 // mayHaveRun reports whether e's tool has started, for e or for a step before it.
 func (e *entry) mayHaveRun() bool { return e.State.Started() || e.isStep() }

@@ -202,7 +202,8 @@ func (w *waiter) noResult(m mcpwire.Message, asked approvals.Call, err error) (*
 		return r.toolError(m, pending, err.Error()), nil
 	case errors.Is(err, approvals.ErrRunning):
 		return r.toolError(m, running, err.Error()), nil
-	case errors.Is(err, approval.ErrDenied), errors.Is(err, approval.ErrExpired), errors.Is(err, approvals.ErrVoid):
+	case errors.Is(err, approval.ErrDenied), errors.Is(err, approval.ErrExpired), errors.Is(err, approvals.ErrVoid),
+		errors.Is(err, approvals.ErrKeyReused):
 		r.holder.stopParked(asked)
 	}
 	return r.toolError(m, notApproved, err.Error()), nil

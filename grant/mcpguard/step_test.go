@@ -193,6 +193,7 @@ func TestAnIdempotencyKeyDoesNotStartAToolOver(t *testing.T) {
 			p := newPerson(t, onAnswers(never))
 			d := newDeployerWith(t, mcpguard.Config{Approver: p.queue}, policy.Tool{Ask: true, IdempotencyKey: "build"}, 0)
 			d.during = func(ctx context.Context, req *mcp.CallToolRequest) error {
+				defer d.abandoned.Add(1)
 				_, err := req.Session.Elicit(ctx, &mcp.ElicitParams{Message: "Where?"})
 				return err
 			}
@@ -204,6 +205,9 @@ func TestAnIdempotencyKeyDoesNotStartAToolOver(t *testing.T) {
 			time.Sleep(6 * time.Minute)
 			if a := d.send("waits", ""); !a.has("with a new idempotency key") {
 				t.Errorf("%s: got %s", name, a.Body)
+			}
+			if synctest.Wait(); d.abandoned.Load() != 1 {
+				t.Errorf("%s: the tool still waits", name)
 			}
 		})
 	}
