@@ -56,12 +56,7 @@ func (q *Queue) join(ctx context.Context, call Call, r Runner) (*entry, error) {
 			err = fmt.Errorf("%w: give each new call its own %s", ErrKeyReused, call.Rule.IdempotencyKey)
 		case last.State.Waiting() && !last.request.HasTerms(q.terms(call)):
 			err = q.void(last, "the tool or its rule has changed since approval was asked")
-		case last.spentKey(call, k):
-			err = errKeySpent
 		case !last.takes(call, k):
-			if errors.Is(context.Cause(ctx), ErrCancelled) {
-				return nil, last.answer("This call was cancelled.", ErrCancelled)
-			}
 			if e, err := q.open(ctx, call, k, last, r); !errors.Is(err, ErrConflict) {
 				return e, err
 			}
@@ -130,7 +125,7 @@ func (e *entry) takes(call Call, k keys) bool {
 	return recent && !e.Delivered || e.State == lifecycle.Done && k.idempotent
 }
 
-// spentKey reports whether call would start e's tool over, though it has an idempotency key.
+// spentKey reports whether a new request for call would start e's tool over, despite its idempotency key.
 func (e *entry) spentKey(call Call, k keys) bool {
-	return k.idempotent && call.Input == nil && e.row.Call == k.call && e.mayHaveRun() && !e.takes(call, k)
+	return k.idempotent && call.Input == nil && e.row.Call == k.call && e.mayHaveRun()
 }

@@ -31,7 +31,12 @@ func (q *Queue) terms(call Call) approval.Terms {
 // open adds the request that follows last, or returns ErrConflict if somebody else has.
 func (q *Queue) open(ctx context.Context, call Call, k keys, last *entry, r Runner) (*entry, error) {
 	var step []approval.Option
-	if call.Input != nil {
+	switch {
+	case last.spentKey(call, k):
+		return nil, errKeySpent
+	case errors.Is(context.Cause(ctx), ErrCancelled):
+		return nil, last.answer("This call was cancelled.", ErrCancelled)
+	case call.Input != nil:
 		var err error
 		if step, err = q.checkAnswer(ctx, call, last, r); err != nil {
 			return nil, err
